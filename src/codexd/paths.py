@@ -1,0 +1,50 @@
+"""Where codexd keeps its own files.
+
+No XDG variable is read: a hook, a shell and a service rarely agree on them, and all three must
+find the same daemon.
+"""
+
+import os
+from pathlib import Path
+
+_MAX_SOCKET_BYTES = 100  # macOS allows 103
+
+
+def home() -> Path:
+    moved = os.environ.get("CODEXD_HOME")
+    return Path(os.path.abspath(moved)) if moved else Path.home() / ".local/state/codexd"
+
+
+def socket() -> Path:
+    """The daemon's socket. The shim, which cannot import this, works out the same path."""
+    folder = bytes(home())
+    if len(folder + b"/codexd.sock") <= _MAX_SOCKET_BYTES:
+        return home() / "codexd.sock"
+    return Path(f"/tmp/codexd-{os.getuid()}-{int.from_bytes(folder) % (2**61 - 1):x}/codexd.sock")
+
+
+def lock() -> Path:
+    return home() / "codexd.lock"
+
+
+def database() -> Path:
+    return home() / "state.db"
+
+
+def log() -> Path:
+    return home() / "daemon.log"
+
+
+def errors() -> Path:
+    """The standard error of a daemon that was started on demand."""
+    return home() / "daemon.err"
+
+
+def config() -> Path:
+    return Path.home() / ".config/codexd/config.toml"
+
+
+def shipped(name: str) -> Path:
+    """A template under clients/, systemd/ or launchd/, in a wheel or in a checkout."""
+    package = Path(__file__).parent
+    return (package / "data" if (package / "data").is_dir() else package.parents[1]) / name

@@ -1,0 +1,1 @@
+"""The socket's contract: a struct for every request, result and event."""

@@ -1,0 +1,141 @@
+"""The methods of the daemon and of the main job."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from codexd.protocol.findings import Finding, FindingStatus
+from codexd.protocol.rpc import Empty, Method, Params
+from codexd.protocol.status import DaemonInfo, Health, Stats, Status
+
+AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
+SessionId = Annotated[str, Meta(min_length=1, max_length=200)]
+
+CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat"]
+
+
+class Hello(Params):
+    """`env` supplies settings and Codex's credentials for this connection. It is never stored."""
+
+    client: str = ""
+    env: dict[str, str] | None = None
+
+
+class Welcome(Struct):
+    version: str
+    capabilities: list[str]
+    daemon: DaemonInfo
+
+
+class Shutdown(Params):
+    """With `when_quiet` the daemon lets running work finish, then starts `successor`, a Python."""
+
+    when_quiet: bool = False
+    successor: AbsolutePath | None = None
+
+
+class Stopping(Struct):
+    now: bool
+
+
+class Where(Params):
+    """A file or folder in a project."""
+
+    path: AbsolutePath
+
+
+class Edit(Params):
+    """The file is already saved. Without `before`, its last known text or git's is the baseline."""
+
+    path: AbsolutePath
+    session: SessionId
+    before: str | None = None
+
+
+class Queued(Struct):
+    queued: bool
+    reason: str | None = None
+
+
+class Flush(Params):
+    """`wait` is how many seconds to wait for the reviews."""
+
+    session: SessionId | None = None
+    path: AbsolutePath | None = None
+    wait: Annotated[float, Meta(ge=0)] = 0
+
+
+class Flushed(Struct):
+    pending: int
+
+
+class Drain(Params):
+    session: SessionId
+
+
+class Drained(Struct):
+    findings: list[Finding]
+    notices: list[str]
+
+
+class ListFindings(Params):
+    """`file` is a file or a folder, `severity` a floor; a null `status` means every status."""
+
+    path: AbsolutePath
+    file: AbsolutePath | None = None
+    severity: str | None = None
+    status: FindingStatus | None = "open"
+    limit: Annotated[int, Meta(ge=1, le=100_000)] = 1000
+
+
+class ById(Params):
+    id: str
+
+
+class FindingView(Struct):
+    finding: Finding
+    code: list[tuple[int, str]]
+
+
+class Dismiss(Params):
+    id: str
+    reason: Annotated[str, Meta(max_length=2000)]
+
+
+class Scope(Params):
+    """The project at `path`, or every project if it is null."""
+
+    path: AbsolutePath | None = None
+
+
+class Since(Scope):
+    days: Annotated[int, Meta(ge=1, le=3660)] = 14
+
+
+class Subscribe(Scope):
+    """With a `cursor`, events since then are sent first."""
+
+    cursor: str | None = None
+
+
+class Subscribed(Struct):
+    cursor: str
+
+
+HELLO = Method("hello", Hello, Welcome, "Learn the version and capabilities; pass an environment.")
+SHUTDOWN = Method("shutdown", Shutdown, Stopping, "Stop the daemon. Queued work is kept.")
+HEALTH = Method("health", Empty, Health, "Check Codex's binary, login and sandbox, at no cost.")
+SUBSCRIBE = Method("subscribe", Subscribe, Subscribed, "Receive `event` notifications.")
+EDIT = Method("edit", Edit, Queued, "Report a saved file.")
+REVIEW_FILE = Method("file.review", Edit, Queued, "Review a file now; whole, if it has no change.")
+FLUSH = Method("flush", Flush, Flushed, "End the debounce of a session's or a path's edits.")
+DRAIN = Method("drain", Drain, Drained, "Take the findings that a session has not heard.")
+FINDINGS = Method("findings.list", ListFindings, list[Finding], "List findings, worst first.")
+FINDING = Method("findings.get", ById, FindingView, "Get one finding with the code around it.")
+DISMISS = Method("findings.dismiss", Dismiss, Finding, "Dismiss a finding, with a reason.")
+RESTORE = Method("findings.restore", ById, Finding, "Undo a dismissal.")
+STATUS = Method("status", Where, Status, "Get the state of a project.")
+PROJECTS = Method("projects", Empty, list[Status], "Get the state of every known project.")
+STATS = Method("stats", Since, Stats, "Get totals over the last days.")
+PAUSE = Method("pause", Scope, Empty, "Pause background reviews until `resume`.")
+RESUME = Method("resume", Scope, Empty, "End any pause and clear the failure count.")

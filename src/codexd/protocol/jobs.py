@@ -1,0 +1,136 @@
+"""Work that is asked for by name: its requests, its state and its results."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from codexd.protocol.api import AbsolutePath, ById, Scope, SessionId
+from codexd.protocol.findings import Problem
+from codexd.protocol.rpc import Method, Params
+from codexd.protocol.status import Usage
+
+JobState = Literal["queued", "running", "done", "failed", "cancelled"]
+ReviewKind = Literal["code", "plan", "doc"]
+Mode = Literal["ask", "rescue", "research", "implement", "unattended", "image", "unsandboxed"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]
+Prose = Annotated[str, Meta(max_length=500_000)]
+Revision = Annotated[str, Meta(pattern=r"^[^\x00\n]+$", max_length=1000)]
+
+
+class Start(Params, kw_only=True):
+    """`cwd` picks the project. `session` is told of a result that nobody fetched."""
+
+    cwd: AbsolutePath
+    session: SessionId | None = None
+    model: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
+    effort: Effort | None = None
+    timeout: Annotated[float, Meta(gt=0, le=7 * 24 * 3600)] | None = None
+
+
+class StartReview(Start, kw_only=True):
+    """With no `base`, `commit` or `paths`, the target is the uncommitted work."""
+
+    base: Revision | None = None
+    commit: Revision | None = None
+    paths: list[AbsolutePath] = []
+    kind: ReviewKind = "code"
+    adversarial: bool = False
+    focus: Prose = ""
+    fail_on: str | None = None
+
+
+class StartTask(Start, kw_only=True):
+    """`resume` is the id of an earlier task. `method` is a file that describes how to work."""
+
+    prompt: Prose
+    mode: Mode = "ask"
+    resume: str | None = None
+    network: bool = False
+    tried: list[Prose] = []
+    repro: Prose = ""
+    ruled_out: list[Prose] = []
+    method: AbsolutePath | None = None
+
+
+class Omission(Struct, frozen=True):
+    file: str
+    reason: str
+
+
+class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
+    """`excluded` is out of scope by rule. `unreviewed` should have been covered, and was not."""
+
+    verdict: str = "INCOMPLETE"
+    failing: bool = False
+    target: str
+    pinned: str
+    findings: list[Problem] = []
+    reviewed: list[str] = []
+    excluded: list[Omission] = []
+    unreviewed: list[Omission] = []
+    notes: list[str] = []
+
+
+class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
+    mode: Mode
+    answer: str = ""
+    thread: str | None = None
+    files_changed: list[str] = []
+    diff: str = ""
+    declined: list[str] = []
+
+
+Result = ReviewResult | TaskResult
+
+
+class Job(Struct, kw_only=True):
+    """`partial` marks the result of a job that did not finish. `attention` needs a person."""
+
+    id: str
+    kind: str
+    title: str
+    project: str
+    created: float
+    state: JobState = "queued"
+    ended: float | None = None
+    activity: str | None = None
+    attention: str | None = None
+    error: str | None = None
+    partial: bool = False
+    model: str | None = None
+    usage: Usage = Usage()
+    result: Result | None = None
+
+
+class ListJobs(Scope):
+    limit: Annotated[int, Meta(ge=1, le=2000)] = 20
+
+
+class Wait(ById):
+    timeout: Annotated[float, Meta(ge=0)] | None = None
+
+
+class ReadLog(ById):
+    """Returns the lines from number `after` on, waiting up to `timeout` seconds for one."""
+
+    after: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    timeout: Annotated[float, Meta(ge=0)] = 0
+
+
+class LogLine(Struct):
+    at: float
+    text: str
+
+
+class Log(Struct):
+    lines: list[LogLine]
+    settled: bool
+
+
+REVIEW = Method("jobs.review", StartReview, Job, "Start a review.")
+TASK = Method("jobs.task", StartTask, Job, "Start a task.")
+LIST = Method("jobs.list", ListJobs, list[Job], "List jobs, latest first, without their results.")
+GET = Method("jobs.get", ById, Job, "Get a job with its result so far.")
+WAIT = Method("jobs.wait", Wait, Job, "Wait until a job ends or needs a person, or time is up.")
+LOG = Method("jobs.log", ReadLog, Log, "Read what a job has been doing.")
+CANCEL = Method("jobs.cancel", ById, Job, "Cancel a job, keeping its partial result.")

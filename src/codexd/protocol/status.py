@@ -1,0 +1,112 @@
+"""What the daemon reports about itself, its projects and their reviews."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+State = Literal["active", "paused", "auto-paused", "off"]
+PauseKind = Literal["manual", "quota", "reserve", "login", "failures", "limit"]
+
+
+class Pause(Struct, frozen=True):
+    """`until` is when it ends or is next probed. Times are seconds since the epoch."""
+
+    kind: PauseKind
+    reason: str
+    since: float
+    until: float | None = None
+    probes: int = 0
+
+
+class Usage(Struct, frozen=True):
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input, self.cached + other.cached, self.output + other.output
+        )
+
+
+class QuotaWindow(Struct, frozen=True):
+    used_percent: float
+    minutes: int | None = None
+    resets_at: float | None = None
+
+
+class Review(Struct, kw_only=True):
+    """One batch of changes and what came of it. `high` includes critical findings."""
+
+    id: str
+    project: str
+    at: float
+    files: list[str]
+    outcome: Literal["clean", "findings", "failed"]
+    seconds: float = 0
+    high: int = 0
+    med: int = 0
+    low: int = 0
+    cached: bool = False
+    model: str | None = None
+    usage: Usage = Usage()
+    cause: str | None = None
+
+
+class DaemonInfo(Struct):
+    pid: int
+    socket: str
+    version: str
+    started: float
+    workers: int
+
+
+class Status(Struct, kw_only=True):
+    """`reason` says why a project is off. `waiting` is held back by a pause or by a restart."""
+
+    state: State
+    daemon: DaemonInfo
+    project: str | None = None
+    reason: str | None = None
+    pause: Pause | None = None
+    settings: dict[str, Any] = {}
+    problems: list[str] = []
+    quota: list[QuotaWindow] = []
+    settling: list[str] = []
+    running: list[str] = []
+    waiting: list[str] = []
+    open_findings: dict[str, int] = {}
+    reviews: list[Review] = []
+    last_failure: Review | None = None
+    ignore_rules: int = 0
+    include_rules: int = 0
+    hooks: dict[str, float] = {}
+
+
+class Day(Struct):
+    date: str
+    reviews: int
+    findings: int
+
+
+class Stats(Struct, kw_only=True):
+    """Latencies are of reviews that made a request and completed."""
+
+    reviews: int
+    failed: int
+    cache_hits: int
+    usage: Usage
+    median_seconds: float | None
+    p95_seconds: float | None
+    findings: dict[str, int]
+    days: list[Day]
+
+
+class Health(Struct, kw_only=True):
+    """What can be learnt about Codex without spending quota."""
+
+    binary: str | None = None
+    version: str | None = None
+    logged_in: bool = False
+    sandbox: bool = False
+    problem: str | None = None

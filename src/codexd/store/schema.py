@@ -1,0 +1,55 @@
+"""The schema, as the scripts that build it. `user_version` counts the scripts that have run.
+
+A row is a struct, kept as JSON in `data`; the other columns copy the fields that queries use.
+`data` comes last, so that reading those columns never pages in a large text.
+"""
+
+MIGRATIONS = [
+    """
+    CREATE TABLE facts (key TEXT PRIMARY KEY, at REAL, data BLOB);
+
+    CREATE TABLE sessions (id TEXT PRIMARY KEY, seen REAL, ended REAL, data BLOB);
+
+    CREATE TABLE files (id TEXT PRIMARY KEY, project TEXT, path TEXT, at REAL, data BLOB);
+    CREATE INDEX files_by_age ON files (at);
+
+    CREATE TABLE changes (
+        id TEXT PRIMARY KEY, project TEXT, path TEXT, state TEXT, session TEXT, authors TEXT,
+        last REAL, due REAL, data BLOB
+    );
+    CREATE INDEX changes_by_file ON changes (project, path);
+
+    CREATE TABLE findings (
+        id TEXT PRIMARY KEY, project TEXT, file TEXT, status TEXT, severity TEXT, lapsed INTEGER,
+        created REAL, closed REAL, data BLOB
+    );
+    CREATE INDEX findings_by_status ON findings (project, status, file);
+    CREATE INDEX findings_by_age ON findings (project, created, status);
+    CREATE INDEX findings_lapsed ON findings (project, closed) WHERE lapsed;
+
+    CREATE TABLE deliveries (
+        id TEXT PRIMARY KEY, finding TEXT, session TEXT, agent TEXT, heard INTEGER, data BLOB
+    );
+    CREATE INDEX deliveries_by_session ON deliveries (session, heard);
+    CREATE INDEX deliveries_by_finding ON deliveries (finding);
+
+    CREATE TABLE notices (id TEXT PRIMARY KEY, project TEXT, at REAL, data BLOB);
+
+    CREATE TABLE reviews (id TEXT PRIMARY KEY, project TEXT, outcome TEXT, at REAL, data BLOB);
+    CREATE INDEX reviews_by_age ON reviews (project, at);
+    CREATE INDEX reviews_failed ON reviews (project, at) WHERE outcome = 'failed';
+
+    CREATE TABLE verdicts (id TEXT PRIMARY KEY, at REAL, data BLOB);
+
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY, project TEXT, state TEXT, unread_by TEXT, created REAL, data BLOB
+    );
+    CREATE INDEX jobs_by_age ON jobs (created);
+    CREATE INDEX jobs_unread ON jobs (unread_by) WHERE unread_by IS NOT NULL;
+
+    CREATE TABLE job_log (job TEXT, at REAL, text TEXT);
+    CREATE INDEX job_log_by_job ON job_log (job);
+
+    CREATE TABLE debates (id TEXT PRIMARY KEY, project TEXT, created REAL, data BLOB);
+    """,
+]
