@@ -1,0 +1,143 @@
+"""Finding the project that a path belongs to, and whether its user has opted in."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from codexd.project import git, settings, source
+
+FOLDER = ".codex-pair"
+MARKER = f"{FOLDER}/context.md"
+MAX_CONTEXT_BYTES = 100_000
+
+# In the git folder, because nothing there arrives with a clone and every worktree shares it.
+_CONSENT = "codexd-consent"
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    owner: Path
+    """Where `.codex-pair/` is: the root, or its twin in a linked worktree's main checkout."""
+    settings: settings.Settings
+    context: str
+    ignore: str
+    include: str
+    problems: tuple[str, ...]
+    off: str | None
+    """Why nothing may be reviewed here."""
+
+    @property
+    def key(self) -> str:
+        return str(self.root)
+
+    @property
+    def folder(self) -> Path:
+        return self.owner / FOLDER
+
+
+def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
+    """The project that holds `path`, a file or a folder, whether it is on or off."""
+    found = _locate(os.path.realpath(path))
+    return _load(Path(found[0]), Path(found[1]), env) if found else None
+
+
+def missing(path: str) -> str:
+    return f"There is no {MARKER} at or above {path}. Run `codexd init` there to opt in."
+
+
+def reopen(root: str, env: Mapping[str, str]) -> Project | None:
+    """A project seen earlier, if it is still there and on."""
+    project = find(root, env)
+    return project if project and project.key == root and not project.off else None
+
+
+def _locate(real: str) -> tuple[str, str] | None:
+    home = os.path.realpath(Path.home())
+    folder = real
+    while folder not in (home, "/"):
+        if os.path.lexists(f"{folder}/{MARKER}"):
+            return folder, folder
+        if os.path.isfile(f"{folder}/.git") and (shared := _in_main_checkout(real, folder, home)):
+            return shared
+        folder = os.path.dirname(folder)
+    return None
+
+
+def _in_main_checkout(real: str, top: str, home: str) -> tuple[str, str] | None:
+    repository = git.repository_at(Path(top))
+    if not (repository and (main := repository.main_checkout)):
+        return None
+    inside = Path(real).relative_to(top)
+    for part in (inside, *inside.parents):
+        if str(main / part) != home and os.path.lexists(main / part / MARKER):
+            return str(top / part), str(main / part)
+    return None
+
+
+def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
+    texts = dict.fromkeys(("context.md", "ignore", "include"), "")
+    off = _without_consent(owner)
+    for name in () if off else texts:
+        path = owner / FOLDER / name
+        try:
+            if not os.path.realpath(path).startswith(f"{owner}/"):
+                raise source.NotText("a link that leads out of the project")
+            texts[name] = source.decode(name, source.read_bytes(path) or b"")
+        except source.NotText as reason:
+            # Going on without the user's rules could send files that they ruled out.
+            off = f"{path} cannot be used: {reason}. Save it there as UTF-8 text."
+    if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
+        off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
+    loaded = settings.load(env, owner / MARKER, "" if off else texts["context.md"])
+    rules = texts["ignore"], texts["include"]
+    return Project(root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off)
+
+
+def _without_consent(owner: Path) -> str | None:
+    repository = git.repository_of(owner)
+    if not repository or _consent_line(repository, owner) in _consents(repository):
+        return None
+    try:
+        tracked = _tracked(owner, *map(_stamp, (repository.folder / "index", owner / MARKER)))
+    except git.GitError as error:
+        return f"It is not known whether git tracks {owner / MARKER}: {error}"
+    if not tracked:
+        return None
+    return (
+        f"git tracks {owner / MARKER}, so it may have come with the clone. "
+        "Run `codexd init` there to turn reviews on."
+    )
+
+
+def _stamp(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.lstat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_ctime_ns
+
+
+@lru_cache(maxsize=256)
+def _tracked(owner: Path, *stamps: object) -> bool:
+    # The folder itself is listed if it is a link or a submodule.
+    listed = git.names(owner, "ls-files", "-z", "--", f":(icase){FOLDER}")
+    return any(name.lower() in (FOLDER, MARKER) for name in listed)
+
+
+def _consent_line(repository: git.Repository, owner: Path) -> bytes:
+    return bytes(owner.relative_to(repository.top))
+
+
+def _consents(repository: git.Repository) -> list[bytes]:
+    return (source.read_bytes(repository.common / _CONSENT) or b"").splitlines()
+
+
+def record_consent(owner: Path) -> None:
+    """Note that this user wants the marker in `owner`, even if git tracks it."""
+    repository = git.repository_of(owner)
+    if repository and (line := _consent_line(repository, owner)) not in _consents(repository):
+        with (repository.common / _CONSENT).open("ab") as file:
+            file.write(line + b"\n")

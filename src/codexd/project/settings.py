@@ -1,0 +1,215 @@
+"""Settings, from frontmatter, the caller's environment and the user's config.toml."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from codexd import paths
+from codexd.project import source
+from codexd.protocol.findings import Severity, Threshold, parse_severity
+from codexd.protocol.jobs import Effort
+
+_Positive = Annotated[int, Meta(gt=0, le=10**12)]
+_Natural = Annotated[int, Meta(ge=0, le=10**12)]
+_Name = Annotated[str, Meta(pattern=r"^[^\s\"'\x00]+$")]
+
+
+class ProjectSettings(msgspec.Struct, frozen=True, rename="camel"):
+    """What frontmatter may set."""
+
+    model: _Name | None = None
+    fallback_model: _Name | None = None
+    reasoning_effort: Effort = "medium"
+    timeout_ms: _Positive = 800_000
+    max_file_bytes: _Positive = 20_000
+    debounce_ms: _Natural = 15_000
+    debounce_max_ms: _Positive = 60_000
+    surface_threshold: Severity = "med"
+    block_on: Threshold = "off"
+    wake_on: Threshold = "high"
+    stop_wait_ms: _Natural = 120_000
+    quota_reserve_percent: Annotated[float, Meta(ge=0, le=100)] = 10
+    share_task: bool = False
+
+
+class Settings(ProjectSettings, frozen=True, rename="camel"):
+    """Those, and what only the user may set."""
+
+    quota_pause_ttl_ms: _Positive = 6 * 3_600_000
+    failures_pause_ttl_ms: _Positive = 24 * 3_600_000
+    max_log_bytes: _Positive = 2_000_000
+    codex_binary: Annotated[str, Meta(min_length=1)] | None = None
+    max_workers: Annotated[int, Meta(ge=1, le=32)] = 3
+    max_turns: Annotated[int, Meta(ge=1, le=64)] = 4
+    max_requests_per_hour: _Positive = 2000
+    # Codex itself first retries a silent stream after 300 s.
+    stall_timeout_ms: _Positive = 420_000
+    worker_idle_ms: _Positive = 120_000
+    idle_exit_ms: _Natural = 30 * 60_000
+    allow_unsandboxed: bool = False
+
+
+VARIABLES = {
+    "ASK_CODEX_MODEL": "model",
+    "ASK_CODEX_FALLBACK_MODEL": "fallbackModel",
+    "ASK_CODEX_REASONING_EFFORT": "reasoningEffort",
+    "ASK_CODEX_TIMEOUT_MS": "timeoutMs",
+    "ASK_CODEX_DEBOUNCE_MS": "debounceMs",
+    "ASK_CODEX_DEBOUNCE_MAX_MS": "debounceMaxMs",
+    "CODEX_PAIR_MAX_FILE_BYTES": "maxFileBytes",
+    "CODEX_PAIR_QUOTA_PAUSE_TTL_MS": "quotaPauseTtlMs",
+    "CODEX_PAIR_FAILURES_PAUSE_TTL_MS": "failuresPauseTtlMs",
+    "CODEX_PAIR_MAX_LOG_BYTES": "maxLogBytes",
+}
+KILL_SWITCH = "CODEX_PAIR_DISABLED"
+
+_FIELDS = {field.encode_name.lower(): field for field in msgspec.structs.fields(Settings)}
+_PAIR = re.compile(
+    r"""\s*(["']?)([\w-]+)\1\s*:\s*(?:"([^"]*)"|'([^']*)'|([^#].*?)?)(?:\s*(?<!\S)#.*)?"""
+)
+_FENCE = re.compile(r"\s*-{3,}\s*(#.*)?")
+_MAX_LINE = 1000
+
+
+class _Entry(NamedTuple):
+    place: str
+    key: str
+    value: object
+
+
+class Loaded(NamedTuple):
+    settings: Settings
+    context: str
+    """The marker's text, less its frontmatter."""
+    problems: tuple[str, ...]
+
+
+def variables(env: Mapping[str, str]) -> dict[str, str]:
+    """The part of an environment that holds settings."""
+    return {name: env[name] for name in VARIABLES if env.get(name)}
+
+
+def load(env: Mapping[str, str], marker: Path | None = None, marker_text: str = "") -> Loaded:
+    """Files are read on every call and parsed once, so that an edit applies at once."""
+    config, unreadable = paths.config(), None
+    try:
+        config_text = source.decode(config.name, source.read_bytes(config) or b"")
+    except source.NotText as reason:
+        config_text, unreadable = "", f"{config}: {reason}. Save it as UTF-8."
+    loaded = _combine(config, config_text, tuple(variables(env).items()), marker, marker_text)
+    return loaded._replace(problems=(unreadable, *loaded.problems)) if unreadable else loaded
+
+
+@lru_cache(maxsize=32)
+def _combine(
+    config: Path,
+    config_text: str,
+    env: tuple[tuple[str, str], ...],
+    marker: Path | None,
+    marker_text: str,
+) -> Loaded:
+    problems: list[str] = []
+    head, context = _split(marker, marker_text, problems)
+    from_env = (_Entry(f"${name}", VARIABLES[name], value) for name, value in env)
+    values = _check(_toml(config, config_text, problems), Settings, problems)
+    values |= _check(from_env, Settings, problems)
+    values |= _check(_frontmatter(marker, head, problems), ProjectSettings, problems)
+    return Loaded(msgspec.structs.replace(Settings(), **values), context, tuple(problems))
+
+
+def _split(marker: Path | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
+    """The frontmatter's lines by number, and the body."""
+    lines = text.split("\n")
+    start = next((i for i, line in enumerate(lines) if line.strip()), 0)
+    if not _FENCE.fullmatch(lines[start]):
+        return {}, text.strip()
+    for end in range(start + 1, len(lines)):
+        if _FENCE.fullmatch(lines[end]):
+            head = dict(enumerate(lines[start + 1 : end], start + 2))
+            return head, "\n".join(lines[end + 1 :]).strip()
+    problems.append(f"{marker}:{start + 1}: the frontmatter has no closing ---, so it is not used")
+    return {}, text.strip()
+
+
+def _frontmatter(
+    marker: Path | None, head: dict[int, str], problems: list[str]
+) -> Iterator[_Entry]:
+    # codex-pair's frontmatter is flat `key: value` lines, some of which YAML would refuse.
+    for number, line in head.items():
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        if len(line) <= _MAX_LINE and (pair := _PAIR.fullmatch(line.rstrip())):
+            yield _Entry(f"{marker}:{number}", pair[2], pair[3] or pair[4] or pair[5] or "")
+        else:
+            problems.append(f"{marker}:{number}: expected `key: value`")
+
+
+def _toml(config: Path, text: str, problems: list[str]) -> Iterator[_Entry]:
+    # The file is flat. Parsing by line gives line numbers, and one bad line spoils no other.
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            for key, value in tomllib.loads(line).items():
+                yield _Entry(f"{config}:{number}", key, value)
+        except (ValueError, RecursionError):
+            problems.append(f'{config}:{number}: expected `key = 1` or `key = "text"`')
+
+
+def _check(
+    entries: Iterator[_Entry], allowed: type[ProjectSettings], problems: list[str]
+) -> dict[str, object]:
+    values: dict[str, object] = {}
+    for place, key, value in entries:
+        spelling = re.sub("[-_]", "", key).lower()
+        field = _FIELDS.get(spelling)
+        if field is None:
+            close = difflib.get_close_matches(spelling, _FIELDS, n=1, cutoff=0.75)
+            hint = f" (did you mean {_FIELDS[close[0]].encode_name}?)" if close else ""
+            problems.append(f"{place}: unknown setting {key}{hint}")
+        elif field.name not in allowed.__struct_fields__:
+            problems.append(f"{place}: {key} can only be set in {paths.config()}")
+        else:
+            try:
+                converted = _convert(field, value)
+            except ValueError:
+                problems.append(f"{place}: {key} cannot be {value!r}; use {_expected(field)}")
+                continue
+            if values.get(field.name, converted) != converted:
+                problems.append(f"{place}: {key} is set twice; this line wins")
+            values[field.name] = converted
+    return values
+
+
+def _convert(field: msgspec.structs.FieldInfo, value: object) -> object:
+    if field.type in (Severity, Threshold, Effort, bool):
+        word = str(value).strip().lower()
+        if field.type is bool:
+            value = {"yes": True, "on": True, "no": False, "off": False}.get(word, word)
+        elif field.type == Effort:
+            value = "medium" if word == "med" else word
+        else:
+            value = "off" if word in ("off", "false", "none") else parse_severity(word)
+    elif isinstance(value, str):
+        value = value.strip()
+        if value == "" and field.default is None:
+            return None
+    return msgspec.convert(value, field.type, strict=False)
+
+
+def _expected(field: msgspec.structs.FieldInfo) -> str:
+    match msgspec.inspect.type_info(field.type):
+        case msgspec.inspect.LiteralType(values=values):
+            return "one of " + ", ".join(map(str, values))
+        case msgspec.inspect.IntType(gt=gt, ge=ge, le=le):
+            return f"a whole number from {ge if gt is None else gt + 1} to {le:,}"
+        case msgspec.inspect.FloatType(ge=least, le=most):
+            return f"a number from {least} to {most}"
+        case msgspec.inspect.BoolType():
+            return "true or false"
+    return "a name"

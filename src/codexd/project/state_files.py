@@ -1,0 +1,111 @@
+"""What codexd writes under `.codex-pair/`, in codex-pair's formats. No write follows a link."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import IO
+
+import msgspec
+
+from codexd.project import source
+from codexd.project.marker import Project
+from codexd.protocol.findings import Problem
+from codexd.protocol.text import shorten
+
+LOG = "log.jsonl"
+_SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC
+_KEPT_LINES = 1000
+
+
+class Sentinel(msgspec.Struct, rename="camel", omit_defaults=True):
+    """`state/paused`. Any other content, or none, is a manual pause."""
+
+    kind: str = "manual"
+    reason: str = ""
+    at: str = ""
+    v: int = 0
+    reset_hint: str | None = None
+
+
+def timestamp(seconds: float) -> str:
+    text = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+    return text.replace("+00:00", "Z")
+
+
+@contextmanager
+def _folder(project: Project, *, state: bool = False) -> Iterator[int]:
+    descriptor = os.open(project.folder, os.O_DIRECTORY | _SAFELY)
+    try:
+        if state:
+            with suppress(FileExistsError):
+                os.mkdir("state", dir_fd=descriptor)
+            outer, descriptor = (
+                descriptor,
+                os.open("state", os.O_DIRECTORY | _SAFELY, dir_fd=descriptor),
+            )
+            os.close(outer)
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _open(folder: int, name: str, mode: str) -> IO[bytes]:
+    return open(
+        name, mode, opener=lambda _, flags: os.open(name, flags | _SAFELY, 0o600, dir_fd=folder)
+    )
+
+
+def _replace(folder: int, name: str, data: bytes) -> None:
+    with _open(folder, f"{name}.new", "wb") as file:
+        file.write(data)
+    os.replace(f"{name}.new", name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
+    line = msgspec.json.encode({"timestamp": timestamp(now), **fields}) + b"\n"
+    limit = project.settings.max_log_bytes
+    with _folder(project) as folder, _open(folder, LOG, "a+b") as file:
+        file.write(line)
+        if file.tell() > limit:
+            # At most half stays, so that the next entries do not each rewrite the file.
+            file.seek(-min(file.tell(), max(limit // 2, len(line) + 1)), os.SEEK_END)
+            kept = file.readlines()[1:][-_KEPT_LINES:]
+            _replace(folder, LOG, b"".join(kept) or line)
+
+
+def log_concerns(problems: list[Problem]) -> dict[str, object]:
+    """The `counts` and `concerns` of a log entry."""
+    concerns: dict[str, list[str]] = {"high": [], "med": [], "low": []}
+    for p in problems:
+        text = f"{p.title}\n{p.file}:{p.line}: {p.body}\n{p.recommendation}"
+        concerns["high" if p.severity == "critical" else p.severity].append(shorten(text, 800))
+    return {"counts": {name: len(texts) for name, texts in concerns.items()}, "concerns": concerns}
+
+
+def read_sentinel(project: Project) -> Sentinel | None:
+    try:
+        data = source.read_bytes(project.folder / "state/paused")
+        return None if data is None else msgspec.json.decode(data, type=Sentinel)
+    except (source.NotText, ValueError, RecursionError):
+        return Sentinel()
+
+
+def write_sentinel(project: Project, sentinel: Sentinel | None) -> None:
+    """None writes the empty file that means a manual pause."""
+    with _folder(project, state=True) as folder:
+        _replace(folder, "paused", msgspec.json.encode(sentinel) if sentinel else b"")
+
+
+def remove_sentinel(project: Project) -> None:
+    with _folder(project, state=True) as folder:
+        for name in ("paused", "failures.json"):
+            with suppress(FileNotFoundError):
+                os.unlink(name, dir_fd=folder)
+
+
+def keep_out_of_git(folder: Path) -> None:
+    """A `.gitignore` that ignores itself too, so that no file of the user's has to change."""
+    with suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
+        file.write("*\n")
