@@ -1,0 +1,1 @@
+"""Running turns on `codex app-server`. Start at `service.Codex.run`."""

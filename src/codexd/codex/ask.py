@@ -1,0 +1,60 @@
+"""What a turn is asked, and what comes back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from codexd.codex.caller import Caller
+from codexd.project.settings import Settings
+from codexd.protocol.status import Usage
+
+
+@dataclass(frozen=True)
+class Access:
+    files: Literal["read", "write", "everything"] = "read"
+    network: bool = False
+    web_search: bool = False
+    images: bool = False
+    hidden: frozenset[str] = frozenset()
+    """Files to deny besides those with secret names, relative to the project."""
+    scratch: str | None = None
+    """The one place outside the project that a job may write to."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ask:
+    caller: Caller
+    root: Path
+    settings: Settings
+    """Gives the model, its fallback, the effort and the deadline."""
+    prompt: str = ""
+    instructions: str | None = None
+    """Replaces Codex's own instructions and makes the thread lean. None is for tasks."""
+    schema: dict[str, object] | None = None
+    access: Access = Access()
+    background: bool = False
+    keep: bool = False
+    """Store the thread, so that it can be resumed."""
+    resume: str | None = None
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+@dataclass
+class Progress:
+    """Filled in as turns run, so that it outlives a failure or a cancellation."""
+
+    on_activity: Callable[[str], None] = _ignore
+    on_retry: Callable[[str, float], None] = _ignore
+    thread: str | None = None
+    model: str | None = None
+    fell_back: bool = False
+    no_shell: str | None = None
+    """Why Codex could not be given a shell."""
+    usage: Usage = field(default_factory=Usage)
+    said: list[str] = field(default_factory=list)
+    """The latest turn's messages, the last of them perhaps unfinished."""
+    declined: list[str] = field(default_factory=list)

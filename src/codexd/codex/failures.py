@@ -1,0 +1,97 @@
+"""The kinds of failure, told apart by Codex's error codes."""
+
+from typing import Literal
+
+from codexd.codex import wire
+from codexd.protocol.status import Pause
+
+Kind = Literal[
+    "quota",
+    "login",
+    "paused",
+    "transient",
+    "crashed",
+    "stalled",
+    "timeout",
+    "too_large",
+    "spawn_failed",
+    "parse_failed",
+    "gone",
+    "error",
+]
+
+_BY_CODE: dict[str, Kind] = {
+    "usageLimitExceeded": "quota",
+    "apiKeySpendLimitExceeded": "quota",
+    "projectSpendLimitExceeded": "quota",
+    "organizationSpendLimitExceeded": "quota",
+    "unauthorized": "login",
+    "contextWindowExceeded": "too_large",
+    "rateLimitExceeded": "transient",
+    "serverOverloaded": "transient",
+    "internalServerError": "transient",
+    "flexUnavailable": "transient",
+    "policyCapacityUnavailable": "transient",
+}
+_CARRY_A_STATUS = {
+    "httpConnectionFailed",
+    "responseStreamConnectionFailed",
+    "responseStreamDisconnected",
+    "responseTooManyFailedAttempts",
+}
+
+
+class Failure(Exception):
+    """A turn gave no usable answer. `retried` is set if Codex had already tried again itself."""
+
+    def __init__(self, kind: Kind, message: str, *, retried: bool = False) -> None:
+        super().__init__(message)
+        self.kind, self.retried = kind, retried
+
+
+class Paused(Failure):
+    """The account cannot be used for now. This is no fault of the work that met it."""
+
+    def __init__(self, pause: Pause) -> None:
+        super().__init__("paused", pause.reason)
+        self.pause = pause
+
+
+def classify(error: wire.TurnError, *, retried: bool) -> Failure:
+    return Failure(_kind(error.codex_error_info, retried), error.message, retried=retried)
+
+
+def _kind(info: str | dict[str, object] | None, retried: bool) -> Kind:
+    if isinstance(info, str) and info in _BY_CODE:
+        return _BY_CODE[info]
+    if isinstance(info, dict):
+        for code in _CARRY_A_STATUS.intersection(info):
+            detail = info[code]
+            match detail.get("httpStatusCode") if isinstance(detail, dict) else None:
+                case 401:
+                    return "login"
+                case 413:
+                    return "too_large"
+                case int(status) if 400 <= status < 500 and status not in (408, 429):
+                    return "error"
+            return "transient"
+    # A cut stream has no code of its own, but Codex retries it, and never retries a bad request.
+    return "transient" if retried else "error"
+
+
+def from_rpc(method: str, error: dict[str, object]) -> Failure:
+    message, data = f"Codex refused {method}: {error.get('message')}", error.get("data")
+    if isinstance(data, dict) and "input_too_large" in data.values():
+        return Failure("too_large", message)
+    # SQLite's own words are the only mark of a locked database that arrives as a bad request.
+    busy = error.get("code") in (-32603, -32001) or "database is locked" in message
+    return Failure("transient" if busy else "error", message)
+
+
+def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:
+    """Seconds until the try after `attempt` (from 1), or None to give up. `jitter` is 0 to 1."""
+    tries = {"transient": 2 if failure.retried else 4, "crashed": 3, "stalled": 2, "login": 2}
+    if attempt >= tries.get(failure.kind, 1):
+        return None
+    first = 0.25 if failure.kind == "crashed" else 1.0
+    return min(first * 2.0 ** (attempt - 1), 8.0) * (0.5 + jitter / 2)

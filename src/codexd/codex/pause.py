@@ -1,0 +1,132 @@
+"""The pause state machine. It is pure: an account and a project each hold one `Standing`.
+
+A pause of kind quota or limit ends at `until`. One of kind login or failures is probed then,
+and ends when the probe succeeds. A manual pause is a file, and the reserve is worked out from
+the quota windows, so neither is state.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codexd.protocol.status import Pause, PauseKind, QuotaWindow
+
+FAILURES_TO_PAUSE = 3
+FIRST_PROBE = 5 * 60.0
+LOGIN_CHECK = 60.0
+_LONGEST_PROBE = 6 * 3600.0
+
+
+class Standing(Struct, frozen=True):
+    pause: Pause | None = None
+    failures: int = 0
+
+
+@dataclass(frozen=True)
+class Exhausted:
+    """The quota or the hourly request limit is used up."""
+
+    kind: PauseKind
+    reason: str
+    until: float
+
+
+@dataclass(frozen=True)
+class LoggedOut:
+    """`refused` means that Codex has credentials, so only a paid request can test them."""
+
+    reason: str
+    refused: bool
+
+
+@dataclass(frozen=True)
+class LoggedIn:
+    pass
+
+
+@dataclass(frozen=True)
+class Failed:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Succeeded:
+    pass
+
+
+@dataclass(frozen=True)
+class Resumed:
+    pass
+
+
+@dataclass(frozen=True)
+class Tick:
+    failures_ttl: float = float("inf")
+    upgraded: bool = False
+
+
+Event = Exhausted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
+
+
+def step(state: Standing, event: Event, now: float) -> Standing:
+    pause = state.pause
+    kind = pause.kind if pause else None
+    match event:
+        case Exhausted(cause, reason, until):
+            since = pause.since if pause and kind == cause else now
+            return replace(state, pause=Pause(cause, reason, since, until))
+        case LoggedOut(reason, refused):
+            since = pause.since if pause and kind == "login" else now
+            wait = _probe_delay(state.failures) if refused else LOGIN_CHECK
+            return Standing(Pause("login", reason, since, now + wait), state.failures + refused)
+        case LoggedIn() if kind == "login":
+            return replace(state, pause=None)
+        case Failed(reason) if pause and probe_due(pause, now):
+            probes = pause.probes + 1
+            again = replace(pause, reason=reason, probes=probes, until=now + _probe_delay(probes))
+            return Standing(again, state.failures + 1)
+        case Failed(reason) if not pause and state.failures + 1 >= FAILURES_TO_PAUSE:
+            return Standing(Pause("failures", reason, now, now + FIRST_PROBE), state.failures + 1)
+        case Failed():
+            return replace(state, failures=state.failures + 1)
+        case Succeeded():
+            # A turn that began before the quota ran out says nothing about the quota.
+            return Standing(pause if kind in ("quota", "limit") else None)
+        case Resumed():
+            return Standing()
+        case Tick(ttl, upgraded) if pause and kind == "failures":
+            return Standing() if upgraded or now >= pause.since + ttl else state
+        case Tick() if pause and kind in ("quota", "limit") and now >= (pause.until or 0):
+            return Standing()
+    return state
+
+
+def _probe_delay(earlier_probes: int) -> float:
+    return min(FIRST_PROBE * 2.0 ** min(earlier_probes, 16), _LONGEST_PROBE)
+
+
+def probe_due(pause: Pause, now: float) -> bool:
+    return pause.kind in ("failures", "login") and now >= (pause.until or 0)
+
+
+def quota_reset(windows: Iterable[QuotaWindow], now: float, ttl: float) -> float:
+    """When a used-up quota comes back, from the windows that Codex reported with the refusal."""
+    known = [(min(w.used_percent, 100), w.resets_at) for w in windows if w.resets_at]
+    if not known:
+        return now + ttl
+    reset = max(known)[1]
+    return reset if reset > now else now + 60  # the clocks disagree
+
+
+def reserve(windows: Iterable[QuotaWindow], percent: float, now: float) -> Pause | None:
+    """The pause that keeps the last `percent` of each window for the user's own work."""
+    low = [
+        w for w in windows if max(100 - w.used_percent, 0) < percent and (w.resets_at or 0) > now
+    ]
+    if not low:
+        return None
+    last = max(low, key=lambda window: window.resets_at or 0)
+    reason = f"{last.used_percent:g}% of the Codex quota is used; the last {percent:g}% is yours"
+    return Pause("reserve", reason, now, last.resets_at)

@@ -1,0 +1,160 @@
+"""The bounded pool: who runs next, and on which worker."""
+
+import itertools
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import anyio
+from anyio.abc import TaskGroup
+
+from codexd.codex import wire
+from codexd.codex.caller import Caller
+from codexd.codex.worker import Worker
+from codexd.project import settings
+from codexd.pulse import Pulse
+
+Lane = Literal["background", "foreground", "writing"]
+
+TURNS_PER_WORKER = 200
+# Two turns that both refresh a single-use login token would log the user out.
+_HEAD_START = 1.0
+
+
+@dataclass(eq=False)
+class _Request:
+    project: Path
+    lane: Lane
+    stamp: str
+
+
+@dataclass(eq=False)
+class _Member:
+    worker: Worker
+    stamp: str | None
+    """None once it takes no more turns."""
+    active: int = 0
+    served: int = 0
+    idle_since: float = 0
+
+
+class Pool:
+    def __init__(
+        self, tasks: TaskGroup, on_limits: Callable[[str, wire.RateLimitSnapshot], None]
+    ) -> None:
+        self._tasks, self._on_limits = tasks, on_limits
+        self._members: list[_Member] = []
+        self._queue: list[_Request] = []
+        self._running: list[_Request] = []
+        self._last_turn: dict[Path, int] = {}
+        self._clock = itertools.count()
+        self._changed = Pulse()
+
+    @property
+    def size(self) -> int:
+        return len(self._members)
+
+    @asynccontextmanager
+    async def worker(self, caller: Caller, project: Path, lane: Lane) -> AsyncIterator[Worker]:
+        """Wait for a slot, and hold it on a worker that is ready."""
+        request = _Request(project, lane, caller.stamp())
+        self._queue.append(request)
+        try:
+            await self._changed.until(lambda: self._next() is request)
+            member = self._shared(request) or self._start(request, caller)
+        finally:
+            self._queue.remove(request)
+            self._changed.fire()
+        self._running.append(request)
+        self._last_turn[project] = next(self._clock)
+        member.active += 1
+        member.served += 1
+        if lane == "writing" or member.served >= TURNS_PER_WORKER:
+            member.stamp = None
+        try:
+            await member.worker.ready()
+            if member.active > 1:
+                await self._changed.until(lambda: member.idle_since, _HEAD_START)
+            yield member.worker
+        finally:
+            self._running.remove(request)
+            member.active -= 1
+            member.idle_since = anyio.current_time()
+            self._changed.fire()
+
+    def retire(self, worker: Worker) -> None:
+        """Give it no more turns. It ends once its running ones have."""
+        for member in self._members:
+            if member.worker is worker:
+                member.stamp = None
+
+    def _next(self) -> _Request | None:
+        """Work that someone waits on goes first; then the project that has waited longest."""
+        limits = settings.load({}).settings
+        if len(self._running) >= limits.max_turns:
+            return None
+        busy = Counter(request.lane for request in self._running)
+        most: dict[Lane, int] = {
+            "foreground": limits.max_turns,
+            "background": max(1, limits.max_turns - 1),
+            "writing": max(1, min(limits.max_turns, limits.max_workers) - 1),
+        }
+        # Background reviews and jobs that write can both run long, so they share the limit.
+        spare = busy["background"] + busy["writing"] < most["background"]
+        allowed = [
+            r
+            for r in self._queue
+            if busy[r.lane] < most[r.lane] and (spare or r.lane != "background")
+        ]
+        allowed.sort(key=lambda r: (r.lane == "background", self._last_turn.get(r.project, -1)))
+        for request in allowed:
+            if self._shared(request) or len(self._members) < limits.max_workers:
+                return request
+            if idle := [member for member in self._members if not member.active]:
+                min(idle, key=lambda member: member.idle_since).worker.end()
+                return None
+        return None
+
+    def _shared(self, request: _Request) -> _Member | None:
+        if request.lane == "writing":
+            return None
+        usable = (m for m in self._members if m.stamp == request.stamp and not m.worker.death)
+        return next(usable, None)
+
+    def _start(self, request: _Request, caller: Caller) -> _Member:
+        writing = request.lane == "writing"
+        worker = Worker(
+            caller.binary(),
+            caller.whole_env if writing else caller.env,
+            request.project if writing else Path("/"),
+            lambda snapshot: self._on_limits(caller.account.home, snapshot),
+        )
+        member = _Member(worker, request.stamp)
+        self._members.append(member)
+        self._tasks.start_soon(self._keep, member)
+        return member
+
+    async def _keep(self, member: _Member) -> None:
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._end_when_idle, member)
+                await member.worker.serve()
+                tasks.cancel_scope.cancel()
+        finally:
+            self._members.remove(member)
+            if not self._members:
+                self._last_turn.clear()
+            self._changed.fire()
+
+    async def _end_when_idle(self, member: _Member) -> None:
+        while True:
+            linger = settings.load({}).settings.worker_idle_ms / 1000 if member.stamp else 0
+            left = math.inf if member.active else member.idle_since + linger - anyio.current_time()
+            if left <= 0:
+                member.worker.end()
+                return
+            await self._changed.wait(left)

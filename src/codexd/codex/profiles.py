@@ -1,0 +1,115 @@
+"""The configuration of a thread: which tools it has, and what they can reach."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from codexd import paths
+from codexd.codex.ask import Ask
+from codexd.project import secrets
+
+# Unguessable, because a project's own Codex configuration could add to a profile it can name.
+PROFILE = f"codexd-{os.urandom(4).hex()}"
+# Codex's time to start a thread grows with the square of this number.
+MAX_HIDDEN = 250
+
+# Whatever would run, or read files, outside the sandbox.
+_ISOLATED: dict[str, object] = {
+    **{
+        f"features.{name}": False
+        for name in """
+            apps plugins hooks memories goals view_image sleep_tool shell_snapshot tool_suggest
+            browser_use computer_use image_generation unbounded_connection_retries
+            """.split()
+    },
+    "agents.enabled": False,
+    "notify": [],
+    "web_search": "disabled",
+    "tools.experimental_request_user_input.enabled": False,
+    "allow_login_shell": False,
+    "thread_unload_delay_secs": 0,
+}
+# Text that a reviewer has no use for, and that would be paid for in every request.
+_LEAN: dict[str, object] = {
+    "project_doc_max_bytes": 0,
+    "skills.include_instructions": False,
+    "skills.bundled.enabled": False,
+    "include_permissions_instructions": False,
+    "include_apps_instructions": False,
+    "include_collaboration_mode_instructions": False,
+    "include_environment_context": False,
+    "features.unified_exec_tty": False,
+    "features.code_mode.excluded_tool_namespaces": ["clock"],
+}
+_CREDENTIAL_STORES = """
+    .claude .gemini .cursor .config/gh .config/gcloud .config/hub .config/op
+    .config/git/credentials .config/github-copilot .config/rclone .cargo/credentials.toml
+    .cargo/credentials .gem/credentials .m2/settings.xml .gradle/gradle.properties .terraform.d
+    .local/share/keyrings .cache/huggingface/token .bash_history .zsh_history .mozilla
+    .config/google-chrome .config/chromium Library/Keychains Library/Cookies
+    """.split()
+
+
+def isolated(ask: Ask, mcp_servers: Iterable[str]) -> dict[str, object]:
+    """The tools of a thread, before any is given access to files."""
+    config = _ISOLATED | (_LEAN if ask.instructions else {})
+    config["mcp_servers"] = {name: {"enabled": False} for name in mcp_servers}
+    config["web_search"] = "live" if ask.access.web_search else "disabled"
+    config["features.image_generation"] = ask.access.images
+    config["shell_environment_policy"] = _environment(ask)
+    return config
+
+
+def _environment(ask: Ask) -> dict[str, object]:
+    """What commands see. No mode shows them the provider's key."""
+    if ask.access.files == "read":
+        return {"inherit": "core", "include_only": ["PATH", "HOME", "LANG"]}
+    harmless = ("_PROXY", "_FILE", "_DIR")
+    keys = [name for name in ask.caller.account.needs if not name.upper().endswith(harmless)]
+    scratch = ask.access.scratch
+    moved = (
+        dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch) if scratch else {}
+    )
+    return {"ignore_default_excludes": False, "exclude": keys, "set": moved}
+
+
+def without_shell() -> dict[str, object]:
+    return {"features.shell_tool": False}
+
+
+def confined(ask: Ask, hidden: Iterable[str], codex_files: Iterable[str]) -> dict[str, object]:
+    """A permission profile. Blocks briefly, since it looks at which paths exist."""
+    writing = ask.access.files == "write"
+    inside = {".": "write" if writing else "read"}
+    for path in hidden:
+        inside[_literal(path, ask.root / path)] = "deny"
+    filesystem: dict[str, object] = {":workspace_roots": inside}
+    if writing:
+        filesystem |= {":root": "read"} | (
+            {scratch: "write"} if (scratch := ask.access.scratch) else {}
+        )
+    else:
+        filesystem |= {":minimal": "read"}
+        # With nothing denied, a command that the user's Codex rules allow skips the sandbox.
+        inside.setdefault(".git", "deny")
+    for store in _private_paths(ask):
+        if (writing or store.is_relative_to(ask.root)) and not ask.root.is_relative_to(store):
+            filesystem[_literal(str(store), store)] = "deny"
+    filesystem |= dict.fromkeys(codex_files, "read")
+    profile = {"filesystem": filesystem, "network": {"enabled": ask.access.network}}
+    return {"default_permissions": PROFILE, "permissions": {PROFILE: profile}}
+
+
+def _literal(name: str, path: Path) -> str:
+    """Codex reads `app/[id]/.env` as a pattern, which would not match that file."""
+    escaped = re.sub(r"[][*?]", r"[\g<0>]", name)
+    return name if escaped == name else escaped + ("/**" if path.is_dir() else "")
+
+
+def _private_paths(ask: Ask) -> set[Path]:
+    home = Path(ask.caller.env.get("HOME") or Path.home())
+    names = os.listdir(home) if home.is_dir() else []
+    stores = [*filter(secrets.is_secret_name, names), *secrets.SECRET_FOLDERS, *_CREDENTIAL_STORES]
+    ours = Path(ask.caller.account.home), paths.home(), paths.socket().parent, paths.config().parent
+    return {path.resolve() for path in (*(home / name for name in stores), *ours) if path.exists()}

@@ -1,0 +1,151 @@
+"""The one way to ask Codex something: pause check, pool, turn, retries and fallback."""
+
+import itertools
+import random
+import time
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+from codexd.codex import failures, wire
+from codexd.codex import pause as rules
+from codexd.codex.accounts import Accounts
+from codexd.codex.ask import Ask, Progress
+from codexd.codex.caller import Caller, Callers
+from codexd.codex.failures import Failure, Paused
+from codexd.codex.pool import Lane, Pool
+from codexd.codex.threads import Threads
+from codexd.codex.turn import Turn
+from codexd.codex.worker import Worker
+from codexd.protocol.status import Health
+from codexd.protocol.text import one_line
+from codexd.store import Store
+
+_LOGGED_OUT = "Codex is logged out. Run `codex login`."
+_REFUSED = "Codex's login was refused ({}). Run `codex login`."
+
+
+class Codex:
+    def __init__(self, store: Store, tasks: TaskGroup) -> None:
+        self.callers = Callers()
+        self.accounts = Accounts(store)
+        self.pool = Pool(tasks, self.accounts.report)
+        self._threads = Threads(store)
+
+    async def run(self, ask: Ask, progress: Progress) -> str:
+        """The answer to one prompt. Raises `Paused` if the account cannot be used, or `Failure`."""
+        home, settings = ask.caller.account.home, ask.settings
+        await self.recheck_login(ask.caller)
+        fallback = settings.fallback_model if settings.fallback_model != settings.model else None
+        models = [settings.model, fallback] if fallback else [settings.model]
+        if fallback and self.accounts.is_spent(home, settings.model):
+            models = [fallback]
+        for model in models:
+            progress.fell_back, began = model != settings.model, time.time()
+            try:
+                answer = await self._retrying(ask, model, progress)
+            except Failure as failure:
+                # A fallback that this account may not use is as good as spent.
+                if failure.kind != "quota" and not (progress.fell_back and failure.kind == "error"):
+                    raise
+                reset = self.accounts.spend(home, model, began, settings)
+                reason = one_line(str(failure), 400)
+                if ask.access.files != "read" and progress.usage.input:
+                    break  # it may have written already, and must not start over
+            else:
+                self.accounts.apply(home, rules.Succeeded())
+                return answer
+        reset = min(reset, self.accounts.spent_until(home, settings.model) or reset)
+        pause = self.accounts.apply(home, rules.Exhausted("quota", reason, reset))
+        assert pause
+        raise Paused(pause)
+
+    async def _retrying(self, ask: Ask, model: str | None, progress: Progress) -> str:
+        for attempt in itertools.count(1):
+            try:
+                return await self._attempt(ask, model, progress)
+            except Failure as failure:
+                delay = failures.back_off(failure, attempt, random.random())
+                may_have_written = ask.access.files != "read" and progress.thread
+                if delay is None or may_have_written:
+                    if failure.kind == "login":
+                        reason = _REFUSED.format(one_line(str(failure)))
+                        raise self._logged_out(ask.caller, reason, refused=True) from None
+                    raise
+                progress.on_retry(str(failure), delay)
+                await anyio.sleep(delay)
+        raise AssertionError
+
+    async def _attempt(self, ask: Ask, model: str | None, progress: Progress) -> str:
+        lane: Lane = "background" if ask.background else "foreground"
+        lane = lane if ask.access.files == "read" else "writing"
+        home, seconds = ask.caller.account.home, ask.settings.timeout_ms / 1000
+        self._check_pause(ask)
+        async with self.pool.worker(ask.caller, ask.root, lane) as worker:
+            self._check_pause(ask)  # it may have begun while this waited
+            if not await self._logged_in(worker):
+                raise self._logged_out(ask.caller, _LOGGED_OUT, refused=False)
+            if ask.access.images and not await _draws(worker):
+                raise Failure("error", "This Codex's model provider offers no image tool.")
+            if pause := self.accounts.count_request(home, ask.settings.max_requests_per_hour):
+                raise Paused(pause)
+            try:
+                with anyio.fail_after(seconds):
+                    thread = await self._threads.open(worker, ask, model, progress)
+                    return await Turn(worker, thread, ask, progress).run()
+            except TimeoutError:
+                raise Failure("timeout", f"Codex did not finish in {seconds:g} s") from None
+            except Failure as failure:
+                if failure.kind == "login":
+                    self.pool.retire(worker)  # a new one reads the login afresh
+                raise
+
+    def _check_pause(self, ask: Ask) -> None:
+        home = ask.caller.account.home
+        if pause := self.accounts.pause(home, ask.settings, background=ask.background):
+            raise Paused(pause)
+
+    async def _logged_in(self, worker: Worker) -> bool:
+        if not worker.logged_in:
+            login = await worker.call("account/read", {}, wire.GetAccountResponse)
+            worker.logged_in = login.account is not None or not login.requires_openai_auth
+        if not worker.logged_in:
+            self.pool.retire(worker)
+        return worker.logged_in
+
+    def _logged_out(self, caller: Caller, reason: str, *, refused: bool) -> Paused:
+        event = rules.LoggedOut(reason, refused)
+        pause = self.accounts.apply(caller.account.home, event, caller.stamp())
+        assert pause
+        return Paused(pause)
+
+    async def recheck_login(self, caller: Caller) -> None:
+        """End a login pause if a free check passes. One runs when due, or after a new login."""
+        home = caller.account.home
+        pause = self.accounts.apply(home, rules.Tick())
+        if not (pause and pause.kind == "login"):
+            return
+        if rules.probe_due(pause, time.time()) or self.accounts.login_changed(home, caller.stamp()):
+            self._logged_out(caller, pause.reason, refused=False)  # sets the time of the next
+            async with self.pool.worker(caller, Path("/"), "foreground") as worker:
+                if await self._logged_in(worker):
+                    self.accounts.apply(home, rules.LoggedIn())
+
+    async def health(self, caller: Caller) -> Health:
+        health = Health()
+        try:
+            health.binary = caller.binary()
+            async with self.pool.worker(caller, Path("/"), "foreground") as worker:
+                health.version = worker.version
+                health.logged_in = await self._logged_in(worker)
+                health.problem = (await self._threads.probe_sandbox(worker)).problem
+                health.sandbox = not health.problem
+        except Failure as failure:
+            health.problem = str(failure)
+        return health
+
+
+async def _draws(worker: Worker) -> bool:
+    kind = wire.ModelProviderCapabilitiesReadResponse
+    return (await worker.call("modelProvider/capabilities/read", {}, kind)).image_generation

@@ -1,0 +1,180 @@
+"""Opening a thread that is confined as its `Ask` says, or has no shell at all."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import anyio
+from msgspec import Struct
+
+from codexd.codex import profiles, wire
+from codexd.codex.ask import Ask, Progress
+from codexd.codex.caller import file_stamp
+from codexd.codex.failures import Failure
+from codexd.codex.worker import Worker
+from codexd.project import scope, source
+from codexd.protocol.text import one_line
+from codexd.store import Store
+
+_SANDBOX_TRUSTED_FOR = 24 * 3600
+_SEED_TEXT = "Begin."
+
+
+class Sandbox(Struct):
+    at: float
+    stamp: str
+    problem: str | None = None
+    codex_files: list[str] = []
+    """What Codex needs inside the sandbox to run a command there."""
+
+
+class _Seed(Struct):
+    thread: str
+    fingerprint: str
+
+
+class Threads:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._seeding = anyio.Lock()
+
+    async def probe_sandbox(self, worker: Worker) -> Sandbox:
+        command = {
+            "command": ["printenv", "PATH"],
+            "cwd": "/",
+            "sandboxPolicy": {"type": "readOnly"},
+        }
+        sandbox = Sandbox(time.time(), file_stamp(Path(worker.binary)))
+        try:
+            ran = await worker.call("command/exec", command, wire.CommandExecResponse)
+        except Failure as failure:
+            if worker.death:
+                raise
+            ran = wire.CommandExecResponse(1, "", str(failure))
+        if ran.exit_code:
+            sandbox.problem = f"Codex's sandbox cannot start: {one_line(ran.stderr)}"
+        # Codex puts a folder of its package on PATH, which finds it behind any launcher.
+        folders = map(Path, ran.stdout.strip().split(os.pathsep))
+        packages = [str(folder.parent) for folder in folders if folder.name == "codex-path"]
+        sandbox.codex_files = packages[:1] or [os.path.realpath(worker.binary)]
+        self._store.remember(f"sandbox:{worker.binary}", sandbox)
+        return sandbox
+
+    async def _sandbox(self, worker: Worker) -> Sandbox:
+        known = self._store.fact(f"sandbox:{worker.binary}", Sandbox)
+        if (
+            known
+            and not known.problem
+            and known.stamp == file_stamp(Path(worker.binary))
+            and time.time() - known.at < _SANDBOX_TRUSTED_FOR
+            and all(map(os.path.exists, known.codex_files))
+        ):
+            return known
+        return await self.probe_sandbox(worker)
+
+    async def open(self, worker: Worker, ask: Ask, model: str | None, progress: Progress) -> str:
+        read = await worker.call("config/read", {"cwd": str(ask.root)}, wire.ConfigReadResponse)
+        tools = profiles.isolated(ask, read.config.get("mcp_servers") or {})
+        params: dict[str, Any] = {
+            "model": model or read.config.get("model"),
+            "baseInstructions": ask.instructions,
+            # A task's requests come to us, to be declined and reported.
+            "approvalPolicy": "never" if ask.instructions else "on-request",
+            "approvalsReviewer": "user",
+        }
+        # Given a cwd, a thread that can write marks the project trusted in the user's config.
+        # Such a thread has a worker of its own, which runs in the project.
+        if ask.access.files == "read":
+            params["cwd"] = str(ask.root)
+
+        async def start(config: dict[str, object], **more: str) -> wire.ThreadStartResponse:
+            given = params | more | {"config": tools | config}
+            thread = await self._start(worker, ask, given, read.config.get("model_provider"))
+            progress.thread, progress.model = thread.thread.id, thread.model
+            return thread
+
+        if ask.access.files == "everything":
+            return (await start({}, sandbox="danger-full-access")).thread.id
+        profile = await self._profile(worker, ask)
+        if not isinstance(profile, str):
+            thread = await start(profile)
+            if thread.active_permission_profile == wire.Identified(profiles.PROFILE):
+                return thread.thread.id
+            await close(worker, thread.thread.id)
+            profile = "Codex did not confirm the permission profile"
+        if not ask.instructions:
+            raise Failure(
+                "error", f"{profile}, so the task cannot be confined. Run `codexd doctor`."
+            )
+        progress.no_shell = profile
+        return (await start(profiles.without_shell(), sandbox="read-only")).thread.id
+
+    async def _profile(self, worker: Worker, ask: Ask) -> dict[str, object] | str:
+        """The permission profile, or why there can be none."""
+        if Path.home().resolve().is_relative_to(ask.root):
+            return f"{ask.root} is no project: it holds the whole home folder"
+        sandbox = await self._sandbox(worker)
+        return sandbox.problem or await anyio.to_thread.run_sync(_confine, ask, sandbox)
+
+    async def _start(
+        self, worker: Worker, ask: Ask, params: dict[str, Any], provider: object
+    ) -> wire.ThreadStartResponse:
+        kind = wire.ThreadStartResponse
+        if ask.resume:
+            resume = {"threadId": ask.resume, "excludeTurns": True}
+            return await worker.call("thread/resume", params | resume, kind)
+        if ask.keep or not ask.background:
+            return await worker.call("thread/start", params | {"ephemeral": not ask.keep}, kind)
+        # Only a fork keeps its parent's prompt cache key, so reviews are forks of one seed.
+        fork = params | {"ephemeral": True, "excludeTurns": True}
+        fingerprint = source.digest(worker.version, str(provider))
+        seed = await self._seed(worker, ask, params, fingerprint)
+        try:
+            return await worker.call("thread/fork", fork | {"threadId": seed}, kind)
+        except Failure:
+            if worker.death:
+                raise
+        seed = await self._seed(worker, ask, params, fingerprint, lost=seed)
+        return await worker.call("thread/fork", fork | {"threadId": seed}, kind)
+
+    async def _seed(
+        self, worker: Worker, ask: Ask, params: dict[str, Any], fingerprint: str, lost: str = ""
+    ) -> str:
+        """A Codex home holds one seed. It costs no model call."""
+        key = f"seed:{ask.caller.account.home}"
+        async with self._seeding:
+            if old := self._store.fact(key, _Seed):
+                if old.fingerprint == fingerprint and old.thread != lost:
+                    return old.thread
+                with suppress(Failure):
+                    await worker.call("thread/delete", {"threadId": old.thread}, object)
+            started = await worker.call("thread/start", params, wire.ThreadStartResponse)
+            seed = started.thread.id
+            self._store.remember(key, _Seed(seed, fingerprint))
+            content = [{"type": "input_text", "text": _SEED_TEXT}]
+            items = [{"type": "message", "role": "developer", "content": content}]
+            await worker.call("thread/inject_items", {"threadId": seed, "items": items}, object)
+            await close(worker, seed)
+            return seed
+
+
+def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
+    found = scope.hidden_paths(ask.root, building=ask.access.files == "write")
+    if found is None:
+        return f"{ask.root} has over {scope.MAX_WALK:,} files to check for secrets"
+    masked = (ask.root / path for path in ask.access.hidden)
+    hidden = {
+        *found,
+        *(str(p.relative_to(ask.root)) for p in masked if p.is_file() and p == p.resolve()),
+    }
+    if len(hidden) > profiles.MAX_HIDDEN:
+        return f"{ask.root} has over {profiles.MAX_HIDDEN} paths to hide"
+    return profiles.confined(ask, sorted(hidden), sandbox.codex_files)
+
+
+async def close(worker: Worker, thread: str) -> None:
+    """Unload a thread, which frees its memory and ends any command that it still runs."""
+    with suppress(Failure):
+        await worker.call("thread/unsubscribe", {"threadId": thread}, object, seconds=5)

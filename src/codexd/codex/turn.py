@@ -1,0 +1,142 @@
+"""One turn on an open thread, from its start to the last of its commands."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+import anyio
+import msgspec
+from msgspec.json import decode
+
+from codexd.codex import failures, threads, wire
+from codexd.codex.ask import Ask, Progress
+from codexd.codex.failures import Failure
+from codexd.codex.worker import Worker
+from codexd.protocol.status import Usage
+from codexd.protocol.text import one_line
+
+_GRACE = 3.0
+
+
+class Turn:
+    def __init__(self, worker: Worker, thread: str, ask: Ask, progress: Progress) -> None:
+        self._worker, self._thread, self._ask, self._progress = worker, thread, ask, progress
+        self._id: str | None = None
+        self._ended: wire.Turn | None = None
+        self._heard = anyio.current_time()
+        self._retried = self._closed = False
+
+    async def run(self) -> str:
+        """The last message of the completed turn; earlier ones are only progress."""
+        self._worker.listeners[self._thread] = self
+        self._progress.said.clear()
+        try:
+            with anyio.CancelScope(shield=True):  # or a turn could run that we cannot name
+                await self._start()
+            ended = await self._wait()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._finish()
+            del self._worker.listeners[self._thread]
+        if ended.error:
+            raise failures.classify(ended.error, retried=self._retried)
+        if ended.status != "completed":
+            raise Failure("crashed", f"Codex ended the turn as {ended.status}")
+        final = [item.text for item in ended.items if item.type == "agentMessage"]
+        return (final or self._progress.said or [""])[-1]
+
+    async def _start(self) -> None:
+        params = {
+            "threadId": self._thread,
+            "input": [{"type": "text", "text": self._ask.prompt}],
+            "effort": self._ask.settings.reasoning_effort,
+            "outputSchema": self._ask.schema,
+        }
+        self._id = (await self._worker.call("turn/start", params, wire.TurnStartResponse)).turn.id
+
+    async def _wait(self) -> wire.Turn:
+        stall = self._ask.settings.stall_timeout_ms / 1000
+        while not self._ended:
+            if self._worker.death:
+                raise self._worker.death
+            if not self._ask.root.is_dir():
+                raise Failure("gone", f"{self._ask.root} was deleted")
+            if anyio.current_time() - self._heard > stall:
+                raise Failure("stalled", f"Codex was silent for {stall:g} s")
+            await self._worker.changed.wait(min(1, stall))
+        return self._ended
+
+    async def _finish(self) -> None:
+        worker = self._worker
+        with anyio.move_on_after(_GRACE) as scope:
+            # An interrupt that arrives before the turn is under way is refused, so it is repeated.
+            while self._id and not (self._ended or worker.death):
+                with suppress(Failure):
+                    turn = {"threadId": self._thread, "turnId": self._id}
+                    await worker.call("turn/interrupt", turn, object)
+                await worker.changed.until(lambda: self._ended or worker.death, 0.1)
+        if scope.cancelled_caught:
+            worker.end(Failure("crashed", "Codex ignored an interrupt"))
+        await threads.close(worker, self._thread)
+        if self._ask.keep:  # no other worker can resume it while this one holds it
+            await worker.changed.until(lambda: self._closed or worker.death, _GRACE)
+
+    def notify(self, method: str, params: msgspec.Raw) -> None:
+        self._heard = anyio.current_time()
+        progress = self._progress
+        match method:
+            case "turn/completed":
+                self._ended = decode(params, type=wire.TurnCompletedNotification).turn
+            case "thread/closed":
+                self._closed = True
+            case "error":
+                error = decode(params, type=wire.ErrorNotification)
+                if error.will_retry:
+                    self._retried = True
+                    progress.on_activity(one_line(error.error.message))
+                else:
+                    self._ended = wire.Turn(self._id or "", "failed", error=error.error)
+            case "thread/tokenUsage/updated":
+                update = decode(params, type=wire.ThreadTokenUsageUpdatedNotification)
+                if self._id in (None, update.turn_id):  # a resumed thread repeats its old usage
+                    last = update.token_usage.last
+                    used = Usage(last.input_tokens, last.cached_input_tokens, last.output_tokens)
+                    progress.usage += used
+            case "item/started":
+                item = decode(params, type=wire.ItemStartedNotification).item
+                if item.type == "agentMessage":
+                    progress.said.append("")
+                if activity := _describe(item, self._ask.root):
+                    progress.on_activity(one_line(activity))
+            case "item/agentMessage/delta" if progress.said:
+                progress.said[-1] += decode(params, type=wire.AgentMessageDeltaNotification).delta
+            case "item/completed":
+                item = decode(params, type=wire.ItemStartedNotification).item
+                if item.type == "agentMessage":
+                    progress.said[-1:] = [item.text]
+
+    def declined(self, method: str, params: msgspec.Raw) -> None:
+        request = decode(params, type=dict[str, object])
+        what = one_line(str(request.get("command") or request.get("reason") or method))
+        self._progress.declined.append(what)
+        self._progress.on_activity(f"declined an approval request: {what}")
+
+
+def _describe(item: wire.ThreadItem, root: Path) -> str | None:
+    match item.type, item.command_actions:
+        case "commandExecution", [wire.CommandAction(type="read", path=str(path)), *_]:
+            return f"reading {os.path.relpath(root / path, root)}"
+        case "commandExecution", [wire.CommandAction(type="search", query=str(query)), *_]:
+            return f"searching for {query}"
+        case "commandExecution", actions:
+            return f"running {actions[0].command if actions else item.command}"
+        case "fileChange", _:
+            return "editing " + ", ".join(
+                os.path.relpath(root / c.path, root) for c in item.changes
+            )
+    return {
+        "reasoning": "thinking",
+        "agentMessage": "writing",
+        "webSearch": f"searching the web {item.query}",
+        "imageGeneration": "drawing",
+    }.get(item.type)

@@ -1,0 +1,141 @@
+"""The parts of app-server's protocol that codexd reads, under the names its schema gives them."""
+
+from typing import Any
+
+import msgspec
+
+
+class Message(msgspec.Struct):
+    """A response, a notification, or a request to us."""
+
+    id: int | str | None = None
+    method: str | None = None
+    params: msgspec.Raw = msgspec.Raw(b"{}")
+    result: msgspec.Raw = msgspec.Raw(b"{}")
+    error: dict[str, Any] | None = None
+
+
+class Camel(msgspec.Struct, rename="camel"):
+    pass
+
+
+class Addressed(Camel):
+    thread_id: str | None = None
+
+
+class Identified(Camel):
+    id: str
+
+
+class InitializeResponse(Camel):
+    user_agent: str
+
+
+class ThreadStartResponse(Camel):
+    thread: Identified
+    model: str
+    active_permission_profile: Identified | None = None
+
+
+class TurnStartResponse(Camel):
+    turn: Identified
+
+
+class CommandAction(Camel):
+    type: str
+    path: str | None = None
+    query: str | None = None
+    command: str = ""
+
+
+class FileUpdateChange(Camel):
+    path: str
+
+
+class ThreadItem(Camel):
+    type: str
+    text: str = ""
+    status: str | None = None
+    command: str = ""
+    command_actions: list[CommandAction] = []
+    changes: list[FileUpdateChange] = []
+    query: str = ""
+
+
+class ItemStartedNotification(Camel):
+    item: ThreadItem
+
+
+class AgentMessageDeltaNotification(Camel):
+    delta: str
+
+
+class TurnError(Camel):
+    message: str
+    codex_error_info: str | dict[str, Any] | None = None
+
+
+class ErrorNotification(Camel):
+    error: TurnError
+    will_retry: bool
+
+
+class Turn(Camel):
+    id: str
+    status: str
+    items: list[ThreadItem] = []
+    error: TurnError | None = None
+
+
+class TurnCompletedNotification(Camel):
+    turn: Turn
+
+
+class TokenUsageBreakdown(Camel):
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+
+
+class ThreadTokenUsage(Camel):
+    last: TokenUsageBreakdown
+
+
+class ThreadTokenUsageUpdatedNotification(Camel):
+    turn_id: str
+    token_usage: ThreadTokenUsage
+
+
+class RateLimitWindow(Camel):
+    used_percent: float
+    window_duration_mins: int | None = None
+    resets_at: float | None = None
+
+
+class RateLimitSnapshot(Camel):
+    limit_id: str | None = None
+    primary: RateLimitWindow | None = None
+    secondary: RateLimitWindow | None = None
+
+
+class AccountRateLimitsUpdatedNotification(Camel):
+    rate_limits: RateLimitSnapshot
+
+
+class GetAccountResponse(Camel):
+    requires_openai_auth: bool
+    account: dict[str, Any] | None = None
+
+
+class ConfigReadResponse(Camel):
+    config: dict[str, Any]
+
+
+class CommandExecResponse(Camel):
+    exit_code: int
+    stdout: str
+    stderr: str
+
+
+class ModelProviderCapabilitiesReadResponse(Camel):
+    image_generation: bool

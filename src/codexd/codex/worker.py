@@ -1,0 +1,208 @@
+"""One `codex app-server` process, and the conversation with it."""
+
+import itertools
+import os
+import re
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Protocol, TypeVar
+
+import anyio
+import msgspec
+import structlog
+from anyio.abc import UNIXSocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from codexd import __version__
+from codexd.codex import failures, wire
+from codexd.codex.failures import Failure
+from codexd.protocol.text import one_line
+from codexd.pulse import Pulse
+
+T = TypeVar("T")
+
+OLDEST_CODEX = (0, 160, 0)
+CALL_DEADLINE = 30.0
+_MAX_LINE = 64 * 1024 * 1024
+_decode = msgspec.json.Decoder(wire.Message).decode
+log = structlog.get_logger()
+
+
+class Listener(Protocol):
+    def notify(self, method: str, params: msgspec.Raw) -> None: ...
+
+    def declined(self, method: str, params: msgspec.Raw) -> None: ...
+
+
+class Worker:
+    def __init__(
+        self,
+        binary: str,
+        env: Mapping[str, str],
+        cwd: Path,
+        on_limits: Callable[[wire.RateLimitSnapshot], None],
+    ) -> None:
+        self.binary = binary
+        self.version = ""
+        self.logged_in = False
+        self.listeners: dict[str, Listener] = {}
+        """By thread id."""
+        self.changed = Pulse()
+        self.death: Failure | None = None
+        self._on_limits = on_limits
+        self._ids = itertools.count(1)
+        self._replies: dict[int | str | None, wire.Message | None] = {}
+        self._sending = anyio.Lock()
+        self._stream: UNIXSocketStream | None = None
+        self._stderr = tempfile.TemporaryFile()  # noqa: SIM115
+        self._socket, theirs = socket.socketpair()
+        try:
+            # If the daemon is killed, the closed socket ends the worker. A group within our
+            # session means that the kernel hangs up even one that is stopped.
+            self._process = subprocess.Popen(
+                [binary, "app-server"],
+                stdin=theirs.fileno(),
+                stdout=theirs.fileno(),
+                stderr=self._stderr,
+                env=env,
+                cwd=cwd,
+                process_group=0,
+            )
+        except (OSError, ValueError) as error:
+            self._socket.close()
+            self._stderr.close()
+            raise Failure("spawn_failed", f"{binary} could not start: {error}") from None
+        finally:
+            theirs.close()
+
+    async def serve(self) -> None:
+        """Route what the process says until it ends, then leave nothing of it."""
+        log.info("worker_started", pid=self._process.pid)
+        try:
+            async with await UNIXSocketStream.from_socket(self._socket) as stream:
+                self._stream = stream
+                async with anyio.create_task_group() as tasks:
+                    tasks.start_soon(self._greet)
+                    await self._listen(BufferedByteReceiveStream(stream))
+                    tasks.cancel_scope.cancel()
+        finally:
+            with anyio.CancelScope(shield=True):
+                await self._reap()
+
+    async def _greet(self) -> None:
+        try:
+            client = {"clientInfo": {"name": "codexd", "version": __version__}}
+            reply = await self.call("initialize", client, wire.InitializeResponse)
+            found = re.search(r"/(\d+)\.(\d+)\.(\d+)", reply.user_agent)
+            version = tuple(map(int, found.groups())) if found else (0, 0, 0)
+            dotted = ".".join(map(str, version))
+            if any(version) and version < OLDEST_CODEX:  # a build from source is 0.0.0
+                oldest = ".".join(map(str, OLDEST_CODEX))
+                message = f"{self.binary} is Codex {dotted}; codexd needs {oldest} or later."
+                raise Failure("spawn_failed", f"{message} Upgrade Codex.")
+            await self._send({"method": "initialized"})
+            self.version = dotted
+            self.changed.fire()
+        except Failure as failure:
+            self.end(failure)
+
+    async def ready(self) -> None:
+        await self.changed.until(lambda: self.version or self.death)
+        if self.death:
+            raise self.death
+
+    async def _listen(self, lines: BufferedByteReceiveStream) -> None:
+        with suppress(anyio.IncompleteRead, anyio.BrokenResourceError, anyio.DelimiterNotFound):
+            while True:
+                line = await lines.receive_until(b"\n", _MAX_LINE)
+                try:
+                    await self._route(_decode(line))
+                except Exception as error:  # one odd message must not end the other turns
+                    log.warning("codex_message_dropped", error=repr(error))
+                self.changed.fire()
+
+    async def _route(self, message: wire.Message) -> None:
+        if message.method is None:
+            if message.id in self._replies:
+                self._replies[message.id] = message
+        elif message.method == "account/rateLimits/updated":
+            kind = wire.AccountRateLimitsUpdatedNotification
+            self._on_limits(msgspec.json.decode(message.params, type=kind).rate_limits)
+        else:
+            thread = msgspec.json.decode(message.params, type=wire.Addressed).thread_id
+            listener = self.listeners.get(thread or "")
+            if message.id is not None:
+                await self._send({"id": message.id, **_refusal(message.method)})
+            if listener:
+                tell = listener.notify if message.id is None else listener.declined
+                tell(message.method, message.params)
+
+    async def _send(self, message: Mapping[str, object]) -> None:
+        assert self._stream
+        # Shielded, because half a line would break every other turn of this worker.
+        with anyio.move_on_after(CALL_DEADLINE, shield=True) as scope:
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                async with self._sending:
+                    await self._stream.send(msgspec.json.encode(message) + b"\n")
+        if scope.cancelled_caught:
+            self.end(Failure("crashed", "Codex stopped reading its input"))
+
+    async def call(
+        self,
+        method: str,
+        params: Mapping[str, object],
+        result: type[T],
+        seconds: float = CALL_DEADLINE,
+    ) -> T:
+        """A worker that does not reply in time is wedged, and is ended."""
+        id = next(self._ids)
+        self._replies[id] = None
+        try:
+            await self._send({"id": id, "method": method, "params": params})
+            await self.changed.until(lambda: self._replies[id] or self.death, seconds)
+        finally:
+            reply = self._replies.pop(id)
+        if reply is None:
+            raise self.end(Failure("crashed", f"Codex did not answer {method} in {seconds:g} s"))
+        if reply.error is not None:
+            raise failures.from_rpc(method, reply.error)
+        try:
+            return msgspec.json.decode(reply.result, type=result)
+        except msgspec.DecodeError as error:
+            raise Failure(
+                "error", f"Codex's reply to {method} was not understood: {error}"
+            ) from None
+
+    def end(self, cause: Failure | None = None) -> Failure:
+        """Close its input, on which app-server ends its commands and exits."""
+        self.death = self.death or cause or Failure("crashed", "the Codex worker was retired")
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self.changed.fire()
+        return self.death
+
+    async def _reap(self) -> None:
+        with anyio.move_on_after(1):
+            while self._process.poll() is None:
+                await anyio.sleep(0.01)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        code = await anyio.to_thread.run_sync(self._process.wait)
+        with self._stderr as stderr:
+            stderr.seek(max(0, stderr.seek(0, os.SEEK_END) - 600))
+            said = re.sub(r"\x1b\[[\d;]*m", "", stderr.read().decode(errors="replace"))
+        # What a running worker logs is noise; what one that never started says is the cause.
+        detail = "" if self.version else f": {one_line(said, 600)}"
+        self.end(Failure("crashed", f"Codex exited with status {code}{detail}"))
+        log.info("worker_ended", pid=self._process.pid, status=code)
+
+
+def _refusal(method: str) -> dict[str, object]:
+    if method in ("item/commandExecution/requestApproval", "item/fileChange/requestApproval"):
+        return {"result": {"decision": "decline"}}
+    return {"error": {"code": -32601, "message": "codexd declines requests"}}
