@@ -1,0 +1,222 @@
+"""The way to the daemon for everything that people run. It starts the daemon on demand."""
+
+import errno
+import fcntl
+import os
+import socket
+import sys
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Self, TypeVar
+
+import msgspec
+
+from codexd import __version__, paths
+from codexd.protocol import api
+from codexd.protocol.events import Notification
+from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method
+
+P = TypeVar("P")
+R = TypeVar("R")
+
+# A daemon outlives its starter, so it is given none of the starter's secrets.
+_INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ", "TMPDIR")
+_PATIENCE = 30.0
+
+
+class Disconnected(CodexdError):
+    """The daemon went away. A new `Client` starts another."""
+
+    def __init__(self) -> None:
+        super().__init__(
+            Code.UNAVAILABLE, f"The daemon went away. Try again, or see {paths.log()}."
+        )
+
+
+class _Error(msgspec.Struct):
+    code: Code
+    message: str
+
+
+class _Message(msgspec.Struct):
+    id: int | None = None
+    result: msgspec.Raw = msgspec.Raw(b"null")
+    error: _Error | None = None
+    params: msgspec.Raw = msgspec.Raw()
+
+
+class Client:
+    """One blocking connection, for one thread at a time."""
+
+    def __init__(self) -> None:
+        self._events: deque[msgspec.Raw] = deque()
+        self._id = 0
+        self.welcome = self._greet()
+        if _number(self.welcome.version) < _number(__version__):
+            handover = api.Shutdown(when_quiet=True, successor=sys.executable)
+            if self.call(api.SHUTDOWN, handover).now:
+                with suppress(Disconnected):
+                    self._read()
+                self.close()
+                self.welcome = self._greet()
+
+    def _greet(self) -> api.Welcome:
+        env = {name: value for name, value in os.environ.items() if _is_text(name + value)}
+        hello = api.Hello(client="codexd", env=env)
+        for _ in range(3):  # one that is ending may drop us
+            self._socket = _connect() or _start()
+            self._incoming = self._socket.makefile("rb")
+            try:
+                return self.call(api.HELLO, hello)
+            except Disconnected:
+                self.close()
+        raise CodexdError(Code.UNAVAILABLE, _last_words() or str(Disconnected()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Also ends a wait in another thread, which then raises `Disconnected`."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
+        self._incoming.close()
+        self._socket.close()
+
+    def call(self, method: Method[P, R], params: P, *, patience: float | None = _PATIENCE) -> R:
+        self._id += 1
+        request = {"jsonrpc": "2.0", "id": self._id, "method": method.name, "params": params}
+        try:
+            line = msgspec.json.encode(request) + b"\n"
+        except UnicodeError:
+            raise CodexdError(Code.INVALID_PARAMS, "A name or text is not valid UTF-8.") from None
+        if len(line) > MAX_REQUEST_BYTES:
+            raise CodexdError(Code.LIMIT, f"The request is over {MAX_REQUEST_BYTES >> 20} MB.")
+        try:
+            self._socket.settimeout(patience)
+            self._socket.sendall(line)
+        except OSError:
+            raise Disconnected from None
+        while True:
+            message = self._read()
+            if message.error and message.id in (None, self._id):
+                raise CodexdError(message.error.code, message.error.message)
+            if message.id == self._id:
+                return msgspec.json.decode(message.result, type=method.result)
+
+    def events(self) -> Iterator[Notification]:
+        """What follows a call of `subscribe`. Calls may be made between two events."""
+        while True:
+            while self._events:
+                with suppress(msgspec.ValidationError):  # a kind that a newer daemon added
+                    yield msgspec.json.decode(self._events.popleft(), type=Notification)
+            with suppress(OSError):
+                self._socket.settimeout(None)
+            self._read()
+
+    def skip_events(self) -> None:
+        """Drop those that have arrived, for a caller that is about to read the state afresh."""
+        self._events.clear()
+
+    def _read(self) -> _Message:
+        try:
+            line = self._incoming.readline()
+        except TimeoutError:
+            message = "The daemon does not answer. `codexd stop` ends it."
+            raise CodexdError(Code.UNAVAILABLE, message) from None
+        except (OSError, ValueError):
+            raise Disconnected from None
+        if not line.endswith(b"\n"):
+            raise Disconnected
+        received = msgspec.json.decode(line, type=_Message)
+        if received.params:
+            self._events.append(received.params)
+        return received
+
+
+def _number(version: str) -> list[int]:
+    return [int(part) for part in version.split(".") if part.isdecimal()]
+
+
+def _is_text(text: str) -> bool:
+    return text.isascii() or not any("\ud800" <= char <= "\udfff" for char in text)
+
+
+def _connect() -> socket.socket | None:
+    """None if no daemon is listening. Being kept from the socket is another matter."""
+    path = paths.socket()
+    try:
+        if path.stat().st_uid != os.getuid():
+            raise CodexdError(Code.UNAVAILABLE, f"{path} belongs to another user. Remove it.")
+        connection = socket.socket(socket.AF_UNIX)
+        if not (failed := connection.connect_ex(str(path))):
+            return connection
+        connection.close()
+        raise OSError(failed, os.strerror(failed))
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ECONNREFUSED):
+            return None
+        message = f"{path} cannot be reached: {error.strerror}. In a sandbox, allow that socket."
+        raise CodexdError(Code.UNAVAILABLE, message) from None
+
+
+def daemon_command(*options: str) -> list[str]:
+    return [sys.executable, "-I", "-m", "codexd.daemon", *options]
+
+
+def _start() -> socket.socket:
+    import subprocess
+
+    started = subprocess.run(
+        daemon_command("--detach"),
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        env={name: os.environ[name] for name in _INHERITED if name in os.environ},
+        start_new_session=True,
+    )
+    if connection := _connect():
+        return connection
+    raise CodexdError(
+        Code.UNAVAILABLE, started.stderr.strip() or _last_words() or str(Disconnected())
+    )
+
+
+def _last_words() -> str:
+    with suppress(OSError):
+        return "".join(paths.errors().read_text(errors="replace").splitlines()[-1:])
+    return ""
+
+
+def running_pid() -> int | None:
+    """The lock tells, without starting a daemon. 0 means that one is just starting."""
+    try:
+        with paths.lock().open("rb") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return int(lock.read() or 0)
+    except FileNotFoundError:
+        pass
+    return None
+
+
+def stop() -> int | None:
+    """End the daemon, even a frozen one, and wait for that. Returns its pid, if there was one."""
+    import signal
+
+    stopped, began = None, time.monotonic()
+    while (pid := running_pid()) is not None and stopped in (None, pid):
+        if pid and (not stopped or time.monotonic() - began > 10):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL if stopped else signal.SIGTERM)
+                os.kill(pid, signal.SIGCONT)
+            stopped = pid
+        if time.monotonic() - began > 15:
+            raise CodexdError(Code.UNAVAILABLE, f"The holder of {paths.lock()} does not end.")
+        time.sleep(0.01)
+    return stopped

@@ -1,0 +1,1 @@
+"""The process: its lifecycle, its socket, its methods and its event stream."""

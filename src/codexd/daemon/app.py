@@ -1,0 +1,94 @@
+"""Everything that the daemon holds, wired together."""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+import anyio
+from anyio.abc import TaskGroup
+
+import codexd
+from codexd import paths
+from codexd.codex.caller import WORKER_MARK, Caller, file_stamp
+from codexd.codex.service import Codex
+from codexd.daemon.events import EventStream
+from codexd.jobs.runner import Runner
+from codexd.pair.hooks import Hooks
+from codexd.pair.service import Pair
+from codexd.project import settings
+from codexd.protocol.status import DaemonInfo
+from codexd.store import Store
+
+_NOT_SHARED = {*settings.VARIABLES, settings.KILL_SWITCH, WORKER_MARK}
+
+
+class App:
+    def __init__(self, store: Store, tasks: TaskGroup) -> None:
+        self.store, self._tasks = store, tasks
+        self.events = EventStream()
+        self.codex = Codex(store, tasks)
+        self.pair = Pair(store, self.codex, tasks, self.events.publish)
+        self.hooks = Hooks(self.pair)
+        self.jobs = Runner(store, tasks, self.events.publish)
+        self.jobs.recover({})
+        self._latest_env: dict[str, str] = {}
+        self.heard = store.fact("hooks-heard", dict[str, float]) or {}
+        """When each hook last ran."""
+        self.connections = 0
+        self.last_active = time.monotonic()
+        self.stopping = anyio.Event()
+        self.successor: str | None = None
+        self._started = time.time()
+        self._code = file_stamp(Path(codexd.__file__))
+        self._retiring = False
+
+    def meet(self, env: dict[str, str]) -> Caller:
+        self._latest_env = env
+        return self.codex.callers.meet(env)
+
+    def default_env(self) -> dict[str, str]:
+        """For a client that brings no environment: that of the latest one that did."""
+        return {name: value for name, value in self._latest_env.items() if name not in _NOT_SHARED}
+
+    def info(self) -> DaemonInfo:
+        return DaemonInfo(
+            os.getpid(),
+            str(paths.socket()),
+            codexd.__version__,
+            self._started,
+            self.codex.pool.size,
+        )
+
+    @property
+    def has_work(self) -> bool:
+        return self.pair.has_work or self.jobs.busy
+
+    @property
+    def is_quiet(self) -> bool:
+        """Nothing is under way that a restart would cut short."""
+        return not (self.pair.scheduler.busy or self.pair.shell.is_unaccounted() or self.jobs.busy)
+
+    def stop(self) -> None:
+        self.successor = None
+        self.stopping.set()
+
+    def notice_upgrade(self) -> None:
+        """Hand over to the code on disk if it is no longer the code that is running."""
+        if file_stamp(Path(codexd.__file__)) not in ("", self._code):
+            self.retire(sys.executable)
+
+    def retire(self, successor: str | None) -> None:
+        if not self._retiring:
+            self._retiring = True
+            self._tasks.start_soon(self._retire, successor)
+
+    async def _retire(self, successor: str | None) -> None:
+        while True:
+            await anyio.sleep(0.05)
+            # Reviews go on while a long job runs; after it, the queue is left to the successor.
+            self.pair.scheduler.accepting = self.jobs.busy
+            if self.is_quiet:
+                break
+        self.successor = successor
+        self.stopping.set()

@@ -1,0 +1,158 @@
+"""The daemon's end of the shim's framing.
+
+shim:    NUL "host mode env-size payload-size" LF, the environment, the payload
+daemon:  "." each second while it holds the hook
+daemon:  "code stdout-size stderr-size" LF, stdout, stderr
+shim:    "!" once it has written them out
+"""
+
+import os
+import time
+from contextlib import suppress
+
+import anyio
+import structlog
+from anyio.abc import SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from codexd import paths
+from codexd.daemon.app import App
+from codexd.hosts import ADAPTERS
+from codexd.hosts.adapter import Adapter, Output
+from codexd.pair.events import HostEvent, Reply
+from codexd.pair.visit import own_command
+from codexd.project import settings
+from codexd.protocol.rpc import MAX_REQUEST_BYTES
+from codexd.protocol.text import one_line
+
+MAGIC = b"\0"
+_PATIENCE = 5.0
+_HEARD_IS_STORED_EVERY = 60
+log = structlog.get_logger()
+
+
+async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStream) -> None:
+    try:
+        with anyio.fail_after(_PATIENCE):
+            header = await incoming.receive_until(b"\n", 100)
+            host, mode, *numbers = header[len(MAGIC) :].decode().split()
+            adapter, (env_size, size) = ADAPTERS[host], map(int, numbers)
+            body = await _receive(incoming, env_size + size)
+    except (ValueError, KeyError, TimeoutError, anyio.DelimiterNotFound):
+        log.warning("hook_framing_not_understood")
+        return
+    event, reply, written = None, Reply(), False
+    try:
+        try:
+            if body is None:
+                raise ValueError(
+                    f"it is over the request size limit of {MAX_REQUEST_BYTES >> 20} MB"
+                )
+            env = dict(
+                entry.partition("=")[::2] for entry in os.fsdecode(body[:env_size]).split("\0")
+            )
+            env.pop("", None)
+            if env.get(settings.KILL_SWITCH) != "1":
+                event = adapter.parse(body[env_size:], mode, env)
+            del body
+        except RecursionError:
+            reply = _off("this hook's payload is nested too deeply")
+        except ValueError as error:
+            reply = _off(f"this hook's payload was not understood ({error})")
+        if event:
+            await _hold(app, stream, host, event, env, reply)
+        written = await _answer(stream, incoming, adapter, event, reply)
+    except anyio.get_cancelled_exc_class():
+        # Without an answer the shim would start the daemon again, which only a handover wants.
+        if not app.successor:
+            with anyio.move_on_after(0.2, shield=True), suppress(anyio.BrokenResourceError):
+                await stream.send(_frame(Output()))
+        raise
+    finally:
+        reply.close(written)
+
+
+async def _receive(incoming: BufferedByteReceiveStream, size: int) -> bytes | None:
+    if 0 <= size <= MAX_REQUEST_BYTES:
+        return await incoming.receive_exactly(size)
+    while size > 0:  # the shim reads no reply until it has sent everything
+        size -= len(await incoming.receive(1 << 20))
+    return None
+
+
+def _off(cause: str) -> Reply:
+    return Reply(notices=[f"codexd: reviews are off for this event: {one_line(cause, 300)}."])
+
+
+async def _hold(
+    app: App, stream: SocketStream, host: str, event: HostEvent, env: dict[str, str], reply: Reply
+) -> None:
+    """Fill in `reply`, keeping the shim waiting for as long as that takes and it is there."""
+
+    async def keep_alive() -> None:
+        with suppress(anyio.BrokenResourceError):
+            while True:
+                await anyio.sleep(1)
+                await stream.send(b".")
+        tasks.cancel_scope.cancel()
+
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(keep_alive)
+        try:
+            reply.include(await app.hooks.handle(event, env))
+            _account_for(app, host, event, env, reply)
+        except Exception as error:
+            log.exception("hook_failed", host=host, hook=event.name)
+            reply.include(_off(f"{error} (see {paths.log()})"))
+        tasks.cancel_scope.cancel()
+
+
+def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
+    """What concerns the daemon as a whole, rather than the main job."""
+    name, now = f"{host} {event.name}", time.time()
+    previous, app.heard[name] = app.heard.get(name, 0), now
+    # At the end of a turn any context would make the turn go on, which a result must not.
+    if event.room and not event.author.agent and event.kind not in ("stop", "wait", "end"):
+        _announce_results(app, event, env, reply)
+    if not app.pair.sessions.get(event.author.session):
+        return
+    app.meet(env)
+    if previous // _HEARD_IS_STORED_EVERY != now // _HEARD_IS_STORED_EVERY:
+        app.store.remember("hooks-heard", app.heard)
+    if event.shows_notices and (kept := app.store.set_aside):
+        app.store.set_aside = None
+        reply.notices.append(f"codexd: its database was damaged, and is kept as {kept}.")
+
+
+def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
+    for job in app.jobs.unread(event.author.session):
+        command = own_command(env.get("PATH", ""))
+        outcome = "has finished" if job.state == "done" else "has failed"
+        text = f'codexd: job {job.id} ("{job.title}") {outcome}. See: {command} result {job.id}'
+        if len(f"{reply.context}\n\n{text}".encode("utf-16-le")) // 2 > event.room:
+            return
+
+        def close(written: bool, id: str = job.id) -> None:
+            if written:
+                app.jobs.mark_read(id)
+
+        reply.include(Reply(text, on_close=[close]))
+
+
+async def _answer(
+    stream: SocketStream,
+    incoming: BufferedByteReceiveStream,
+    adapter: Adapter,
+    event: HostEvent | None,
+    reply: Reply,
+) -> bool:
+    """Whether the shim wrote the reply out."""
+    with anyio.move_on_after(_PATIENCE, shield=True):
+        await stream.send(_frame(adapter.render(event, reply)))
+        return await incoming.receive(1) == b"!"
+    return False
+
+
+def _frame(output: Output) -> bytes:
+    sizes = b"%d %d %d\n" % (output.code, len(output.stdout), len(output.stderr))
+    return sizes + output.stdout + output.stderr

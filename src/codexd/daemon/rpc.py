@@ -1,0 +1,198 @@
+"""One JSON-RPC connection. A bad line gets an error, and the connection stays usable."""
+
+import inspect
+import itertools
+import re
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, TypeVar
+
+import anyio
+import msgspec
+import structlog
+from anyio.abc import SocketStream
+from anyio.streams.buffered import BufferedByteReceiveStream
+
+from codexd import paths
+from codexd.codex.caller import Caller
+from codexd.codex.failures import Failure
+from codexd.daemon.app import App
+from codexd.protocol.rpc import MAX_NESTING, MAX_REQUEST_BYTES, Code, CodexdError, Method
+
+P = TypeVar("P")
+R = TypeVar("R")
+Id = int | float | str | None
+
+_MAX_IN_FLIGHT = 64
+_STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+log = structlog.get_logger()
+
+
+class _Request(msgspec.Struct):
+    method: str
+    jsonrpc: str = "2.0"
+    id: Id | msgspec.UnsetType = msgspec.UNSET
+    params: msgspec.Raw = msgspec.Raw(b"{}")
+
+
+class _WithId(msgspec.Struct):
+    id: Id = None
+
+
+@dataclass
+class Call:
+    """What a handler is given besides its parameters."""
+
+    app: App
+    connection: "Connection"
+    after_reply: list[Callable[[bool], None]] = field(default_factory=list)
+    """Each is told whether the reply was written."""
+
+    @property
+    def env(self) -> dict[str, str]:
+        return self.app.default_env() if self.connection.env is None else self.connection.env
+
+    @property
+    def caller(self) -> Caller:
+        return self.app.codex.callers.meet(self.env)
+
+
+class Handler(NamedTuple):
+    method: Method[Any, Any]
+    run: Callable[[Call, Any], Any]
+
+
+def handles(method: Method[P, R]) -> Callable[[Callable[[Call, P], R | Awaitable[R]]], Handler]:
+    return lambda function: Handler(method, function)
+
+
+def error_line(id: Id, error: CodexdError) -> bytes:
+    return _line({"id": id, "error": {"code": error.code, "message": str(error)}})
+
+
+def _line(fields: Mapping[str, object]) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", **fields}) + b"\n"
+
+
+class Connection:
+    def __init__(self, app: App, stream: SocketStream, handlers: Mapping[str, Handler]) -> None:
+        self._app, self._stream, self._handlers = app, stream, handlers
+        self._sending = anyio.Lock(fast_acquire=True)
+        self._slots = anyio.Semaphore(_MAX_IN_FLIGHT, fast_acquire=True)
+        self._subscription = anyio.CancelScope()
+        self._reading = True
+        self.env: dict[str, str] | None = None
+
+    async def serve(self, incoming: BufferedByteReceiveStream) -> None:
+        """Requests start in order. One that waits does not hold up the next."""
+        async with anyio.create_task_group() as self._tasks:
+            with suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
+                while True:
+                    if line := await self._read_line(incoming):
+                        await self._slots.acquire()
+                        self._tasks.start_soon(self._answer, line)
+            # A client that has only closed its sending side still gets its answers.
+            self._reading = False
+            self._subscription.cancel()
+            if incoming.buffer.strip():
+                await self._slots.acquire()
+                await self._answer(incoming.buffer)
+
+    async def _read_line(self, incoming: BufferedByteReceiveStream) -> bytes:
+        try:
+            return (await incoming.receive_until(b"\n", MAX_REQUEST_BYTES)).strip()
+        except anyio.DelimiterNotFound:
+            message = f"The line is over the request size limit of {MAX_REQUEST_BYTES >> 20} MB."
+            await self.send(error_line(None, CodexdError(Code.LIMIT, message)))
+        while True:
+            await incoming.receive_exactly(len(incoming.buffer))
+            with suppress(anyio.DelimiterNotFound):
+                await incoming.receive_until(b"\n", 1 << 16)
+                return b""
+
+    async def send(self, data: bytes) -> bool:
+        try:
+            async with self._sending:
+                await self._stream.send(data)
+        except anyio.BrokenResourceError:
+            self._tasks.cancel_scope.cancel()
+            return False
+        return True
+
+    def subscribe(self, cursor: str, project: str | None) -> None:
+        """A connection has one subscription; a new one replaces it."""
+        self._subscription.cancel()
+        scope = self._subscription = anyio.CancelScope()
+
+        async def feed() -> None:
+            with scope:
+                await self._app.events.feed(self.send, cursor, project)
+
+        if self._reading:
+            self._tasks.start_soon(feed)
+
+    async def _answer(self, line: bytes) -> None:
+        call, written = Call(self._app, self), False
+        id: Id = None
+        wants_reply = True
+        try:
+            try:
+                _check_nesting(line)
+                with suppress(msgspec.DecodeError, UnicodeError):
+                    id = msgspec.json.decode(line, type=_WithId).id
+                request = _parse(line)
+                wants_reply = request.id is not msgspec.UNSET
+                reply = _line({"id": id, "result": await self._run(call, request)})
+            except CodexdError as error:
+                reply = error_line(id, error)
+            written = wants_reply and await self.send(reply)
+        finally:
+            self._slots.release()
+            for callback in call.after_reply:
+                callback(written)
+
+    async def _run(self, call: Call, request: _Request) -> object:
+        handler = self._handlers.get(request.method)
+        if not handler:
+            message = f"There is no method {request.method[:100]!r}. `codexd schema` lists them."
+            raise CodexdError(Code.METHOD_NOT_FOUND, message)
+        try:
+            given = b"{}" if bytes(request.params) in (b"null", b"[]") else request.params
+            params = msgspec.json.decode(given, type=handler.method.params)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            raise CodexdError(Code.INVALID_PARAMS, f"{request.method}: {error}") from None
+        try:
+            result = handler.run(call, params)
+            return await result if inspect.isawaitable(result) else result
+        except CodexdError:
+            raise
+        except Failure as failure:
+            raise CodexdError(Code.UNAVAILABLE, str(failure)) from None
+        except Exception as error:
+            log.exception("method_failed", method=request.method)
+            message = f"{request.method} failed: {error}. See {paths.log()}."
+            raise CodexdError(Code.INTERNAL_ERROR, message) from None
+
+
+def _parse(line: bytes) -> _Request:
+    try:
+        msgspec.json.decode(line, type=msgspec.Raw)
+        request = msgspec.json.decode(line, type=_Request)
+    except msgspec.ValidationError as error:
+        raise CodexdError(
+            Code.INVALID_REQUEST, f"Send one request object a line: {error}"
+        ) from None
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise CodexdError(Code.PARSE_ERROR, str(error)) from None
+    if request.jsonrpc != "2.0":
+        raise CodexdError(Code.INVALID_REQUEST, '`jsonrpc` must be "2.0".')
+    return request
+
+
+def _check_nesting(line: bytes) -> None:
+    if line.count(b"[") + line.count(b"{") > MAX_NESTING:
+        brackets = re.sub(rb"[^][{}]+", b"", _STRINGS.sub(b"", line))
+        depths = itertools.accumulate(1 if byte in b"[{" else -1 for byte in brackets)
+        if any(depth > MAX_NESTING for depth in depths):
+            raise CodexdError(Code.LIMIT, f"The line is over the nesting limit of {MAX_NESTING}.")

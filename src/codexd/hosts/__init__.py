@@ -1,0 +1,6 @@
+"""One adapter a host: its hook payload to an event, and our reply to its output."""
+
+from codexd.hosts import claude
+from codexd.hosts.adapter import Adapter
+
+ADAPTERS: dict[str, Adapter] = {"claude": claude}

@@ -1,0 +1,222 @@
+"""Runs jobs: each is stored, outlives its client, and ends exactly once."""
+
+import math
+import time
+from collections.abc import Awaitable, Callable
+
+import anyio
+import msgspec
+import structlog
+from anyio.abc import TaskGroup
+
+from codexd.codex.ask import Progress
+from codexd.codex.failures import Failure, Paused
+from codexd.protocol.events import JobChanged, Publish
+from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.status import Usage
+from codexd.protocol.text import one_line
+from codexd.pulse import Pulse
+from codexd.review import answers
+from codexd.store import Store, Table, new_id
+
+MAX_UNFINISHED = 100
+_MAX_LOG_LINES = 5000
+log = structlog.get_logger()
+
+
+class Record(Job, kw_only=True):
+    session: str | None = None
+    unread_by: str | None = None
+    """The session to tell, from the job's end until someone fetches the result."""
+    state_of_work: msgspec.Raw = msgspec.Raw(b"null")
+    """For a kind of job that can be taken up again after a restart."""
+
+    def public(self) -> Job:
+        return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
+
+
+class Run:
+    """A job under way. Its work keeps `job.result` current, so that an early end has something."""
+
+    def __init__(self, runner: "Runner", job: Record) -> None:
+        self.job = job
+        self.scope = anyio.CancelScope()
+        self._runner = runner
+        self._turns: list[Progress] = []
+        self._lines = 0
+
+    def progress(self, before_saving: Callable[[], None] = lambda: None) -> Progress:
+        """A `Progress` whose activity and usage count as this job's."""
+
+        def note(text: str) -> None:
+            before_saving()
+            self.note(text)
+
+        self._turns.append(Progress(note, lambda cause, _: note(f"trying again: {cause}")))
+        return self._turns[-1]
+
+    def note(self, activity: str) -> None:
+        self.job.activity = one_line(answers.clean(activity))
+        self._lines += 1
+        if self._lines <= _MAX_LOG_LINES:
+            self._runner.append_log(self.job.id, self.job.activity)
+        self.save("running")
+
+    def save(self, state: JobState | None = None) -> None:
+        job = self.job
+        job.usage = sum((turn.usage for turn in self._turns), Usage())
+        job.model = next((turn.model for turn in reversed(self._turns) if turn.model), None)
+        self._runner.save(job, state or job.state)
+
+
+Work = Callable[[Run], Awaitable[None]]
+
+
+class Runner:
+    def __init__(self, store: Store, tasks: TaskGroup, publish: Publish) -> None:
+        self._store, self._tasks, self._publish = store, tasks, publish
+        self._table = Table(store, "jobs", Record)
+        self._runs: dict[str, Run] = {}
+        self._changed = Pulse()
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._runs)
+
+    def running(self) -> list[Record]:
+        return [run.job for run in self._runs.values()]
+
+    def recover(self, resumable: dict[str, Work]) -> None:
+        """Settle what the last daemon left. Only kinds that merely watch are taken up again."""
+        for job in self._table.where("state IN ('queued', 'running')"):
+            if work := resumable.get(job.kind):
+                self._launch(job, work, math.inf)
+            else:
+                self._end(job, "failed", "The daemon stopped while this job ran. It was not rerun.")
+
+    def start(
+        self,
+        kind: str,
+        title: str,
+        project: str,
+        session: str | None,
+        result: Result,
+        work: Work,
+        seconds: float,
+    ) -> Record:
+        if len(self._runs) >= MAX_UNFINISHED:
+            message = (
+                f"{MAX_UNFINISHED} jobs are unfinished, which is the limit. Cancel or await some."
+            )
+            raise CodexdError(Code.LIMIT, message)
+        job = Record(
+            id=f"{kind}-{new_id(4)}",
+            kind=kind,
+            title=one_line(answers.clean(title[:1000]), 100),
+            project=project,
+            created=time.time(),
+            session=session,
+            result=result,
+        )
+        self._table.put(job)
+        self._publish(JobChanged(job.id, job.state, project=project))
+        self._launch(job, work, seconds)
+        return job
+
+    def _launch(self, job: Record, work: Work, seconds: float) -> None:
+        run = self._runs[job.id] = Run(self, job)
+        self._tasks.start_soon(self._run, run, work, seconds)
+
+    async def _run(self, run: Run, work: Work, seconds: float) -> None:
+        """If the daemon stops first, the job is left for `recover`."""
+        state: JobState = "failed"
+        error = None
+        try:
+            with run.scope, anyio.fail_after(seconds):
+                await work(run)
+                state = "done"
+            if run.scope.cancelled_caught:
+                state, error = "cancelled", "The job was cancelled."
+        except TimeoutError:
+            error = f"The job did not finish in {seconds:g} s. Give it more with --timeout."
+        except Paused as paused:
+            until = paused.pause.until if paused.pause.kind != "login" else None
+            when = time.strftime(" Try again at %a %H:%M.", time.localtime(until)) if until else ""
+            error = f"{str(paused).rstrip('.')}.{when}"
+        except (Failure, CodexdError) as failure:
+            error = answers.clean(str(failure), 1000)
+        except Exception as crash:
+            log.exception("job_crashed", job=run.job.id)
+            error = f"codexd could not run the job: {crash!r}"
+        try:
+            with self._store.transaction():
+                run.save()
+                self._end(run.job, state, error)
+        except Exception:
+            log.exception("job_end_not_stored", job=run.job.id)
+        del self._runs[run.job.id]
+        self._changed.fire()
+
+    def _end(self, job: Record, state: JobState, error: str | None) -> None:
+        job.ended, job.error, job.partial = time.time(), error, state != "done"
+        job.activity = job.attention = None
+        job.unread_by = job.session if state != "cancelled" else None
+        self.save(job, state)
+
+    def save(self, job: Record, state: JobState) -> None:
+        previous, job.state = job.state, state
+        self._table.put(job)
+        if state != previous:
+            self._publish(JobChanged(job.id, state, project=job.project))
+        self._changed.fire()
+
+    def append_log(self, id: str, text: str) -> None:
+        self._store.query("INSERT INTO job_log VALUES (?, ?, ?)", id, time.time(), text)
+
+    def get(self, id: str) -> Record:
+        job = self._runs[id].job if id in self._runs else self._table.get(id)
+        if not job:
+            raise CodexdError(Code.NOT_FOUND, f"There is no job {id}. `codexd jobs` lists them.")
+        if not job.ended and id not in self._runs:
+            self._end(job, "failed", "The job's end could not be stored. Is the disk full?")
+        return job
+
+    def latest(self, project: str | None, limit: int) -> list[Record]:
+        return self._table.where(
+            "project = coalesce(?, project) ORDER BY created DESC LIMIT ?", project, limit
+        )
+
+    def is_settled(self, id: str) -> bool:
+        """Waiting longer is of no use: the job has ended, or needs a person."""
+        return id not in self._runs or self._runs[id].job.attention is not None
+
+    async def wait(self, id: str, seconds: float | None) -> Record:
+        await self._changed.until(
+            lambda: self.is_settled(id), math.inf if seconds is None else seconds
+        )
+        return self.get(id)
+
+    async def read_log(self, id: str, after: int, seconds: float) -> Log:
+        self.get(id)
+        sql = "SELECT at, text FROM job_log WHERE job = ? ORDER BY rowid LIMIT -1 OFFSET ?"
+        await self._changed.until(
+            lambda: self.is_settled(id) or self._store.query(sql, id, after), seconds
+        )
+        return Log(
+            [LogLine(*row) for row in self._store.query(sql, id, after)], self.is_settled(id)
+        )
+
+    async def cancel(self, id: str) -> Record:
+        if run := self._runs.get(id):
+            run.scope.cancel()
+        await self._changed.until(lambda: id not in self._runs)
+        return self.get(id)
+
+    def mark_read(self, id: str) -> None:
+        for job in self._table.where("id = ? AND unread_by IS NOT NULL", id):
+            job.unread_by = None
+            self._table.put(job)
+
+    def unread(self, session: str) -> list[Record]:
+        return self._table.where("unread_by = ? ORDER BY created", session)

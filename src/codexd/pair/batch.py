@@ -1,0 +1,301 @@
+"""Reviewing one batch of changes, and entering what comes of it."""
+
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import anyio
+from msgspec import Struct
+
+from codexd.codex import pause as rules
+from codexd.codex.ask import Access, Ask, Progress
+from codexd.codex.caller import Caller, file_stamp
+from codexd.codex.failures import Failure, Paused
+from codexd.pair import briefing, delivery
+from codexd.pair.changes import Change
+from codexd.pair.ledger import Entry
+from codexd.project import git, scope, source, state_files
+from codexd.project.marker import Project
+from codexd.protocol.events import ReviewFinished, ReviewStarted
+from codexd.protocol.findings import rank, reaches
+from codexd.protocol.status import Review
+from codexd.protocol.text import count, one_line
+from codexd.review import answers, diff, masked, requests
+from codexd.review.answers import Answer, Placed
+from codexd.review.views import FileChange
+from codexd.store import new_id
+
+if TYPE_CHECKING:
+    from codexd.pair.service import Pair
+
+MAX_PARTS = 8
+_RENAMED_IF_ALIKE = 0.5
+_LOG_VERDICTS = {
+    "timeout": "timeout",
+    "stalled": "timeout",
+    "spawn_failed": "spawn_failed",
+    "parse_failed": "parse_failed",
+}
+
+
+class Verdict(Struct):
+    """All that was open on a text after its review, so that the text is never sent again."""
+
+    id: str
+    at: float
+    seconds: float
+    findings: list[Placed]
+
+
+@dataclass
+class _File:
+    change: Change
+    baseline: str
+    text: str
+    parts: list[requests.Part] = field(default_factory=list)
+    reported: list[Placed] = field(default_factory=list)
+    fixed: set[str] = field(default_factory=set)
+
+
+class Batch:
+    def __init__(
+        self, pair: "Pair", project: Project, caller: Caller, changes: list[Change]
+    ) -> None:
+        self._pair, self._project, self._caller = pair, project, caller
+        self._unsettled = {change.path: change for change in changes}
+        self._progress = Progress(on_retry=self._log_retry)
+        self._began = time.monotonic()
+        self._review = Review(
+            id=new_id(), project=project.key, at=0, files=[], outcome="clean", cached=True
+        )
+
+    async def run(self) -> None:
+        """Every change ends up reviewed, skipped, failed or back in the queue."""
+        pair, review = self._pair, self._review
+        pair.publish(ReviewStarted(review.id, list(self._unsettled), project=review.project))
+        try:
+            await self._send(await self._prepare())
+        except Paused:
+            for change in self._unsettled.values():
+                pair.changes.put_back(change, "waiting")
+        except Failure as failure:
+            self._fail(failure)
+        except Exception as error:
+            self._fail(Failure("error", f"codexd could not run the review: {error!r}"))
+            raise
+        finally:
+            review.at, review.seconds = time.time(), time.monotonic() - self._began
+            review.model, review.usage = self._progress.model, self._progress.usage
+            if review.files:
+                pair.journal.reviews.put(review)
+            pair.publish(
+                ReviewFinished(review.id, review if review.files else None, project=review.project)
+            )
+
+    async def _prepare(self) -> list[_File]:
+        """The files that need a request. The others are settled here."""
+        project, files = self._project, []
+        ignored = await anyio.to_thread.run_sync(git.ignored, project.root, list(self._unsettled))
+        for change in list(self._unsettled.values()):
+            try:
+                if change.path in ignored:
+                    raise source.NotText(scope.GIT_IGNORED)
+                file = self._read(change)
+            except source.NotText as reason:
+                self._skip(change, str(reason), None)
+                continue
+            known = self._pair.ledger.known(project.key, change.path, file.text)
+            digest = source.digest(file.text)
+            verdict = self._pair.verdicts.get(self._verdict_id(file))
+            if file.text == file.baseline:
+                self._skip(change, "unchanged", file.text)
+            elif not verdict and any(e.origin == digest and e.status != "dismissed" for e in known):
+                self._skip(change, "reverted", file.text)
+            elif verdict:
+                file.reported, file.fixed = verdict.findings, {entry.id for entry in known}
+                self._enter(file, verdict)
+            elif await self._view(file, known):
+                files.append(file)
+        return files
+
+    def _read(self, change: Change) -> _File:
+        project, pair = self._project, self._pair
+        if reason := scope.excluded(change.path, project.ignore, project.include):
+            raise source.NotText(reason)
+        text = source.read(project.root, change.path)
+        if text is None:
+            raise source.NotText("unreadable: the file was deleted")
+        if reason := scope.excluded_text(text):
+            raise source.NotText(reason)
+        baseline = diff.carry(change.baseline, change.latest, text)
+        if not baseline or pair.changes.settled_text(project.key, change.path) is None:
+            for old in pair.ledger.missing_files(project.key):
+                old_text = pair.changes.settled_text(project.key, old) or ""
+                if diff.similarity(old_text, text) >= _RENAMED_IF_ALIKE:
+                    pair.ledger.rename(project.key, old, change.path, text)
+                    baseline = baseline or old_text
+                    break
+        return _File(change, baseline, text)
+
+    async def _view(self, file: _File, known: list[Entry]) -> bool:
+        path, limit = file.change.path, self._project.settings.max_file_bytes
+        lines = tuple(entry.line for entry in known if entry.status == "open")
+
+        def view() -> list[requests.Part]:
+            change = replace(
+                FileChange.of(path, file.baseline, file.text), earlier=briefing.earlier(known)
+            )
+            return requests.parts_of(change, limit, lines)
+
+        file.parts = await anyio.to_thread.run_sync(view)
+        shown = file.parts[0].change
+        masked.update(self._pair.store, self._project.root, [shown])
+        if not shown.hunks:
+            self._skip(
+                file.change, "unchanged, but for masked secrets or a final newline", file.text
+            )
+        elif len(file.parts) > MAX_PARTS:
+            reason = (
+                f"the change would need more than {MAX_PARTS} requests. Run `codexd review` on it"
+            )
+            self._pair.mailbox.notify(self._project.key, f"{path} was not reviewed: {reason}.")
+            self._skip(file.change, reason, file.text)
+        return path in self._unsettled
+
+    async def _send(self, files: list[_File]) -> None:
+        pair, project = self._pair, self._project
+        by_path = {file.change.path: file for file in files}
+        for parts in requests.pack([part for file in files for part in file.parts]):
+            shown = requests.changes_in(parts)
+            session = pair.sessions.get(by_path[shown[0].path].change.session)
+            ask = Ask(
+                caller=self._caller,
+                root=project.root,
+                settings=project.settings,
+                access=Access(hidden=masked.update(pair.store, project.root)),
+                background=True,
+            )
+            ask = briefing.brief(ask, project, session.task if session else "", shown)
+            for answer in await self._answers(ask, parts):
+                for placed in answers.place(answer.findings, shown, project.root):
+                    by_path[placed.problem.file].reported.append(placed)
+                for change in shown:
+                    by_path[change.path].fixed.update(answer.fixed)
+            for part in parts:
+                if part is by_path[part.change.path].parts[-1]:
+                    self._enter(by_path[part.change.path], None)
+        if files:
+            pair.pauses.report(project, self._caller.account.home, rules.Succeeded())
+            if reason := self._progress.no_shell:
+                notice = f"the reviewer sees the changes but cannot read other files. {reason}."
+                pair.mailbox.notify(project.key, notice, once=notice)
+
+    async def _answers(self, ask: Ask, parts: list[requests.Part]) -> list[Answer]:
+        # If a later part of a split file fails, the retry does not pay for the earlier ones again.
+        key = "answer:" + source.digest(
+            ask.prompt, str(ask.settings.model), *(p.block() for p in parts)
+        )
+        split = any(part.label for part in parts)
+        if split and (kept := self._pair.store.fact(key, list[Answer])):
+            return kept
+        found = await requests.review(self._pair.codex, ask, parts, self._progress, Answer)
+        if split:
+            self._pair.store.remember(key, found)
+        return found
+
+    def _verdict_id(self, file: _File) -> str:
+        project, settings = self._project, self._project.settings
+        model = settings.model or file_stamp(Path(self._caller.account.home, "config.toml"))
+        where = project.key, file.change.path
+        return source.digest(*where, file.text, project.context, model, settings.reasoning_effort)
+
+    def _enter(self, file: _File, cached: Verdict | None) -> None:
+        pair, project, change, review = self._pair, self._project, file.change, self._review
+        seconds = time.monotonic() - self._began
+        with pair.store.transaction():
+            raised, still_open = pair.ledger.settle(
+                project.key, change.path, file.baseline, file.text, file.reported, file.fixed
+            )
+            self._address(file, raised, still_open)
+            # Whoever changed the file after the last edit may yet report it, and is owed a review.
+            if not cached and file.text == change.latest:
+                found = [Placed(entry.problem(), entry.anchor, entry.id) for entry in still_open]
+                pair.verdicts.put(Verdict(self._verdict_id(file), time.time(), seconds, found))
+            pair.changes.finish(change, file.text)
+            ranks = [rank(entry.severity) for entry in raised]
+            review.high += ranks.count(0) + ranks.count(1)
+            review.med += ranks.count(2)
+            review.low += ranks.count(3)
+            review.files.append(change.path)
+            review.outcome = "findings" if raised else review.outcome
+            review.cached &= cached is not None
+            details: dict[str, object] = (
+                {"verdict": "cached", "originalDurationMs": round(cached.seconds * 1000)}
+                if cached
+                else {
+                    "verdict": "concerns" if raised else "none",
+                    "fellBack": self._progress.fell_back,
+                }
+            )
+            details |= state_files.log_concerns([entry.problem() for entry in raised])
+            details["durationMs"] = round(seconds * 1000)
+            pair.journal.write(project, change.path, tool=change.origin.tool, **details)
+        del self._unsettled[change.path]
+
+    def _address(self, file: _File, raised: list[Entry], still_open: list[Entry]) -> None:
+        settings, mailbox = self._project.settings, self._pair.mailbox
+        lines, baseline = source.lines(file.text), source.digest(file.baseline)
+        for entry in raised:
+            if any(
+                reaches(entry.severity, t) for t in (settings.surface_threshold, settings.block_on)
+            ):
+                authors = file.change.authors_of(lines[entry.line - 1 : entry.line_end])
+                mailbox.post(entry, authors, caused=entry.origin == baseline)
+        for entry in still_open:
+            if entry.survived == delivery.REMIND_AFTER:
+                mailbox.remind(entry)
+
+    def _skip(self, change: Change, reason: str, text: str | None) -> None:
+        pair = self._pair
+        pair.journal.skipped(self._project, change.path, change.origin.tool, reason)
+        pair.changes.finish(change, text)
+        del self._unsettled[change.path]
+        condition = "project = ? AND status = 'open' AND file = ?"
+        pair.ledger.look(pair.ledger.where(condition, change.project, change.path))
+
+    def _fail(self, failure: Failure) -> None:
+        pair, project, review = self._pair, self._project, self._review
+        cause, changes = one_line(answers.clean(str(failure)), 500), list(self._unsettled.values())
+        review.outcome, review.cause, review.cached = "failed", cause, False
+        review.files += self._unsettled
+        if not project.root.is_dir():
+            for change in changes:
+                pair.changes.finish(change, None)
+            return
+        event = rules.Failed(
+            f"{rules.FAILURES_TO_PAUSE} reviews failed in a row, the last with: {cause}"
+        )
+        pause = pair.pauses.report(project, self._caller.account.home, event)
+        details: dict[str, object] = {
+            "verdict": _LOG_VERDICTS.get(failure.kind, "error"),
+            "reason": cause,
+            "durationMs": round((time.monotonic() - self._began) * 1000),
+        }
+        if pause and pause.kind == "failures":
+            details["autoPaused"] = "failures"
+        else:
+            what = changes[0].path if len(changes) == 1 else count(len(changes), "file")
+            pair.mailbox.notify(project.key, f"the review of {what} failed: {cause}")
+        for change in changes:
+            change.failures += 1
+            pair.journal.write(project, change.path, tool=change.origin.tool, **details)
+            pair.changes.put_back(change, "failed")
+        if "autoPaused" in details:
+            pair.scheduler.retry_failed(project.key)
+
+    def _log_retry(self, reason: str, delay: float) -> None:
+        details = {"reason": one_line(answers.clean(reason)), "model": self._progress.model}
+        self._pair.journal.write(
+            self._project, None, verdict="retried", delayMs=round(delay * 1000), **details
+        )

@@ -1,0 +1,204 @@
+"""The queue of changes. A file has at most one that is running and one that is not."""
+
+import time
+import zlib
+from typing import Literal
+
+from msgspec import Struct
+
+from codexd.codex.caller import Account
+from codexd.pair import debounce
+from codexd.pair.sessions import Author
+from codexd.project import source
+from codexd.project.marker import Project
+from codexd.review import diff
+from codexd.review.anchors import squeeze
+from codexd.store import Store, Table, new_id
+
+MAX_QUEUED = 5000
+_MAX_CLAIMED_LINES = 500
+
+State = Literal["waiting", "held", "running", "failed"]
+"""Held: by a pause, or for want of its caller's environment. Failed: until the next edit."""
+
+
+class Origin(Struct, frozen=True):
+    """Who made an edit, with what, and whose Codex and settings apply."""
+
+    author: Author
+    tool: str
+    account: Account
+    variables: dict[str, str]
+
+
+class Claim(Struct):
+    """The lines that one author added, as checksums. None stands for too many to list."""
+
+    author: Author
+    lines: set[int] | None
+
+
+class Change(Struct):
+    id: str
+    project: str
+    path: str
+    state: State
+    origin: Origin
+    """Of the latest edit."""
+    first: float
+    last: float
+    due: float
+    baseline: str
+    latest: str
+    """The text after the latest edit."""
+    claims: list[Claim]
+    failures: int = 0
+
+    @property
+    def session(self) -> str:
+        return self.origin.author.session
+
+    @property
+    def authors(self) -> str:
+        return "".join(claim.author.key for claim in self.claims)
+
+    def authors_of(self, lines: list[str]) -> list[Author]:
+        """Those who wrote these lines; if nobody did, all who had a hand in the change."""
+        wanted = {_checksum(line) for line in lines if line.strip()}
+        named = [c.author for c in self.claims if c.lines is None or c.lines & wanted]
+        return named or [claim.author for claim in self.claims]
+
+    def claim(self, author: Author, lines: set[int] | None) -> None:
+        claim = next((claim for claim in self.claims if claim.author == author), None)
+        if not claim:
+            self.claims.append(claim := Claim(author, set()))
+        if claim.lines is None or lines is None or len(claim.lines | lines) > _MAX_CLAIMED_LINES:
+            claim.lines = None
+        else:
+            claim.lines |= lines
+
+
+class _File(Struct):
+    """A file's last reviewed or skipped text, for hosts that do not say what they overwrote."""
+
+    id: str
+    project: str
+    path: str
+    at: float
+    text: str
+
+
+def _checksum(line: str) -> int:
+    return zlib.crc32(squeeze(line).encode())
+
+
+class Changes:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._table = Table(store, "changes", Change)
+        self._files = Table(store, "files", _File)
+        self.get = self._table.get
+
+    def _queued(self, project: str, path: str) -> Change | None:
+        found = self._table.where("project = ? AND path = ? AND state != 'running'", project, path)
+        return found[0] if found else None
+
+    def last_text(self, project: str, path: str) -> str | None:
+        """The file as codexd last saw it."""
+        condition = "project = ? AND path = ? ORDER BY state = 'running'"
+        if changes := self._table.where(condition, project, path):
+            return changes[0].latest
+        return self.settled_text(project, path)
+
+    def settled_text(self, project: str, path: str) -> str | None:
+        file = self._files.get(source.digest(project, path))
+        return file.text if file else None
+
+    def settle_text(self, project: str, path: str, text: str) -> None:
+        self._files.put(_File(source.digest(project, path), project, path, time.time(), text))
+
+    def is_full(self) -> bool:
+        return self._table.count("1") >= MAX_QUEUED
+
+    def record(self, project: Project, path: str, before: str, after: str, origin: Origin) -> None:
+        now = time.time()
+        change = self._queued(project.key, path)
+        if change:
+            # What someone else did since the last edit is not this change.
+            change.baseline = diff.carry(change.baseline, change.latest, before)
+            change.latest, change.origin, change.last, change.failures = after, origin, now, 0
+            if change.state == "failed":
+                change.first = now
+            change.state = "waiting"
+        else:
+            where = project.key, path
+            change = Change(new_id(), *where, "waiting", origin, now, now, now, before, after, [])
+        change.due = debounce.due(change.first, now, project.settings)
+        added = set(after.split("\n")).difference(before.split("\n"))
+        change.claim(
+            origin.author, None if len(added) > _MAX_CLAIMED_LINES else set(map(_checksum, added))
+        )
+        self._table.put(change)
+
+    def rewind(self, project: str, path: str, seen: str, earlier: str) -> None:
+        """Widen a change to take in the step from `earlier` to `seen`, which came before it."""
+        if change := self._queued(project, path):
+            change.baseline = diff.carry(change.baseline, seen, earlier)
+            self._table.put(change)
+
+    def set_state(self, change: Change, state: State) -> None:
+        change.state = state
+        self._table.put(change)
+
+    def finish(self, change: Change, text: str | None) -> None:
+        """Take a change off the queue. `text` becomes the baseline; None leaves that alone."""
+        self._table.delete("id = ?", change.id)
+        if text is not None:
+            self.settle_text(change.project, change.path, text)
+
+    def put_back(self, change: Change, state: State) -> None:
+        """Return a running change to the queue with its baseline, under any edit made since."""
+        with self._store.transaction():
+            later = self._queued(change.project, change.path)
+            if not later:
+                self.set_state(change, state)
+                return
+            later.baseline = diff.carry(change.baseline, change.latest, later.baseline)
+            for claim in change.claims:
+                later.claim(claim.author, claim.lines)
+            self._table.put(later)
+            self._table.delete("id = ?", change.id)
+
+    def hurry(self, condition: str, *values: object) -> None:
+        """Make the waiting changes that match due now."""
+        now = time.time()
+        with self._store.transaction():
+            for change in self.where(
+                f"state = 'waiting' AND due > ? AND {condition}", now, *values
+            ):
+                change.due = now
+                self._table.put(change)
+
+    def where(self, condition: str, *values: object) -> list[Change]:
+        return self._table.where(condition, *values)
+
+    def count(self, condition: str, *values: object) -> int:
+        return self._table.count(condition, *values)
+
+    def expected(self, condition: str, *values: object) -> int:
+        """How many matching changes will be reviewed without anything else having to happen."""
+        return self.count(f"state IN ('waiting', 'running') AND {condition}", *values)
+
+    def slots(self, condition: str, *values: object) -> list[debounce.Slot]:
+        sql = f"SELECT {', '.join(debounce.Slot._fields)} FROM changes WHERE {condition}"
+        return [debounce.Slot(*row) for row in self._store.query(sql, *values)]
+
+    def paths(self, project: str, *states: State) -> list[str]:
+        condition = f"project = ? AND state IN ({', '.join('?' * len(states))})"
+        return sorted({slot.path for slot in self.slots(condition, project, *states)})
+
+    def next_due(self) -> float | None:
+        due: float | None = self._store.query(
+            "SELECT min(due) FROM changes WHERE state = 'waiting'"
+        )[0][0]
+        return due

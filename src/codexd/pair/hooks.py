@@ -1,0 +1,126 @@
+"""What each event in a host does, and what its hook is told."""
+
+import time
+from collections.abc import Mapping
+
+from codexd.pair import pauses, shell, turn_end
+from codexd.pair.events import Edited, HostEvent, Reply
+from codexd.pair.mailbox import Letter
+from codexd.pair.service import Pair
+from codexd.pair.sessions import Author
+from codexd.pair.visit import LONGEST_HOLD, Live, Visit, reply_with
+from codexd.project import marker, secrets
+from codexd.project.marker import Project
+from codexd.protocol.text import shorten
+
+_MAX_TASK = 4000
+_MAX_LIVE = 1000
+_MAX_WARNINGS = 10
+
+
+class Hooks:
+    def __init__(self, pair: Pair) -> None:
+        self._pair = pair
+        self._live: dict[Author, Live] = {}
+
+    def visit(self, event: HostEvent, env: Mapping[str, str], met: list[Project]) -> Visit:
+        live = self._live.pop(event.author, Live())
+        self._live[event.author] = live  # the latest comes last
+        if len(self._live) > _MAX_LIVE:
+            del self._live[next(iter(self._live))]
+        return Visit(self._pair, event, env, met, live)
+
+    async def handle(self, event: HostEvent, env: Mapping[str, str]) -> Reply:
+        pair, now = self._pair, shell.file_clock()
+        located = ((edit, pair.intake.locate(edit.file, event.tool, env)) for edit in event.edits)
+        edits = [(edit, *place) for edit, place in located if place]
+        here = marker.find(event.cwd, env) if event.cwd else None
+        met = list({p.key: p for p in (here, *(edit[1] for edit in edits)) if p}.values())
+        for project in met:
+            self._warn(project)
+        if all(project.off for project in met) and not pair.sessions.get(event.author.session):
+            return reply_with(pair, event, Letter(), [p.key for p in met]) if met else Reply()
+        visit = self.visit(event, env, met)
+        previous, visit.live.last_hook = visit.live.last_hook, now
+        match event.kind:
+            case "start":
+                return _start(visit)
+            case "prompt":
+                _prompt(visit)
+            case "edit":
+                await _edit(visit, [edit for edit in edits if not edit[1].off])
+            case "shell_end":
+                start = shell.command_start(now, event.seconds, previous)
+                if event.detached:
+                    visit.live.detached_since = visit.live.detached_since or start
+                visit.compare(None if shell.only_moves_files(event.command) else start)
+            case "stop":
+                return await turn_end.stop(visit)
+            case "wait":
+                return await turn_end.wait(visit)
+            case "agent_end" | "end":
+                _leave(visit)
+                return Reply()
+        return visit.reply(visit.unheard())
+
+    def _warn(self, project: Project) -> None:
+        """Tell the user, once each, why a project is off or what is wrong in its settings."""
+        pair = self._pair
+        if project.off:
+            pair.mailbox.notify(project.key, f"reviews are off. {project.off}", once=project.off)
+            return
+        for problem in project.problems[:_MAX_WARNINGS]:
+            if pair.mailbox.notify(project.key, problem, once=problem):
+                pair.journal.write(project, level="warning", reason=problem)
+
+
+def _start(visit: Visit) -> Reply:
+    pair, reminders = visit.pair, []
+    for project in visit.projects.values():
+        pair.mailbox.inherit(visit.session.id, project.key)
+        if pause := pair.pauses.current(project, visit.origin.account.home):
+            reminders.append(f"codexd: {pauses.explain(pause)}")
+    pair.scheduler.release_soon()
+    reply = visit.reply(visit.unheard())
+    reply.notices += [text for text in reminders if text not in reply.notices]
+    return reply
+
+
+def _prompt(visit: Visit) -> None:
+    pair, session = visit.pair, visit.session
+    if visit.event.typed:
+        shared = any(settings.share_task for settings in visit.settings)
+        session.task = shorten(secrets.mask(visit.event.prompt), _MAX_TASK) if shared else ""
+        session.nudges, visit.live.waiter = 0, None
+        pair.sessions.put(session)
+    for project in visit.projects.values():
+        pair.pauses.current(project, visit.origin.account.home)
+        pair.shell.snapshot(project)
+    pair.changed.fire()
+
+
+async def _edit(visit: Visit, edits: list[tuple[Edited, Project, str]]) -> None:
+    pair = visit.pair
+    for edit, project, path in edits:
+        pair.intake.edit(project, path, edit.before, visit.origin)
+        pair.shell.edited(project, path, edit.before, visit.author)
+    # With `debounceMs: 0` the review happens inside the hook.
+    held = [(project.key, path) for _, project, path in edits if not project.settings.debounce_ms]
+    if held and visit.event.room:
+        await pair.changed.until(
+            lambda: not any(pair.changes.expected("project = ? AND path = ?", *f) for f in held),
+            LONGEST_HOLD,
+        )
+
+
+def _leave(visit: Visit) -> None:
+    pair, session = visit.pair, visit.session
+    visit.flush()
+    visit.live.waiter = None
+    if visit.event.kind == "end":
+        session.ended = time.time()
+    else:
+        session.ended_agents = [*session.ended_agents[-200:], visit.author.agent]
+    pair.sessions.put(session)
+    if visit.author.agent:
+        pair.mailbox.pass_to_parent(visit.author)

@@ -1,0 +1,35 @@
+"""Accounting for every change: in the project's log, in the store and to subscribers."""
+
+import time
+
+import structlog
+
+from codexd.project import state_files
+from codexd.project.marker import Project
+from codexd.protocol.events import EditSkipped, Publish
+from codexd.protocol.status import Review
+from codexd.protocol.text import shorten
+from codexd.store import Store, Table
+
+log = structlog.get_logger()
+
+
+class Journal:
+    def __init__(self, store: Store, publish: Publish) -> None:
+        self._publish = publish
+        self.reviews = Table(store, "reviews", Review)
+
+    def write(self, project: Project, path: str | None = None, **fields: object) -> None:
+        if path:
+            fields["file"] = str(project.root / path)
+        if isinstance(reason := fields.get("reason"), str):
+            fields["reason"] = shorten(reason, 800)
+        try:
+            state_files.append_log(project, time.time(), fields)
+        except OSError as error:
+            log.warning("project_log_unwritable", project=project.key, error=str(error))
+
+    def skipped(self, project: Project, path: str, tool: str, reason: str) -> str:
+        self.write(project, path, tool=tool, verdict="skipped", reason=reason)
+        self._publish(EditSkipped(path, reason, project=project.key))
+        return reason

@@ -1,0 +1,48 @@
+"""The parts of the main job, wired together."""
+
+from anyio.abc import TaskGroup
+
+from codexd.codex.service import Codex
+from codexd.pair.batch import Verdict
+from codexd.pair.changes import Changes
+from codexd.pair.intake import Intake
+from codexd.pair.journal import Journal
+from codexd.pair.ledger import Ledger
+from codexd.pair.mailbox import Mailbox
+from codexd.pair.pauses import Pauses
+from codexd.pair.scheduler import Scheduler
+from codexd.pair.sessions import Sessions
+from codexd.pair.shell import Shell
+from codexd.project import settings
+from codexd.protocol.events import Publish
+from codexd.pulse import Pulse
+from codexd.store import Store, Table
+
+
+class Pair:
+    def __init__(self, store: Store, codex: Codex, tasks: TaskGroup, publish: Publish) -> None:
+        self.store, self.codex, self.publish = store, codex, publish
+        self.changed = changed = Pulse()
+        """Fires when the queue or the mailbox may have changed."""
+        self.sessions = Sessions(store)
+        self.changes = Changes(store)
+        self.verdicts = Table(store, "verdicts", Verdict)
+        self.journal = Journal(store, publish)
+        self.ledger = Ledger(store, publish)
+        self.mailbox = Mailbox(store, self.ledger, self.sessions, changed)
+        self.pauses = Pauses(store, codex.accounts, self.journal, self.mailbox, publish)
+        self.intake = Intake(
+            self.changes, self.pauses, self.journal, self.mailbox, publish, changed
+        )
+        self.shell = Shell(
+            tasks, self.intake, self.changes, self.ledger, self.journal, self.mailbox, changed
+        )
+        self.scheduler = Scheduler(self, tasks)
+
+    @staticmethod
+    def limits() -> settings.Settings:
+        return settings.load({}).settings
+
+    @property
+    def has_work(self) -> bool:
+        return bool(self.changes.count("state != 'failed'")) or self.shell.is_unaccounted()

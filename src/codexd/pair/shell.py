@@ -1,0 +1,206 @@
+"""Edits made through the shell: a file belongs to whoever's command ran when it changed."""
+
+import re
+import sys
+import time
+from dataclasses import dataclass, field
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from codexd.pair.changes import Changes, Origin
+from codexd.pair.intake import Intake
+from codexd.pair.journal import Journal
+from codexd.pair.ledger import Ledger
+from codexd.pair.mailbox import Mailbox
+from codexd.pair.sessions import Author
+from codexd.project import scope
+from codexd.project.marker import Project
+from codexd.pulse import Pulse
+from codexd.review import tree
+from codexd.review.tree import Held, Observed, Tree
+
+MAX_FILES_PER_COMMAND = 32
+_MAX_LOGGED = 1000
+_CLAIMABLE_FOR = 3600
+_MAX_OBSERVED = 5000
+_MAX_TREES = 16
+# Between a command's end and its hook's arrival, perhaps through a cold start.
+_HOOK_LAG = 2.0
+_LINUX_COARSE_CLOCK = 5
+_MOVES_FILES_ONLY = re.compile(
+    r"\s*(cd\s.*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
+    r"|status|log|branch)\b[^<>`$]*(2>&1)?\s*|)"
+)
+log = structlog.get_logger()
+
+
+def file_clock() -> float:
+    """No later than the ctime of any file that is changed from now on."""
+    return time.clock_gettime(_LINUX_COARSE_CLOCK) if sys.platform == "linux" else time.time()
+
+
+def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
+    """The earliest that a command which just ended can have begun."""
+    if duration is None:
+        return previous_hook or now - _HOOK_LAG
+    return max(now - duration - _HOOK_LAG, min(previous_hook or 0, now - duration))
+
+
+def only_moves_files(command: str) -> bool:
+    """True of a command that does nothing but check out, pull or stash."""
+    steps = re.split(r"&&|[;|\n]", command) if len(command) < 2000 else [""]
+    return "git" in "".join(steps) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
+
+
+@dataclass
+class Window:
+    """The time in which a shell command ran."""
+
+    origin: Origin
+    start: float
+    end: float
+    urgent: bool = False
+
+
+@dataclass
+class _Watch:
+    project: Project
+    tree: Tree
+    windows: list[Window] = field(default_factory=list)
+    """Waiting for a scan."""
+    observed: list[tuple[Observed, set[Author]]] = field(default_factory=list)
+    """Kept, with who has claimed each, for commands that are still running."""
+    edited: dict[str, Held] = field(default_factory=dict)
+    overtaken: dict[str, str] = field(default_factory=dict)
+    """The text that an edit found, in files edited while a window was waiting."""
+    wanted: bool = False
+    scanning: bool = False
+    sweep: bool = False
+
+
+class Shell:
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        intake: Intake,
+        changes: Changes,
+        ledger: Ledger,
+        journal: Journal,
+        mailbox: Mailbox,
+        changed: Pulse,
+    ) -> None:
+        self._tasks, self._intake, self._changes, self._ledger = tasks, intake, changes, ledger
+        self._journal, self._mailbox, self._changed = journal, mailbox, changed
+        self._watches: dict[str, _Watch] = {}
+
+    def snapshot(self, project: Project) -> None:
+        self._scan_soon(project, file_clock()).sweep = True
+
+    def command_ran(self, project: Project, window: Window | None) -> None:
+        """With no window, what the command changed is nobody's edit."""
+        watch = self._scan_soon(project, window.start if window else file_clock())
+        if window:
+            watch.windows.append(window)
+
+    def edited(self, project: Project, path: str, before: str | None, author: Author) -> None:
+        """An edit hook has accounted for the file as it is now."""
+        if not (watch := self._watches.get(project.key)):
+            return
+        now = tree.stamp(project.root / path)
+        watch.edited[path] = Held(now, self._changes.last_text(project.key, path))
+        watch.observed = [o for o in watch.observed if (o[0].path, o[0].stamp) != (path, now)]
+        if before is not None and any(w.origin.author == author for w in watch.windows):
+            watch.overtaken.setdefault(path, before)
+
+    def hurry(self, author: Author) -> None:
+        for window in self._windows():
+            window.urgent |= window.origin.author == author
+
+    def is_unaccounted(self, *, project: str | None = None, session: str | None = None) -> bool:
+        """Whether a command has ended whose changes are not known yet."""
+        if project:
+            return project in self._watches and bool(self._watches[project].windows)
+        return any(session in (None, w.origin.author.session) for w in self._windows())
+
+    def _windows(self) -> list[Window]:
+        return [window for watch in self._watches.values() for window in watch.windows]
+
+    def _scan_soon(self, project: Project, since: float) -> _Watch:
+        watch = self._watches.pop(project.key, None) or _Watch(project, Tree(project.root, since))
+        self._watches[project.key] = watch
+        if len(self._watches) > _MAX_TREES:
+            idle = (key for key, other in self._watches.items() if not other.scanning)
+            self._watches.pop(next((key for key in idle if key != project.key), ""), None)
+        watch.project, watch.wanted = project, True
+        if not watch.scanning:
+            watch.scanning = True
+            self._tasks.start_soon(self._keep_scanning, watch)
+        return watch
+
+    async def _keep_scanning(self, watch: _Watch) -> None:
+        while watch.wanted:
+            watch.wanted = False
+            windows = list(watch.windows)
+            try:
+                await self._scan(watch, windows)
+            except Exception as error:
+                log.exception("scan_failed", project=watch.project.key)
+                problem = f"edits made through the shell cannot be seen: {error}"
+                self._journal.write(watch.project, level="warning", reason=problem)
+            del watch.windows[: len(windows)]
+            self._changed.fire()
+        watch.scanning = False
+
+    async def _scan(self, watch: _Watch, windows: list[Window]) -> None:
+        project = watch.project
+        known = {p: watch.edited.pop(p) for p in list(watch.edited) if p not in watch.overtaken}
+        found = await anyio.to_thread.run_sync(watch.tree.scan, known, project.ignore)
+        for change in found:
+            if change.path in watch.overtaken and change.before is not None:
+                self._changes.rewind(
+                    project.key, change.path, watch.overtaken[change.path], change.before
+                )
+            elif change.path not in watch.edited or watch.edited[change.path].stamp != change.stamp:
+                watch.observed.append((change, set()))
+        if len(watch.windows) == len(windows):
+            watch.overtaken.clear()
+        for window in windows:
+            await self._claim(watch, window)
+        oldest = time.time() - _CLAIMABLE_FOR
+        watch.observed = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
+        if watch.sweep and len(watch.windows) == len(windows):
+            watch.sweep = False
+            pending = self._changes.paths(project.key, "waiting", "held", "running", "failed")
+            self._ledger.sweep(project.key, pending)
+
+    async def _claim(self, watch: _Watch, window: Window) -> None:
+        project, origin = watch.project, window.origin
+        befores: dict[str, str | None] = {}
+        for change, claimants in watch.observed:
+            if window.start <= change.at <= window.end and origin.author not in claimants:
+                claimants.add(origin.author)
+                befores.setdefault(change.path, change.before)
+        queued = over = 0
+        for number, (path, before) in enumerate(befores.items()):
+            counts = (project.root / path).exists() and not scope.excluded(
+                path, project.ignore, project.include
+            )
+            if counts and queued >= MAX_FILES_PER_COMMAND:
+                over += 1
+                reason = f"over the cap of {MAX_FILES_PER_COMMAND} files for one shell command"
+                if number < _MAX_LOGGED:
+                    self._journal.skipped(project, path, origin.tool, reason)
+            elif counts or number < _MAX_LOGGED:
+                queued += self._intake.edit(project, path, before, origin) is None and counts
+            await anyio.lowlevel.checkpoint()
+        if over:
+            notice = (
+                f"one shell command changed {queued + over:,} files. {queued} are reviewed, which "
+                f"is the cap, and {over:,} are not; `codexd review` covers them all."
+            )
+            self._mailbox.notify(project.key, notice)
+            self._journal.write(project, level="warning", reason=notice)
+        if window.urgent:
+            self._changes.hurry("instr(authors, ?)", origin.author.key)

@@ -1,0 +1,138 @@
+"""One hook's visit: the session that it belongs to, and what can be done in its name."""
+
+import shlex
+import shutil
+import sys
+import time
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+
+from msgspec.structs import replace
+
+from codexd.pair import delivery
+from codexd.pair.changes import Origin
+from codexd.pair.delivery import Item
+from codexd.pair.events import HostEvent, Reply
+from codexd.pair.mailbox import Letter
+from codexd.pair.service import Pair
+from codexd.pair.sessions import Author, Session
+from codexd.pair.shell import Window
+from codexd.project import marker, settings
+from codexd.project.marker import Project
+
+LONGEST_HOLD = 850.0
+"""Seconds. Hooks are installed with a longer timeout than this."""
+
+
+@dataclass
+class Live:
+    """What is worth knowing about an author only while the daemon runs."""
+
+    last_hook: float | None = None
+    detached_since: float | None = None
+    waiter: object = None
+    gating: bool = False
+    stopped_at: float = 0
+
+
+@lru_cache(maxsize=16)
+def own_command(path: str) -> str:
+    """How to run codexd from a shell with this PATH."""
+    if shutil.which("codexd", path=path):
+        return "codexd"
+    return shlex.join([sys.executable, "-I", "-m", "codexd"])
+
+
+def reply_with(pair: Pair, event: HostEvent, letter: Letter, projects: Iterable[str]) -> Reply:
+    if event.shows_notices:
+        pair.mailbox.add_notices(letter, projects)
+    return Reply(notices=list(letter.notices), on_close=[pair.mailbox.closer(letter)])
+
+
+class Visit:
+    def __init__(
+        self,
+        pair: Pair,
+        event: HostEvent,
+        env: Mapping[str, str],
+        met: list[Project],
+        live: Live,
+    ) -> None:
+        """`met` are the projects that the event itself points to."""
+        self.pair, self.event, self.author, self.live = pair, event, event.author, live
+        self._env, self._met = env, [project.key for project in met]
+        self.projects = {project.key: project for project in met if not project.off}
+        """The session's projects that are on."""
+        self.session = self._touch()
+        for key in self.session.projects:
+            if key not in self._met and (project := marker.reopen(key, env)):
+                self.projects[key] = project
+        account = pair.codex.callers.meet(env).account
+        self.origin = Origin(self.author, event.tool, account, settings.variables(env))
+
+    def _touch(self) -> Session:
+        pair, author, kind, now = self.pair, self.author, self.event.kind, time.time()
+        session = pair.sessions.get(author.session) or Session(author.session, now, now)
+        session.seen, session.pid = now, self.event.pid
+        if kind in ("start", "prompt", "edit"):
+            session.ended = None
+        if kind == "start":
+            session.started = now
+        if author.agent in session.ended_agents and kind != "agent_end":
+            session.ended_agents.remove(author.agent)
+        for key in self.projects:
+            if key not in session.projects:
+                session.projects.append(key)
+                pair.store.remember(f"project:{key}", True)
+        pair.sessions.put(session)
+        return session
+
+    @property
+    def settings(self) -> list[settings.Settings]:
+        return [project.settings for project in self.projects.values()]
+
+    def reload(self) -> Session:
+        """The session as it is now, after a wait in which other hooks may have changed it."""
+        self.session = self.pair.sessions.get(self.session.id) or self.session
+        return self.session
+
+    def compare(self, start: float | None) -> None:
+        """Look for what a shell command begun at `start` changed. With None, it is nobody's."""
+        origin = replace(self.origin, tool="Bash")
+        for project in self.projects.values():
+            window = Window(origin, start, time.time()) if start else None
+            self.pair.shell.command_ran(project, window)
+
+    def flush(self) -> None:
+        """The author's turn is over, so its files need not settle any longer."""
+        if self.live.detached_since:
+            self.compare(self.live.detached_since)
+            self.live.detached_since = None
+        self.pair.shell.hurry(self.author)
+        self.pair.changes.hurry("instr(authors, ?)", self.author.key)
+        self.pair.changed.fire()
+
+    def is_pending(self) -> bool:
+        """Whether a review is on its way that this session's own agent would hear of."""
+        session = self.reload()
+        authors = (Author(session.id, agent) for agent in ("", *session.ended_agents))
+        return self.pair.shell.is_unaccounted(session=session.id) or any(
+            self.pair.changes.expected("instr(authors, ?)", author.key) for author in authors
+        )
+
+    def unheard(self) -> list[Item]:
+        items = self.pair.mailbox.unheard(self.author) if self.event.room else []
+        return [item for item in items if item.finding.project in self.projects]
+
+    def reply(self, items: list[Item], *, blocking: bool = False) -> Reply:
+        """As many of `items` as fit, and the notices that are waiting."""
+        command = own_command(self._env.get("PATH", "")) if items else ""
+        reader = delivery.Reader(self.event.room, self.event.cwd, command)
+        letter = self.pair.mailbox.take(self.author, items, reader)
+        reply = reply_with(self.pair, self.event, letter, [*self._met, *self.projects])
+        if items:
+            reply.blocking = blocking
+            reply.context = delivery.compose(letter.items, letter.remaining, reader, blocking)
+            reply.notices.insert(0, delivery.headline(letter.items, letter.remaining))
+        return reply
