@@ -1,0 +1,108 @@
+"""The `codexd` command. Each subcommand's module is imported only when it is run."""
+
+import os
+import sys
+from importlib import import_module
+
+import click
+
+from codexd import __version__
+
+# Help sections: each command, and the module that defines it.
+_SECTIONS = {
+    "Set up": {
+        "init": "init",
+        "doctor": "doctor",
+        "install": "setup",
+        "uninstall": "setup",
+        "completion": "setup",
+    },
+    "Background reviews": {
+        "status": "status",
+        "findings": "findings",
+        "ack": "findings",
+        "pause": "pause",
+        "resume": "pause",
+        "log": "log",
+        "stats": "stats",
+    },
+    "On request": {
+        "review": "review",
+        "task": "task",
+        "consent": "consent",
+        "jobs": "jobs",
+        "wait": "jobs",
+        "result": "jobs",
+        "cancel": "jobs",
+    },
+    "The daemon and editors": {
+        "serve": "daemon",
+        "stop": "daemon",
+    },
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+FOUND, COULD_NOT_RUN, INTERRUPTED = 1, 3, 130
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(
+            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
+        )
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = ((name, self.get_command(ctx, name)) for name in names)
+            with formatter.section(title):
+                formatter.write_dl([(n, c.get_short_help_str(64)) for n, c in commands if c])
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "--version", "-V", message="codexd %(version)s")
+def codexd() -> None:
+    """Codex reviews your coding agent's edits in the background.
+
+    \b
+    Examples:
+      codexd init      turn reviews on in this project
+      codexd status    see what is being reviewed
+      codexd review    review your uncommitted work now
+
+    Exit codes: 0 done or clean, 1 findings, 2 wrong usage, 3 could not run.
+    """
+
+
+def main() -> None:
+    try:
+        code = codexd.main(prog_name="codexd", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = INTERRUPTED
+    except Exception as error:
+        if os.environ.get("CODEXD_DEBUG"):
+            raise
+        code = _report(error)
+    sys.exit(code)
+
+
+def _report(error: Exception) -> int:
+    from codexd.cli import output
+    from codexd.protocol.rpc import Code, CodexdError
+
+    if isinstance(error, CodexdError):
+        output.warn(str(error))
+        return 2 if error.code in (Code.INVALID_PARAMS, Code.NOT_FOUND) else COULD_NOT_RUN
+    if isinstance(error, OSError):
+        output.warn(f"{error.filename or 'This folder'}: {error.strerror}.")
+    else:
+        output.warn(f"codexd has a bug: {error!r}. CODEXD_DEBUG=1 shows where.")
+    return COULD_NOT_RUN

@@ -1,0 +1,55 @@
+"""`consent`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from codexd.cli import output
+from codexd.codex.caller import find_binary
+from codexd.codex.failures import Failure
+from codexd.project import consent as saved
+
+
+def _changes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
+    changes = {}
+    for text in given:
+        key, _sign, value = (part.strip().lower() for part in text.partition("="))
+        key = key.removeprefix("codex.")
+        if value not in saved.CHOICES.get(key, ()):
+            forms = (f"codex.{name}={'|'.join(values)}" for name, values in saved.CHOICES.items())
+            raise click.BadParameter(f"{text!r} is neither " + " nor ".join(forms))
+        changes[key] = value
+    return changes
+
+
+@click.command()
+@click.option(
+    "--set", "changes", multiple=True, callback=_changes, metavar="KEY=VALUE", help="Save a choice."
+)
+@output.json_option
+def consent(changes: dict[str, str], as_json: bool) -> None:
+    """Show or set how skills may use Codex in this project.
+
+    \b
+    codex.mode       verify, takeover, ask (the default) or never
+    codex.delegate   always, ask (the default) or never
+
+    \b
+    Examples:
+      codexd consent --json
+      codexd consent --set codex.mode=verify --set codex.delegate=never
+    """
+    values, warning = saved.consent(saved.location(Path.cwd()), changes)
+    if warning:
+        output.warn(warning)
+    try:
+        available = bool(find_binary(os.environ))
+    except Failure:
+        available = False
+    if as_json:
+        output.say_json({"available": available, **values})
+        return
+    output.say(f"{'available':<16}{'yes' if available else 'no: Codex is not installed'}")
+    for key, value in values.items():
+        output.say(f"{'codex.' + key:<16}{value}")

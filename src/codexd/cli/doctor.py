@@ -1,0 +1,52 @@
+"""`doctor`."""
+
+import os
+from collections.abc import Iterator
+
+import click
+
+from codexd import paths
+from codexd.cli import COULD_NOT_RUN, checks, output
+from codexd.cli.checks import Check
+from codexd.client import Client
+from codexd.protocol import api
+from codexd.protocol.rpc import CodexdError, Empty
+
+
+@click.command()
+@output.json_option
+def doctor(as_json: bool) -> int:
+    """Check the whole set-up, and say how to fix what is wrong.
+
+    It spends no quota, and exits non-zero only for a problem that stops reviews.
+
+    \b
+    Example:
+      codexd doctor
+    """
+    with output.working("checking"):
+        results = [*_through_the_daemon(), checks.service()]
+    healthy = all(check.result != "fail" for check in results)
+    if as_json:
+        output.say_json({"ok": healthy, "checks": results})
+    else:
+        for check in results:
+            check.show()
+    return 0 if healthy else COULD_NOT_RUN
+
+
+def _through_the_daemon() -> Iterator[Check]:
+    try:
+        with Client() as client:
+            daemon = client.welcome.daemon
+            status = client.call(api.STATUS, api.Where(path=os.getcwd()))
+            health = client.call(api.HEALTH, Empty(), patience=120)
+    except CodexdError as error:
+        yield Check(
+            "daemon", "fail", str(error), f"Run `codexd stop` and try again; see {paths.log()}."
+        )
+        return
+    yield Check("daemon", "ok", f"{daemon.version}, pid {daemon.pid}, at {daemon.socket}")
+    yield from checks.codex(health)
+    yield from checks.project(status)
+    yield from checks.hooks(status)

@@ -1,0 +1,178 @@
+"""`init`: from nothing to working."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from codexd.cli import checks, output
+from codexd.cli.checks import Check
+from codexd.client import Client
+from codexd.install import claude, draft, rivals
+from codexd.project import git, marker, settings, source, state_files
+from codexd.protocol import api
+from codexd.protocol.rpc import Code, CodexdError, Empty
+from codexd.protocol.status import Health
+
+
+@click.command()
+@click.argument(
+    "path", type=click.Path(exists=True, file_okay=False, path_type=Path), required=False
+)
+@click.option("-y", "--yes", is_flag=True, help="Ask nothing.")
+@click.option("--draft", "only_draft", is_flag=True, help="Print the draft and change nothing.")
+@click.option("--context", type=click.File("rb"), help="Use this file (- for stdin) as context.md.")
+@output.json_option
+def init(
+    path: Path | None, yes: bool, only_draft: bool, context: BinaryIO | None, as_json: bool
+) -> None:
+    """Turn background reviews on in a project.
+
+    It drafts .codex-pair/context.md, installs the Claude Code plugin and checks Codex.
+    An existing context.md is never overwritten. PATH defaults to the top of the repository.
+
+    \b
+    Examples:
+      codexd init
+      codexd init --yes ~/src/shop
+    """
+    if as_json and not yes:
+        raise click.UsageError("--json cannot ask questions, so add --yes.")
+    root = _root(path)
+    file = root / marker.MARKER
+    exists = os.path.lexists(file)
+    try:
+        given = context and source.decode(file.name, context.read())
+    except source.NotText as reason:
+        raise click.BadParameter(str(reason), param_hint="--context") from None
+    text = (draft.read(root, marker.MARKER) or "") if exists else given or draft.draft(root)
+    if only_draft:
+        output.say(text.rstrip())
+        return
+    if exists and given:
+        raise CodexdError(
+            Code.CONFLICT, f"{file} exists and is never overwritten. Edit it instead."
+        )
+    project = marker.find(root, os.environ)
+    needs_consent = not exists or bool(project and project.off)
+    terms = _terms(settings.load(os.environ, file, text).settings)
+    if needs_consent and not yes:
+        text = _approved(file, text, terms, editable=not exists)
+    _write(root, None if exists else text)
+
+    with output.working("setting up"):
+        results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}"), _plugin()]
+    results += checks.codex(_health(ask=not yes))
+    with Client() as client:
+        status = client.call(api.STATUS, api.Where(path=str(root)))
+    results += [check for check in checks.project(status) if check.result != "ok"]
+    if twice := rivals.codex_pair_hook(root):
+        results.append(Check("hooks", "warn", twice))
+    ready = all(check.result != "fail" for check in results)
+    if as_json:
+        output.say_json(
+            {"project": str(root), "created": not exists, "ok": ready, "checks": results}
+        )
+        return
+    for check in results:
+        check.show()
+    if yes or not needs_consent:
+        output.say("\n", output.wrap(terms))
+    closing = "Reviews are on." if ready else "Reviews begin once that is fixed."
+    advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
+    output.say("\n", output.wrap(f"{closing} {advice}"))
+
+
+def _root(path: Path | None) -> Path:
+    root, home = (path or Path.cwd()).resolve(), Path.home().resolve()
+    if not path:
+        project, repository = marker.find(root, {}), git.repository_of(root)
+        if project:
+            root = project.owner
+        elif repository and not home.is_relative_to(repository.top):
+            root = repository.top
+    if home.is_relative_to(root):
+        raise click.UsageError(
+            f"{root} cannot be a project. Run `codexd init` in a folder below it."
+        )
+    if (root / marker.FOLDER).is_symlink():
+        raise CodexdError(Code.CONFLICT, f"{root / marker.FOLDER} is a link. Remove it first.")
+    return root
+
+
+def _terms(chosen: settings.Settings) -> str:
+    prompts = (
+        "Your prompts are sent too (shareTask)"
+        if chosen.share_task
+        else "Your prompts are not sent"
+    )
+    waking = (
+        "No finding wakes an idle agent."
+        if chosen.wake_on == "off"
+        else f"A {chosen.wake_on} finding wakes an idle agent, which may then edit again "
+        "(`wakeOn: off` stops that)."
+    )
+    return (
+        "What is sent: context.md and each change that your agent makes here, with the code "
+        "around it. It goes through your Codex to OpenAI (or the provider set there), on your "
+        "quota, and the reviewer may read the project's other source. Secret files such as .env "
+        f"stay here, and tokens are masked as far as they can be recognised. {prompts}.\n{waking}"
+    )
+
+
+def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
+    choices = ["create", "edit", "cancel"] if editable else ["use", "cancel"]
+    while True:
+        output.say(output.style(f"{'Draft of' if editable else 'git tracks'} {file}:", bold=True))
+        output.say("\n", output.wrap(text.rstrip(), 4), "\n\n", output.wrap(terms), "\n")
+        click.echo(f"{', '.join(choices[:-1]).capitalize()} or cancel? [{choices[0]}] ", nl=False)
+        if not (line := sys.stdin.readline()):
+            raise click.UsageError("There is nobody to ask. Add --yes to accept the draft.")
+        answer = line.strip().lower()
+        if answer in ("", "y", "yes", choices[0]):
+            return text
+        if answer in ("cancel", "n", "no", "q"):
+            output.say("Nothing was changed.")
+            raise click.exceptions.Exit(0)
+        if answer in ("edit", "e") and editable:
+            text = click.edit(text, extension=".md") or text
+
+
+def _write(root: Path, text: str | None) -> None:
+    folder = root / marker.FOLDER
+    folder.mkdir(exist_ok=True)
+    state_files.keep_out_of_git(folder)
+    if text is not None:
+        rules = {
+            name: draft.read(root, f"{draft.EXAMPLE}/{name}") for name in ("ignore", "include")
+        }
+        for name, content in (*rules.items(), ("context.md", text)):
+            if content is not None and not os.path.lexists(folder / name):
+                with (folder / name).open("x", encoding="utf-8") as file:
+                    file.write(content)
+    marker.record_consent(root)
+
+
+def _plugin() -> Check:
+    if claude.is_installed() and claude.is_current():
+        return Check("claude", "ok", "The Claude Code plugin is already installed.")
+    try:
+        return Check("claude", "ok", " ".join(claude.install()))
+    except CodexdError as error:
+        others = (
+            "For another agent: `codexd install codex`, `gemini` or `cursor`, or `codexd watch`."
+        )
+        return Check("claude", "warn", f"{error}\n{others}")
+
+
+def _health(*, ask: bool) -> Health:
+    with Client() as client:
+        health = client.call(api.HEALTH, Empty(), patience=120)
+        offer = ask and sys.stdin.isatty() and health.version and not health.logged_in
+        if offer and click.confirm("Codex is logged out. Run `codex login` now?", default=True):
+            subprocess.run([str(health.binary), "login"], check=False)
+            health = client.call(api.HEALTH, Empty(), patience=120)
+    return health

@@ -1,0 +1,140 @@
+"""`log`: the project's `log.jsonl`, whether codexd or codex-pair wrote it."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from codexd.cli import output
+from codexd.project import marker, state_files
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
+
+Entry = dict[str, Any]
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_DEFAULT_LINES = 20
+_COLOURS = {
+    "none": "green",
+    "concerns": "yellow",
+    "cached": "cyan",
+    "skipped": None,
+    "retried": None,
+}
+
+
+def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
+    if text is None:
+        return None
+    if span := re.fullmatch(r"(\d{1,9})\s*([smhdw])", text.strip().lower()):
+        return time.time() - int(span[1]) * _UNITS[span[2]]
+    try:
+        return datetime.fromisoformat(text).timestamp()
+    except ValueError:
+        raise click.BadParameter(
+            "use a span such as 30m, 2h or 7d, or a date such as 2027-01-31"
+        ) from None
+
+
+@click.command()
+@click.option(
+    "-n", "--lines", type=click.IntRange(0), help="The last N (default 20; all with --since)."
+)
+@click.option("--file", type=click.Path(), help="Only this file or folder.")
+@click.option("--since", callback=_moment, metavar="WHEN", help="Such as 30m, 2h, 7d or a date.")
+@click.option("-f", "--follow", is_flag=True, help="Keep printing; with --json, one object a line.")
+@output.json_option
+def log(
+    lines: int | None, file: str | None, since: float | None, follow: bool, as_json: bool
+) -> None:
+    """Show every review, skip and failure in this project.
+
+    \b
+    Examples:
+      codexd log --follow
+      codexd log --file src/pay.py --since 2h
+    """
+    project = marker.find(os.getcwd(), os.environ)
+    if not project:
+        raise CodexdError(Code.PROJECT_OFF, marker.missing(os.getcwd()))
+    path, prefix = project.folder / state_files.LOG, f"{os.path.realpath(file)}/" if file else ""
+
+    def wanted(entry: Entry) -> bool:
+        return f"{entry.get('file')}/".startswith(prefix) and (not since or _time(entry) >= since)
+
+    data = _read(path)
+    most = _DEFAULT_LINES if lines is None and not since else lines
+    entries = list(islice(filter(wanted, _latest_first(data)), most))[::-1]
+    if as_json and not follow:
+        output.say_json(entries)
+        return
+    show: Callable[[Entry], None] = _say_line if as_json else lambda entry: _say(entry, project.key)
+    for entry in entries:
+        show(entry)
+    if follow:
+        for entry in filter(wanted, _appended(path, data)):
+            show(entry)
+    elif not entries:
+        output.say("Nothing logged matches." if data else "Nothing is logged yet.")
+
+
+def _read(path: Path) -> bytes:
+    data = path.read_bytes() if path.is_file() else b""
+    return data[: data.rfind(b"\n") + 1]  # the rest is still being written
+
+
+def _latest_first(data: bytes) -> Iterator[Entry]:
+    end = len(data)
+    while end > 0:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        with suppress(ValueError, RecursionError):
+            yield msgspec.json.decode(data[start:end].removeprefix(b"\xef\xbb\xbf"), type=Entry)
+        end = start
+
+
+def _appended(path: Path, data: bytes) -> Iterator[Entry]:
+    from watchfiles import watch
+
+    # The timeout catches what was written before the watch began.
+    for _ in watch(path.parent, recursive=False, step=50, rust_timeout=1000, yield_on_timeout=True):
+        # A rotation rewrites the file, so the place is found by the last line that was shown.
+        last, data = data[data.rfind(b"\n", 0, -1) + 1 :], _read(path)
+        new = data.rpartition(last)[2] if last else data
+        yield from reversed(list(_latest_first(new)))
+
+
+def _time(entry: Entry) -> float:
+    try:
+        return datetime.fromisoformat(str(entry.get("timestamp"))).timestamp()
+    except ValueError:
+        return 0
+
+
+def _say_line(entry: Entry) -> None:
+    output.say_json(entry, compact=True)
+
+
+def _say(entry: Entry, root: str) -> None:
+    verdict = one_line(str(entry.get("verdict") or entry.get("level") or ""), 16)
+    facts = [str(entry.get("file") or "").removeprefix(f"{root}/")]
+    if isinstance(counts := entry.get("counts"), dict):
+        facts.append(
+            "{}H/{}M/{}L".format(*(counts.get(name, 0) for name in ("high", "med", "low")))
+        )
+    if isinstance(milliseconds := entry.get("durationMs"), int | float):
+        facts.append(output.duration(milliseconds / 1000))
+    facts.append(str(entry.get("reason") or ""))
+    when = time.strftime("%m-%d %H:%M:%S ", time.localtime(_time(entry)))
+    label = output.style(
+        f"{'clean' if verdict == 'none' else verdict:<13}", _COLOURS.get(verdict, "red")
+    )
+    text = "  ".join(one_line(fact, 1000) for fact in facts if fact)
+    output.say(output.wrap(text, len(when) + 13, output.join(output.style(when, dim=True), label)))

@@ -1,0 +1,117 @@
+"""Everything that reaches the terminal goes through here, and loses its control characters."""
+
+import os
+import re
+import sys
+import textwrap
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+import msgspec
+
+from codexd.protocol.findings import Problem
+from codexd.protocol.text import one_line, printable
+
+SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "med": "yellow", "low": "cyan"}
+# JSON itself escapes the C0 controls; a terminal also acts on these.
+_RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
+
+
+class Styled(str):
+    """Text that is already safe, and may hold our own colours."""
+
+
+def style(text: str, colour: str | None = None, **effects: Any) -> Styled:
+    plain = os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb"
+    return Styled(printable(text) if plain else click.style(printable(text), colour, **effects))
+
+
+def join(*pieces: str) -> Styled:
+    return Styled("".join(p if isinstance(p, Styled) else printable(p) for p in pieces))
+
+
+def say(*pieces: str, err: bool = False) -> None:
+    click.echo(join(*pieces).encode(errors="replace").decode(), err=err)
+
+
+def warn(message: str) -> None:
+    say(style("codexd: ", "red"), message, err=True)
+
+
+def say_json(value: object, *, compact: bool = False) -> None:
+    text = msgspec.json.encode(value).decode()
+    text = _RAW_IN_JSON.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    click.echo(
+        (msgspec.json.format(text) if sys.stdout.isatty() and not compact else text).encode()
+    )
+
+
+def width() -> int:
+    try:
+        return max(40, int(os.environ.get("COLUMNS") or os.get_terminal_size().columns or 80))
+    except (OSError, ValueError):
+        return 80
+
+
+def wrap(text: str, indent: int = 0, first: str | None = None) -> Styled:
+    """Folded to the terminal. `first`, as wide as the indent, takes its place on the first line."""
+    wrapper = textwrap.TextWrapper(min(width(), 120) - indent, break_on_hyphens=False)
+    wrapper.break_long_words = False  # paths and commands are there to be copied
+    lines = [row for line in printable(text).split("\n") for row in wrapper.wrap(line) or [""]]
+    return join(" " * indent if first is None else first, f"\n{' ' * indent}".join(lines))
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+
+
+def ago(moment: float) -> str:
+    seconds = time.time() - moment
+    return "just now" if seconds < 10 else f"{duration(seconds)} ago"
+
+
+def clock(moment: float) -> str:
+    today = time.localtime(moment)[:3] == time.localtime()[:3]
+    return time.strftime("%H:%M" if today else "%a %d %b %H:%M", time.localtime(moment))
+
+
+def heading(problem: Problem, label: str = "") -> Styled:
+    place = f"{one_line(problem.file, 4096)}:{problem.line}"
+    return join(
+        style(f"{problem.severity:<8}", SEVERITY_COLOURS[problem.severity], bold=True),
+        " ",
+        style(place, bold=True),
+        "" if problem.anchored else " (unanchored)",
+        style(f"  {label}", dim=True) if label else "",
+    )
+
+
+def say_problem(problem: Problem, label: str = "") -> None:
+    say(heading(problem, label))
+    fix = problem.recommendation and f"Fix: {problem.recommendation}"
+    for text in filter(None, (problem.title, problem.body, fix)):
+        say(wrap(text, 9))
+
+
+@contextmanager
+def working(activity: str) -> Iterator[Callable[[str], None]]:
+    """Progress on stderr: a spinner with the elapsed time on a terminal, else a line a step."""
+    if not sys.stderr.isatty():
+        yield lambda text: say(f"  {text}", err=True)
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        task = progress.add_task(activity)
+        yield lambda text: progress.update(task, description=one_line(text, width() - 12))

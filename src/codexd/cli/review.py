@@ -1,0 +1,52 @@
+"""`review`."""
+
+import os
+from typing import Any, get_args
+
+import click
+
+from codexd.cli import following, output, results
+from codexd.protocol import jobs
+
+
+@click.command()
+@click.argument("paths", nargs=-1, type=click.Path())
+@click.option("--base", metavar="REF", help="This branch's commits since it left REF.")
+@click.option("--commit", metavar="SHA", help="One commit.")
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(jobs.ReviewKind), case_sensitive=False),
+    default="code",
+    show_default=True,
+)
+@click.option("--adversarial", is_flag=True, help="Challenge the approach, security first.")
+@click.option("--focus", default="", metavar="TEXT", help="What to look at most (- for stdin).")
+@click.option(
+    "--fail-on", metavar="SEVERITY", help="Exit 1 at this or worse (med; off for a plan)."
+)
+@following.job_options
+@results.format_option
+@output.json_option
+def review(
+    paths: tuple[str, ...], focus: str, background: bool, form: str, as_json: bool, **options: Any
+) -> int:
+    """Have Codex review uncommitted work, a branch, a commit or files.
+
+    Without a target it reviews all uncommitted work, untracked files included. PATHS alone are
+    reviewed whole; with --base or --commit they narrow the diff.
+
+    \b
+    Examples:
+      codexd review
+      codexd review --base main --adversarial
+      codexd review --kind plan docs/plan.md
+      codexd review --commit HEAD --format sarif > review.sarif
+    """
+    request = jobs.StartReview(
+        paths=list(map(os.path.abspath, paths)),
+        focus=following.text_or_stdin(focus),
+        **following.request_fields(options),
+    )
+    return following.run_job(
+        jobs.REVIEW, request, background=background, form="json" if as_json else form
+    )

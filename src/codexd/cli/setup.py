@@ -1,0 +1,63 @@
+"""`install`, `uninstall` and `completion`."""
+
+import click
+from click.shell_completion import get_completion_class
+
+from codexd import install as targets
+from codexd.cli import codexd, output
+
+_target = click.argument("target", type=click.Choice(targets.TARGETS, case_sensitive=False))
+
+
+def _report(target: str, lines: list[str], as_json: bool) -> None:
+    if as_json:
+        installed = targets.target(target).is_installed()
+        output.say_json({"target": target, "installed": installed, "messages": lines})
+    else:
+        output.say("\n".join(lines))
+
+
+@click.command()
+@_target
+@output.json_option
+def install(target: str, as_json: bool) -> None:
+    """Hook codexd into a host, or install its service.
+
+    It asks nothing, and is safe to repeat.
+
+    \b
+    Examples:
+      codexd install claude
+      codexd install systemd
+    """
+    with output.working(f"installing for {target}"):
+        lines = targets.target(target).install()
+    _report(target, lines, as_json)
+
+
+@click.command()
+@_target
+@output.json_option
+def uninstall(target: str, as_json: bool) -> None:
+    """Undo `codexd install`.
+
+    \b
+    Example:
+      codexd uninstall claude
+    """
+    _report(target, targets.target(target).uninstall(), as_json)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print a script that completes codexd's commands.
+
+    \b
+    Examples:
+      eval "$(codexd completion bash)"      in ~/.bashrc
+      codexd completion fish | source       in config.fish
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    click.echo(completer(codexd, {}, "codexd", "_CODEXD_COMPLETE").source())

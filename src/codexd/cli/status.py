@@ -1,0 +1,185 @@
+"""`status`: the dashboard."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+
+import click
+
+from codexd.cli import output
+from codexd.cli.output import Styled, join, style
+from codexd.client import Client, Disconnected
+from codexd.protocol import api
+from codexd.protocol.findings import SEVERITIES
+from codexd.protocol.rpc import Empty
+from codexd.protocol.status import Pause, QuotaWindow, Review, Status
+from codexd.protocol.text import count, one_line
+
+_LABEL = 10
+_STATE_COLOURS = {"active": "green", "paused": "yellow", "auto-paused": "yellow", "off": "red"}
+_OUTCOME_COLOURS = {"clean": "green", "findings": "yellow", "failed": "red"}
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True), default=".")
+@click.option("--all", "everywhere", is_flag=True, help="Every project that codexd has seen.")
+@click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
+@click.option("--line", is_flag=True, help="One line, for a status bar.")
+@output.json_option
+def status(path: str, everywhere: bool, watch: bool, line: bool, as_json: bool) -> None:
+    """Show what is on, what is being reviewed and what was found.
+
+    \b
+    Examples:
+      codexd status --watch
+      codexd status --all --line
+    """
+    reports = _reports(None if everywhere else os.path.abspath(path), watch)
+    if as_json:
+        for report in reports:
+            output.say_json(report if everywhere else report[0], compact=watch)
+        return
+    screens = (_screen(report, line=line, named=everywhere) for report in reports)
+    if not (watch and sys.stdout.isatty()):
+        for screen in screens:
+            output.say(screen)
+        return
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(auto_refresh=False) as live:
+        for screen in screens:
+            live.update(Text.from_ansi(screen), refresh=True)
+
+
+def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
+    """The state now and, if watching, whenever an event has changed it."""
+    last = None
+    while True:
+        try:
+            with Client() as client:
+                if watch:
+                    client.call(api.SUBSCRIBE, api.Subscribe())
+                events = client.events()
+                while True:
+                    where = path and api.Where(path=path)
+                    now = (
+                        [client.call(api.STATUS, where)]
+                        if where
+                        else client.call(api.PROJECTS, Empty())
+                    )
+                    if now != last:
+                        yield (last := now)
+                    if not watch:
+                        return
+                    next(events)
+                    client.skip_events()
+        except Disconnected:
+            if not watch:
+                raise
+            time.sleep(1)
+
+
+def _screen(reports: list[Status], *, line: bool, named: bool) -> Styled:
+    if not reports:
+        return join("codexd has seen no project yet. Run `codexd init` in one.")
+    if line:
+        rows = (_line(report) + (f"  {report.project}" if named else "") for report in reports)
+        return join("\n".join(one_line(row, 4096) for row in rows))
+    return Styled("\n\n".join("\n".join(_dashboard(report)) for report in reports))
+
+
+def _line(report: Status) -> str:
+    pause, pending = report.pause, len({*report.settling, *report.running, *report.waiting})
+    state = f"{report.state} ({pause.kind})" if pause and pause.kind != "manual" else report.state
+    facts = [f"codexd {state}", f"{pending} pending" if pending else "", _tally(report)]
+    return " · ".join(filter(None, facts))
+
+
+def _tally(report: Status) -> str:
+    found = report.open_findings
+    return ", ".join(
+        f"{found[severity]} {severity}" for severity in SEVERITIES if severity in found
+    )
+
+
+def _row(label: str, text: str) -> Styled:
+    return output.wrap(text, _LABEL, style(f"{label:<{_LABEL}}", dim=True))
+
+
+def _dashboard(report: Status) -> Iterator[Styled]:
+    state = style(report.state, _STATE_COLOURS[report.state], bold=True)
+    yield join(
+        style(f"{'codexd':<{_LABEL}}", bold=True), state, f"  {report.project or ''}".rstrip()
+    )
+    if report.reason:
+        yield _row("Why", report.reason)
+    if report.pause:
+        yield from _pause(report.pause)
+    for problem in report.problems:
+        yield _row("Settings", problem)
+    if report.state == "off":
+        return
+    chosen = report.settings
+    model = chosen["model"] or "Codex's default"
+    fallback = f", then {chosen['fallbackModel']}" if chosen["fallbackModel"] else ""
+    yield _row("Model", f"{model}{fallback}, effort {chosen['reasoningEffort']}")
+    wake, block = (
+        f"{chosen[key]}" + ("" if chosen[key] == "off" else "+") for key in ("wakeOn", "blockOn")
+    )
+    yield _row("Threshold", f"tell {chosen['surfaceThreshold']}+, wake {wake}, Stop gate {block}")
+    rules = count(report.ignore_rules, "ignore rule"), count(report.include_rules, "include rule")
+    yield _row("Scope", ", ".join(rules))
+    yield _row("Quota", "\n".join(map(_quota, report.quota)) or "not reported yet")
+    queues = {"Settling": report.settling, "Running": report.running, "Waiting": report.waiting}
+    for label, files in queues.items():
+        if files:
+            yield _row(label, _files(files, output.width() - _LABEL))
+    if not any(queues.values()):
+        yield _row("Queue", "empty")
+    yield _row(
+        "Findings",
+        f"{_tally(report)} open (codexd findings)" if report.open_findings else "none open",
+    )
+    for index, review in enumerate(report.reviews):
+        yield join(style(f"{'' if index else 'Reviews':<{_LABEL}}", dim=True), _review(review))
+    if not report.reviews:
+        yield _row("Reviews", "none yet; the first follows your agent's next edit")
+    if failure := report.last_failure:
+        yield _row("Failure", f"{output.ago(failure.at)}: {failure.cause}")
+
+
+def _pause(pause: Pause) -> Iterator[Styled]:
+    when = output.clock(pause.until or 0)
+    ending = {
+        "manual": f"with `codexd resume{' --all' if '--all' in pause.reason else ''}`",
+        "login": "by itself after `codex login`",
+        "failures": f"when a probe succeeds, the next at {when}; `codexd resume` tries now",
+    }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")
+    yield _row("Paused", f"since {output.clock(pause.since)} ({pause.kind}): {pause.reason}")
+    yield _row("Ends", ending)
+
+
+def _quota(window: QuotaWindow) -> str:
+    length = f" of {output.duration(window.minutes * 60)}" if window.minutes else ""
+    reset = f", resets {output.clock(window.resets_at)}" if window.resets_at else ""
+    return f"{window.used_percent:g}% used{length}{reset}"
+
+
+def _files(files: list[str], room: int) -> str:
+    listed = one_line(", ".join(files), room + 1)
+    if len(listed) <= room:
+        return listed
+    more = f" +{len(files) - 1}" if len(files) > 1 else ""
+    return one_line(files[0], room - len(more)) + more
+
+
+def _review(review: Review) -> Styled:
+    took = "cached" if review.cached else output.duration(review.seconds)
+    counts = f"{review.high}H/{review.med}M/{review.low}L"
+    return join(
+        f"{output.ago(review.at):<12}",
+        style(f"{review.outcome:<9}", _OUTCOME_COLOURS[review.outcome]),
+        f"{counts:<10}{took:>6}  {_files(review.files, max(output.width() - _LABEL - 39, 12))}",
+    )

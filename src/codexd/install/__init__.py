@@ -1,0 +1,21 @@
+"""Setting codexd up in hosts and service managers, and taking it out again."""
+
+from importlib import import_module
+from typing import Protocol
+
+HOSTS = ("claude",)
+TARGETS = (*HOSTS, "systemd", "launchd")
+
+
+class Target(Protocol):
+    """A module of this package. Both actions are repeatable, and return lines for the user."""
+
+    def install(self) -> list[str]: ...
+
+    def uninstall(self) -> list[str]: ...
+
+    def is_installed(self) -> bool: ...
+
+
+def target(name: str) -> Target:
+    return import_module(f"{__name__}.{name}")

@@ -1,0 +1,107 @@
+"""The Claude Code plugin, registered through Claude Code's own commands."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from codexd import __version__, paths
+from codexd.install import files, shim
+from codexd.protocol.rpc import Code, CodexdError
+
+MARKETPLACE = "codexd"
+PLUGIN = f"codexd@{MARKETPLACE}"
+
+
+def location() -> Path:
+    return paths.home() / "claude-code"
+
+
+def user_settings() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    with suppress(OSError, ValueError):
+        if isinstance(settings := json.loads(path.read_bytes()), dict):
+            return settings
+    return {}
+
+
+def find_binary() -> str | None:
+    return shutil.which("claude") or shutil.which("claude", path=Path.home() / ".local/bin")
+
+
+def _claude() -> str:
+    if binary := find_binary():
+        return binary
+    message = "Claude Code is not on PATH. Install it, then run `codexd install claude`."
+    raise CodexdError(Code.UNAVAILABLE, message)
+
+
+def _registered_at() -> str | None:
+    entry = read_settings(user_settings()).get("extraKnownMarketplaces", {}).get(MARKETPLACE)
+    return str(entry.get("source", {}).get("path")) if entry else None
+
+
+def is_installed() -> bool:
+    enabled = read_settings(user_settings()).get("enabledPlugins", {}).get(PLUGIN)
+    return bool(enabled) and _registered_at() == str(location())
+
+
+def is_current() -> bool:
+    """Whether the installed files are those that this codexd would write."""
+    rendered = _render().items()
+    return shim.is_current() and all(p.is_file() and p.read_bytes() == data for p, data in rendered)
+
+
+def install() -> list[str]:
+    claude = _claude()
+    shim.install()
+    rendered = _render()
+    for path, data in rendered.items():
+        files.write(path, data, 0o755 if path.parent.name == "scripts" else 0o644)
+    for path in list(location().rglob("*")):
+        if path.is_file() and path not in rendered:
+            path.unlink()
+    if not is_installed():
+        if _registered_at() not in (None, str(location())):
+            files.run(claude, "plugin", "marketplace", "remove", MARKETPLACE)
+        files.run(claude, "plugin", "marketplace", "add", str(location()))
+        files.run(claude, "plugin", "install", PLUGIN)
+    if not is_installed():  # it was there all along, but disabled
+        files.run(claude, "plugin", "enable", PLUGIN)
+    return ["The Claude Code plugin is installed. It loads when a session next starts."]
+
+
+def uninstall() -> list[str]:
+    if PLUGIN in read_settings(user_settings()).get("enabledPlugins", {}):
+        files.run(_claude(), "plugin", "uninstall", PLUGIN)
+    if _registered_at():
+        files.run(_claude(), "plugin", "marketplace", "remove", MARKETPLACE)
+    shutil.rmtree(location(), ignore_errors=True)
+    return ["The Claude Code plugin is removed."]
+
+
+def _render() -> dict[Path, bytes]:
+    template, rendered = paths.shipped("clients/claude-code"), {}
+    home = shlex.quote(str(paths.home()))
+    for path in sorted(filter(Path.is_file, template.rglob("*"))):
+        text = path.read_text(encoding="utf-8").replace("@VERSION@", __version__)
+        text = text.replace("@PYTHON@", shlex.quote(sys.executable)).replace("@HOME@", home)
+        if path.name == "hooks.json":
+            text = json.dumps(json.loads(text, object_hook=_with_shim), indent=2) + "\n"
+        rendered[location() / path.relative_to(template)] = text.encode()
+    return rendered
+
+
+def _with_shim(entry: dict[str, Any]) -> dict[str, Any]:
+    """With `args`, Claude Code runs no shell."""
+    if entry.get("command") != "@SHIM@":
+        return entry
+    command, *args = shim.command("claude", *entry["args"])
+    return entry | {"command": command, "args": args}

@@ -1,0 +1,39 @@
+"""Installing the shim, and the command line that a host runs it with."""
+
+import os
+import py_compile
+import sys
+from pathlib import Path
+
+from codexd import paths
+from codexd.install import files
+
+NAME = "codexd_shim"
+HOOK_TIMEOUT = 900
+"""Seconds, for hooks that the daemon may hold. The shim's own deadline is far shorter."""
+
+# Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.
+_LAUNCH = f"import sys;sys.path[:0]=sys.argv[1:2];import {NAME};{NAME}.main(*sys.argv[2:])"
+
+
+def location() -> Path:
+    """A copy outside the package, so that it can still speak if the package is removed."""
+    return paths.home() / "shim" / f"{NAME}.py"
+
+
+def is_current() -> bool:
+    source = paths.shipped(f"clients/{NAME}.py")
+    return location().is_file() and location().read_bytes() == source.read_bytes()
+
+
+def install() -> None:
+    paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
+    files.write(location(), paths.shipped(f"clients/{NAME}.py").read_bytes())
+    py_compile.compile(str(location()), invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+
+
+def command(host: str, mode: str = "hook") -> list[str]:
+    # The interpreter behind the virtual environment starts sooner, and outlives it.
+    base = os.path.abspath(getattr(sys, "_base_executable", sys.executable))
+    arguments = str(location().parent), host, mode, sys.executable, str(paths.home())
+    return [base, "-I", "-S", "-c", _LAUNCH, *arguments]
