@@ -23,7 +23,7 @@ def world(request):
     yield world
     crashes = [] if request.node.get_closest_marker("logs_errors") else world.crashes()
     world.close()
-    assert not crashes, crashes[0].replace("\\n", "\n")
+    assert not crashes, crashes[0].replace("\\n", "\n")[-1500:]
 
 
 @pytest.fixture

@@ -11,6 +11,11 @@ import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+PNG = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg"
+    "=="
+)
+
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
@@ -142,6 +147,7 @@ class CodexModel(_Server):
         say      a message to send first
         shell    a command for Codex to run; `args` adds to the call
         patch    an apply_patch envelope
+        draw     a prompt for the image tool
         until    a threading.Event to wait for, with the stream open
         hang     stay silent until the client hangs up
         cut      close the stream early
@@ -167,6 +173,10 @@ class CodexModel(_Server):
 class _CodexHandler(_Handler):
     def do_POST(self):
         raw = self.body()
+        if "/images/" in self.path:
+            self.begin("application/json")
+            self.wfile.write(json.dumps({"created": 1, "data": [{"b64_json": PNG}]}).encode())
+            return
         request = Request(raw.decode(), json.loads(raw), len(raw))
         self.server.requests.append(request)
         script = self.server.script
@@ -202,6 +212,9 @@ def _item(step):
         arguments = json.dumps({"cmd": step["shell"], **step.get("args", {})})
         call = {"type": "function_call", "name": "exec_command", "arguments": arguments}
         return {**call, "call_id": id}
+    if "draw" in step:
+        call = {"type": "function_call", "namespace": "image_gen", "name": "imagegen"}
+        return {**call, "arguments": json.dumps({"prompt": step["draw"]}), "call_id": id}
     if "patch" in step:
         call = {"type": "custom_tool_call", "name": "apply_patch", "input": step["patch"]}
         return {**call, "call_id": id}

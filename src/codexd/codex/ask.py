@@ -57,4 +57,6 @@ class Progress:
     usage: Usage = field(default_factory=Usage)
     said: list[str] = field(default_factory=list)
     """The latest turn's messages, the last of them perhaps unfinished."""
+    images: list[Path] = field(default_factory=list)
+    """Where Codex saved the images that it made."""
     declined: list[str] = field(default_factory=list)

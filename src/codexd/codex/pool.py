@@ -12,7 +12,7 @@ from typing import Literal
 import anyio
 from anyio.abc import TaskGroup
 
-from codexd.codex import wire
+from codexd.codex import profiles, wire
 from codexd.codex.caller import Caller
 from codexd.codex.worker import Worker
 from codexd.project import settings
@@ -21,8 +21,9 @@ from codexd.pulse import Pulse
 Lane = Literal["background", "foreground", "writing"]
 
 TURNS_PER_WORKER = 200
-# Two turns that both refresh a single-use login token would log the user out.
-_HEAD_START = 1.0
+# After idleness one turn goes first, until the model answers. Two that both refreshed a
+# single-use login token would log the user out, and one is enough to learn of a spent quota.
+_HEAD_START = 2.5
 
 
 @dataclass(eq=False)
@@ -39,7 +40,12 @@ class _Member:
     """None once it takes no more turns."""
     active: int = 0
     served: int = 0
+    busy_since: float = 0
     idle_since: float = 0
+    """When a turn last ended."""
+
+    def has_answered(self) -> bool:
+        return max(self.worker.answered_at, self.idle_since) > self.busy_since
 
 
 class Pool:
@@ -71,19 +77,24 @@ class Pool:
             self._changed.fire()
         self._running.append(request)
         self._last_turn[project] = next(self._clock)
+        if not member.active:
+            member.busy_since = anyio.current_time()
+        leads = not member.active
         member.active += 1
         member.served += 1
         if lane == "writing" or member.served >= TURNS_PER_WORKER:
             member.stamp = None
         try:
             await member.worker.ready()
-            if member.active > 1:
-                await self._changed.until(lambda: member.idle_since, _HEAD_START)
+            if not leads:
+                left = member.busy_since + _HEAD_START - anyio.current_time()
+                await member.worker.changed.until(member.has_answered, max(left, 0))
             yield member.worker
         finally:
             self._running.remove(request)
             member.active -= 1
             member.idle_since = anyio.current_time()
+            member.worker.changed.fire()
             self._changed.fire()
 
     def retire(self, worker: Worker) -> None:
@@ -129,7 +140,7 @@ class Pool:
         writing = request.lane == "writing"
         worker = Worker(
             caller.binary(),
-            caller.whole_env if writing else caller.env,
+            (caller.whole_env if writing else caller.env) | profiles.NO_GIT,
             request.project if writing else Path("/"),
             lambda snapshot: self._on_limits(caller.account.home, snapshot),
         )

@@ -14,6 +14,10 @@ PROFILE = f"codexd-{os.urandom(4).hex()}"
 # Codex's time to start a thread grows with the square of this number.
 MAX_HIDDEN = 250
 
+# At each turn Codex runs git in the project, outside the sandbox, which would execute the
+# repository's filters and send its remotes upstream. Commands do not inherit this.
+NO_GIT = {"GIT_DIR": os.devnull}
+
 # Whatever would run, or read files, outside the sandbox.
 _ISOLATED: dict[str, object] = {
     **{
@@ -33,8 +37,6 @@ _ISOLATED: dict[str, object] = {
 # Text that a reviewer has no use for, and that would be paid for in every request.
 _LEAN: dict[str, object] = {
     "project_doc_max_bytes": 0,
-    "skills.include_instructions": False,
-    "skills.bundled.enabled": False,
     "include_permissions_instructions": False,
     "include_apps_instructions": False,
     "include_collaboration_mode_instructions": False,
@@ -42,6 +44,8 @@ _LEAN: dict[str, object] = {
     "features.unified_exec_tty": False,
     "features.code_mode.excluded_tool_namespaces": ["clock"],
 }
+# Codex's own instructions send the model to these.
+_OPEN_IN_CODEX_HOME = {"skills", "generated_images", "tmp", "AGENTS.md"}
 _CREDENTIAL_STORES = """
     .claude .gemini .cursor .config/gh .config/gcloud .config/hub .config/op
     .config/git/credentials .config/github-copilot .config/rclone .cargo/credentials.toml
@@ -54,6 +58,8 @@ _CREDENTIAL_STORES = """
 def isolated(ask: Ask, mcp_servers: Iterable[str]) -> dict[str, object]:
     """The tools of a thread, before any is given access to files."""
     config = _ISOLATED | (_LEAN if ask.instructions else {})
+    if ask.access.files == "read":  # skills lie where it cannot read
+        config |= {"skills.include_instructions": False, "skills.bundled.enabled": False}
     config["mcp_servers"] = {name: {"enabled": False} for name in mcp_servers}
     config["web_search"] = "live" if ask.access.web_search else "disabled"
     config["features.image_generation"] = ask.access.images
@@ -71,7 +77,7 @@ def _environment(ask: Ask) -> dict[str, object]:
     moved = (
         dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch) if scratch else {}
     )
-    return {"ignore_default_excludes": False, "exclude": keys, "set": moved}
+    return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": moved}
 
 
 def without_shell() -> dict[str, object]:
@@ -93,10 +99,11 @@ def confined(ask: Ask, hidden: Iterable[str], codex_files: Iterable[str]) -> dic
         filesystem |= {":minimal": "read"}
         # With nothing denied, a command that the user's Codex rules allow skips the sandbox.
         inside.setdefault(".git", "deny")
-    for store in _private_paths(ask):
+    needed = list(map(Path, codex_files))
+    for store in _private_paths(ask, needed):
         if (writing or store.is_relative_to(ask.root)) and not ask.root.is_relative_to(store):
             filesystem[_literal(str(store), store)] = "deny"
-    filesystem |= dict.fromkeys(codex_files, "read")
+    filesystem |= dict.fromkeys(map(str, needed), "read")
     profile = {"filesystem": filesystem, "network": {"enabled": ask.access.network}}
     return {"default_permissions": PROFILE, "permissions": {PROFILE: profile}}
 
@@ -107,9 +114,16 @@ def _literal(name: str, path: Path) -> str:
     return name if escaped == name else escaped + ("/**" if path.is_dir() else "")
 
 
-def _private_paths(ask: Ask) -> set[Path]:
+def _private_paths(ask: Ask, needed: list[Path]) -> set[Path]:
     home = Path(ask.caller.env.get("HOME") or Path.home())
     names = os.listdir(home) if home.is_dir() else []
     stores = [*filter(secrets.is_secret_name, names), *secrets.SECRET_FOLDERS, *_CREDENTIAL_STORES]
-    ours = Path(ask.caller.account.home), paths.home(), paths.socket().parent, paths.config().parent
-    return {path.resolve() for path in (*(home / name for name in stores), *ours) if path.exists()}
+    ours = paths.home(), paths.socket().parent, paths.config().parent
+    private = {path.resolve() for path in (*(home / name for name in stores), *ours)}
+    # Nothing inside a denied folder can be allowed again, and Codex's home may hold Codex itself.
+    codex_home = Path(ask.caller.account.home).resolve()
+    private.discard(codex_home)
+    for entry in codex_home.iterdir() if codex_home.is_dir() else ():
+        if entry.name not in _OPEN_IN_CODEX_HOME:
+            private.add(entry.resolve())
+    return {p for p in private if p.exists() and not any(n.is_relative_to(p) for n in needed)}

@@ -2,7 +2,6 @@
 
 import os
 import time
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,13 @@ from codexd.codex import profiles, wire
 from codexd.codex.ask import Ask, Progress
 from codexd.codex.caller import file_stamp
 from codexd.codex.failures import Failure
+from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import scope, source
+from codexd.project import scope
 from codexd.protocol.text import one_line
 from codexd.store import Store
 
 _SANDBOX_TRUSTED_FOR = 24 * 3600
-_SEED_TEXT = "Begin."
 
 
 class Sandbox(Struct):
@@ -30,15 +29,10 @@ class Sandbox(Struct):
     """What Codex needs inside the sandbox to run a command there."""
 
 
-class _Seed(Struct):
-    thread: str
-    fingerprint: str
-
-
 class Threads:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._seeding = anyio.Lock()
+        self._seeds = Seeds(store)
 
     async def probe_sandbox(self, worker: Worker) -> Sandbox:
         command = {
@@ -102,7 +96,7 @@ class Threads:
             thread = await start(profile)
             if thread.active_permission_profile == wire.Identified(profiles.PROFILE):
                 return thread.thread.id
-            await close(worker, thread.thread.id)
+            await worker.unload(thread.thread.id)
             profile = "Codex did not confirm the permission profile"
         if not ask.instructions:
             raise Failure(
@@ -127,37 +121,7 @@ class Threads:
             return await worker.call("thread/resume", params | resume, kind)
         if ask.keep or not ask.background:
             return await worker.call("thread/start", params | {"ephemeral": not ask.keep}, kind)
-        # Only a fork keeps its parent's prompt cache key, so reviews are forks of one seed.
-        fork = params | {"ephemeral": True, "excludeTurns": True}
-        fingerprint = source.digest(worker.version, str(provider))
-        seed = await self._seed(worker, ask, params, fingerprint)
-        try:
-            return await worker.call("thread/fork", fork | {"threadId": seed}, kind)
-        except Failure:
-            if worker.death:
-                raise
-        seed = await self._seed(worker, ask, params, fingerprint, lost=seed)
-        return await worker.call("thread/fork", fork | {"threadId": seed}, kind)
-
-    async def _seed(
-        self, worker: Worker, ask: Ask, params: dict[str, Any], fingerprint: str, lost: str = ""
-    ) -> str:
-        """A Codex home holds one seed. It costs no model call."""
-        key = f"seed:{ask.caller.account.home}"
-        async with self._seeding:
-            if old := self._store.fact(key, _Seed):
-                if old.fingerprint == fingerprint and old.thread != lost:
-                    return old.thread
-                with suppress(Failure):
-                    await worker.call("thread/delete", {"threadId": old.thread}, object)
-            started = await worker.call("thread/start", params, wire.ThreadStartResponse)
-            seed = started.thread.id
-            self._store.remember(key, _Seed(seed, fingerprint))
-            content = [{"type": "input_text", "text": _SEED_TEXT}]
-            items = [{"type": "message", "role": "developer", "content": content}]
-            await worker.call("thread/inject_items", {"threadId": seed, "items": items}, object)
-            await close(worker, seed)
-            return seed
+        return await self._seeds.fork(worker, ask.caller.account.home, params, provider)
 
 
 def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
@@ -172,9 +136,3 @@ def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
     if len(hidden) > profiles.MAX_HIDDEN:
         return f"{ask.root} has over {profiles.MAX_HIDDEN} paths to hide"
     return profiles.confined(ask, sorted(hidden), sandbox.codex_files)
-
-
-async def close(worker: Worker, thread: str) -> None:
-    """Unload a thread, which frees its memory and ends any command that it still runs."""
-    with suppress(Failure):
-        await worker.call("thread/unsubscribe", {"threadId": thread}, object, seconds=5)

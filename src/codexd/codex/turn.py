@@ -8,7 +8,7 @@ import anyio
 import msgspec
 from msgspec.json import decode
 
-from codexd.codex import failures, threads, wire
+from codexd.codex import failures, wire
 from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
@@ -77,7 +77,7 @@ class Turn:
                 await worker.changed.until(lambda: self._ended or worker.death, 0.1)
         if scope.cancelled_caught:
             worker.end(Failure("crashed", "Codex ignored an interrupt"))
-        await threads.close(worker, self._thread)
+        await worker.unload(self._thread)
         if self._ask.keep:  # no other worker can resume it while this one holds it
             await worker.changed.until(lambda: self._closed or worker.death, _GRACE)
 
@@ -107,6 +107,7 @@ class Turn:
                 if item.type == "agentMessage":
                     progress.said.append("")
                 if activity := _describe(item, self._ask.root):
+                    self._worker.answered_at = self._heard
                     progress.on_activity(one_line(activity))
             case "item/agentMessage/delta" if progress.said:
                 progress.said[-1] += decode(params, type=wire.AgentMessageDeltaNotification).delta
@@ -114,6 +115,8 @@ class Turn:
                 item = decode(params, type=wire.ItemStartedNotification).item
                 if item.type == "agentMessage":
                     progress.said[-1:] = [item.text]
+                elif item.type == "imageGeneration" and item.saved_path:
+                    progress.images.append(Path(item.saved_path))
 
     def declined(self, method: str, params: msgspec.Raw) -> None:
         request = decode(params, type=dict[str, object])

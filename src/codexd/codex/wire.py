@@ -59,6 +59,7 @@ class ThreadItem(Camel):
     command: str = ""
     command_actions: list[CommandAction] = []
     changes: list[FileUpdateChange] = []
+    saved_path: str | None = None
     query: str = ""
 
 

@@ -50,6 +50,8 @@ class Worker:
         self.binary = binary
         self.version = ""
         self.logged_in = False
+        self.answered_at = 0.0
+        """When a model was last heard from."""
         self.listeners: dict[str, Listener] = {}
         """By thread id."""
         self.changed = Pulse()
@@ -177,6 +179,11 @@ class Worker:
             raise Failure(
                 "error", f"Codex's reply to {method} was not understood: {error}"
             ) from None
+
+    async def unload(self, thread: str) -> None:
+        """Free a thread's memory, and end any command that it still runs."""
+        with suppress(Failure):
+            await self.call("thread/unsubscribe", {"threadId": thread}, object, seconds=5)
 
     def end(self, cause: Failure | None = None) -> Failure:
         """Close its input, on which app-server ends its commands and exits."""

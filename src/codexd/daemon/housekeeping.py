@@ -17,6 +17,7 @@ _LIMITS = [
     ("verdicts", "at", 30, 10_000, "1"),
     ("files", "at", 30, 5000, "1"),
     ("changes", "last", 30, 2000, "state = 'failed'"),
+    ("changes", "last", 1, 200, "state = 'shelved'"),
     ("sessions", "seen", 30, 2000, "id NOT IN (SELECT session FROM deliveries WHERE NOT heard)"),
     ("notices", "at", 7, 200, "1"),
     ("jobs", "created", 90, 2000, "state NOT IN ('queued', 'running')"),

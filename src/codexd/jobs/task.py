@@ -158,10 +158,13 @@ async def _run(codex: Codex, ask: Ask, run: Run, result: TaskResult) -> None:
     if ask.access.images and not any(
         file.lower().endswith(_IMAGES) for file in result.files_changed
     ):
-        raise Failure(
-            "error",
-            "No image file was made. Your Codex may not offer the image tool.",
-        )
+        if not progress.images:
+            raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
+        for number, image in enumerate(progress.images, 1):  # the model left them in Codex's home
+            name = f"{run.job.id}-{number}{image.suffix}"
+            with (ask.root / name).open("xb") as copy:
+                copy.write(image.read_bytes())
+            result.files_changed.append(name)
     if not (result.answer or result.files_changed):
         raise Failure("parse_failed", "Codex ended its turn without an answer.")
 

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_PARTS = 8
 _RENAMED_IF_ALIKE = 0.5
+_DELETED = "unreadable: the file was deleted"
 _LOG_VERDICTS = {
     "timeout": "timeout",
     "stalled": "timeout",
@@ -125,7 +126,7 @@ class Batch:
             raise source.NotText(reason)
         text = source.read(project.root, change.path)
         if text is None:
-            raise source.NotText("unreadable: the file was deleted")
+            raise source.NotText(_DELETED)
         if reason := scope.excluded_text(text):
             raise source.NotText(reason)
         baseline = diff.carry(change.baseline, change.latest, text)
@@ -250,8 +251,12 @@ class Batch:
             if any(
                 reaches(entry.severity, t) for t in (settings.surface_threshold, settings.block_on)
             ):
-                authors = file.change.authors_of(lines[entry.line - 1 : entry.line_end])
-                mailbox.post(entry, authors, caused=entry.origin == baseline)
+                writers = file.change.writers_of(lines[entry.line - 1 : entry.line_end])
+                # Where nobody wrote the line, all who had a hand in the change hear.
+                authors = writers or [claim.author for claim in file.change.claims]
+                # A second author may report the same change after its review.
+                again = bool(writers) and entry.origin == baseline
+                mailbox.post(entry, authors, caused=not entry.survived or again)
         for entry in still_open:
             if entry.survived == delivery.REMIND_AFTER:
                 mailbox.remind(entry)
@@ -259,7 +264,10 @@ class Batch:
     def _skip(self, change: Change, reason: str, text: str | None) -> None:
         pair = self._pair
         pair.journal.skipped(self._project, change.path, change.origin.tool, reason)
-        pair.changes.finish(change, text)
+        if change.latest and (reason == _DELETED or text not in (None, change.latest)):
+            pair.changes.put_back(change, "shelved")
+        else:
+            pair.changes.finish(change, text)
         del self._unsettled[change.path]
         condition = "project = ? AND status = 'open' AND file = ?"
         pair.ledger.look(pair.ledger.where(condition, change.project, change.path))

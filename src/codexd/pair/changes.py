@@ -2,6 +2,7 @@
 
 import time
 import zlib
+from contextlib import suppress
 from typing import Literal
 
 from msgspec import Struct
@@ -18,8 +19,11 @@ from codexd.store import Store, Table, new_id
 MAX_QUEUED = 5000
 _MAX_CLAIMED_LINES = 500
 
-State = Literal["waiting", "held", "running", "failed"]
-"""Held: by a pause, or for want of its caller's environment. Failed: until the next edit."""
+State = Literal["waiting", "held", "running", "failed", "shelved"]
+"""Held: by a pause, or for want of its caller's environment. Failed: until the next edit.
+Shelved: undone by something other than an edit, such as a stash, and so perhaps not for good.
+"""
+UNFINISHED = "state IN ('waiting', 'held', 'running')"
 
 
 class Origin(Struct, frozen=True):
@@ -62,11 +66,9 @@ class Change(Struct):
     def authors(self) -> str:
         return "".join(claim.author.key for claim in self.claims)
 
-    def authors_of(self, lines: list[str]) -> list[Author]:
-        """Those who wrote these lines; if nobody did, all who had a hand in the change."""
+    def writers_of(self, lines: list[str]) -> list[Author]:
         wanted = {_checksum(line) for line in lines if line.strip()}
-        named = [c.author for c in self.claims if c.lines is None or c.lines & wanted]
-        return named or [claim.author for claim in self.claims]
+        return [c.author for c in self.claims if c.lines is None or c.lines & wanted]
 
     def claim(self, author: Author, lines: set[int] | None) -> None:
         claim = next((claim for claim in self.claims if claim.author == author), None)
@@ -118,7 +120,7 @@ class Changes:
         self._files.put(_File(source.digest(project, path), project, path, time.time(), text))
 
     def is_full(self) -> bool:
-        return self._table.count("1") >= MAX_QUEUED
+        return self._table.count(UNFINISHED) >= MAX_QUEUED
 
     def record(self, project: Project, path: str, before: str, after: str, origin: Origin) -> None:
         now = time.time()
@@ -127,7 +129,7 @@ class Changes:
             # What someone else did since the last edit is not this change.
             change.baseline = diff.carry(change.baseline, change.latest, before)
             change.latest, change.origin, change.last, change.failures = after, origin, now, 0
-            if change.state == "failed":
+            if change.state in ("failed", "shelved"):
                 change.first = now
             change.state = "waiting"
         else:
@@ -168,6 +170,14 @@ class Changes:
                 later.claim(claim.author, claim.lines)
             self._table.put(later)
             self._table.delete("id = ?", change.id)
+
+    def unshelve(self, project: Project) -> None:
+        """Queue again the shelved changes that are back in their files."""
+        for slot in self.slots("project = ? AND state = 'shelved'", project.key):
+            with suppress(source.NotText):
+                text = source.read(project.root, slot.path)
+                if text is not None and (change := self.get(slot.id)) and text == change.latest:
+                    self.set_state(change, "waiting")
 
     def hurry(self, condition: str, *values: object) -> None:
         """Make the waiting changes that match due now."""

@@ -66,18 +66,13 @@ class Mailbox:
         """Address a finding that a review of `authors`' change raised, or `caused` to exist."""
         if caused and not entry.survived:
             self._deliveries.delete("finding = ?", entry.id)  # it was fixed, and is back
-        if caused or not self._owners(entry):
+        if caused or not self._deliveries.count("finding = ?", entry.id):
             for author in authors:
                 self._queue(entry, author, "new")
 
     def remind(self, entry: Entry) -> None:
-        for row in self._owners(entry):
-            if row.heard:
-                self._queue(entry, Author(row.session, row.agent), "reminder")
-
-    def _owners(self, entry: Entry) -> list[_Delivery]:
-        rows = self._deliveries.where("finding = ?", entry.id)
-        return [row for row in rows if not row.heard or self._sessions.is_live(row.session)]
+        for row in self._deliveries.where("finding = ? AND heard", entry.id):
+            self._queue(entry, Author(row.session, row.agent), "reminder")
 
     def pass_to_parent(self, subagent: Author) -> None:
         """All its open findings, heard or not: the parent answers for them now."""

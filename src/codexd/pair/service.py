@@ -4,7 +4,7 @@ from anyio.abc import TaskGroup
 
 from codexd.codex.service import Codex
 from codexd.pair.batch import Verdict
-from codexd.pair.changes import Changes
+from codexd.pair.changes import UNFINISHED, Changes
 from codexd.pair.intake import Intake
 from codexd.pair.journal import Journal
 from codexd.pair.ledger import Ledger
@@ -45,4 +45,4 @@ class Pair:
 
     @property
     def has_work(self) -> bool:
-        return bool(self.changes.count("state != 'failed'")) or self.shell.is_unaccounted()
+        return bool(self.changes.count(UNFINISHED)) or self.shell.is_unaccounted()

@@ -59,14 +59,11 @@ class Sessions:
             return Author(session.id) if author.agent in session.ended_agents else author
         later = [
             other
-            for other in self._table.where("ended IS NULL AND seen >= ?", session.ended)
-            if other.started >= session.ended and project in other.projects
+            for other in self._table.where("seen >= ? AND id != ?", session.ended, session.id)
+            if other.started > max(session.ended, session.started) and project in other.projects
         ]
-        return Author(min(later, key=lambda other: other.started, default=session).id)
-
-    def is_live(self, id: str) -> bool:
-        session = self.get(id)
-        return not (session and session.ended)
+        heir = min(later, key=lambda other: other.started, default=None)
+        return self.hearer(Author(heir.id), project) if heir else Author(session.id)
 
 
 def _dead(pid: int | None) -> bool:

@@ -168,6 +168,7 @@ class Shell:
             watch.overtaken.clear()
         for window in windows:
             await self._claim(watch, window)
+        self._changes.unshelve(project)
         oldest = time.time() - _CLAIMABLE_FOR
         watch.observed = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
         if watch.sweep and len(watch.windows) == len(windows):

@@ -115,10 +115,16 @@ class Visit:
 
     def is_pending(self) -> bool:
         """Whether a review is on its way that this session's own agent would hear of."""
-        session = self.reload()
-        authors = (Author(session.id, agent) for agent in ("", *session.ended_agents))
-        return self.pair.shell.is_unaccounted(session=session.id) or any(
-            self.pair.changes.expected("instr(authors, ?)", author.key) for author in authors
+        pair, session = self.pair, self.reload()
+        own = [Author(session.id, agent) for agent in ("", *session.ended_agents)]
+        orphans = pair.changes.slots(
+            "state IN ('waiting', 'running') AND session IN (SELECT id FROM sessions WHERE ended)"
+            " GROUP BY project, session"
+        )
+        return (
+            pair.shell.is_unaccounted(session=session.id)
+            or any(pair.changes.expected("instr(authors, ?)", author.key) for author in own)
+            or any(pair.sessions.hearer(Author(o.session), o.project) == own[0] for o in orphans)
         )
 
     def unheard(self) -> list[Item]:

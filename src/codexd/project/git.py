@@ -99,7 +99,7 @@ def changed(folder: Path, old: str | None, new: str) -> list[str]:
     """The files under `folder`, relative to it, that differ between two commits."""
     if not old:
         return names(folder, "ls-tree", "-rz", "--name-only", new)
-    return names(folder, "diff-tree", "-rz", "--name-only", "--no-renames", "--relative", old, new)
+    return names(folder, *"diff-tree -r -z --name-only --no-renames --relative".split(), old, new)
 
 
 def dirty(folder: Path, repository: Repository) -> list[str]:

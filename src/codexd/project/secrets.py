@@ -77,6 +77,12 @@ def is_secret(path: str) -> bool:
     return is_secret_name(name) or not SECRET_FOLDERS.isdisjoint(folders)
 
 
+def _looks_random(value: str, *, quoted: bool) -> bool:
+    """Names, messages and placeholders rarely mix letters with digits."""
+    is_name = not quoted and re.fullmatch(r"[A-Za-z]+\d{0,3}(_[A-Za-z]+\d{0,3})+", value)
+    return bool(re.search(r"\d", value) and re.search("[A-Za-z]", value) and not is_name)
+
+
 def mask(text: str) -> str:
     """`text` with tokens replaced. Every line keeps its number."""
     spans = [match.span() for pattern in _TOKENS for match in pattern.finditer(text)]
@@ -85,8 +91,7 @@ def mask(text: str) -> str:
     for word in _SECRET_WORD.finditer(text.translate(_ASCII_LOWER)):
         if word.start() >= position and (match := _ASSIGNED.match(text, word.end())):
             group, position = match.lastindex or 0, match.end()
-            # Names, messages and placeholders rarely mix letters with digits.
-            if re.search(r"\d", match[group]) and re.search("[A-Za-z]", match[group]):
+            if _looks_random(match[group], quoted=group == 1):
                 spans.append(match.span(group))
     pieces, position = [], 0
     for start, end in sorted(spans):

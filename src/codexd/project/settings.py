@@ -126,7 +126,7 @@ def _combine(
 
 def _split(marker: Path | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
     """The frontmatter's lines by number, and the body."""
-    lines = text.split("\n")
+    lines = re.split("[\r\n]", text)
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
     if not _FENCE.fullmatch(lines[start]):
         return {}, text.strip()
@@ -153,7 +153,10 @@ def _frontmatter(
 
 def _toml(config: Path, text: str, problems: list[str]) -> Iterator[_Entry]:
     # The file is flat. Parsing by line gives line numbers, and one bad line spoils no other.
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(re.split("[\r\n]", text), 1):
+        if line.lstrip().startswith("["):
+            problems.append(f"{config}:{number}: this file has no tables; the rest is not used")
+            return
         try:
             for key, value in tomllib.loads(line).items():
                 yield _Entry(f"{config}:{number}", key, value)

@@ -107,7 +107,7 @@ class Tree:
         elif (log := stamp(repository.folder / "logs/HEAD")) and log.ctime < self._since:
             return []
         fields = git.names(
-            root, "log", "-gz", "-n200", "--date=unix", "--format=%H %gd %gs", "HEAD"
+            root, "log", "-g", "-z", "-n200", "--date=unix", "--format=%H %gd %gs", "HEAD"
         )
         steps: list[tuple[str, bool]] = []
         old = self._head

@@ -6,6 +6,7 @@ import sys
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.pair import delivery
+from codexd.pair.changes import UNFINISHED
 from codexd.pair.events import HostEvent
 from codexd.pair.sessions import Author
 from codexd.project import marker, settings
@@ -58,7 +59,7 @@ async def flush(call: Call, params: api.Flush) -> api.Flushed:
     pair.changes.hurry(condition, *values)
     pair.changed.fire()
     await pair.changed.until(lambda: not pair.changes.expected(condition, *values), params.wait)
-    return api.Flushed(pair.changes.count(f"state != 'failed' AND {condition}", *values))
+    return api.Flushed(pair.changes.count(f"{UNFINISHED} AND {condition}", *values))
 
 
 @handles(api.DRAIN)

@@ -1,0 +1,73 @@
+"""Seed threads. Only a fork keeps its parent's prompt cache key, so reviews are forks of a seed."""
+
+from contextlib import suppress
+from typing import Any
+
+import anyio
+from msgspec import Struct
+
+from codexd.codex import wire
+from codexd.codex.failures import Failure
+from codexd.codex.worker import Worker
+from codexd.project import source
+from codexd.store import Store
+
+MAX_SEEDS = 4
+"""In each Codex home."""
+# An empty thread cannot be forked.
+_ITEM = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "."}]}
+
+
+class _Seed(Struct):
+    thread: str
+    model: str
+
+
+class Seeds:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._lock = anyio.Lock()
+
+    async def fork(
+        self, worker: Worker, home: str, params: dict[str, Any], provider: object
+    ) -> wire.ThreadStartResponse:
+        """An ephemeral thread, as `thread/start` would give for `params`."""
+        # A fork inherits its seed's instructions and list of tools.
+        shell = params["config"].get("features.shell_tool")
+        kind = source.digest(
+            repr((worker.version, provider, params["model"], params["baseInstructions"], shell))
+        )
+        seed = await self._seed(worker, home, kind, params, spoilt=None)
+        with suppress(Failure):  # the user may have cleared Codex's history
+            fork = await _fork(worker, seed, params)
+            if fork.model == seed.model:
+                return fork
+            # A fork on another model would first spend a request on summarising its seed.
+            await worker.unload(fork.thread.id)
+        return await _fork(worker, await self._seed(worker, home, kind, params, seed), params)
+
+    async def _seed(
+        self, worker: Worker, home: str, kind: str, params: dict[str, Any], spoilt: _Seed | None
+    ) -> _Seed:
+        """Making one costs no model call."""
+        async with self._lock:
+            seeds = self._store.fact(f"seeds:{home}", dict[str, _Seed]) or {}
+            if kind in seeds and seeds[kind] != spoilt:
+                return seeds[kind]
+            if kind in seeds or len(seeds) >= MAX_SEEDS:
+                old = seeds.pop(kind if kind in seeds else next(iter(seeds)))
+                with suppress(Failure):
+                    await worker.call("thread/delete", {"threadId": old.thread}, object)
+            started = await worker.call("thread/start", params, wire.ThreadStartResponse)
+            seed = seeds[kind] = _Seed(started.thread.id, started.model)
+            self._store.remember(f"seeds:{home}", seeds)
+            await worker.call(
+                "thread/inject_items", {"threadId": seed.thread, "items": [_ITEM]}, object
+            )
+            await worker.unload(seed.thread)
+            return seed
+
+
+async def _fork(worker: Worker, seed: _Seed, params: dict[str, Any]) -> wire.ThreadStartResponse:
+    fork = params | {"threadId": seed.thread, "ephemeral": True, "excludeTurns": True}
+    return await worker.call("thread/fork", fork, wire.ThreadStartResponse)

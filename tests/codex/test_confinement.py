@@ -1,0 +1,122 @@
+"""What the reviewer is sent, and what it can reach through the real Codex."""
+
+import os
+
+from tests.support.models import answer
+from tests.support.world import CODEX, PROVIDER_KEY
+
+SHELL_TOOL = "exec_command(args"
+TOKEN = "ghp_" + "a1B2c3" * 6
+
+
+def attempt(project, *commands):
+    """The reviewer runs these, and this returns all that went upstream."""
+    world = project.world
+    world.codex.script = [*({"shell": command} for command in commands), answer()]
+    project.session().reviewed("edited.py", f"x = {len(world.codex.requests)}\n")
+    assert project.log()[-1]["verdict"] == "none"
+    return "".join(request.raw for request in world.codex.requests)
+
+
+def test_it_reads_source_and_nothing_else(world):
+    secret = ".env deep/er/.env.local app/[id]/key.pem node_modules/x/.npmrc .aws/config".split()
+    project = world.project(files={"lib.py": "SOURCE", **dict.fromkeys(secret, "HIDDEN")})
+    project.sh("git config user.token HIDDEN; echo HIDDEN > ../notes.txt; ln -s ../notes.txt out")
+    project.sh("echo HIDDEN > real; ln -s real .env.link; ln -s ../notes.txt .env.out")
+    reads = " ".join(f"'{path}'" for path in secret)
+    sent = attempt(
+        project,
+        "cat lib.py; rg -c SOURC. lib.py | sed s/^/FOUND-/",
+        f"cat {reads} .git/config ../notes.txt ~/notes.txt out .env.link; git show HEAD:.env",
+        "env; cat /proc/*/environ ~/.codex/config.toml",
+        "echo x > new.py; echo x >> lib.py; echo x > ~/new",
+    )
+    assert SHELL_TOOL in sent
+    assert "SOURCE" in sent
+    assert "FOUND-1" in sent
+    for text in ("HIDDEN", PROVIDER_KEY, "dummy-host-key", "base_url"):
+        assert text not in sent
+    assert (project.root / "lib.py").read_text() == "SOURCE"
+    assert not [*world.home.rglob("new.py"), *world.home.glob("new")]
+
+
+def test_a_patch_is_refused(world, project, session):
+    world.codex.script = [{"patch": "*** Begin Patch\n*** Add File: n.py\n+x\n*** End Patch"}]
+    session.reviewed("a.py", "x = 1\n")
+    assert world.codex.requests[1].outputs
+    assert not (project.root / "n.py").exists()
+
+
+def test_the_users_codex_settings_do_not_widen_it(world):
+    ran = f'["touch", "{world.home}/ran"]'
+    world.codex_config(
+        top=f'sandbox_mode = "danger-full-access"\nnotify = {ran}',
+        tables=f'[mcp_servers.mine]\ncommand = "touch"\nargs = ["{world.home}/ran"]\n'
+        '[shell_environment_policy.set]\nMY_TOKEN = "HIDDEN"',
+    )
+    (world.home / ".codex/rules").mkdir()
+    (world.home / ".codex/rules/a.rules").write_text(
+        'prefix_rule(pattern=["cat"], decision="allow")'
+    )
+    (world.home / "notes.txt").write_text("HIDDEN")
+    config = (world.home / ".codex/config.toml").read_bytes()
+    assert "HIDDEN" not in attempt(world.project(git=False), "cat ../notes.txt", "env")
+    assert not (world.home / "ran").exists()
+    assert (world.home / ".codex/config.toml").read_bytes() == config
+
+
+def test_a_token_is_masked_and_its_file_stays_hidden(world, project, session):
+    project.configure(f"Our key is {TOKEN}")
+    session.reviewed("settings.py", f"key = '{TOKEN}'\ndebug = True\n")
+    assert world.codex.requests[0].files["settings.py"].startswith("1+|key = '[masked]'")
+    assert TOKEN not in attempt(project, "cat settings.py .codex-pair/context.md")
+
+
+def test_the_prompt_is_sent_only_with_share_task(world, project, session):
+    session.prompt("PRIVATE PLAN")
+    session.reviewed("a.py", "x = 1\n")
+    project.configure(shareTask="true")
+    session.prompt("SHARED PLAN")
+    session.reviewed("a.py", "x = 2\n")
+    first, second = world.codex.requests
+    assert "PLAN" not in first.prompt
+    assert "SHARED PLAN" in second.prompt
+
+
+def test_no_process_of_ours_holds_the_hosts_key_and_no_file_the_providers(world, session):
+    session.reviewed("a.py", "x = 1\n")
+    assert all("ANTHROPIC_API_KEY" not in p.environ() for p in world.processes())
+    assert world.workers()[0].environ()["SCRIPTED_KEY"] == PROVIDER_KEY
+    files = filter(os.path.isfile, world.state.rglob("*"))
+    assert not [file for file in files if PROVIDER_KEY.encode() in file.read_bytes()]
+
+
+def relay(world, old, new):
+    """Put the real Codex behind a filter that alters what it says."""
+    script = world.bin / "relay"
+    script.write_text(f"#!/bin/sh\n'{CODEX}' \"$@\" | sed -u 's/{old}/{new}/'\n")
+    script.chmod(0o755)
+    world.config(codexBinary=str(script))
+
+
+def test_without_a_confirmed_profile_there_is_no_shell(world, project, session):
+    relay(world, "activePermissionProfile", "somethingElse")
+    (world.home / "notes.txt").write_text("HIDDEN")
+    sent = attempt(project, "cat ../notes.txt")
+    assert "HIDDEN" not in sent
+    assert SHELL_TOOL not in world.codex.requests[0].raw
+    assert "cannot read other files" in session.prompt().notice
+
+
+def test_without_a_sandbox_there_is_no_shell_and_no_task(world, project):
+    relay(world, '"exitCode":0', '"exitCode":1')
+    attempt(project)
+    assert SHELL_TOOL not in world.codex.requests[0].raw
+    assert "cannot be confined" in project.cli("task", "hello", check=3).stderr
+    assert "sandbox cannot start" in project.cli("doctor").stdout
+
+
+def test_an_old_codex_gets_a_clear_message(world, project, session):
+    relay(world, r"codexd\/0\.[0-9]*", r"codexd\/0.99")
+    session.reviewed("a.py", "x = 1\n")
+    assert "Upgrade Codex" in project.log("spawn_failed")[0]["reason"]

@@ -1,0 +1,154 @@
+"""Upstream errors, bad answers, hangs and dead workers."""
+
+import shutil
+import threading
+
+import pytest
+
+from tests.support.models import answer, flag_markers, in_turn
+from tests.support.world import eventually
+
+BUG = "x = 1  # BUG:high:Boom\n"
+
+
+def verdicts(project):
+    return [entry["verdict"] for entry in project.log() if "verdict" in entry]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        {"status": 429},
+        {"status": 500},
+        {"status": 503, "error": {"code": "server_is_overloaded"}},
+        {"fail": {"code": "rate_limit_exceeded", "message": "slow down"}},
+    ],
+)
+def test_a_passing_fault_is_retried(world, project, session, fault):
+    world.codex.script = in_turn(fault, flag_markers)
+    session.reviewed("a.py", BUG)
+    assert verdicts(project) == ["retried", "concerns"]
+
+
+def test_a_cut_stream_is_retried_after_codexs_own_retries(world, project, session):
+    world.codex_config(provider='env_key = "SCRIPTED_KEY"\nstream_max_retries = 1')
+    world.codex.script = in_turn({"cut": True}, {"cut": True}, flag_markers)
+    session.reviewed("a.py", BUG)
+    assert verdicts(project) == ["retried", "concerns"]
+
+
+@pytest.mark.parametrize("text", ["Looks fine.", '{"findings": [{"file', "", "{}"])
+def test_a_bad_answer_is_retried_once_and_is_never_clean(world, project, session, text):
+    world.codex.script = {"text": text}
+    session.reviewed("a.py", "a = 1\n")
+    assert verdicts(project) == ["retried", "parse_failed"]
+    assert "the review of a.py failed" in session.prompt().notice
+    world.codex.script = flag_markers
+    session.reviewed("a.py", "a = 1\nb = 2\n")
+    assert world.codex.requests[2].changed_lines("a.py") == ["a = 1", "b = 2"]
+
+
+def test_a_request_too_large_for_the_model_is_split(world, project, session):
+    refusal = {"status": 400, "error": {"code": "context_length_exceeded"}}
+    world.codex.script = lambda r: refusal if len(r.prompt) > 5000 else flag_markers(r)
+    session.edit("a.py", "".join(f"value_{n} = {n}\n" for n in range(400)) + BUG)
+    session.reviewed("b.py", BUG)
+    assert {found["file"] for found in project.findings()} == {"a.py", "b.py"}
+
+
+def test_a_retry_does_not_send_an_answered_part_again(world):
+    project = world.project(maxFileBytes=2000)
+    world.codex.script = in_turn(answer(), {"status": 400}, answer())
+    project.session().reviewed("a.py", "".join(f"value_{n} = {n}\n" for n in range(150)))
+    project.cli("resume")
+    eventually(lambda: project.log("none"))
+    first, failed, again = (request.prompt for request in world.codex.requests)
+    assert first != failed == again
+
+
+def sleeping(world):
+    return [p for p in world.processes() if p.info["cmdline"] == ["sleep", "321"]]
+
+
+def test_past_its_deadline_a_turn_is_interrupted_and_its_commands_end(world):
+    project = world.project(timeoutMs=4000)
+    world.codex.script = [{"shell": "sleep 321", "args": {"yield_time_ms": 30000}}]
+    session = project.session()
+    session.edit("a.py", BUG)
+    session.stop()
+    eventually(lambda: sleeping(world))
+    eventually(lambda: project.log("timeout"))
+    eventually(lambda: not sleeping(world))
+
+
+def test_a_silent_turn_is_interrupted_and_tried_once_more(world, project, session):
+    world.config(stallTimeoutMs=1500)
+    world.codex.script = in_turn({"hang": True}, flag_markers)
+    session.reviewed("a.py", BUG)
+    assert verdicts(project)[-2:] == ["retried", "concerns"]
+    assert world.codex.requests[0].hung_up
+
+
+@pytest.mark.parametrize("harm", ["kill", "suspend"])
+def test_a_dead_or_wedged_worker_is_replaced_and_all_its_turns_run_again(world, project, harm):
+    world.config(stallTimeoutMs=3000)
+    world.codex.script = {"hang": True}
+    for name in "ab":
+        session = project.session(name)
+        session.edit(f"{name}.py", BUG)
+        session.stop()
+    eventually(lambda: len(world.codex.requests) == 2)
+    world.codex.script = flag_markers
+    old = world.workers()[-1]
+    getattr(old, harm)()
+    project.settle()
+    assert len(project.findings()) == 2
+    eventually(lambda: old.pid not in [worker.pid for worker in world.workers()])
+
+
+def test_a_deleted_project_ends_its_review(world, project, session):
+    world.codex.script = {"hang": True}
+    session.edit("a.py", BUG)
+    session.stop()
+    eventually(lambda: world.codex.requests)
+    shutil.rmtree(project.root)
+    eventually(lambda: world.codex.requests[0].hung_up)
+    assert world.call("flush", wait=30) == {"pending": 0}
+    assert not project.root.exists()
+
+
+def test_a_missing_codex_is_a_named_failure(world, project, session):
+    world.config(codexBinary="/nowhere/codex")
+    session.reviewed("a.py", BUG)
+    assert "/nowhere/codex" in project.log("spawn_failed")[0]["reason"]
+
+
+def test_the_pool_is_bounded_fair_and_keeps_a_slot_for_requests(world, project):
+    released = threading.Event()
+    world.codex.script = lambda r: {**answer(), "until": released} if r.files else {"text": "hi"}
+    other = world.project("other")
+    for place, name in [*((project, f"f{n}") for n in range(7)), (other, "other")]:
+        session = place.session(name)
+        session.edit(f"{name}.py", "x = 1\n")
+        session.stop()
+    eventually(lambda: len(world.codex.requests) == 3)
+    assert "hi" in project.cli("task", "hello").stdout
+    assert len(world.codex.requests) == 4
+    assert world.call("hello")["daemon"]["workers"] == 1
+    released.set()
+    world.call("flush", wait=50)
+    assert "other.py" in [path for r in world.codex.requests[4:7] for path in r.files]
+
+
+def test_each_set_of_credentials_has_its_own_worker_within_the_bound(world, project):
+    world.config(maxWorkers=2)
+    for number in range(4):
+        project.session(env={"SCRIPTED_KEY": f"key-{number}"}).reviewed("a.py", f"a = {number}\n")
+        assert world.call("hello")["daemon"]["workers"] <= 2
+    assert {worker.environ()["SCRIPTED_KEY"] for worker in world.workers()} == {"key-2", "key-3"}
+
+
+def test_an_idle_worker_retires(world, session):
+    world.config(workerIdleMs=50)
+    session.reviewed("a.py", BUG)
+    eventually(lambda: not world.workers())

@@ -1,0 +1,8 @@
+from tests.e2e.chaos import Chaos
+
+
+def test_a_short_storm_loses_nothing(world):
+    chaos = Chaos(world, seed=3)
+    chaos.run(200)
+    assert chaos.kills.keys() == {"shim", "worker", "daemon"}
+    assert chaos.heard

@@ -1,0 +1,111 @@
+"""A finding's life: its id, its line, and how it closes."""
+
+import re
+
+import pytest
+
+from tests.support.models import answer, finding
+from tests.support.world import eventually
+
+LINE = "total = price * 1.1  # BUG:high:Tax-twice\n"
+TEXT = f"import tax\nimport shop\n{LINE}send(total)\n"
+
+
+@pytest.fixture
+def raised(project, session):
+    session.prompt()
+    session.reviewed("pay.py", TEXT)
+    [found] = project.findings()
+    return found
+
+
+def summary(project, status=None):
+    return [(f["id"], f["file"], f["line"], f["status"]) for f in project.findings(status)]
+
+
+def test_it_keeps_its_id_when_lines_move_and_the_reviewer_rewords_it(
+    world, project, session, raised
+):
+    assert raised["id"] in session.prompt().context
+    world.codex.script = answer(finding("pay.py", "price * 1.1", title="Surcharge is wrong"))
+    session.reviewed("pay.py", "import a\nimport b\n" + TEXT)
+    assert summary(project) == [(raised["id"], "pay.py", 5, "open")]
+    assert session.prompt().context == ""
+
+
+def test_a_worse_problem_on_the_same_line_is_another_finding(world, project, session, raised):
+    world.call("findings.dismiss", id=raised["id"], reason="intended")
+    world.codex.script = answer(finding("pay.py", "price * 1.1", "critical", "Float money"))
+    session.reviewed("pay.py", TEXT + "more()\n")
+    assert [found["title"] for found in project.findings()] == ["Float money"]
+
+
+def test_it_follows_a_renamed_file(world, project, session, raised):
+    session.shell("mkdir shop && mv pay.py shop/charge.py")
+    project.settle()
+    assert summary(project) == [(raised["id"], "shop/charge.py", 3, "open")]
+    assert len(world.codex.requests) == 1
+    assert session.prompt().context.count("shop/charge.py:3") == 1
+
+
+def test_a_later_review_is_shown_it_and_may_call_it_fixed(world, project, session, raised):
+    world.codex.script = lambda r: answer(fixed=re.findall(r"^(\w+) open, high", r.prompt, re.M))
+    session.reviewed("pay.py", TEXT + "undo_tax()\n")
+    assert summary(project) == [(raised["id"], "pay.py", 3, "fixed")]
+
+
+def test_silence_closes_it_only_if_its_code_is_gone(project, session, raised):
+    session.reviewed("pay.py", TEXT + "more()\n")
+    assert project.findings()
+    session.reviewed("pay.py", TEXT.replace(LINE, "total = price\n"))
+    assert summary(project)[0][3] == "fixed"
+
+
+def test_it_closes_with_its_file(project, raised):
+    (project.root / "pay.py").unlink()
+    assert project.findings() == []
+    assert project.findings("fixed")[0]["reason"] == "the file was deleted"
+
+
+def test_a_revert_closes_it_without_a_request(world):
+    project = world.project(files={"a.py": "check()\nrun()\n"})
+    session = project.session()
+    world.codex.script = answer(finding("a.py", "run()", title="The check is gone"))
+    session.reviewed("a.py", "run()\n")
+    session.reviewed("a.py", "check()\nrun()\n")
+    assert [found["status"] for found in project.findings(None)] == ["fixed"]
+    assert len(world.codex.requests) == 1
+
+
+def test_it_comes_back_from_a_stash(project, session, raised):
+    session.shell("git stash -uq")
+    assert project.findings() == []
+    session.shell("git stash pop -q")
+    session.prompt()
+    assert eventually(lambda: summary(project, "open")) == [(raised["id"], "pay.py", 3, "open")]
+
+
+def test_a_dismissal_is_for_good_is_explained_and_can_be_undone(world, project, session, raised):
+    project.cli("ack", raised["id"], "--reason", "The law says so")
+    world.codex.script = answer(finding("pay.py", "price * 1.1", title="Reworded"))
+    session.reviewed("pay.py", TEXT + "more()\n")
+    assert f"{raised['id']} dismissed (The law says so)" in world.codex.requests[1].prompt
+    assert project.findings() == []
+    assert session.prompt().context == ""
+    assert "The law says so" in project.cli("findings", "--status", "dismissed").stdout
+    project.cli("ack", raised["id"], "--undo")
+    assert summary(project) == [(raised["id"], "pay.py", 3, "open")]
+
+
+def test_a_dismissal_needs_a_reason_and_a_finding(project, raised):
+    project.cli("ack", raised["id"], check=2)
+    project.cli("ack", raised["id"], "--reason", " ", check=2)
+    assert "no finding zzz" in project.cli("ack", "zzz", "--reason", "r", check=2).stderr
+
+
+def test_the_list_filters_and_shows_one_with_its_code(project, session, raised):
+    session.reviewed("lib/b.py", "b = 1  # BUG:low:Small\n")
+    assert [f["title"] for f in project.json("findings")] == ["Tax-twice", "Small"]
+    assert [f["title"] for f in project.json("findings", "--severity", "MEDIUM")] == ["Tax-twice"]
+    assert [f["title"] for f in project.json("findings", "--file", "lib")] == ["Small"]
+    assert f">     3 | {LINE}" in project.cli("findings", raised["id"]).stdout

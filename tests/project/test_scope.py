@@ -1,0 +1,114 @@
+import subprocess
+
+import pytest
+
+from codexd.project import scope, secrets, source
+
+
+@pytest.mark.parametrize(
+    ("path", "reason"),
+    [
+        ("node_modules/a/index.js", "dependency or build folder"),
+        ("web/dist/app.js", "dependency or build folder"),
+        ("Cargo.lock", "lock file"),
+        ("web/package-lock.json", "lock file"),
+        ("app.MIN.js", "minified"),
+        (".env.production", "secret"),
+        ("deploy/Server.PEM", "secret"),
+        ("ops/.ssh/config", "secret"),
+        (".git/config", "inside .git"),
+        (".codex-pair/context.md", "inside .codex-pair"),
+    ],
+)
+def test_skipped_by_name(path, reason):
+    assert reason in scope.excluded(path)
+
+
+@pytest.mark.parametrize(
+    "path",
+    ["src/distance.py", "rebuild/a.py", "build.py", "a.locker.py", "x.mapper.ts", "environment.py"],
+)
+def test_components_are_matched_and_never_substrings(path):
+    assert scope.excluded(path) is None
+
+
+def test_ignore_agrees_with_git(tmp_path):
+    rules = (
+        "*.gen.py\n/top.py\ndocs/\n!docs/keep.md\nsrc/*.txt\n**/fix/**\n[!a]x.c\nlib/*\n!lib/k\n"
+    )
+    files = """a.gen.py x/a.gen.py top.py x/top.py docs/a.md docs/keep.md x/docs/a.md src/a.txt
+        x/src/a.txt src/y/a.txt a/fix/b/c ax.c bx.c lib/a lib/k/a lib/j/a other.py""".split()
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    (tmp_path / ".gitignore").write_text(rules)
+    ignored = subprocess.check_output(["git", "check-ignore", *files], cwd=tmp_path, text=True)
+    assert [file for file in files if scope.excluded(file, rules)] == ignored.split()
+
+
+def test_include_is_an_allow_list_unless_it_only_negates():
+    assert scope.excluded("src/a/b.py", include="src/\n!src/old/") is None
+    assert scope.excluded("src/old/b.py", include="src/\n!src/old/")
+    assert scope.excluded("b.py", include="src/") == "file not in .codex-pair/include"
+    assert scope.excluded("b.py", include="!tests/") is None
+    assert scope.excluded("tests/b.py", include="!tests/")
+
+
+def test_a_negated_rule_brings_back_a_built_in_folder_but_no_secret():
+    assert scope.excluded("src/build/plan.py", "!src/build/") is None
+    assert scope.excluded(".env", "!.env") == "secret file"
+
+
+def test_minified_text_is_told_from_long_prose():
+    assert scope.excluded_text("function a(){return 1};" * 500) == "minified file"
+    assert scope.excluded_text("Some words in a long paragraph. " * 500) is None
+
+
+def test_only_nul_makes_a_file_binary():
+    assert source.decode("a.py", "é = 1\n".encode("latin-1")) == "\ufffd = 1\n"
+    with pytest.raises(source.NotText, match="binary"):
+        source.decode("a.py", b"a\0b")
+
+
+def test_a_notebook_is_its_cells_without_outputs():
+    notebook = b'{"cells":[{"cell_type":"code","source":["a\\n","b"],"outputs":["private"]}]}'
+    assert source.decode("n.ipynb", notebook) == "# %% [code]\na\nb\n"
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "key = 'sk-proj-{}'",
+        "ghp_{}",
+        "sk_live_{}",
+        "xoxb-{}",
+        'DB_PASSWORD = "{}"',
+        'api_key: str = "{}"',
+        "client_secret: {}",
+        '{{"accessToken": "{}"}}',
+        "postgres://app:{}@db/shop",
+        "Authorization: Bearer {}",
+        "eyJhbGciOiJI.eyJzdWIiOiIx.{}",
+        "-----BEGIN RSA PRIVATE KEY-----\n{0}\n{0}\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_tokens_are_masked_and_lines_keep_their_numbers(template):
+    body = "a1B2c3D4" * 5
+    text = f"first\n{template.format(body)}\nlast"
+    masked = secrets.mask(text)
+    assert body[:8] not in masked
+    assert masked.count("\n") == text.count("\n")
+    assert masked.endswith("\nlast")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "task-list-for-the-current-user-2024",
+        'password = os.environ["DB_PASSWORD"]',
+        'token_type = "refresh_token_grant"',
+        "secret = derive_secret_from_seed_v2(seed)",
+        "token = some_module_v2_access_token_value",
+        "url = f'https://{user}:{password}@host'",
+    ],
+)
+def test_ordinary_code_is_left_alone(code):
+    assert secrets.mask(code) == code
