@@ -1,4 +1,4 @@
-"""What an adapter is. Each is a module with these two functions."""
+"""What an adapter is. Each is a module with two functions, built from the parts below."""
 
 import os
 from collections.abc import Mapping
@@ -7,6 +7,8 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from codexd.pair.events import HostEvent, Reply
+
+_OUR_PROMPT = "[An automatic message from codexd]\n"
 
 
 class Output(NamedTuple):
@@ -29,6 +31,27 @@ def json_output(fields: Mapping[str, object]) -> Output:
     """The fields that have a value, or nothing at all."""
     given = {name: value for name, value in fields.items() if value}
     return Output(stdout=msgspec.json.encode(given) + b"\n" if given else b"")
+
+
+def nested_output(event: HostEvent | None, reply: Reply, reason: str = "") -> Output:
+    """Claude Code's format, which other hosts share. A `reason` makes the turn go on with it."""
+    fields: dict[str, object] = {"systemMessage": "\n".join(reply.notices)}
+    if reason:
+        fields |= {"decision": "block", "reason": reason}
+    elif event and reply.context:
+        context = {"hookEventName": event.name, "additionalContext": reply.context}
+        fields["hookSpecificOutput"] = context
+    return json_output(fields)
+
+
+def follow_up(event: HostEvent | None, reply: Reply) -> str:
+    """The prompt that makes a turn go on, marked because hosts hand it back as if it were typed."""
+    return _OUR_PROMPT + reply.context if event and event.kind == "stop" and reply.context else ""
+
+
+def is_follow_up(prompt: str) -> bool:
+    """A host may have joined it to what other hooks said."""
+    return _OUR_PROMPT.strip() in prompt
 
 
 def absolute(cwd: str, path: str = "") -> str:

@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import msgspec
 
-from codexd.hosts.adapter import Output, absolute, json_output
+from codexd.hosts import cursor
+from codexd.hosts.adapter import Output, absolute, nested_output
 from codexd.pair.events import Edited, HostEvent, Kind, Reply
 from codexd.pair.sessions import Author
 
@@ -51,6 +52,8 @@ _decode = msgspec.json.Decoder(_Payload).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
+    if cursor.is_sender(payload, env):
+        return None  # Cursor runs Claude Code's hooks too, but is answered through its own
     given = _decode(payload)
     name, tool, pid = given.hook_event_name, given.tool_name, env.get("CLAUDE_PID", "")
     response = given.tool_response if isinstance(given.tool_response, _Response) else _Response()
@@ -98,10 +101,4 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
 def render(event: HostEvent | None, reply: Reply) -> Output:
     if event and event.kind == "wait":
         return Output(_WAKE, stderr=reply.context.encode()) if reply.context else Output()
-    fields: dict[str, object] = {"systemMessage": "\n".join(reply.notices)}
-    if reply.blocking:
-        fields |= {"decision": "block", "reason": reply.context}
-    elif event and reply.context:
-        context = {"hookEventName": event.name, "additionalContext": reply.context}
-        fields["hookSpecificOutput"] = context
-    return json_output(fields)
+    return nested_output(event, reply, reply.context if reply.blocking else "")

@@ -45,6 +45,7 @@ class HostEvent:
     detached: bool = False
     """The command runs on in the background."""
     attended: bool = True
+    """The session is known to outlive its turn, so that what it does not hear now can wait."""
     pid: int | None = None
     room: int = 9500
     """How much text the reply can put before the model, in UTF-16 units. 0 is none."""

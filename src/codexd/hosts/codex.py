@@ -1,0 +1,132 @@
+"""Codex, as the agent that edits."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+import msgspec
+
+from codexd.hosts import earlier, patch
+from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.pair import shell
+from codexd.pair.events import Edited, HostEvent, Kind, Reply
+from codexd.pair.sessions import Author
+
+_PLAIN_EVENTS: dict[str, Kind] = {
+    "SessionStart": "start",
+    "SessionEnd": "end",
+    "SubagentStop": "agent_end",
+}
+# Codex inlines about 10,000 bytes of a hook's text, and files anything longer.
+_ROOM = 8000
+_MACHINE_MADE = ("<hook_prompt", "<subagent_notification")
+
+
+class _Input(msgspec.Struct):
+    command: str = ""
+
+
+class _Payload(msgspec.Struct):
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    turn_id: str = ""
+    agent_id: str | None = None
+    transcript_path: str | None = None
+    prompt: str = ""
+    tool_name: str = ""
+    tool_use_id: str = ""
+    tool_input: _Input = msgspec.field(default_factory=_Input)
+
+
+class _Thread(msgspec.Struct):
+    source: object
+
+
+class _FirstRecord(msgspec.Struct):
+    payload: _Thread
+
+
+@dataclass
+class _Turn:
+    """What Codex leaves out of its later hooks. Losing it in a restart costs only precision."""
+
+    started: dict[str, float] = field(default_factory=dict)
+    """When each command that is running began."""
+    found: dict[str, dict[str, str | None]] = field(default_factory=dict)
+    """The texts that each patch under way found."""
+    first: dict[str, str | None] = field(default_factory=dict)
+    """Each file's text before the turn's first patch to it."""
+
+
+@lru_cache(maxsize=16)
+def _turn(session: str, id: str) -> _Turn:
+    return _Turn()
+
+
+_decode = msgspec.json.Decoder(_Payload).decode
+
+
+def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
+    given = _decode(payload)
+    name, tool, command = given.hook_event_name, given.tool_name, given.tool_input.command
+    author, call = Author(given.session_id, given.agent_id or ""), given.tool_use_id
+    event = HostEvent("drain", author, absolute(given.cwd), name=name, tool=tool, room=_ROOM)
+    turn = _turn(given.session_id, given.turn_id)
+    match name, tool:
+        case "UserPromptSubmit", _:
+            ours = given.prompt.lstrip().startswith(_MACHINE_MADE) or is_follow_up(given.prompt)
+            typed = not (ours or author.agent)
+            return replace(event, kind="prompt", prompt=given.prompt, typed=typed)
+        case "PreToolUse", "apply_patch":
+            files = {section.source for section in patch.sections(command, given.cwd)}
+            turn.found[call] = {file: earlier.text_of(file) for file in files}
+        case "PostToolUse", "apply_patch":
+            edits = _edits(patch.sections(command, given.cwd), turn, call)
+            return replace(event, kind="edit", edits=edits)
+        case "PreToolUse", "Bash":
+            turn.started[call] = shell.file_clock()
+            event = replace(event, kind="shell_start", room=0, shows_notices=False)
+            if "*** Begin Patch" in command:
+                # Codex applies such a command itself, and no hook says when it is done.
+                return replace(event, kind="shell_end", seconds=0, detached=True)
+            return event
+        case "PostToolUse", "Bash":
+            began = turn.started.pop(call, None)
+            seconds = None if began is None else shell.file_clock() - began
+            return replace(event, kind="shell_end", command=command, seconds=seconds)
+        case "Stop", _:
+            return replace(event, kind="stop", attended=_is_attended(given.transcript_path))
+        case _ if name in _PLAIN_EVENTS:
+            return replace(event, kind=_PLAIN_EVENTS[name], shows_notices=name == "SessionStart")
+    return None
+
+
+def _edits(applied: list[patch.Section], turn: _Turn, call: str) -> tuple[Edited, ...]:
+    if not applied:
+        raise ValueError("the patch names no file")
+    # The daemon may have exited since the first hook, while the patch waited for approval.
+    found = turn.found.pop(call, None) or patch.undo(applied)
+    befores: dict[str, str | None] = {}
+    for section in applied:
+        before = befores.setdefault(section.source, found.get(section.source))
+        first = turn.first.setdefault(section.source, before)
+        # Edits still queued under a moved file's old name will never be reviewed there.
+        befores.setdefault(section.target, first)
+        turn.first.setdefault(section.target, first)
+    return tuple(Edited(file, before) for file, before in befores.items())
+
+
+def _is_attended(transcript: str | None) -> bool:
+    """Only the transcript says what started a thread. `codex exec --ephemeral` writes none."""
+    if transcript and os.path.isfile(transcript):
+        with suppress(OSError, ValueError), open(transcript, "rb") as file:
+            record = msgspec.json.decode(file.readline(1 << 20), type=_FirstRecord)
+            return record.payload.source in ("cli", "vscode")
+    return False
+
+
+def render(event: HostEvent | None, reply: Reply) -> Output:
+    return nested_output(event, reply, follow_up(event, reply))

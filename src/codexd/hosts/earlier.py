@@ -1,0 +1,34 @@
+"""A file's text before an edit, for hosts that do not send it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from codexd.project import source
+
+
+class Swap(NamedTuple):
+    old: str
+    new: str
+
+
+def text_of(file: str) -> str | None:
+    """Empty if there is no such file, and None if it cannot be read."""
+    try:
+        return (source.read_bytes(Path(file)) or b"").decode(errors="replace")
+    except source.NotText:
+        return None
+
+
+def undo(text: str | None, swaps: Sequence[Swap]) -> str | None:
+    """None unless each swap has just one place: a wrong guess would hide a line from review."""
+    if text is None:
+        return None
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    for swap in reversed(swaps):
+        old, new = (side.replace("\r\n", "\n") for side in swap)
+        at = text.find(new)
+        if at < 0 or at != text.rfind(new):
+            return None
+        text = text[:at] + old + text[at + len(new) :]
+    return text

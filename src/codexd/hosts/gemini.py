@@ -1,0 +1,102 @@
+"""Gemini CLI."""
+
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.pair.events import Edited, HostEvent, Reply
+from codexd.pair.sessions import Author
+
+_EDIT_TOOLS = {"write_file", "replace"}
+_SHELL = "run_shell_command"
+# A headless run puts what the SessionStart hooks said before the user's prompt.
+_ADDED_CONTEXT = re.compile(r"\A<hook_context>[^<]*</hook_context>\s*")
+_PROMPT_OPTION = re.compile(rb"\0(-[a-z]*p|--prompt)[\0=]")
+
+
+class _Input(msgspec.Struct):
+    file_path: str = ""
+    command: str = ""
+    is_background: bool | None = None
+
+
+class _Display(msgspec.Struct, rename="camel"):
+    file_path: str = ""
+    original_content: str | None = None
+    is_new_file: bool = False
+
+
+class _Response(msgspec.Struct, rename="camel"):
+    return_display: _Display | str | list[msgspec.Raw] | None = None
+    error: object = None
+
+
+class _Payload(msgspec.Struct):
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    prompt: str = ""
+    tool_name: str = ""
+    tool_input: _Input = msgspec.field(default_factory=_Input)
+    tool_response: _Response = msgspec.field(default_factory=_Response)
+
+
+_decode = msgspec.json.Decoder(_Payload).decode
+
+
+def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
+    given = _decode(payload)
+    name, tool, arguments = given.hook_event_name, given.tool_name, given.tool_input
+    event = HostEvent("drain", Author(given.session_id), absolute(given.cwd), name=name, tool=tool)
+    match name:
+        case "SessionStart":
+            return replace(event, kind="start")
+        case "BeforeAgent":
+            prompt = _ADDED_CONTEXT.sub("", given.prompt)
+            return replace(event, kind="prompt", prompt=prompt, typed=not is_follow_up(prompt))
+        case "BeforeTool" if tool == _SHELL:
+            return replace(event, kind="shell_start", room=0, shows_notices=False)
+        case "AfterTool" if tool == _SHELL:
+            detached = bool(arguments.is_background)
+            return replace(event, kind="shell_end", command=arguments.command, detached=detached)
+        case "AfterTool" if tool in _EDIT_TOOLS and not given.tool_response.error:
+            return replace(event, kind="edit", edits=(_edited(given),))
+        case "AfterTool":
+            return event
+        case "AfterAgent":
+            return replace(event, kind="stop", attended=_is_attended(env))
+        case "SessionEnd":
+            return replace(event, kind="end", shows_notices=False)
+    return None
+
+
+def _edited(given: _Payload) -> Edited:
+    shown = given.tool_response.return_display
+    shown = shown if isinstance(shown, _Display) else _Display()
+    # Gemini CLI corrects a path that the model got wrong, and shows the one that it used.
+    if not (path := shown.file_path or given.tool_input.file_path):
+        raise ValueError(f"the {given.tool_name} event names no file")
+    return Edited(absolute(given.cwd, path), "" if shown.is_new_file else shown.original_content)
+
+
+def _is_attended(env: Mapping[str, str]) -> bool:
+    """No hook is told, so this applies Gemini CLI's own rule to its process, where /proc allows."""
+    pid = env.get("CODEXD_HOST_PID", "")
+    if not pid.isdecimal() or "true" in (env.get("CI"), env.get("GITHUB_ACTIONS")):
+        return False
+    try:
+        arguments = Path(f"/proc/{pid}/cmdline").read_bytes()
+        streams = [os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1)]
+    except OSError:
+        return False
+    on_terminal = all(stream.startswith(("/dev/pts/", "/dev/tty")) for stream in streams)
+    return on_terminal and not _PROMPT_OPTION.search(arguments)
+
+
+def render(event: HostEvent | None, reply: Reply) -> Output:
+    return nested_output(event, reply, follow_up(event, reply))

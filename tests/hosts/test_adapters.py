@@ -1,0 +1,166 @@
+"""Each host's payloads to events, and replies to its output."""
+
+import json
+import os
+
+import pytest
+
+from codexd.hosts import ADAPTERS
+from codexd.pair.events import Edited, Reply
+
+
+@pytest.fixture
+def parse(tmp_path):
+    def parse(host, name, env=None, **fields):
+        common = {"session_id": str(tmp_path), "conversation_id": "c", "cwd": str(tmp_path)}
+        payload = json.dumps(common | {"hook_event_name": name} | fields)
+        return ADAPTERS[host].parse(payload.encode(), "hook", env or {})
+
+    return parse
+
+
+@pytest.fixture
+def patched(parse):
+    def patched(*lines, hook="PostToolUse"):
+        command = "\n".join(["*** Begin Patch", *lines, "*** End Patch\n"])
+        event = parse("codex", hook, tool_name="apply_patch", tool_input={"command": command})
+        return event and {os.path.basename(edit.file): edit.before for edit in event.edits}
+
+    return patched
+
+
+@pytest.mark.parametrize(
+    ("now", "hunks", "before"),
+    [
+        ("mine\nb\n", "@@\n-a\n+b", "mine\na\n"),
+        ("\ufeffb\r\nmine\r\n", "@@\n-a\n+b", "a\nmine\n"),
+        ("ab\nb\n", "-a\n+b", "ab\na\n"),
+        ("1\n3\n\n5\n", "@@ def f():\n 1\n-2\n 3\n@@\n\n+5\n*** End of File", "1\n2\n3\n\n"),
+        ("*** Add File: x\nb\n", "@@\n *** Add File: x\n+b", "*** Add File: x\n"),
+        ("b\nb\n", "@@\n-a\n+b", None),
+        ("", "@@\n-a", None),
+        ("reformatted\n", "@@\n-a\n+b", None),
+    ],
+)
+def test_a_patch_is_undone_only_where_it_has_one_place(tmp_path, patched, now, hunks, before):
+    (tmp_path / "f").write_bytes(now.encode())
+    assert patched("*** Update File: f", hunks) == {"f": before}
+
+
+def test_a_patch_that_adds_moves_and_deletes(tmp_path, patched):
+    (tmp_path / "to").write_text("mine\nc\n")
+    assert patched(
+        *("  *** Add File: new one", "+*** Delete File: text", "*** Delete File: gone"),
+        *("*** Update File: from", "*** Move to: to", "@@", "-a", "+b"),
+        *(f"*** Update File: {tmp_path}/to", "@@", "-b", "+c"),
+    ) == {"new one": None, "gone": None, "from": "mine\na\n", "to": "mine\na\n"}
+
+
+def test_a_moved_file_takes_along_the_turns_earlier_patches(tmp_path, patched):
+    (tmp_path / "from").write_text("b\n")
+    patched("*** Update File: from", "@@", "-a", "+b")
+    move = "*** Update File: from", "*** Move to: to", "@@", " b"
+    patched(*move, hook="PreToolUse")
+    (tmp_path / "from").rename(tmp_path / "to")
+    assert patched(*move) == {"from": "b\n", "to": "a\n"}
+
+
+def test_a_patch_with_no_file_is_reported(patched):
+    with pytest.raises(ValueError, match="names no file"):
+        patched("nonsense")
+
+
+def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
+    monkeypatch.setattr("codexd.pair.shell.file_clock", iter([1, 2, 4, 8]).__next__)
+    calls = ("Pre", "a"), ("Pre", "b"), ("Post", "b"), ("Post", "a"), ("Post", "unseen")
+    events = [parse("codex", f"{at}ToolUse", tool_name="Bash", tool_use_id=id) for at, id in calls]
+    assert [event.seconds for event in events[2:]] == [2, 7, None]
+
+
+def test_codexs_subagents_type_nothing(parse):
+    event = parse("codex", "UserPromptSubmit", prompt="do this", agent_id="helper")
+    assert (event.author.agent, event.typed) == ("helper", False)
+    assert not parse("codex", "UserPromptSubmit", prompt="<subagent_notification>done").typed
+
+
+def test_a_session_that_may_be_headless_is_unattended(parse, tmp_path):
+    assert not parse("codex", "Stop", transcript_path=None).attended
+    assert not parse("codex", "Stop", transcript_path=str(tmp_path)).attended
+    assert not parse("gemini", "AfterAgent").attended
+    assert not parse("cursor", "stop").attended
+
+
+@pytest.mark.parametrize(
+    ("host", "stop", "field", "prompt"),
+    [
+        ("codex", "Stop", "reason", "UserPromptSubmit"),
+        ("gemini", "AfterAgent", "reason", "BeforeAgent"),
+        ("cursor", "stop", "followup_message", "beforeSubmitPrompt"),
+    ],
+)
+def test_our_own_follow_up_is_not_a_typed_prompt(parse, host, stop, field, prompt):
+    render, event = ADAPTERS[host].render, parse(host, stop)
+    said = json.loads(render(event, Reply("a finding")).stdout)[field]
+    assert said.endswith("a finding")
+    assert not parse(host, prompt, prompt=f"Another hook's reason.\n{said}").typed
+    assert parse(host, prompt, prompt="what did codexd find?").typed
+    assert render(event, Reply()) == (0, b"", b"")
+
+
+def test_geminis_tools(parse, tmp_path):
+    def after(tool, arguments, **response):
+        fields = {"tool_name": tool, "tool_input": arguments, "tool_response": response}
+        return parse("gemini", "AfterTool", **fields)
+
+    file, corrected = {"file_path": "a"}, {"filePath": "/src/a", "originalContent": "old"}
+    assert after("replace", file, returnDisplay=corrected).edits == (Edited("/src/a", "old"),)
+    assert after("write_file", file).edits == (Edited(f"{tmp_path}/a", None),)
+    assert after("replace", file, returnDisplay="No.", error={"message": "no"}).kind == "drain"
+    assert after("run_shell_command", {"is_background": True}, returnDisplay=[[{}]]).detached
+
+
+def test_what_gemini_puts_before_a_prompt_is_not_the_task(parse):
+    prompt = "<hook_context>a finding</hook_context>\n\nadd refunds"
+    assert parse("gemini", "BeforeAgent", prompt=prompt).prompt == "add refunds"
+
+
+def test_cursors_edits_are_undone_in_order(parse, tmp_path):
+    (tmp_path / "f").write_text("mine three")
+    edits = [
+        {"old_string": "one", "new_string": "two"},
+        {"old_string": "two", "new_string": "three"},
+    ]
+    event = parse("cursor", "afterFileEdit", cwd="", file_path=f"{tmp_path}/f", edits=edits)
+    assert (event.edits, event.room) == ((Edited(f"{tmp_path}/f", "mine one"),), 0)
+
+
+def test_cursors_tools(parse):
+    def after(tool, arguments):
+        return parse("cursor", "postToolUse", tool_name=tool, tool_input=arguments, duration=1500)
+
+    assert after("Shell", {"command": "make"}).seconds == 1.5
+    assert after("Delete", {"file_path": "/a"}).edits == (Edited("/a"),)
+    assert after("MCP:search", "{}").kind == "drain"
+
+
+@pytest.mark.parametrize("status", ["aborted", "error"])
+def test_a_turn_that_did_not_complete_is_not_continued(parse, status):
+    assert parse("cursor", "stop", status=status) is None
+
+
+def test_claudes_hooks_answer_claude_code_alone(parse):
+    in_cursor = {"CURSOR_VERSION": "3"}
+    assert parse("claude", "Stop", in_cursor) is None
+    assert parse("claude", "Stop", in_cursor | {"CLAUDECODE": "1"}).kind == "stop"
+    assert parse("claude", "UserPromptSubmit", prompt='"cursor_version": 1').kind == "prompt"
+
+
+def test_claude_code_is_blocked_only_by_the_gate(parse):
+    def said(reply):
+        return json.loads(ADAPTERS["claude"].render(parse("claude", "Stop"), reply).stdout)
+
+    assert said(Reply("text", blocking=True)) == {"decision": "block", "reason": "text"}
+    assert said(Reply("text", ["notice"])) == {
+        "systemMessage": "notice",
+        "hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": "text"},
+    }
