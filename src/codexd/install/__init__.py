@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Protocol
 
-HOSTS = ("claude",)
+HOSTS = ("claude", "codex", "gemini", "cursor")
 TARGETS = (*HOSTS, "systemd", "launchd")
 
 

@@ -2,6 +2,8 @@
 
 import os
 import py_compile
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -14,6 +16,8 @@ HOOK_TIMEOUT = 900
 
 # Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.
 _LAUNCH = f"import sys;sys.path[:0]=sys.argv[1:2];import {NAME};{NAME}.main(*sys.argv[2:])"
+# Gemini CLI reads every exit code above 1 as "block", such as 127 for an interpreter that is gone.
+_GUARD = 'CODEXD_HOST_PID=$PPID "$@" || exit 1'
 
 
 def location() -> Path:
@@ -37,3 +41,15 @@ def command(host: str, mode: str = "hook") -> list[str]:
     base = os.path.abspath(getattr(sys, "_base_executable", sys.executable))
     arguments = str(location().parent), host, mode, sys.executable, str(paths.home())
     return [base, "-I", "-S", "-c", _LAUNCH, *arguments]
+
+
+def shell_command(host: str) -> str:
+    """One simple command, so that it suits any shell, and any way of attaching the payload."""
+    words = " ".join(map(_quote, command(host)))
+    return f"/bin/sh -c {shlex.quote(_GUARD)} codexd {words}"
+
+
+def _quote(word: str) -> str:
+    """Gemini CLI expands `$NAME` before the shell does, and fish reads `\\` in single quotes."""
+    pieces = filter(None, re.split(r"([$\\])", word))
+    return "".join(f"\\{p}''" if p in ("$", "\\") else shlex.quote(p) for p in pieces)

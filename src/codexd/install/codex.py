@@ -1,0 +1,51 @@
+"""Hooks for Codex as the agent that edits. Approving them is between the user and Codex."""
+
+import json
+import os
+from pathlib import Path
+
+from codexd.install.hookfile import QUICK, Entry, HookFile, group
+from codexd.install.shim import HOOK_TIMEOUT
+
+_TOOLS = "apply_patch|Bash"
+_LONGEST_AT_EXIT = 3  # Codex warns of more
+
+
+def location() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "hooks.json"
+
+
+def _entries(command: str) -> dict[str, Entry]:
+    def entry(timeout: int, matcher: str = "") -> Entry:
+        return group(matcher, command=command, timeout=timeout)
+
+    return {
+        "SessionStart": entry(QUICK),
+        "UserPromptSubmit": entry(QUICK),
+        "PreToolUse": entry(QUICK, _TOOLS),
+        "PostToolUse": entry(HOOK_TIMEOUT, _TOOLS),
+        "Stop": entry(HOOK_TIMEOUT),
+        "SubagentStop": entry(QUICK),
+        "SessionEnd": entry(_LONGEST_AT_EXIT),
+    }
+
+
+_FILE = HookFile("codex", location, _entries)
+is_installed, is_current = _FILE.is_installed, _FILE.is_current
+
+
+def install() -> list[str]:
+    lines = [
+        _FILE.install(),
+        "Codex skips a new or changed hook, without a word, until you approve it. Start `codex` "
+        'and trust them under "Hooks need review", or with /hooks.',
+    ]
+    try:
+        json.loads(_FILE.read())
+    except ValueError:
+        lines.append("Codex ignores that file while it has comments or a byte order mark.")
+    return lines
+
+
+def uninstall() -> list[str]:
+    return [_FILE.uninstall()]

@@ -1,0 +1,39 @@
+"""Hooks for Cursor's agent."""
+
+from pathlib import Path
+
+from codexd.install.hookfile import QUICK, Entry, HookFile
+from codexd.install.shim import HOOK_TIMEOUT
+
+# Cursor's default is five follow-ups in a whole conversation. Our own cap is three a prompt.
+_FOLLOW_UPS = 100
+
+
+def location() -> Path:
+    return Path.home() / ".cursor/hooks.json"
+
+
+def _entries(command: str) -> dict[str, Entry]:
+    """None of the hooks that grant permission: any answer to those allows or blocks something."""
+    quick: Entry = {"command": command, "timeout": QUICK}
+    return {
+        "sessionStart": quick,
+        "beforeSubmitPrompt": quick,
+        "afterFileEdit": quick,
+        "postToolUse": quick,
+        "postToolUseFailure": quick | {"matcher": "Shell"},
+        "stop": quick | {"timeout": HOOK_TIMEOUT, "loop_limit": _FOLLOW_UPS},
+        "sessionEnd": quick,
+    }
+
+
+_FILE = HookFile("cursor", location, _entries, required={"version": 1})
+is_installed, is_current = _FILE.is_installed, _FILE.is_current
+
+
+def install() -> list[str]:
+    return [_FILE.install(), "Restart Cursor if its settings do not list them under Hooks."]
+
+
+def uninstall() -> list[str]:
+    return [_FILE.uninstall()]

@@ -1,0 +1,49 @@
+"""Hooks for Gemini CLI, in the user's settings."""
+
+import os
+from pathlib import Path
+
+from codexd.install import jsonc
+from codexd.install.hookfile import QUICK, Entry, HookFile, group
+from codexd.install.shim import HOOK_TIMEOUT
+
+_NAME = "codexd"
+
+
+def location() -> Path:
+    return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
+
+
+def _entries(command: str) -> dict[str, Entry]:
+    def entry(seconds: int, matcher: str = "") -> Entry:
+        return group(matcher, name=_NAME, command=command, timeout=seconds * 1000)
+
+    return {
+        "SessionStart": entry(QUICK),
+        "BeforeAgent": entry(QUICK),
+        "BeforeTool": entry(QUICK, "^run_shell_command$"),
+        "AfterTool": entry(HOOK_TIMEOUT, "^(write_file|replace|run_shell_command)$"),
+        "AfterAgent": entry(HOOK_TIMEOUT),
+        "SessionEnd": entry(QUICK),
+    }
+
+
+_FILE = HookFile("gemini", location, _entries)
+is_installed, is_current = _FILE.is_installed, _FILE.is_current
+
+
+def install() -> list[str]:
+    lines = [
+        _FILE.install(),
+        "They load when Gemini CLI next starts, and only in folders that it is told to trust.",
+    ]
+    match jsonc.loads(_FILE.read()).get("hooksConfig"):
+        case {"enabled": False}:
+            lines.append("No hook runs while `hooksConfig.enabled` is false in that file.")
+        case {"disabled": list(names)} if _NAME in names:
+            lines.append(f"They are disabled there. In Gemini CLI, run: /hooks enable {_NAME}")
+    return lines
+
+
+def uninstall() -> list[str]:
+    return [_FILE.uninstall()]

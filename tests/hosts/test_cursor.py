@@ -1,0 +1,36 @@
+"""Cursor's side of the hooks, played from its documentation through the installed commands."""
+
+import json
+
+from tests.support.world import Said
+
+BUG = "y = 3  # BUG:high:Wrong-y"
+
+
+def test_a_finding_is_told_once_though_claudes_hooks_run_too(world):
+    project = world.project(files={"a.py": "x = 1\ny = 2\n"})
+    world.cli("install", "cursor")
+    hooks = json.loads((world.home / ".cursor/hooks.json").read_text())["hooks"]
+
+    def hook(name, **fields):
+        common = {"conversation_id": "c", "workspace_roots": [str(project.root)], "cwd": ""}
+        payload = "\ufeff" + json.dumps(common | {"hook_event_name": name} | fields)
+        claudes = world.run(*world.shim("claude"), input=payload, check=0)
+        assert claudes.stdout + claudes.stderr == ""
+        return Said(world.run("sh", "-c", hooks[name][0]["command"], input=payload, check=0)).json
+
+    assert hook("beforeSubmitPrompt", prompt="go") == {"continue": True}
+    file = project.write("a.py", f"x = 100\n{BUG}\n")
+    edits = [{"old_string": "y = 2", "new_string": BUG}]
+    assert hook("afterFileEdit", file_path=str(file), edits=edits) == {}
+    told = hook("stop", status="completed")["followup_message"]
+    assert "[high] a.py:2 Wrong-y" in told
+    assert world.codex.requests[0].changed_lines("a.py") == [BUG]
+
+    project.sh("echo 'b = 1  # BUG:med:By-shell' > b.py")
+    hook("postToolUse", tool_name="Shell", tool_input={"command": "make b.py"}, duration=100)
+    assert hook("stop", status="completed") == {}
+    assert hook("beforeSubmitPrompt", prompt="more") == {"continue": True}
+    told = hook("postToolUse", tool_name="Read")["additional_context"]
+    assert "By-shell" in told
+    assert "Wrong-y" not in told
