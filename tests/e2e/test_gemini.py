@@ -1,0 +1,56 @@
+"""The real Gemini CLI and the real Codex, with codexd between them."""
+
+import threading
+
+import pytest
+
+from tests.support.gemini import BINARY, Gemini, call
+from tests.support.models import flag_markers
+from tests.support.world import eventually
+
+pytestmark = pytest.mark.skipif(
+    not BINARY, reason="`gemini` is not on PATH, and CODEXD_TEST_GEMINI is not set"
+)
+
+BUG = "y = 3  # BUG:high:Wrong-y"
+
+
+@pytest.fixture
+def gemini(world):
+    model = Gemini(world)
+    world.cli("install", "gemini")
+    yield model
+    model.close()
+
+
+def test_a_headless_run_hears_of_each_kind_of_edit_and_is_blocked_three_times(world, gemini):
+    project = world.project(files={"a.py": "x = 1\ny = 2\n"}, debounceMs=0, blockOn="high")
+    project.write("a.py", "x = 100\ny = 2\n")
+    gemini.steps = [
+        call("replace", file_path="a.py", instruction="y", old_string="y = 2", new_string=BUG),
+        call("write_file", file_path="b.py", content="b = 1  # BUG:med:Written\n"),
+        {"text": "Over."},
+        call("run_shell_command", command="echo 'c = 1  # BUG:high:By-shell' > c.py"),
+    ]
+    gemini.headless(project)
+    assert world.codex.requests[0].changed_lines("a.py") == [BUG]
+    assert "[high] a.py:2 Wrong-y" in gemini.requests[1]
+    assert "[med] b.py:1 Written" in gemini.requests[2]
+    assert "[high] c.py:1 By-shell" in gemini.requests[-1]
+    assert gemini.requests[-1].count("Stop gate is holding this turn") == 3
+
+
+def test_an_attended_turn_ends_at_once_and_the_next_prompt_hears(world, project, gemini, tmux):
+    released = threading.Event()
+    world.codex.script = lambda request: {**flag_markers(request), "until": released}
+    gemini.steps = [call("write_file", file_path="a.py", content=f"{BUG}\n")]
+    pane = tmux.start("gemini", "--yolo", "-i", "write it", cwd=project.root)
+    eventually(lambda: "gemini AfterAgent" in project.status()["hooks"])
+    released.set()
+    eventually(project.findings)
+    assert len(gemini.requests) == 2
+    tmux("send-keys", "-t", pane, "-l", "anything else")
+    tmux.expect(pane, "anything else")
+    # Gemini CLI takes an Enter that closely follows other keys as part of a paste.
+    eventually(lambda: tmux("send-keys", "-t", pane, "Enter") or len(gemini.requests) == 3)
+    assert "Why: Wrong-y" in gemini.requests[2]
