@@ -4,6 +4,7 @@ import os
 import re
 import threading
 
+from codexd.codex.seeds import MAX_SEEDS
 from tests.support.models import answer, finding, flag_markers
 from tests.support.world import eventually
 
@@ -174,3 +175,11 @@ def test_the_quote_places_a_finding_and_a_stray_one_is_kept(world, project, sess
     assert "a.py:2 Placed" in context
     assert "a.py:1 (unanchored) Stray" in context
     assert "(About caller.py:7.)" in context
+
+
+def test_codexs_home_holds_a_bounded_number_of_seeds(world, project, session):
+    for number in range(MAX_SEEDS + 2):
+        project.configure(model=f"model-{number}")
+        session.reviewed("a.py", f"a = {number}\n")
+    assert len(world.codex.requests) == MAX_SEEDS + 2
+    assert len(list((world.home / ".codex/sessions").rglob("*.jsonl"))) == MAX_SEEDS

@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from codexd import install
 from codexd.cli import output
-from codexd.install import claude, launchd, rivals, shim, systemd
+from codexd.install import launchd, rivals, shim, systemd
 from codexd.protocol.status import Health, Status
 
 _MARKS = {
@@ -18,6 +18,12 @@ _MARKS = {
     "note": ("--", None),
     "warn": ("warn", "yellow"),
     "fail": ("FAIL", "red"),
+}
+_FIRST = {
+    "claude": "They load with the next session.",
+    "codex": "Approve them in Codex, with /hooks.",
+    "gemini": "Gemini CLI runs them in trusted folders only.",
+    "cursor": "They load with the next conversation.",
 }
 
 
@@ -94,7 +100,7 @@ def hooks(status: Status) -> Iterator[Check]:
         reinstall = f"Run `codexd install {name}`."
         if not shim.location().is_file():
             yield Check(name, "fail", f"The hooks' program is gone: {shim.location()}", reinstall)
-        elif not (claude.is_current() if name == "claude" else shim.is_current()):
+        elif not install.host(name).is_current():
             yield Check(
                 name, "warn", "The hooks are from another installation of codexd.", reinstall
             )
@@ -102,7 +108,9 @@ def hooks(status: Status) -> Iterator[Check]:
             times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
             yield Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
         else:
-            yield Check(name, "note", "Its hooks are installed, and load with the next session.")
+            yield Check(
+                name, "note", f"Its hooks are installed, but not heard from yet. {_FIRST[name]}"
+            )
     if twice := rivals.codex_pair_hook(Path(status.project or ".")):
         yield Check("hooks", "warn", twice)
 

@@ -88,11 +88,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="edit", edits=edits)
         case "PreToolUse", "Bash":
             turn.started[call] = shell.file_clock()
-            event = replace(event, kind="shell_start", room=0, shows_notices=False)
-            if "*** Begin Patch" in command:
-                # Codex applies such a command itself, and no hook says when it is done.
-                return replace(event, kind="shell_end", seconds=0, detached=True)
-            return event
+            # No hook closes a patch applied through the shell, or a command that runs on.
+            return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
         case "PostToolUse", "Bash":
             began = turn.started.pop(call, None)
             seconds = None if began is None else shell.file_clock() - began

@@ -17,5 +17,14 @@ class Target(Protocol):
     def is_installed(self) -> bool: ...
 
 
+class Host(Target, Protocol):
+    def is_current(self) -> bool:
+        """Whether what is installed is what this codexd would install."""
+
+
+def host(name: str) -> Host:
+    return import_module(f"{__name__}.{name}")
+
+
 def target(name: str) -> Target:
     return import_module(f"{__name__}.{name}")

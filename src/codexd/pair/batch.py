@@ -264,10 +264,7 @@ class Batch:
     def _skip(self, change: Change, reason: str, text: str | None) -> None:
         pair = self._pair
         pair.journal.skipped(self._project, change.path, change.origin.tool, reason)
-        if change.latest and (reason == _DELETED or text not in (None, change.latest)):
-            pair.changes.put_back(change, "shelved")
-        else:
-            pair.changes.finish(change, text)
+        pair.changes.finish(change, text, deleted=reason == _DELETED)
         del self._unsettled[change.path]
         condition = "project = ? AND status = 'open' AND file = ?"
         pair.ledger.look(pair.ledger.where(condition, change.project, change.path))

@@ -66,6 +66,11 @@ class Change(Struct):
     def authors(self) -> str:
         return "".join(claim.author.key for claim in self.claims)
 
+    def is_in(self, text: str) -> bool:
+        """Whether `text` still has this change, whatever else has happened to it."""
+        before, after, now = (set(t.split("\n")) for t in (self.baseline, self.latest, text))
+        return after - before <= now and now.isdisjoint(before - after)
+
     def writers_of(self, lines: list[str]) -> list[Author]:
         wanted = {_checksum(line) for line in lines if line.strip()}
         return [c.author for c in self.claims if c.lines is None or c.lines & wanted]
@@ -107,7 +112,7 @@ class Changes:
 
     def last_text(self, project: str, path: str) -> str | None:
         """The file as codexd last saw it."""
-        condition = "project = ? AND path = ? ORDER BY state = 'running'"
+        condition = "project = ? AND path = ? AND state != 'shelved' ORDER BY state = 'running'"
         if changes := self._table.where(condition, project, path):
             return changes[0].latest
         return self.settled_text(project, path)
@@ -125,6 +130,9 @@ class Changes:
     def record(self, project: Project, path: str, before: str, after: str, origin: Origin) -> None:
         now = time.time()
         change = self._queued(project.key, path)
+        if change and change.state == "shelved" and change.latest != before:
+            self._table.delete("id = ?", change.id)  # it did not come back
+            change = None
         if change:
             # What someone else did since the last edit is not this change.
             change.baseline = diff.carry(change.baseline, change.latest, before)
@@ -152,9 +160,14 @@ class Changes:
         change.state = state
         self._table.put(change)
 
-    def finish(self, change: Change, text: str | None) -> None:
+    def finish(self, change: Change, text: str | None, *, deleted: bool = False) -> None:
         """Take a change off the queue. `text` becomes the baseline; None leaves that alone."""
-        self._table.delete("id = ?", change.id)
+        later = self._queued(change.project, change.path)
+        undone = deleted or (text is not None and not change.is_in(text))
+        if undone and (not later or later.baseline == change.latest):
+            self.put_back(change, "shelved")
+        else:
+            self._table.delete("id = ?", change.id)
         if text is not None:
             self.settle_text(change.project, change.path, text)
 

@@ -43,7 +43,7 @@ class HostEvent:
     seconds: float | None = None
     """How long the command ran."""
     detached: bool = False
-    """The command runs on in the background."""
+    """No hook may say when the command ends: it runs on, or its host is silent about some."""
     attended: bool = True
     """The session is known to outlive its turn, so that what it does not hear now can wait."""
     pid: int | None = None

@@ -49,10 +49,14 @@ class Hooks:
                 _prompt(visit)
             case "edit":
                 await _edit(visit, [edit for edit in edits if not edit[1].off])
+            case "shell_start" if event.detached:
+                visit.live.open_commands.append(now)
             case "shell_end":
                 start = shell.command_start(now, event.seconds, previous)
-                if event.detached:
-                    visit.live.detached_since = visit.live.detached_since or start
+                # Only what began with this command is closed by it.
+                running = visit.live.open_commands
+                running[:] = [began for began in running if began < start - shell.SAME_MOMENT]
+                running += [start] * event.detached
                 visit.compare(None if shell.only_moves_files(event.command) else start)
             case "stop":
                 return await turn_end.stop(visit)

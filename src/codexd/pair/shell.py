@@ -28,6 +28,8 @@ _MAX_OBSERVED = 5000
 _MAX_TREES = 16
 # Between a command's end and its hook's arrival, perhaps through a cold start.
 _HOOK_LAG = 2.0
+SAME_MOMENT = 0.02
+"""Seconds by which two readings of a command's start may differ."""
 _LINUX_COARSE_CLOCK = 5
 _MOVES_FILES_ONLY = re.compile(
     r"\s*(cd\s.*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"

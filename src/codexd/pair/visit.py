@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -30,7 +30,8 @@ class Live:
     """What is worth knowing about an author only while the daemon runs."""
 
     last_hook: float | None = None
-    detached_since: float | None = None
+    open_commands: list[float] = field(default_factory=list)
+    """When each command began that has not been heard to end."""
     waiter: object = None
     gating: bool = False
     stopped_at: float = 0
@@ -106,9 +107,9 @@ class Visit:
 
     def flush(self) -> None:
         """The author's turn is over, so its files need not settle any longer."""
-        if self.live.detached_since:
-            self.compare(self.live.detached_since)
-            self.live.detached_since = None
+        if self.live.open_commands:
+            self.compare(min(self.live.open_commands))
+            self.live.open_commands.clear()
         self.pair.shell.hurry(self.author)
         self.pair.changes.hurry("instr(authors, ?)", self.author.key)
         self.pair.changed.fire()

@@ -1,0 +1,145 @@
+"""status, doctor, log and stats."""
+
+import json
+import re
+
+import click
+import pytest
+
+from codexd import __version__, cli
+from tests.support.models import answer, finding
+from tests.support.world import eventually
+
+BUG = "x = 1  # BUG:high:Boom\n"
+COMMANDS = cli.codexd.list_commands(click.Context(cli.codexd))
+
+
+def test_the_dashboard(world):
+    project = world.project(model="m-1")
+    project.write(".codex-pair/ignore", "# note\na/\nb/\n")
+    session = project.session()
+    for number in range(6):
+        session.reviewed(f"f{number}.py", BUG)
+    world.codex.script = {"status": 400, "error": {"message": "it broke"}}
+    session.reviewed("some/very/long/" * 8 + "path.py", BUG)
+    session.edit("next.py", BUG)
+    text = project.cli("status").stdout
+    for part in ("active", "m-1", "med+", "2 ignore rules", "next.py", "6 high open", "it broke"):
+        assert part in text
+    assert len(re.findall(r"\dH/\dM/\dL", text)) == 5
+    assert max(map(len, text.splitlines())) <= 80
+    assert project.cli("status", "--line").stdout == "codexd active · 1 pending · 6 high\n"
+    status = project.json("status")
+    assert (status["state"], status["daemon"]["pid"]) == ("active", world.daemon().pid)
+
+
+def test_off_says_why_and_all_covers_every_project(world, project, session):
+    assert "codexd init" in " ".join(world.cli("status").stdout.split())
+    assert "CODEX_PAIR_DISABLED" in project.cli("status", env={"CODEX_PAIR_DISABLED": "1"}).stdout
+    session.prompt()
+    world.project("other").cli("pause")
+    states = json.loads(world.cli("status", "--all", "--json").stdout)
+    assert sorted(status["state"] for status in states) == ["active", "paused"]
+
+
+def test_watch_is_live_and_survives_a_restart(world, project, session, tmux):
+    pane = tmux.start("codexd", "status", "--watch", cwd=project.root, width=80)
+    tmux.expect(pane, "none open")
+    session.reviewed("a.py", BUG)
+    tmux.expect(pane, "1 high open")
+    world.cli("stop")
+    project.cli("pause")
+    tmux.expect(pane, "codexd resume")
+
+
+def test_doctor_spends_nothing_and_fails_only_for_what_stops_reviews(world):
+    project = world.project(debounceMs="soon")
+    world.cli("install", "claude")
+    project.session().prompt()
+    text = project.cli("doctor").stdout
+    assert "UserPromptSubmit: just now" in text
+    assert "context.md:2" in text
+    world.config(codexBinary="/nowhere/codex")
+    [failed] = [c for c in project.json("doctor", check=3)["checks"] if c["result"] == "fail"]
+    assert failed["name"] == "codex"
+    assert failed["fix"]
+    assert not world.codex.requests
+
+
+def test_log_filters_and_reads_codex_pairs_entries(project, session):
+    old = {"timestamp": "2020-01-01T00:00:00.000Z", "verdict": "broker_fallback", "reason": "old"}
+    project.write(".codex-pair/log.jsonl", f"{json.dumps(old)}\r\nnot json\n")
+    session.reviewed("a.py", BUG)
+    session.reviewed("lib/b.py", "x\n")
+    assert [e["verdict"] for e in project.json("log")] == ["broker_fallback", "concerns", "none"]
+    assert [e["verdict"] for e in project.json("log", "--since", "1h")] == ["concerns", "none"]
+    assert [e["verdict"] for e in project.json("log", "--file", "lib")] == ["none"]
+    assert "a.py  1H/0M/0L" in project.cli("log").stdout
+    assert "30m" in project.cli("log", "--since", "lately", check=2).stderr
+
+
+def test_log_follows_across_a_rotation(world, project):
+    session = project.session(env={"CODEX_PAIR_MAX_LOG_BYTES": "900"})
+    session.edit("0.lock", "x")
+    following = world.spawn("codexd", "log", "--follow", cwd=project.root)
+    for number in range(8):
+        assert f" {number}.lock" in following.stdout.readline()
+        session.edit(f"{number + 1}.lock", "x")
+
+
+def test_stats(project, session):
+    for text in (BUG, "x = 2\n", BUG):
+        session.reviewed("a.py", text)
+    stats = project.json("stats")
+    assert (stats["reviews"], stats["cache_hits"], stats["usage"]["output"]) == (3, 1, 20)
+    assert stats["findings"] == {"open": 1, "fixed": 1, "dismissed": 0}
+    assert "█ 3 reviews, 2 findings" in project.cli("stats").stdout
+
+
+def test_control_characters_never_reach_the_terminal(world, project, session):
+    nasty = "\x1b]0;owned\x07\x9b2J\u202e"
+    world.codex.script = answer(finding(f"a{nasty}.py", "x = 1", title=nasty))
+    session.reviewed(f"a{nasty}.py", f"x = 1  # {nasty}\n")
+    id = project.findings()[0]["id"]
+    for command in ("status", "findings", f"findings {id}", "log", "review", "jobs"):
+        for form in ([], ["--json"]):
+            done = project.cli(*command.split(), *form, check=None)
+            assert done.stdout
+            assert not re.search("[\x1b\x07\x9b\u202e]", done.stdout + done.stderr), command
+
+
+@pytest.mark.parametrize("plain", [False, True])
+def test_colour_on_a_terminal_unless_no_color(project, tmux, plain):
+    pane = tmux.start("sh", "-c", "NO_COLOR=1 " * plain + "codexd status; cat", cwd=project.root)
+    tmux.expect(pane, "Reviews")
+    assert ("\x1b[" in tmux("capture-pane", "-ep", "-t", pane)) != plain
+
+
+def test_long_work_shows_a_spinner_with_the_elapsed_time(world, project, tmux):
+    world.codex.script = {"hang": True}
+    pane = tmux.start("codexd", "task", "why", cwd=project.root)
+    eventually(lambda: re.search(r"0:00:\d\d starting", tmux.screen(pane)))
+
+
+def test_a_closed_pipe_is_no_error(project):
+    assert project.sh("codexd --help 2>&1 | true; (codexd status | true) 2>&1") == ""
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_every_command_has_help_with_an_example_within_80_columns(name):
+    context = click.Context(cli.codexd, terminal_width=78)
+    command = cli.codexd.get_command(context, name)
+    text = command.get_help(click.Context(command, context, name))
+    assert f"codexd {name}" in text.partition("Example")[2]
+    assert max(map(len, text.splitlines())) <= 80
+
+
+def test_version_and_completion(world):
+    assert world.cli("--version").stdout == f"codexd {__version__}\n"
+    assert "_CODEXD_COMPLETE" in world.cli("completion", "zsh").stdout
+    env = {
+        "_CODEXD_COMPLETE": "bash_complete",
+        "COMP_WORDS": "codexd install sy",
+        "COMP_CWORD": "2",
+    }
+    assert "systemd" in world.cli(env=env).stdout

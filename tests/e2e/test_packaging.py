@@ -1,0 +1,48 @@
+"""The main job, from a copy of codexd that is installed outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from uv import find_uv_bin
+
+from tests.support import claude
+from tests.support.world import CHECKOUT
+
+SOURCES = "pyproject.toml README.md LICENSE .gitignore src clients systemd launchd".split()
+
+
+def uv(*args, **env):
+    """With this machine's own settings, which say where packages come from."""
+    subprocess.run([find_uv_bin(), "--quiet", *args], check=True, env=os.environ | env)
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_main_job_works_when_installed(world, source):
+    copy = world.project("source", git=False, marker=False)
+    world.run("cp", "-r", *(CHECKOUT / name for name in SOURCES), copy.root, check=0)
+    if source == "wheel":
+        uv("build", "--wheel", copy.root, "--out-dir", world.base)
+        url = next(world.base.glob("*.whl")).as_uri()
+    else:
+        copy.sh("git init -q && git add -A && git commit -qm copy")
+        url = f"git+{copy.root.as_uri()}"
+    # Without a Codex on PATH, the extra has to supply one.
+    for name in ("codexd", "codex"):
+        (world.bin / name).unlink()
+    tools = {"UV_TOOL_DIR": str(world.base / "my tools"), "UV_TOOL_BIN_DIR": str(world.bin)}
+    uv("tool", "install", "--python", sys.executable, f"codexd[codex] @ {url}", **tools)
+    shutil.rmtree(copy.root)
+
+    project = world.project(marker=False)
+    project.cli("init", "--yes")
+    world.cli("stop")
+    world.claude.steps = [claude.write(project, "pay.py", "x = 1  # BUG:high:Boom\n")]
+    claude.headless(project)
+    assert "Why: Boom" in world.claude.requests[-1]
+    assert "1H/0M/0L" in project.cli("status").stdout
+    assert "my tools" in world.daemon().cmdline()[0]
+    world.cli("install", "systemd")
+    assert "my tools" in (world.home / ".config/systemd/user/codexd.service").read_text()
