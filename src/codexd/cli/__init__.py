@@ -29,6 +29,7 @@ _SECTIONS = {
     "On request": {
         "review": "review",
         "task": "task",
+        "debate": "debate",
         "consent": "consent",
         "jobs": "jobs",
         "wait": "jobs",

@@ -13,6 +13,7 @@ from codexd import paths
 from codexd.codex.caller import WORKER_MARK, Caller, file_stamp
 from codexd.codex.service import Codex
 from codexd.daemon.events import EventStream
+from codexd.jobs.debate.service import Debates
 from codexd.jobs.runner import Runner
 from codexd.pair.hooks import Hooks
 from codexd.pair.service import Pair
@@ -32,6 +33,8 @@ class App:
         self.hooks = Hooks(self.pair)
         self.jobs = Runner(store, tasks, self.events.publish)
         self.jobs.recover({})
+        self.debates = Debates(store, self.codex, tasks)
+        self.debates.recover()
         self._latest_env: dict[str, str] = {}
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """When each hook last ran."""
@@ -45,7 +48,9 @@ class App:
 
     def meet(self, env: dict[str, str]) -> Caller:
         self._latest_env = env
-        return self.codex.callers.meet(env)
+        caller = self.codex.callers.meet(env)
+        self.debates.notice_client()
+        return caller
 
     def default_env(self) -> dict[str, str]:
         """For a client that brings no environment: that of the latest one that did."""
@@ -61,13 +66,20 @@ class App:
         )
 
     @property
+    def _on_request(self) -> bool:
+        """Work that was asked for by name is running."""
+        return self.jobs.busy or self.debates.busy
+
+    @property
     def has_work(self) -> bool:
-        return self.pair.has_work or self.jobs.busy
+        return self.pair.has_work or self._on_request
 
     @property
     def is_quiet(self) -> bool:
         """Nothing is under way that a restart would cut short."""
-        return not (self.pair.scheduler.busy or self.pair.shell.is_unaccounted() or self.jobs.busy)
+        return not (
+            self.pair.scheduler.busy or self.pair.shell.is_unaccounted() or self._on_request
+        )
 
     def stop(self) -> None:
         self.successor = None
@@ -87,7 +99,7 @@ class App:
         while True:
             await anyio.sleep(0.05)
             # Reviews go on while a long job runs; after it, the queue is left to the successor.
-            self.pair.scheduler.accepting = self.jobs.busy
+            self.pair.scheduler.accepting = self._on_request
             if self.is_quiet:
                 break
         self.successor = successor

@@ -162,16 +162,23 @@ async def review_pinned(
     )
 
 
-def place_in_tree(
+def place_findings(
     target: Target, parts: Sequence[Part], found: Sequence[Reported]
-) -> list[Placed] | None:
-    """Findings placed in the pinned tree, or None if it has none of their quotes. Blocks."""
+) -> list[Placed]:
+    """Findings placed in the files shown, or in others of the pinned tree. Blocks."""
     shown = requests.changes_in(parts)
     by_path = {change.path: change for change in target.changes}
     named = {item.file for item in found} - {change.path for change in shown}
     others = filter(None, (by_path.get(path) or target.other_file(path) for path in sorted(named)))
-    placed = answers.place(found, [*shown, *others], target.place.root)
+    return answers.place(found, [*shown, *others], target.place.root)
+
+
+def place_in_tree(
+    target: Target, parts: Sequence[Part], found: Sequence[Reported]
+) -> list[Placed] | None:
+    """Findings placed in the pinned tree, or None if it has none of their quotes. Blocks."""
+    placed = place_findings(target, parts, found)
     if not placed or any(item.anchor for item in placed):
         return placed
-    removed = anchors.Text("\n".join(change.before for change in shown))
+    removed = anchors.Text("\n".join(change.before for change in requests.changes_in(parts)))
     return placed if any(removed.place(item.quote, 1) for item in found) else None

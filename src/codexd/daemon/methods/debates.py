@@ -1,0 +1,53 @@
+"""Methods that start, advance and end debates."""
+
+from codexd.daemon.rpc import Call, handles
+from codexd.jobs.workplace import Workplace
+from codexd.protocol import api, debate, jobs
+from codexd.protocol.debate import Debate
+
+
+@handles(debate.START)
+async def start(call: Call, params: debate.StartDebate) -> Debate:
+    debates, place = call.app.debates, Workplace.at(params.cwd, call.env)
+    return await debates.show(await debates.start(call.caller, place, params))
+
+
+@handles(debate.SUBMIT)
+async def submit(call: Call, params: debate.Submit) -> Debate:
+    await call.app.debates.submit(params)
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.GET)
+async def get(call: Call, params: api.ById) -> Debate:
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.WAIT)
+async def wait(call: Call, params: jobs.Wait) -> Debate:
+    await call.app.debates.wait(params.id, params.timeout)
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.MATCH)
+async def match(call: Call, params: debate.Match) -> Debate:
+    call.app.debates.match(params.id, params.matches)
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.REPLY)
+async def reply(call: Call, params: debate.Reply) -> Debate:
+    await call.app.debates.reply(params)
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.STOP)
+async def stop(call: Call, params: api.ById) -> Debate:
+    await call.app.debates.stop(params.id)
+    return await call.app.debates.show(params.id)
+
+
+@handles(debate.LIST)
+def list_debates(call: Call, params: jobs.ListJobs) -> list[debate.Listed]:
+    project = str(Workplace.at(params.path, call.env).root) if params.path else None
+    return call.app.debates.latest(project, params.limit)
