@@ -48,7 +48,8 @@ class Markdown(Text):
         say(f"\n{_flat(text)}")
 
     def item(self, text: str, depth: int = 0) -> None:
-        say("" if depth else "\n", f"{'  ' * depth}- {_flat(text)}")
+        lines = "<br>".join(map(_flat, text.split("\n")))
+        say("" if depth else "\n", f"{'  ' * depth}- {lines}")
 
     def table(self, rows: Sequence[Sequence[str]]) -> None:
         say()
@@ -119,7 +120,8 @@ def _head(debate: Debate, page: Text) -> None:
     page.line(f"{one_line(debate.target, 400)} at {debate.pinned[:12]}: {', '.join(size)}.")
     ending = debate.outcome and f"ended, {_ENDINGS.get(debate.outcome) or words(debate.outcome)}"
     state = ending or words(debate.state).replace("codex", "Codex")
-    page.line(f"Round {debate.round} of at most {debate.max_rounds}: {state}.")
+    several = f"Round {debate.round} of at most {debate.max_rounds}"
+    page.line(f"{several if debate.max_rounds > 1 else 'One round'}: {state}.")
     if debate.sealed:
         page.line("Codex's findings are sealed until the agent submits its own.")
     if debate.missing and debate.outcome:

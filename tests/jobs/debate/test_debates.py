@@ -188,14 +188,14 @@ def test_one_round_on_a_plan_keeps_its_text_across_a_restart(world):
 
 
 def test_a_running_round_holds_off_idle_exit_and_handover(world, branch):
-    world.config(idleExitMs=600)
+    world.config(idleExitMs=900)
     release = threading.Event()
     world.codex.script = answer(found(DIVIDES)) | {"until": release}
     debate, daemon = Debate(branch), world.daemon()
     debate.call("submit", findings=[])
     waiting = branch.json("debate", "show", debate.id, "--timeout", "0", check=3)
     assert (waiting["state"], waiting["recommendation"]) == ("awaiting_codex", "INCOMPLETE")
-    time.sleep(1)  # with no client for longer than the idle limit
+    time.sleep(1.3)  # with no client for longer than the idle limit
     assert world.daemon() == daemon
     assert world.call("shutdown", when_quiet=True) == {"now": False}
     release.set()

@@ -126,6 +126,7 @@ def test_a_one_sided_finding_is_a_dispute_until_accepted_or_withdrawn(moves, exp
         (("codex", "FINDING-1", "accept"), [("agreement", "med", None)]),
         (("agent", "FINDING-1", "maintain", "high"), [("agreement", "high", None)]),
         (("agent", "ISSUE-1", "dispute"), [("different_severity", "med", "high")]),
+        (("codex", "FINDING-1", "dispute", "med"), [("different_severity", "med", "high")]),
         (
             ("agent", "FINDING-1", "withdraw"),
             [("withdrawn", None, None), ("codex_only", None, "high")],

@@ -64,7 +64,7 @@ def test_a_sealed_finding_is_in_no_command_method_event_or_log(world, branch):
     for name in codexd.list_commands(context):
         takes = {param.name for param in codexd.get_command(context, name).params}
         # The others change the set-up, or start work of their own, and report nothing.
-        if "as_json" in takes and name not in ("init", "review", "task", "chat", "stop"):
+        if "as_json" in takes and name not in ("init", "review", "task", "chat", "watch", "stop"):
             lines += [[name], [name, id]]
     lines += [[*line, "--json"] for line in lines]
     python = (world.bin / "codexd").resolve().with_name("python")

@@ -75,23 +75,23 @@ def take(points: Sequence[Point], side: Side, position: Position, round: int) ->
 def _answer(points: Sequence[Point], point: Point, position: Position) -> None:
     group = next(group for group in matching.groups(points) if any(p is point for p in group))
     own = [member for member in group if member.author != point.author]
+    ours = worst(member.severity for member in own)
     theirs = worst(member.severity for member in group if member.author == point.author)
     severity = position.severity
     if position.position == "accept":
-        severity = severity or theirs
-        point.answer = "accept"
-    elif position.position == "dispute" and not own:
-        point.answer = "dispute"
-    elif position.position == "dispute" and theirs == (severity or worst(p.severity for p in own)):
-        # With no difference of severity to mean, it denies that the two are one problem.
-        matching.assign(points, point, [])
-        point.answer = "dispute"
-        return
+        point.answer, severity = "accept", severity or theirs
+    elif position.position == "dispute":
+        if ours and ours != theirs:
+            return  # it is the severity that is disputed, and that is on the table already
+        if not ours or severity in (None, theirs):
+            # Of an agreed match, this can only deny that the two are one problem.
+            matching.assign(points, point, [])
+            point.answer = "dispute"
+            return
     if severity:
         point.accepted_as = severity
-        if severity != worst(member.severity for member in own):
-            for member in own:
-                member.severity = severity
+        for member in own if severity != ours else ():
+            member.severity = severity
 
 
 def worst(severities: Iterable[Severity]) -> Severity | None:
