@@ -31,6 +31,7 @@ _SECTIONS = {
         "task": "task",
         "debate": "debate",
         "consent": "consent",
+        "chat": "chat",
         "jobs": "jobs",
         "wait": "jobs",
         "result": "jobs",

@@ -66,13 +66,16 @@ def text_or_stdin(text: str) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
-def run_job(method: Method[P, Job], request: P, *, background: bool, form: str) -> int:
+def run_job(
+    method: Method[P, Job], request: P, *, background: bool, form: str, seconds: float | None = None
+) -> int:
+    """`seconds` limits the wait, not the job."""
     with Client() as client, output.working("preparing"):
         job = client.call(method, request, patience=300)
     if not background:
         # The id comes first, so that whoever loses this process can still fetch the result.
         output.say(f"Job {job.id}", err=form != "text")
-        return show(follow(job.id, None), form)
+        return show(follow(job.id, seconds), form)
     if form == "json":
         output.say_json(as_data(job))
     else:
@@ -97,7 +100,10 @@ def follow(id: str, seconds: float | None) -> Job:
                             for line in log.lines[-10:]:
                                 report(line.text)
                             if log.settled or not left:
-                                return client.call(jobs.GET, ById(id=id))
+                                job = client.call(jobs.GET, ById(id=id))
+                                # What needed a person a moment ago may have been seen to.
+                                if job.ended or job.attention or not left:
+                                    return job
                 except Disconnected:
                     time.sleep(0.2)  # the next daemon knows what became of the job
     except KeyboardInterrupt:

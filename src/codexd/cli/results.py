@@ -9,10 +9,14 @@ from codexd import __version__
 from codexd.cli import COULD_NOT_RUN, FOUND, output
 from codexd.cli.output import say, style
 from codexd.protocol.findings import SEVERITIES, Problem
-from codexd.protocol.jobs import Job, ReviewResult, TaskResult
+from codexd.protocol.jobs import ChatResult, Job, ReviewResult, TaskResult
 from codexd.protocol.text import count, one_line
 
 _SARIF_LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note"}
+_SOURCES = {
+    "record": "exact, from Codex's record of the turn",
+    "screen": "best effort, read from the screen",
+}
 
 format_option = click.option(
     "--format",
@@ -44,6 +48,8 @@ def show(job: Job, form: str) -> None:
         raise click.UsageError("Only a review can be shown as SARIF.")
     elif isinstance(result, TaskResult):
         _task(job, result)
+    elif isinstance(result, ChatResult):
+        _chat(job, result)
 
 
 def _summary(job: Job, result: ReviewResult) -> str:
@@ -141,3 +147,14 @@ def _task(job: Job, result: TaskResult) -> None:
         say("\n", style(f"{count(len(result.files_changed), 'file')} changed:", bold=True))
         say("\n".join(f"  {one_line(file, 4096)}" for file in result.files_changed))
         say("\n", result.diff.rstrip("\n"))
+
+
+def _chat(job: Job, result: ChatResult) -> None:
+    if not (result.answer and result.source):
+        return
+    if job.partial:
+        say(style("Partial result:", "yellow", bold=True))
+    say(result.answer, "\n")
+    for note in result.notes:
+        say(style(note, "yellow"))
+    say(style(f"Pane {result.pane}, job {job.id}: {_SOURCES[result.source]}.", dim=True))

@@ -31,6 +31,8 @@ class Record(Job, kw_only=True):
     """The session to tell, from the job's end until someone fetches the result."""
     state_of_work: msgspec.Raw = msgspec.Raw(b"null")
     """For a kind of job that can be taken up again after a restart."""
+    queue: str | None = None
+    """Jobs of one queue run one at a time, in the order in which they were asked for."""
 
     def public(self) -> Job:
         return Job(**{name: getattr(self, name) for name in Job.__struct_fields__})
@@ -42,6 +44,8 @@ class Run:
     def __init__(self, runner: "Runner", job: Record) -> None:
         self.job = job
         self.scope = anyio.CancelScope()
+        self.look_again: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
+        """Brings `job.attention` up to date, for a client that begins to wait while it is set."""
         self._runner = runner
         self._turns: list[Progress] = []
         self._lines = 0
@@ -56,12 +60,12 @@ class Run:
         self._turns.append(Progress(note, lambda cause, _: note(f"trying again: {cause}")))
         return self._turns[-1]
 
-    def note(self, activity: str) -> None:
+    def note(self, activity: str, state: JobState = "running") -> None:
         self.job.activity = one_line(answers.clean(activity))
         self._lines += 1
         if self._lines <= _MAX_LOG_LINES:
             self._runner.append_log(self.job.id, self.job.activity)
-        self.save("running")
+        self.save(state)
 
     def save(self, state: JobState | None = None) -> None:
         job = self.job
@@ -87,10 +91,14 @@ class Runner:
     def running(self) -> list[Record]:
         return [run.job for run in self._runs.values()]
 
+    def first_in(self, queue: str) -> Record | None:
+        return next((job for job in self.running() if job.queue == queue), None)
+
     def recover(self, resumable: dict[str, Work]) -> None:
         """Settle what the last daemon left. Only kinds that merely watch are taken up again."""
-        for job in self._table.where("state IN ('queued', 'running')"):
+        for job in self._table.where("state IN ('queued', 'running') ORDER BY created"):
             if work := resumable.get(job.kind):
+                job.attention = None  # the person may have acted since
                 self._launch(job, work, math.inf)
             else:
                 self._end(job, "failed", "The daemon stopped while this job ran. It was not rerun.")
@@ -104,6 +112,9 @@ class Runner:
         result: Result,
         work: Work,
         seconds: float,
+        *,
+        queue: str | None = None,
+        state_of_work: object = None,
     ) -> Record:
         if len(self._runs) >= MAX_UNFINISHED:
             message = (
@@ -118,6 +129,8 @@ class Runner:
             created=time.time(),
             session=session,
             result=result,
+            queue=queue,
+            state_of_work=msgspec.Raw(msgspec.json.encode(state_of_work)),
         )
         self._table.put(job)
         self._publish(JobChanged(job.id, job.state, project=project))
@@ -134,6 +147,7 @@ class Runner:
         error = None
         try:
             with run.scope, anyio.fail_after(seconds):
+                await self._take_turn(run)
                 await work(run)
                 state = "done"
             if run.scope.cancelled_caught:
@@ -157,6 +171,12 @@ class Runner:
             log.exception("job_end_not_stored", job=run.job.id)
         del self._runs[run.job.id]
         self._changed.fire()
+
+    async def _take_turn(self, run: Run) -> None:
+        queue = run.job.queue
+        if queue and (first := self.first_in(queue)) and first is not run.job:
+            run.note(f"waiting for {first.id}", "queued")
+            await self._changed.until(lambda: self.first_in(queue) is run.job)
 
     def _end(self, job: Record, state: JobState, error: str | None) -> None:
         job.ended, job.error, job.partial = time.time(), error, state != "done"
@@ -191,7 +211,13 @@ class Runner:
         """Waiting longer is of no use: the job has ended, or needs a person."""
         return id not in self._runs or self._runs[id].job.attention is not None
 
+    async def _look_again(self, id: str) -> None:
+        """Someone who has just done what the job needed must not be asked for it again."""
+        if (run := self._runs.get(id)) and run.job.attention is not None:
+            await run.look_again()
+
     async def wait(self, id: str, seconds: float | None) -> Record:
+        await self._look_again(id)
         await self._changed.until(
             lambda: self.is_settled(id), math.inf if seconds is None else seconds
         )
@@ -199,6 +225,7 @@ class Runner:
 
     async def read_log(self, id: str, after: int, seconds: float) -> Log:
         self.get(id)
+        await self._look_again(id)
         sql = "SELECT at, text FROM job_log WHERE job = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         await self._changed.until(
             lambda: self.is_settled(id) or self._store.query(sql, id, after), seconds

@@ -80,7 +80,18 @@ class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
     declined: list[str] = []
 
 
-Result = ReviewResult | TaskResult
+class ChatResult(Struct, tag="chat", tag_field="type", kw_only=True):
+    """An answer from Codex's `record` is exact. One from the `screen` is best effort."""
+
+    pane: str
+    sent: bool = False
+    answer: str = ""
+    source: Literal["record", "screen"] | None = None
+    thread: str | None = None
+    notes: list[str] = []
+
+
+Result = ReviewResult | TaskResult | ChatResult
 
 
 class Job(Struct, kw_only=True):

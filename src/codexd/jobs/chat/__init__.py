@@ -1,0 +1,1 @@
+"""One prompt to the Codex that is open in a tmux pane, and its one answer."""

@@ -1,0 +1,87 @@
+"""A chat as a job: wait for the pane, send once, watch. It uses no worker of the pool."""
+
+import math
+import time
+from collections.abc import Mapping
+
+import anyio
+import msgspec
+
+from codexd.jobs.chat import rollout, sending
+from codexd.jobs.chat.panes import Session
+from codexd.jobs.chat.watching import Chat, Watch
+from codexd.jobs.runner import Record, Run, Runner
+from codexd.jobs.workplace import Workplace
+from codexd.project import secrets
+from codexd.protocol.chat import StartChat
+from codexd.protocol.jobs import ChatResult
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import printable
+
+_WAITING_LOOKS_EVERY = 0.5
+
+
+async def start(
+    runner: Runner, place: Workplace, env: Mapping[str, str], request: StartChat
+) -> Record:
+    if not request.prompt.strip():
+        raise CodexdError(Code.INVALID_PARAMS, "The prompt is empty.")
+    target = await (await Session.around(request, env)).choose(request.pane)
+    queue = f"codex-tui {target.pid}"
+    if not (request.wait or _is_moving(runner.first_in(queue))):
+        try:
+            await sending.insist_on_ready(target)
+        except CodexdError:
+            if not _is_moving(runner.first_in(queue)):  # another call may have got in meanwhile
+                raise
+    result = ChatResult(pane=target.pane)
+    # An escape character could end the paste, and make keys of the rest.
+    plain = printable(request.prompt)
+    prompt = secrets.mask(plain)
+    if plain != request.prompt.replace("\r\n", "\n"):
+        result.notes.append("Control characters in the prompt were replaced.")
+    if prompt != plain:
+        result.notes.append("What looked like a token in the prompt was masked.")
+    return runner.start(
+        "chat",
+        prompt,
+        str(place.root),
+        request.session,
+        result,
+        work,
+        math.inf,
+        queue=queue,
+        state_of_work=Chat(target, prompt, request.wait),
+    )
+
+
+def _is_moving(ahead: Record | None) -> bool:
+    """The pane is busy with a chat that needs nobody, so this one need only take its turn."""
+    return ahead is not None and ahead.state == "running" and not ahead.attention
+
+
+async def work(run: Run) -> None:
+    """Also takes a chat up after a restart. One that was pasted is never pasted again."""
+    chat, result = msgspec.json.decode(run.job.state_of_work, type=Chat), run.job.result
+    assert isinstance(result, ChatResult)
+    search = rollout.Search(chat.target.homes)
+    if chat.pasted_at is None:
+        await anyio.to_thread.run_sync(search.skip_the_past)
+        await _until_ready(run, chat)
+        message = sending.message(run.job.id, chat.prompt)
+        chat.prompt, chat.pasted_at = "", time.time()
+        chat.keep(run)
+        run.note(f"sending to pane {result.pane}")
+        result.sent = await sending.submit(chat.target, message)
+        run.note("waiting for the answer")
+    await Watch(run, chat, result, search).until_answered()
+
+
+async def _until_ready(run: Run, chat: Chat) -> None:
+    target = chat.target
+    if not chat.wait:
+        await sending.insist_on_ready(target)
+    elif await sending.obstacle(target):
+        run.note(f"waiting for pane {target.pane} to be idle; nothing is sent yet", "queued")
+        while await sending.obstacle(target):
+            await anyio.sleep(_WAITING_LOOKS_EVERY)

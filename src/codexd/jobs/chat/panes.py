@@ -1,0 +1,117 @@
+"""Finding the Codex to ask, among the panes of the caller's tmux session. It is never a guess."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+from codexd.jobs.chat import processes, programs
+from codexd.jobs.chat.processes import Processes
+from codexd.jobs.chat.screen import Screen
+from codexd.jobs.chat.tmux import Listed, Tmux
+from codexd.protocol.chat import InTmux, Pane
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
+
+
+class Target(Struct, frozen=True):
+    """One Codex in one pane. It is stored with the job, and holds nothing secret."""
+
+    tmux: Tmux
+    ps: str
+    pane: str
+    tty: str
+    pid: int
+    homes: list[str]
+
+    async def screen(self, history: int = 0) -> Screen | None:
+        """None once that Codex, or its pane, is gone."""
+        try:
+            screen = await self.tmux.screen(self.pane, history)
+        except programs.Refused:
+            return None
+        except CodexdError:  # a tmux that is slow to answer has not closed the pane
+            screen = Screen([], None, "")
+        return screen if processes.is_alive(self.pid) else None
+
+    async def is_in_front(self) -> bool:
+        """A suspended Codex can leave its picture above a shell, which would run the prompt."""
+        return await (await Processes.list_with(self.ps)).tui_on(self.tty) == self.pid
+
+
+@dataclass(frozen=True)
+class Session:
+    tmux: Tmux
+    ps: str
+    env: Mapping[str, str]
+    processes: Processes
+    own: str
+    panes: list[Listed]
+    elsewhere: list[Listed]
+    pids: dict[str, int]
+    """The Codex of each pane that has one, the caller's own aside."""
+
+    @classmethod
+    async def around(cls, where: InTmux, env: Mapping[str, str]) -> "Session":
+        tmux, ps = Tmux(programs.find("tmux", env), where.socket), programs.find("ps", env)
+        listed, running = await tmux.panes(), await Processes.list_with(ps)
+        # A window can be linked into several sessions, and its panes are then listed for each.
+        names = {pane.session for pane in listed if pane.id == where.own_pane}
+        if not names:
+            message = f"tmux has no pane {where.own_pane}, which $TMUX_PANE names. Use a new shell."
+            raise CodexdError(Code.UNAVAILABLE, message)
+        panes = [pane for pane in listed if pane.session in names]
+        pids = {
+            pane.id: pid
+            for pane in panes
+            if pane.id != where.own_pane and (pid := await running.tui_on(pane.tty))
+        }
+        elsewhere = [pane for pane in listed if pane.session not in names]
+        return cls(tmux, ps, env, running, where.own_pane, panes, elsewhere, pids)
+
+    async def describe(self) -> list[Pane]:
+        return [
+            Pane(
+                id=pane.id,
+                place=pane.place,
+                command=pane.command,
+                folder=pane.folder,
+                own=pane.id == self.own,
+                state=(await self.tmux.screen(pane.id)).readiness if pane.id in self.pids else None,
+            )
+            for pane in {pane.id: pane for pane in self.panes}.values()
+        ]
+
+    async def choose(self, name: str | None) -> Target:
+        pane = await (self._named(name) if name else self._only())
+        pid = self.pids[pane.id]
+        homes = await self.processes.homes(pid, pane.folder, self.env)
+        return Target(self.tmux, self.ps, pane.id, pane.tty, pid, homes)
+
+    async def _only(self) -> Listed:
+        if len(self.pids) == 1:
+            return next(pane for pane in self.panes if pane.id in self.pids)
+        if self.pids:
+            problem = f"Codex is open in {len(self.pids)} panes. Choose one with --pane."
+        else:
+            problem = "No other pane of this tmux session runs Codex. Start it in one"
+            problem += " (--pane chooses among several), or use `codexd task`."
+        raise await self._error(Code.UNAVAILABLE, problem)
+
+    async def _named(self, name: str) -> Listed:
+        """Matched here, because tmux would also take a prefix or a pattern."""
+        pane = next((p for p in self.panes if name in (p.id, p.place, p.number)), None)
+        if pane and pane.id in self.pids:
+            return pane
+        if pane:
+            problem = "is the one you are in" if pane.id == self.own else "does not run Codex"
+        elif any(name in (other.id, other.place) for other in self.elsewhere):
+            problem = "is in another tmux session"
+        else:
+            problem = "does not exist"
+        message = f"Pane {one_line(name)} {problem}. Give --pane a Codex pane of this session."
+        raise await self._error(Code.INVALID_PARAMS, message)
+
+    async def _error(self, code: Code, problem: str) -> CodexdError:
+        rows = [f"  {pane.row()}" for pane in await self.describe()]
+        return CodexdError(code, "\n".join([problem, *rows]))

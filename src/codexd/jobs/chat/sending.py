@@ -1,0 +1,96 @@
+"""Getting a message into Codex's composer, and submitted, without disturbing the user."""
+
+from collections.abc import Callable
+
+import anyio
+
+from codexd.jobs.chat.panes import Target
+from codexd.jobs.chat.screen import Screen
+from codexd.project import secrets
+from codexd.protocol.chat import PaneState
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import printable
+
+# Codex takes an Enter within 120 ms of fast input for a newline.
+_BEFORE_ENTER = 0.15
+_TO_SHOW_A_PASTE = 10.0
+_TO_SUBMIT = 2.0
+_LOOK_EVERY = 0.02
+_EXCERPT = 700
+
+_OBSTACLES: dict[PaneState, str] = {
+    "working": "is working",
+    "draft": "holds half-typed input",
+    "dialog": "shows a dialog",
+    "blocked": "is in a tmux mode, or has its input turned off",
+    "unknown": "does not show Codex's prompt",
+}
+
+
+def marker(job: str) -> str:
+    return f"[codexd {job}]"
+
+
+def message(job: str, prompt: str) -> str:
+    """The first marker keeps a leading / or ! from being a command.
+
+    The second keeps a trailing @name or $name from opening a menu that would swallow the Enter.
+    """
+    return f"{marker(job)}\n{prompt}\n{marker(job)}"
+
+
+async def _look_until(target: Target, wanted: Callable[[Screen], bool], seconds: float) -> Screen:
+    """The first screen that is `wanted`, else one taken after time was up."""
+    deadline = anyio.current_time() + seconds
+    while True:
+        late = anyio.current_time() >= deadline
+        if not (screen := await target.screen()):
+            raise CodexdError(Code.UNAVAILABLE, f"Codex in pane {target.pane} has been closed.")
+        if late or wanted(screen):
+            return screen
+        await anyio.sleep(_LOOK_EVERY)
+
+
+async def obstacle(target: Target, patience: float = 0) -> str | None:
+    """Why nothing may be sent now, and the foot of the screen."""
+    screen = await _look_until(target, lambda screen: screen.readiness == "idle", patience)
+    state = screen.readiness
+    if state == "idle":
+        if await target.is_in_front():
+            return None
+        state = "unknown"
+    shown = printable(secrets.mask(screen.text()))
+    if len(shown) > _EXCERPT:
+        shown = shown[-_EXCERPT:].partition("\n")[2]
+    problem = f"Pane {target.pane} {_OBSTACLES[state]}, so nothing was sent."
+    return f"{problem} --wait sends once it is idle.\n\n{shown}"
+
+
+async def insist_on_ready(target: Target) -> None:
+    # A capture can fall in the middle of a redraw, and the TUI lags a turn's end.
+    if problem := await obstacle(target, patience=1):
+        raise CodexdError(Code.CONFLICT, problem)
+
+
+async def submit(target: Target, text: str) -> bool:
+    """Whether Codex took it. Enter is pressed only on a composer that holds just this text."""
+
+    def held(screen: Screen) -> bool:
+        return screen.holds(text)
+
+    def taken(screen: Screen) -> bool:
+        return screen.state in ("idle", "working", "dialog")
+
+    # Shielded, so that a cancelled job leaves no half-sent message in the user's way.
+    with anyio.CancelScope(shield=True):
+        await target.tmux.paste(target.pane, text)
+        await _look_until(target, lambda screen: screen.state != "idle", _TO_SHOW_A_PASTE)
+        await anyio.sleep(_BEFORE_ENTER)
+        if not held(await _look_until(target, held, _TO_SUBMIT)):
+            return False
+        await target.tmux.press_enter(target.pane)
+    screen = await _look_until(target, taken, _TO_SUBMIT)
+    if held(screen):
+        await target.tmux.press_enter(target.pane)
+        screen = await _look_until(target, taken, _TO_SUBMIT)
+    return taken(screen)

@@ -1,0 +1,163 @@
+"""Following a sent message to its answer. Nothing here presses a key."""
+
+import anyio
+import msgspec
+from msgspec import Struct
+
+from codexd.codex.failures import Failure
+from codexd.jobs.chat import rollout, sending
+from codexd.jobs.chat.panes import Target
+from codexd.jobs.chat.screen import Screen
+from codexd.jobs.runner import Run
+from codexd.project import secrets
+from codexd.protocol.jobs import ChatResult
+from codexd.protocol.text import printable
+
+# The record costs a read, and the screen a process.
+_RECORD_EVERY = 0.05
+_SCREEN_EVERY = 0.5
+# How long a screen must stand still before it is believed, with no record and against one.
+_STILL, _STILL_AGAINST_RECORD = 1.5, 20.0
+_STILL_WITHOUT_A_REPLY = 20.0
+_TO_REDRAW = 0.5
+_CLOCK_SLACK = 60
+_HISTORY = 5000
+
+
+class Chat(Struct):
+    """All that a later daemon needs to carry on. The prompt is kept only until it is pasted."""
+
+    target: Target
+    prompt: str
+    wait: bool
+    pasted_at: float | None = None
+    record: rollout.Position | None = None
+
+    def keep(self, run: Run) -> None:
+        run.job.state_of_work = msgspec.Raw(msgspec.json.encode(self))
+        run.save()
+
+
+class Watch:
+    def __init__(self, run: Run, chat: Chat, result: ChatResult, search: rollout.Search) -> None:
+        self._run, self._chat, self._result, self._search = run, chat, result, search
+        self._marker = sending.marker(run.job.id)
+        self._turn = chat.record and rollout.Turn(chat.record)
+        self._progress = run.progress()
+        self._heard = 0
+        self._looking = anyio.Lock()
+        self._screen: Screen | None = None
+        self._looked = self._changed = anyio.current_time()
+
+    async def until_answered(self) -> None:
+        self._run.look_again = self._look_again
+        began = anyio.current_time()
+        await self._look()
+        while True:
+            # The screen is older than the record, so it cannot show an end that the record lacks.
+            screen, still = self._screen, self._looked - self._changed
+            if await self._read_record() or await self._read_screen(screen, still):
+                return
+            # A search lists every thread, so it slows down once it looks like coming to nothing.
+            eager = self._turn or anyio.current_time() - began < 3
+            await anyio.sleep(_RECORD_EVERY if eager else _SCREEN_EVERY)
+            if anyio.current_time() - self._looked >= _SCREEN_EVERY:
+                await self._look()
+
+    async def _look(self) -> None:
+        async with self._looking:  # or an older capture could overwrite a newer one
+            before, screen = self._screen, await self._chat.target.screen()
+            self._screen, self._looked = screen, anyio.current_time()
+            if not (before and screen and before.text() == screen.text()):
+                self._changed = self._looked
+            need, job = self._need(screen) if screen else None, self._run.job
+            if need != job.attention and not job.ended:
+                job.attention = need
+                self._run.note("waiting for the user" if need else "waiting for the answer")
+            if before and not screen:
+                self._run.note(f"Codex in pane {self._result.pane} has been closed")
+
+    async def _look_again(self) -> None:
+        """A key that was pressed a moment ago may not have been drawn yet."""
+        deadline = anyio.current_time() + _TO_REDRAW
+        await self._look()
+        while self._run.job.attention and self._looked < deadline:
+            await anyio.sleep(_RECORD_EVERY)
+            await self._look()
+
+    def _need(self, screen: Screen) -> str | None:
+        pane = self._result.pane
+        if screen.state == "dialog":
+            asked = printable(secrets.mask(screen.dialog()))
+            return f"decide in pane {pane}, where Codex asks:\n\n{asked}\n"
+        if screen.state == "draft" and not self._result.sent:
+            return (
+                f"the prompt is in pane {pane}, but not submitted. Press Enter there, or clear it."
+            )
+        return None
+
+    async def _read_record(self) -> bool:
+        chat, result = self._chat, self._result
+        if not self._turn:
+            since = (chat.pasted_at or 0) - _CLOCK_SLACK
+            chat.record = await anyio.to_thread.run_sync(self._search.find, self._marker, since)
+            if not chat.record:
+                return False
+            self._turn = rollout.Turn(chat.record)
+            result.sent, result.thread = True, self._turn.thread
+            chat.keep(self._run)
+        turn = self._turn
+        turn.catch_up()
+        self._progress.usage, self._progress.model = turn.usage, turn.model
+        if turn.answer:
+            self._give(turn.answer)
+            result.source = "record"
+            if turn.steered:
+                result.notes.append("Another message joined this turn. The answer may be to both.")
+            return True
+        if len(turn.said) > self._heard:
+            self._heard = len(turn.said)
+            result.answer, result.source = secrets.mask("\n\n".join(turn.said)), "record"
+            self._run.note(turn.said[-1])
+        if turn.failure:
+            raise Failure("error", turn.failure)
+        return False
+
+    async def _read_screen(self, screen: Screen | None, still: float) -> bool:
+        result = self._result
+        if not screen:
+            if self._turn and self._turn.has_writer():
+                return False
+            if await self._read_record():  # its last words may have come since
+                return True
+            raise Failure("gone", f"Codex in pane {result.pane} was closed before it answered.")
+        result.sent = result.sent or screen.mentions(self._marker)
+        if screen.state not in ("idle", "draft") or self._run.job.attention or still < _STILL:
+            return False
+        if not result.sent:
+            raise Failure("error", f"The prompt was not submitted in pane {result.pane}.")
+        # The user may have turned to another thread, while this one goes on.
+        if self._turn and (still < _STILL_AGAINST_RECORD or not screen.mentions(self._marker)):
+            return False
+        whole = await self._chat.target.screen(_HISTORY)
+        if not (reply := whole and whole.reply(self._marker)):
+            if self._turn:
+                self._changed = self._looked
+            if self._turn or still < _STILL_WITHOUT_A_REPLY:
+                return False
+            message = (
+                f"The answer is neither in Codex's record nor on screen. See pane {result.pane}."
+            )
+            raise Failure("parse_failed", message)
+        if reply.failed:
+            raise Failure("error", f"Codex's turn did not finish. Its screen says: {reply.text}")
+        self._give(reply.text)
+        result.source = "screen"
+        if reply.cut:
+            result.notes.append("The beginning of the answer had left the screen.")
+        return True
+
+    def _give(self, answer: str) -> None:
+        self._result.answer = secrets.mask(answer)
+        if self._result.answer != answer:
+            self._result.notes.append("What looked like a token in the answer was masked.")
