@@ -1,0 +1,4 @@
+"""Benchmarks. Each figure is a ratio to a baseline that is measured in the same run.
+
+uv run python -m tests.benchmarks [SECTION...]
+"""

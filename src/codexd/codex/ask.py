@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from codexd.codex.caller import Caller
+from codexd.codex.failures import Failure
 from codexd.project.settings import Settings
 from codexd.protocol.status import Usage
 
@@ -37,6 +38,8 @@ class Ask:
     keep: bool = False
     """Store the thread, so that it can be resumed."""
     resume: str | None = None
+    restart_stalled: bool = True
+    """False for a caller that would rather resume a stalled thread than pay for a new one."""
 
 
 def _ignore(*_: object) -> None:
@@ -48,7 +51,8 @@ class Progress:
     """Filled in as turns run, so that it outlives a failure or a cancellation."""
 
     on_activity: Callable[[str], None] = _ignore
-    on_retry: Callable[[str, float], None] = _ignore
+    on_retry: Callable[[Failure, float], None] = _ignore
+    """Is given the cause and the delay."""
     thread: str | None = None
     model: str | None = None
     fell_back: bool = False

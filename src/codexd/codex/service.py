@@ -68,12 +68,13 @@ class Codex:
             except Failure as failure:
                 delay = failures.back_off(failure, attempt, random.random())
                 may_have_written = ask.access.files != "read" and progress.thread
-                if delay is None or may_have_written:
+                left_to_caller = failure.kind == "stalled" and not ask.restart_stalled
+                if delay is None or may_have_written or left_to_caller:
                     if failure.kind == "login":
                         reason = _REFUSED.format(one_line(str(failure)))
                         raise self._logged_out(ask.caller, reason, refused=True) from None
                     raise
-                progress.on_retry(str(failure), delay)
+                progress.on_retry(failure, delay)
                 await anyio.sleep(delay)
         raise AssertionError
 

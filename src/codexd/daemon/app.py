@@ -13,6 +13,7 @@ from codexd import paths
 from codexd.codex.caller import WORKER_MARK, Caller, file_stamp
 from codexd.codex.service import Codex
 from codexd.daemon.events import EventStream
+from codexd.jobs.chat import conversation
 from codexd.jobs.debate.service import Debates
 from codexd.jobs.runner import Runner
 from codexd.pair.hooks import Hooks
@@ -32,7 +33,7 @@ class App:
         self.pair = Pair(store, self.codex, tasks, self.events.publish)
         self.hooks = Hooks(self.pair)
         self.jobs = Runner(store, tasks, self.events.publish)
-        self.jobs.recover({})
+        self.jobs.recover({"chat": conversation.work})
         self.debates = Debates(store, self.codex, tasks)
         self.debates.recover()
         self._latest_env: dict[str, str] = {}
@@ -67,12 +68,12 @@ class App:
 
     @property
     def _on_request(self) -> bool:
-        """Work that was asked for by name is running."""
-        return self.jobs.busy or self.debates.busy
+        """Work that was asked for by name is running, and not just waiting for a person."""
+        return self.debates.busy or any(not job.attention for job in self.jobs.running())
 
     @property
     def has_work(self) -> bool:
-        return self.pair.has_work or self._on_request
+        return self.pair.has_work or self.jobs.busy or self.debates.busy
 
     @property
     def is_quiet(self) -> bool:

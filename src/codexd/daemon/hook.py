@@ -127,7 +127,7 @@ def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], rep
 def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
     for job in app.jobs.unread(event.author.session):
         command = own_command(env.get("PATH", ""))
-        outcome = "has finished" if job.state == "done" else "has failed"
+        outcome = {"done": "has finished", "failed": "has failed"}.get(job.state, "needs the user")
         text = f'codexd: job {job.id} ("{job.title}") {outcome}. See: {command} result {job.id}'
         if len(f"{reply.context}\n\n{text}".encode("utf-16-le")) // 2 > event.room:
             return

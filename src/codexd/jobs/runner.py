@@ -28,7 +28,8 @@ log = structlog.get_logger()
 class Record(Job, kw_only=True):
     session: str | None = None
     unread_by: str | None = None
-    """The session to tell, from the job's end until someone fetches the result."""
+    """The session to tell that the job has ended or needs a person, until someone looks."""
+    was_held_up: bool = False
     state_of_work: msgspec.Raw = msgspec.Raw(b"null")
     """For a kind of job that can be taken up again after a restart."""
     queue: str | None = None
@@ -186,6 +187,9 @@ class Runner:
 
     def save(self, job: Record, state: JobState) -> None:
         previous, job.state = job.state, state
+        if not job.ended and bool(job.attention) != job.was_held_up:
+            job.was_held_up = bool(job.attention)
+            job.unread_by = job.session if job.attention else None
         self._table.put(job)
         if state != previous:
             self._publish(JobChanged(job.id, state, project=job.project))
@@ -241,7 +245,7 @@ class Runner:
         return self.get(id)
 
     def mark_read(self, id: str) -> None:
-        for job in self._table.where("id = ? AND unread_by IS NOT NULL", id):
+        if (job := self.get(id)).unread_by:
             job.unread_by = None
             self._table.put(job)
 

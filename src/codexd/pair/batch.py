@@ -299,8 +299,8 @@ class Batch:
         if "autoPaused" in details:
             pair.scheduler.retry_failed(project.key)
 
-    def _log_retry(self, reason: str, delay: float) -> None:
-        details = {"reason": one_line(answers.clean(reason)), "model": self._progress.model}
+    def _log_retry(self, cause: Failure, delay: float) -> None:
+        details = {"reason": one_line(answers.clean(str(cause))), "model": self._progress.model}
         self._pair.journal.write(
             self._project, None, verdict="retried", delayMs=round(delay * 1000), **details
         )

@@ -62,7 +62,7 @@ async def ask_for(codex: Codex, ask: Ask, progress: Progress, kind: type[T]) -> 
     except Failure as failure:
         if failure.kind != "parse_failed":
             raise
-        progress.on_retry(str(failure), 0)
+        progress.on_retry(failure, 0)
     return answers.parse(await codex.run(ask, progress), kind)
 
 
@@ -80,7 +80,7 @@ async def review(
         halves = _halve(parts) if failure.kind == "too_large" else None
         if not halves:
             raise
-        progress.on_retry(f"{failure} It is sent in two halves.", 0)
+        progress.on_retry(failure, 0)
     return [a for half in halves for a in await review(codex, ask, half, progress, kind)]
 
 

@@ -51,7 +51,7 @@ async def cancel(call: Call, params: api.ById) -> Job:
 
 
 def _fetched(call: Call, job: Record) -> Job:
-    if job.ended:
+    if job.ended or job.attention:
         call.after_reply.append(
             lambda written: call.app.jobs.mark_read(job.id) if written else None
         )

@@ -1,6 +1,5 @@
 """Codex's side of one round: a turn for each share of the target, tried twice at most."""
 
-import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -57,10 +56,7 @@ class _Rebuttal(Struct):
 
 
 class _Try:
-    """One try at a turn, which takes a stall out of the hands of `Codex.run`.
-
-    That would start the turn over, and pay again for all that Codex had read and thought.
-    """
+    """One try at a turn. The next one resumes it if it stalled."""
 
     def __init__(self, earlier: "_Try | None" = None) -> None:
         self.earlier = earlier
@@ -68,11 +64,8 @@ class _Try:
         self.failure: Failure | None = None
         self.halved = False
 
-    def _on_retry(self, cause: str, delay: float) -> None:
-        if isinstance(failure := sys.exception(), Failure):
-            self.halved |= failure.kind == "too_large"
-            if failure.kind == "stalled":
-                raise failure
+    def _on_retry(self, cause: Failure, delay: float) -> None:
+        self.halved |= cause.kind == "too_large"
 
     @property
     def stalled_thread(self) -> str | None:
@@ -96,7 +89,8 @@ _Turn = Callable[[Share, Sequence[Part], _Try], Awaitable[None]]
 
 class Turns:
     def __init__(self, codex: Codex, ask: Ask, target: Target, record: Record) -> None:
-        self._codex, self._ask, self._target, self._record = codex, ask, target, record
+        self._codex, self._target, self._record = codex, target, record
+        self._ask = replace(ask, restart_stalled=False)
 
     async def play(self, save: Callable[[], None]) -> None:
         """Every share gets its turn, and is saved, before a failure is raised."""
