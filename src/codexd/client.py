@@ -5,9 +5,10 @@ import fcntl
 import os
 import socket
 import sys
+import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Self, TypeVar
 
@@ -15,7 +16,7 @@ import msgspec
 
 from codexd import __version__, paths
 from codexd.protocol import api
-from codexd.protocol.events import Notification
+from codexd.protocol.events import Event, Notification
 from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method
 
 P = TypeVar("P")
@@ -24,6 +25,7 @@ R = TypeVar("R")
 # A daemon outlives its starter, so it is given none of the starter's secrets.
 _INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ", "TMPDIR")
 _PATIENCE = 30.0
+_RECONNECT_SECONDS = 0.5
 
 
 class Disconnected(CodexdError):
@@ -36,7 +38,7 @@ class Disconnected(CodexdError):
 
 
 class _Error(msgspec.Struct):
-    code: Code
+    code: int
     message: str
 
 
@@ -50,7 +52,12 @@ class _Message(msgspec.Struct):
 class Client:
     """One blocking connection, for one thread at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, start: bool = True) -> None:
+        """Without `start`, a daemon that is not running stays so, and `Disconnected` is raised."""
+        # The lock is asked, since to connect to a service manager's socket is to start one.
+        if not start and running_pid() is None:
+            raise Disconnected
+        self._may_start = start
         self._events: deque[msgspec.Raw] = deque()
         self._id = 0
         self.welcome = self._greet()
@@ -66,7 +73,10 @@ class Client:
         env = {name: value for name, value in os.environ.items() if _is_text(name + value)}
         hello = api.Hello(client="codexd", env=env)
         for _ in range(3):  # one that is ending may drop us
-            self._socket = _connect() or _start()
+            connection = _connect()
+            if not (connection or self._may_start):
+                raise Disconnected
+            self._socket = connection or _start()
             self._incoming = self._socket.makefile("rb")
             try:
                 return self.call(api.HELLO, hello)
@@ -104,7 +114,9 @@ class Client:
         while True:
             message = self._read()
             if message.error and message.id in (None, self._id):
-                raise CodexdError(message.error.code, message.error.message)
+                known = message.error.code in list(Code)  # a newer daemon may have more
+                code = Code(message.error.code) if known else Code.UNAVAILABLE
+                raise CodexdError(code, message.error.message)
             if message.id == self._id:
                 return msgspec.json.decode(message.result, type=method.result)
 
@@ -136,6 +148,37 @@ class Client:
         if received.params:
             self._events.append(received.params)
         return received
+
+
+def follow(tell: Callable[[Event | None], object]) -> None:
+    """Subscribe, then `tell` every event from a thread, and None whenever the daemon goes away.
+
+    It waits for someone else to start the next daemon, so that `codexd stop` holds.
+    """
+
+    def run(client: Client | None, cursor: str) -> None:
+        while True:
+            with suppress(CodexdError), client or Client(start=False) as connected:
+                if not client:
+                    client = connected
+                    client.call(api.SUBSCRIBE, api.Subscribe(cursor=cursor))
+                for notification in client.events():
+                    cursor = notification.cursor
+                    tell(notification.event)
+            if client:
+                client = None
+                tell(None)
+            time.sleep(_RECONNECT_SECONDS)
+
+    first = Client()
+    cursor = first.call(api.SUBSCRIBE, api.Subscribe()).cursor
+    threading.Thread(target=run, args=(first, cursor), daemon=True).start()
+
+
+def call(method: Method[P, R], params: P, *, start: bool = True) -> R:
+    """One call on a connection of its own, for a program that outlives daemons."""
+    with Client(start=start) as client:
+        return client.call(method, params)
 
 
 def _number(version: str) -> list[int]:

@@ -87,14 +87,14 @@ class Connection:
     async def serve(self, incoming: BufferedByteReceiveStream) -> None:
         """Requests start in order. One that waits does not hold up the next."""
         async with anyio.create_task_group() as self._tasks:
-            with suppress(anyio.IncompleteRead, anyio.BrokenResourceError):
+            with suppress(anyio.IncompleteRead, anyio.EndOfStream, anyio.BrokenResourceError):
                 while True:
                     if line := await self._read_line(incoming):
                         await self._slots.acquire()
                         self._tasks.start_soon(self._answer, line)
             # A client that has only closed its sending side still gets its answers.
             self._reading = False
-            self._subscription.cancel()
+            await self._end(self._subscription)
             if incoming.buffer.strip():
                 await self._slots.acquire()
                 await self._answer(incoming.buffer)
@@ -105,11 +105,12 @@ class Connection:
         except anyio.DelimiterNotFound:
             message = f"The line is over the request size limit of {MAX_REQUEST_BYTES >> 20} MB."
             await self.send(error_line(None, CodexdError(Code.LIMIT, message)))
-        while True:
+        # What follows the line's end may be in the buffer already, and must be kept.
+        while (end := incoming.buffer.find(b"\n")) < 0:
             await incoming.receive_exactly(len(incoming.buffer))
-            with suppress(anyio.DelimiterNotFound):
-                await incoming.receive_until(b"\n", 1 << 16)
-                return b""
+            incoming.feed_data(await self._stream.receive())
+        await incoming.receive_exactly(end + 1)
+        return b""
 
     async def send(self, data: bytes) -> bool:
         try:
@@ -122,15 +123,20 @@ class Connection:
 
     def subscribe(self, cursor: str, project: str | None) -> None:
         """A connection has one subscription; a new one replaces it."""
-        self._subscription.cancel()
-        scope = self._subscription = anyio.CancelScope()
+        previous, scope = self._subscription, anyio.CancelScope()
 
         async def feed() -> None:
+            await self._end(previous)
             with scope:
                 await self._app.events.feed(self.send, cursor, project)
 
         if self._reading:
+            self._subscription = scope
             self._tasks.start_soon(feed)
+
+    async def _end(self, subscription: anyio.CancelScope) -> None:
+        async with self._sending:  # or half a line could be left on the wire
+            subscription.cancel()
 
     async def _answer(self, line: bytes) -> None:
         call, written = Call(self._app, self), False

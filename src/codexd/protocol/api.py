@@ -11,6 +11,7 @@ from codexd.protocol.status import DaemonInfo, Health, Stats, Status
 AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
 SessionId = Annotated[str, Meta(min_length=1, max_length=200)]
 
+MAX_SKIPPED = 1000
 CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat"]
 
 
@@ -45,11 +46,19 @@ class Where(Params):
 
 
 class Edit(Params):
-    """The file is already saved. Without `before`, its last known text or git's is the baseline."""
+    """The file is already saved. Without `before`, its last known text or git's is the baseline.
+
+    Without a `session` the edit is nobody's, and is left to any agent that reports it too.
+    """
 
     path: AbsolutePath
-    session: SessionId
+    session: SessionId | None = None
     before: str | None = None
+
+
+class Skip(Params):
+    paths: Annotated[list[AbsolutePath], Meta(max_length=MAX_SKIPPED)]
+    reason: Annotated[str, Meta(min_length=1, max_length=200)]
 
 
 class Queued(Struct):
@@ -127,6 +136,8 @@ SHUTDOWN = Method("shutdown", Shutdown, Stopping, "Stop the daemon. Queued work 
 HEALTH = Method("health", Empty, Health, "Check Codex's binary, login and sandbox, at no cost.")
 SUBSCRIBE = Method("subscribe", Subscribe, Subscribed, "Receive `event` notifications.")
 EDIT = Method("edit", Edit, Queued, "Report a saved file.")
+SKIP = Method("skip", Skip, Empty, "Log changed files as skipped, with the reason.")
+SWEEP = Method("sweep", Where, Empty, "Close or reopen findings after a checkout or the like.")
 REVIEW_FILE = Method("file.review", Edit, Queued, "Review a file now; whole, if it has no change.")
 FLUSH = Method("flush", Flush, Flushed, "End the debounce of a session's or a path's edits.")
 DRAIN = Method("drain", Drain, Drained, "Take the findings that a session has not heard.")

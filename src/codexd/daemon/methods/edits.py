@@ -2,17 +2,26 @@
 
 import os
 import sys
+import time
+from contextlib import suppress
+
+import anyio
+from msgspec.structs import replace
 
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.pair import delivery
-from codexd.pair.changes import UNFINISHED
+from codexd.pair.changes import UNFINISHED, Origin
 from codexd.pair.events import HostEvent
 from codexd.pair.sessions import Author
-from codexd.project import marker, settings
+from codexd.project import marker, settings, source
+from codexd.project.marker import Project
 from codexd.protocol import api
+from codexd.protocol.rpc import Empty
 
 _TOOL = "api"
+_NOBODY = Author("")
+_THIS_FILE = "project = ? AND path = ?"
 
 
 @handles(api.EDIT)
@@ -25,22 +34,84 @@ def review_file(call: Call, params: api.Edit) -> api.Queued:
     return _take(call, params, whole=True)
 
 
+@handles(api.SKIP)
+async def skip(call: Call, params: api.Skip) -> Empty:
+    for file in params.paths:
+        if not isinstance(place := _locate(call, file), str):
+            call.app.pair.journal.skipped(*place, _TOOL, params.reason)
+        await anyio.lowlevel.checkpoint()  # lets hooks in
+    return Empty()
+
+
+@handles(api.SWEEP)
+def sweep(call: Call, params: api.Where) -> Empty:
+    pair, project = call.app.pair, project_at(call, params.path)
+    if not pair.shell.is_unaccounted(project=project.key):
+        pair.changes.unshelve(project)
+        pending = pair.changes.paths(project.key, "waiting", "held", "running", "failed")
+        pair.ledger.sweep(project.key, pending)
+        pair.changed.fire()
+    return Empty()
+
+
+def _locate(call: Call, file: str) -> tuple[Project, str] | str:
+    """A file's project and its path there, or why reviews are off for it."""
+    if call.env.get(settings.KILL_SWITCH) == "1":
+        return f"{settings.KILL_SWITCH} is set"
+    # A walk up from `//a` never arrives at `/`.
+    place = call.app.pair.intake.locate(f"/{file.lstrip('/')}", _TOOL, call.env)
+    if not place:
+        return marker.missing(file)
+    return place[0].off or place
+
+
 def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
-    pair, env = call.app.pair, call.env
-    if env.get(settings.KILL_SWITCH) == "1":
-        return api.Queued(False, f"{settings.KILL_SWITCH} is set")
-    place = pair.intake.locate(params.path, _TOOL, env)
-    if not place or place[0].off:
-        return api.Queued(False, (place and place[0].off) or marker.missing(params.path))
+    pair = call.app.pair
+    if isinstance(place := _locate(call, params.path), str):
+        return api.Queued(False, place)
     project, path = place
-    event = HostEvent("edit", Author(params.session), project.key, tool=_TOOL)
-    visit = call.app.hooks.visit(event, env, [project])
-    this_file = "project = ? AND path = ?", project.key, path
-    before = "" if whole and not pair.changes.count(*this_file) else params.before
-    reason = pair.intake.edit(project, path, before, visit.origin)
+    kept = f"{_THIS_FILE} AND state != 'shelved'", project.key, path
+    before = "" if whole and not pair.changes.count(*kept) else params.before
+    if params.session:
+        event = HostEvent("edit", Author(params.session), project.key, tool=_TOOL)
+        visit = call.app.hooks.visit(event, call.env, [project])
+        reason = pair.intake.edit(project, path, before, visit.origin)
+        pair.shell.edited(project, path, before, visit.author)
+    elif not whole and _is_reported(call, project, path):
+        reason = None
+    else:
+        reason = _take_unclaimed(call, project, path, before)
     if whole:
-        pair.changes.hurry(*this_file)
+        pair.changes.hurry(*kept)
     return api.Queued(reason is None, reason)
+
+
+def _is_reported(call: Call, project: Project, path: str) -> bool:
+    """Whether the file as it is now already has a review coming."""
+    changes = call.app.pair.changes
+    if changes.count(f"{_THIS_FILE} AND {UNFINISHED}", project.key, path):
+        with suppress(source.NotText):
+            return changes.last_text(project.key, path) == source.read(project.root, path)
+    return False
+
+
+def _take_unclaimed(call: Call, project: Project, path: str, before: str | None) -> str | None:
+    """Queue a change with no claim on it: a finding that has an owner goes to no later author."""
+    pair = call.app.pair
+    queued = f"{_THIS_FILE} AND state IN ('waiting', 'held')", project.key, path
+    # An agent's change stays in that agent's batch, under its settings.
+    theirs = (change.origin for change in pair.changes.where(*queued) if change.claims)
+    origin = next(theirs, None) or Origin(
+        _NOBODY, _TOOL, call.caller.account, settings.variables(call.env)
+    )
+    if not pair.store.fact(f"project:{project.key}", bool):
+        pair.store.remember(f"project:{project.key}", True)
+    reason = pair.intake.edit(project, path, before, replace(origin, author=_NOBODY))
+    for change in pair.changes.where(*queued):
+        change.origin = origin
+        change.claims = [claim for claim in change.claims if claim.author != _NOBODY]
+        pair.changes.set_state(change, change.state)
+    return reason
 
 
 @handles(api.FLUSH)
@@ -53,12 +124,14 @@ async def flush(call: Call, params: api.Flush) -> api.Flushed:
     if params.path:
         condition += " AND project = ? AND instr(project || '/' || path || '/', ?) = 1"
         values += [project_at(call, params.path).key, f"{os.path.realpath(params.path)}/"]
+    deadline = time.monotonic() + params.wait
     await pair.changed.until(
         lambda: not pair.shell.is_unaccounted(session=params.session), params.wait
     )
     pair.changes.hurry(condition, *values)
     pair.changed.fire()
-    await pair.changed.until(lambda: not pair.changes.expected(condition, *values), params.wait)
+    left = max(deadline - time.monotonic(), 0)
+    await pair.changed.until(lambda: not pair.changes.expected(condition, *values), left)
     return api.Flushed(pair.changes.count(f"{UNFINISHED} AND {condition}", *values))
 
 
