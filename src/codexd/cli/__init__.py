@@ -40,6 +40,9 @@ _SECTIONS = {
     "The daemon and editors": {
         "serve": "daemon",
         "stop": "daemon",
+        "watch": "watch",
+        "lsp": "lsp",
+        "schema": "schema",
     },
 }
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}

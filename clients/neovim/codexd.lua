@@ -1,0 +1,45 @@
+-- codexd for Neovim 0.7 and later: each save is reviewed, and findings show as diagnostics.
+-- Put this file in ~/.config/nvim/plugin/. If codexd is not on PATH, set vim.g.codexd_command.
+
+local clients = {}
+
+-- A linked worktree, whose .git is a file, may share its main checkout's marker.
+local function root_of(file)
+  local folder = vim.fn.fnamemodify(vim.fn.resolve(file), ":h")
+  while folder ~= vim.fn.fnamemodify(folder, ":h") do
+    for _, sign in ipairs({ "/.codex-pair/context.md", "/.git" }) do
+      if vim.fn.filereadable(folder .. sign) == 1 then
+        return folder
+      end
+    end
+    folder = vim.fn.fnamemodify(folder, ":h")
+  end
+end
+
+local function attach(event)
+  local root = vim.bo[event.buf].buftype == "" and root_of(vim.api.nvim_buf_get_name(event.buf))
+  if not root then
+    return
+  end
+  local config = {
+    name = "codexd",
+    cmd = { vim.g.codexd_command or "codexd", "lsp" },
+    root_dir = root,
+    on_exit = function()
+      clients[root] = nil
+    end,
+  }
+  if vim.lsp.start then
+    vim.lsp.start(config, { bufnr = event.buf })
+    return
+  end
+  clients[root] = clients[root] or vim.lsp.start_client(config)
+  if clients[root] then
+    vim.lsp.buf_attach_client(event.buf, clients[root])
+  end
+end
+
+vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile" }, {
+  group = vim.api.nvim_create_augroup("codexd", {}),
+  callback = attach,
+})

@@ -1,0 +1,143 @@
+"""`watch`: reviews for an editor or agent that has no hooks."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from queue import SimpleQueue
+from typing import TYPE_CHECKING
+
+import click
+
+from codexd import client
+from codexd.cli import output
+from codexd.cli.output import say, style
+from codexd.protocol import api, events
+from codexd.protocol.findings import Finding
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import count, one_line
+
+if TYPE_CHECKING:
+    from codexd.review.saves import Run, Save
+
+_OVER_THE_CAP = "over the watcher's cap on files changed together"
+
+
+@click.command()
+@click.argument("path", type=click.Path(exists=True), default=".")
+@click.option("--json", "as_json", is_flag=True, help="Print each event as a line of JSON.")
+def watch(path: str, as_json: bool) -> None:
+    """Review what is saved in a project, and print the findings.
+
+    For any editor or agent. It runs until Ctrl-C. Ignored files, and what git checks out, are
+    left alone.
+
+    \b
+    Example:
+      codexd watch
+    """
+    from codexd.project import marker
+    from codexd.project.watcher import Watcher
+    from codexd.review.saves import Run, Saves
+
+    status = client.call(api.STATUS, api.Where(path=os.path.abspath(path)))
+    project = marker.find(path, os.environ)
+    if status.state == "off" or not project:
+        raise CodexdError(Code.PROJECT_OFF, status.reason or marker.missing(path))
+    watcher = Watcher(project)
+    saves, run = Saves(project, watcher.folders), Run()
+    heard: SimpleQueue[events.Event | None] = SimpleQueue()
+    client.follow(heard.put)
+    printer = _Printer(project.key, as_json)
+    printer.catch_up()
+    for problem in status.problems:
+        output.warn(problem)
+    if status.pause:
+        printer.show(events.PauseChanged(status.pause, project=project.key))
+    folders = count(len(watcher.folders), "folder")
+    say(f"Watching {project.key} ({folders}). Ctrl-C ends it.", err=True)
+    for touched in watcher.ticks():
+        try:
+            if touched:
+                _report(saves.scan(watcher.project, touched), run)
+                with suppress(client.Disconnected):  # for what was undone, deleted or checked out
+                    client.call(api.SWEEP, api.Where(path=project.key), start=False)
+            while not heard.empty():
+                printer.show(heard.get())
+        except CodexdError as error:
+            output.warn(str(error))
+
+
+def _report(found: "list[Save]", run: "Run") -> None:
+    from codexd.review.saves import MAX_FILES
+
+    if not found:
+        return
+    with client.Client() as daemon:
+        if run.admits([save.path for save in found], time.monotonic()):
+            for save in found:
+                daemon.call(api.EDIT, api.Edit(path=str(save.path), before=save.before))
+            return
+        output.warn(
+            f"{count(len(found), 'file')} not reviewed: over the cap of {MAX_FILES} changed "
+            "together. `codexd review` covers them."
+        )
+        paths = [str(save.path) for save in found[: api.MAX_SKIPPED]]
+        daemon.call(api.SKIP, api.Skip(paths=paths, reason=_OVER_THE_CAP))
+
+
+class _Printer:
+    """Findings go to stdout, once for each status that they take. Progress goes to stderr."""
+
+    def __init__(self, project: str, as_json: bool) -> None:
+        self._project, self._as_json = project, as_json
+        self._open: set[str] = set()
+
+    def catch_up(self) -> None:
+        with suppress(client.Disconnected):
+            wanted = api.ListFindings(path=self._project)
+            for finding in client.call(api.FINDINGS, wanted, start=False):
+                self.show(events.FindingChanged(finding, project=finding.project))
+
+    def show(self, event: events.Event | None) -> None:
+        if event is None:
+            output.warn("The daemon has stopped. The next save starts it again.")
+        elif isinstance(event, events.Missed):
+            self.catch_up()
+        elif event.project and Path(event.project).is_relative_to(self._project):
+            if isinstance(event, events.FindingChanged) and not self._is_news(event.finding):
+                return
+            if self._as_json:
+                output.say_json(event, compact=True)
+            else:
+                _describe(event)
+
+    def _is_news(self, finding: Finding) -> bool:
+        if news := (finding.status == "open") != (finding.id in self._open):
+            self._open ^= {finding.id}
+        return news
+
+
+def _describe(event: events.Event) -> None:
+    match event:
+        case events.FindingChanged(finding=finding) if finding.status == "open":
+            output.say_problem(finding, finding.id)
+        case events.FindingChanged(finding=finding):
+            what = one_line(f"{finding.file}:{finding.line}  {finding.id}  {finding.title}", 4096)
+            say(style(f"{finding.status:<8} ", "green"), what)
+        case events.EditQueued():
+            _progress(f"queued {event.file}")
+        case events.EditSkipped() if event.reason != _OVER_THE_CAP:
+            _progress(f"skipped {event.file}: {event.reason}")
+        case events.ReviewStarted():
+            _progress(f"reviewing {', '.join(event.files)}")
+        case events.ReviewFinished(review=review) if review and review.cause:
+            output.warn(f"The review of {', '.join(review.files)} failed: {review.cause}")
+        case events.ReviewFinished(review=review) if review and review.outcome == "clean":
+            _progress(f"clean: {', '.join(review.files)}")
+        case events.PauseChanged(pause=pause):
+            _progress(f"reviews are paused: {pause.reason}" if pause else "reviews go on")
+
+
+def _progress(text: str) -> None:
+    say(style(f"{output.clock(time.time())} {one_line(text, 600)}", dim=True), err=True)

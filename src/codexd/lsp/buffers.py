@@ -1,0 +1,57 @@
+"""An open file, and what it held before a save. Editors do not say."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from codexd.project import source
+
+
+class _Sighting(NamedTuple):
+    text: str
+    written: int | None
+
+
+def plain(text: str) -> str:
+    """With the editor's own lines: a notebook stays the JSON that it shows."""
+    return source.normalise("", text)
+
+
+def on_disk(path: Path) -> str:
+    try:
+        return source.decode("", source.read_bytes(path) or b"")
+    except source.NotText:
+        return ""
+
+
+class Buffer:
+    """The file may change under it, and a message may be read after the save that followed it.
+
+    So it keeps the last two versions seen on disk: one of them may be the save itself.
+    """
+
+    def __init__(self, uri: str, path: Path, text: str) -> None:
+        self.uri, self.path, self.text = uri, path, plain(text)
+        self._seen = [_Sighting(self.text, None), self._look()]
+
+    def change(self, text: str) -> None:
+        previous, self.text = self.text, plain(text)
+        if self._written() != self._seen[-1].written:
+            now = self._look()
+            if now.text in (previous, self.text):  # reloaded or saved, and not half written
+                self._seen = [self._seen[-1], now]
+
+    def save(self) -> str | None:
+        """The text that the save replaced, or None if it changed nothing."""
+        now = self._look()
+        before = next((seen.text for seen in reversed(self._seen) if seen != now), now.text)
+        self._seen = [now]
+        return None if before == now.text else before
+
+    def _look(self) -> _Sighting:
+        return _Sighting(on_disk(self.path), self._written())
+
+    def _written(self) -> int | None:
+        try:
+            return self.path.stat().st_mtime_ns
+        except OSError:
+            return None

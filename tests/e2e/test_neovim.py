@@ -1,0 +1,54 @@
+"""A real Neovim, set up as docs/editors.md says. CODEXD_TEST_NVIM names another one."""
+
+import json
+import os
+import re
+import shutil
+
+import pytest
+
+from tests.support.world import CHECKOUT
+
+NVIM = os.environ.get("CODEXD_TEST_NVIM") or shutil.which("nvim")
+BUG = '  price = "😀"  # BUG:high:text'
+SCRIPT = """
+local function wait_for(what, check)
+  assert(vim.wait(40000, check, 20), what .. " never came")
+end
+local function shown()
+  return vim.diagnostic.get(0)
+end
+local function save(line)
+  vim.api.nvim_buf_set_lines(0, 1, 2, false, { line })
+  vim.cmd("silent write")
+end
+
+local ok, problem = pcall(function()
+  wait_for("the server", function()
+    local _, client = next((vim.lsp.get_clients or vim.lsp.get_active_clients)())
+    return client and client.initialized
+  end)
+  save(vim.env.BUG)
+  wait_for("the diagnostic", function() return #shown() == 1 end)
+  io.stdout:write(vim.fn.json_encode(shown()[1]))
+  save("price = 1")
+  wait_for("its end", function() return #shown() == 0 end)
+end)
+io.stderr:write(problem or "")
+vim.cmd(ok and "qall!" or "cquit")
+"""
+
+
+@pytest.mark.skipif(not NVIM, reason="Neovim (nvim) is not installed")
+def test_a_finding_shows_after_a_save_and_clears_after_the_fix(world):
+    project = world.project(files={"src/cart.py": "old = 1\n"}, debounceMs=0)
+    manual = (CHECKOUT / "docs/editors.md").read_text()
+    world.run("sh", "-ec", re.search(r"### Neovim\s+```sh\n(.*?)```", manual, re.S)[1], check=0)
+    (script := world.base / "script.lua").write_text(SCRIPT)
+    command = NVIM, "--headless", "src/cart.py", "-c", f"luafile {script}"
+    shown = json.loads(world.run(*command, cwd=project.root, env={"BUG": BUG}, check=0).stdout)
+    assert (shown["source"], shown["severity"], shown["lnum"]) == ("codexd", 1, 1)
+    assert (shown["col"], shown["end_col"]) == (2, len(BUG.encode()))
+    assert world.codex.requests[0].changed_lines("src/cart.py") == [BUG]
+    project.settle()
+    assert [finding["id"] for finding in project.findings("fixed")] == [shown["code"]]

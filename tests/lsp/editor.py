@@ -1,0 +1,92 @@
+"""An editor's side of the protocol, sharing no code with the server."""
+
+import json
+import threading
+
+from tests.support.world import eventually
+
+
+class Editor:
+    def __init__(self, world, root, **capabilities):
+        self.process = world.spawn("codexd", "lsp", text=False)
+        self.received, self.diagnostics = [], {}
+        self._writing, self._id = threading.Lock(), 0
+        threading.Thread(target=self._listen, daemon=True).start()
+        capabilities["window"] = {"workDoneProgress": True}
+        self.request("initialize", processId=None, rootUri=root.as_uri(), capabilities=capabilities)
+        self.notify("initialized")
+
+    def _listen(self):
+        incoming = self.process.stdout
+        while header := incoming.readline():
+            while incoming.readline().strip():
+                pass
+            message = json.loads(incoming.read(int(header.split(b":")[1])))
+            if message.get("method") == "textDocument/publishDiagnostics":
+                self.diagnostics[message["params"]["uri"]] = message["params"]["diagnostics"]
+            elif "method" in message and "id" in message:
+                self._send(id=message["id"], result=None)
+            self.received.append(message)
+
+    def _send(self, **message):
+        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+        with self._writing:
+            self.process.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+            self.process.stdin.flush()
+
+    def notify(self, method, **params):
+        self._send(method=method, params=params)
+
+    def request(self, method, **params):
+        self._id += 1
+        self._send(id=self._id, method=method, params=params or None)
+        (reply,) = eventually(lambda: [m for m in self.received if m.get("id") == self._id])
+        return reply["result"]
+
+    def heard(self, method):
+        return [message["params"] for message in self.received if message.get("method") == method]
+
+    def open(self, file):
+        document = {"uri": file.as_uri(), "languageId": "", "version": 0, "text": file.read_text()}
+        self.notify("textDocument/didOpen", textDocument=document)
+
+    def type(self, file, text):
+        document = {"uri": file.as_uri(), "version": 1}
+        self.notify(
+            "textDocument/didChange", textDocument=document, contentChanges=[{"text": text}]
+        )
+
+    def save(self, file, text):
+        self.type(file, text)
+        file.write_text(text)
+        self.notify("textDocument/didSave", textDocument={"uri": file.as_uri()})
+
+    def shows(self, file, *lines):
+        """Waits until the file's diagnostics start on these lines, and returns them."""
+
+        def starts():
+            return [d["range"]["start"]["line"] for d in self.diagnostics.get(file.as_uri(), [])]
+
+        eventually(lambda: starts() == list(lines))
+        return self.diagnostics.get(file.as_uri(), [])
+
+    def actions(self, file, line):
+        at = {"line": line, "character": 0}
+        return self.request(
+            "textDocument/codeAction",
+            textDocument={"uri": file.as_uri()},
+            range={"start": at, "end": at},
+            context={"diagnostics": []},
+        )
+
+    def run(self, action):
+        command = action["command"]
+        self.request(
+            "workspace/executeCommand", command=command["command"], arguments=command["arguments"]
+        )
+
+    def quit(self):
+        self.request("shutdown")
+        self._send(method="exit")
+        assert self.process.wait(30) == 0
+        assert self.process.stderr.read() == b""
