@@ -32,7 +32,7 @@ def clocked(action, *args, **fields):
 
 
 def measure(large):
-    """Seconds by name. Large is Python's library as a checkout, a year of history and 50 sessions."""
+    """Seconds by name. Large is Python's library, a year of history and 50 sessions."""
     took, generator = {}, random.Random(2)
     with fresh_world() as world:
         files = sample_files(20)

@@ -81,6 +81,11 @@ def test_a_nonsense_payload(session, payload, cause):
     assert session.send(payload, mode="wait").code == 0
 
 
+def test_a_path_that_starts_with_two_slashes(world, session):
+    edit = {"tool_name": "Write", "tool_input": {"file_path": f"/{world.home}/a.py"}}
+    assert session.hook("PostToolUse", **edit).stdout == ""
+
+
 def test_a_1_mb_file_is_within_the_limits(world):
     text = "".join(f"value_{number} = {number}\n" for number in range(50_000))
     project = world.project(files={"big.py": text})

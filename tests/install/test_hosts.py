@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import sys
 from unittest import mock
 
 import pytest
@@ -147,7 +146,7 @@ def test_the_command_survives_any_path_and_never_blocks(world):
     with world.inside(), mock.patch.dict(os.environ, CODEXD_HOME=str(odd)):
         shim.install()
         command = shim.shell_command("gemini")
-        with mock.patch.object(sys, "_base_executable", str(odd / "gone")):
+        with mock.patch.object(shim, "_interpreter", lambda: str(odd / "gone")):
             without_python = shim.shell_command("gemini")
     assert re.findall(r"\$[\w{]+", command) == ["$PPID"]  # Gemini CLI would expand these
     for shell in ("sh", "bash"):

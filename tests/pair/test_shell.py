@@ -138,3 +138,11 @@ def test_an_edit_that_was_stashed_when_it_came_due_is_reviewed_when_it_is_back(p
     assert sent(project) == {}
     session.shell("git stash pop -q && true")
     assert sent(project) == {"a.py": ["2"]}
+
+
+def test_an_edit_in_a_submodule_counts(world, project):
+    library = world.project("library", files=FILES, marker=False)
+    project.sh(f"git -c protocol.file.allow=always submodule add -q {library.root} lib")
+    project.sh("git commit -qm lib")
+    begin(project).shell("sed -i s/two/2/ lib/a.py")
+    assert sent(project) == {"lib/a.py": ["2"]}

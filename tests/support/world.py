@@ -12,8 +12,9 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from unittest import mock
@@ -32,6 +33,7 @@ CLAUDE = os.environ.get("CODEXD_TEST_CLAUDE") or str(
 )
 PROVIDER_KEY = "dummy-provider-key"
 NO_RETRIES = "request_max_retries = 0\nstream_max_retries = 0"
+_ENVIRONMENT = threading.RLock()
 
 
 def eventually(check, seconds=40):
@@ -125,9 +127,11 @@ class World:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
 
+    @contextmanager
     def inside(self):
         """For calling codexd's own functions as this world's user."""
-        return mock.patch.dict(os.environ, self.env, clear=True)
+        with _ENVIRONMENT, mock.patch.dict(os.environ, self.env, clear=True):
+            yield
 
     @property
     def state(self):

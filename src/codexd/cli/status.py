@@ -9,10 +9,10 @@ import click
 
 from codexd.cli import output
 from codexd.cli.output import Styled, join, style
-from codexd.client import Client, Disconnected
+from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.findings import SEVERITIES
-from codexd.protocol.rpc import Empty
+from codexd.protocol.rpc import CodexdError, Empty
 from codexd.protocol.status import Pause, QuotaWindow, Review, Status
 from codexd.protocol.text import count, one_line
 
@@ -58,7 +58,7 @@ def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
     last = None
     while True:
         try:
-            with Client() as client:
+            with Client(start=last is None) as client:  # watching must not undo `codexd stop`
                 if watch:
                     client.call(api.SUBSCRIBE, api.Subscribe())
                 events = client.events()
@@ -75,8 +75,8 @@ def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
                         return
                     next(events)
                     client.skip_events()
-        except Disconnected:
-            if not watch:
+        except CodexdError:
+            if last is None:
                 raise
             time.sleep(1)
 

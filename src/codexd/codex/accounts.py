@@ -50,10 +50,10 @@ class Accounts:
         return standing.pause
 
     def pause(self, home: str, settings: Settings, *, background: bool) -> Pause | None:
-        pause = self.apply(home, rules.Tick())
-        if pause or not background:
-            return pause
         record, now = self._load(home), time.time()
+        pause = record.standing.pause and self.apply(home, rules.Tick())
+        if pause or not (background and record.windows):
+            return pause
         on_fallback = settings.fallback_model and self.is_spent(home, settings.model)
         if on_fallback or now < record.reserve_waived_until:
             return None

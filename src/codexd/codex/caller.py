@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -57,9 +57,9 @@ class Caller:
         return source.digest(self.account.caller, *map(file_stamp, files))
 
 
-def file_stamp(path: Path) -> str:
+def file_stamp(path: Path | str) -> str:
     try:
-        status = path.stat()
+        status = os.stat(path)
     except OSError:
         return ""
     return f"{path}:{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
@@ -85,6 +85,12 @@ def find_binary(env: Mapping[str, str]) -> str:
 
 def caller_from(env: Mapping[str, str]) -> Caller:
     home = env.get("CODEX_HOME") or f"{env.get('HOME') or Path.home()}/.codex"
+    return _caller(tuple(env.items()), home, file_stamp(f"{home}/config.toml"))
+
+
+@lru_cache(maxsize=_REMEMBERED)
+def _caller(variables: tuple[tuple[str, str], ...], home: str, config_stamp: str) -> Caller:
+    env = dict(variables)
     try:
         config = source.read_bytes(Path(home, "config.toml")) or b""
     except source.NotText:
@@ -97,7 +103,6 @@ def caller_from(env: Mapping[str, str]) -> Caller:
     return Caller(account, lean | _MARKS, whole | lean | _MARKS)
 
 
-@lru_cache(maxsize=8)
 def _provider_variables(config: bytes) -> tuple[frozenset[str], tuple[str, ...]]:
     """The names, and name prefixes, of the variables that the configured providers read."""
     try:
@@ -118,14 +123,23 @@ class Callers:
 
     def __init__(self) -> None:
         self._known: dict[str, Caller] = {}
+        self.on_new: list[Callable[[], None]] = []
+        """Work that is waiting for credentials may be able to go on."""
 
     def meet(self, env: Mapping[str, str]) -> Caller:
         caller = caller_from(env)
-        self._known.pop(caller.account.caller, None)
+        is_new = not self._known.pop(caller.account.caller, None)
         self._known[caller.account.caller] = caller
         if len(self._known) > _REMEMBERED:
             del self._known[next(iter(self._known))]
+        for tell in self.on_new if is_new else ():
+            tell()
         return caller
+
+    def latest_env(self) -> dict[str, str]:
+        """For a client that brings no environment. It has no settings, and no host's secrets."""
+        env = next(reversed(self._known.values())).whole_env
+        return {k: v for k, v in env.items() if k not in _MARKS and k not in settings.VARIABLES}
 
     def environments(self) -> list[dict[str, str]]:
         """Enough to meet the same callers again, oldest first."""

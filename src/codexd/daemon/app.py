@@ -3,14 +3,13 @@
 import os
 import sys
 import time
-from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 
 import codexd
 from codexd import paths
-from codexd.codex.caller import WORKER_MARK, Caller, file_stamp
+from codexd.codex.caller import file_stamp
 from codexd.codex.service import Codex
 from codexd.daemon.events import EventStream
 from codexd.jobs.chat import conversation
@@ -18,11 +17,8 @@ from codexd.jobs.debate.service import Debates
 from codexd.jobs.runner import Runner
 from codexd.pair.hooks import Hooks
 from codexd.pair.service import Pair
-from codexd.project import settings
 from codexd.protocol.status import DaemonInfo
 from codexd.store import Store
-
-_NOT_SHARED = {*settings.VARIABLES, settings.KILL_SWITCH, WORKER_MARK}
 
 
 class App:
@@ -36,7 +32,6 @@ class App:
         self.jobs.recover({"chat": conversation.work})
         self.debates = Debates(store, self.codex, tasks)
         self.debates.recover()
-        self._latest_env: dict[str, str] = {}
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """When each hook last ran."""
         self.connections = 0
@@ -44,18 +39,8 @@ class App:
         self.stopping = anyio.Event()
         self.successor: str | None = None
         self._started = time.time()
-        self._code = file_stamp(Path(codexd.__file__))
+        self._code = file_stamp(codexd.__file__)
         self._retiring = False
-
-    def meet(self, env: dict[str, str]) -> Caller:
-        self._latest_env = env
-        caller = self.codex.callers.meet(env)
-        self.debates.notice_client()
-        return caller
-
-    def default_env(self) -> dict[str, str]:
-        """For a client that brings no environment: that of the latest one that did."""
-        return {name: value for name, value in self._latest_env.items() if name not in _NOT_SHARED}
 
     def info(self) -> DaemonInfo:
         return DaemonInfo(
@@ -88,7 +73,7 @@ class App:
 
     def notice_upgrade(self) -> None:
         """Hand over to the code on disk if it is no longer the code that is running."""
-        if file_stamp(Path(codexd.__file__)) not in ("", self._code):
+        if file_stamp(codexd.__file__) not in ("", self._code):
             self.retire(sys.executable)
 
     def retire(self, successor: str | None) -> None:

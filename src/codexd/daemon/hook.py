@@ -6,13 +6,14 @@ daemon:  "code stdout-size stderr-size" LF, stdout, stderr
 shim:    "!" once it has written them out
 """
 
+import asyncio
 import os
 import time
 from contextlib import suppress
 
 import anyio
 import structlog
-from anyio.abc import SocketStream
+from anyio.abc import SocketAttribute, SocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from codexd import paths
@@ -88,23 +89,29 @@ async def _hold(
     app: App, stream: SocketStream, host: str, event: HostEvent, env: dict[str, str], reply: Reply
 ) -> None:
     """Fill in `reply`, keeping the shim waiting for as long as that takes and it is there."""
+    loop, connection = asyncio.get_running_loop(), stream.extra(SocketAttribute.raw_socket)
 
-    async def keep_alive() -> None:
-        with suppress(anyio.BrokenResourceError):
-            while True:
-                await anyio.sleep(1)
-                await stream.send(b".")
-        tasks.cancel_scope.cancel()
+    timer: asyncio.TimerHandle
 
-    async with anyio.create_task_group() as tasks:
-        tasks.start_soon(keep_alive)
+    # A timer and not a task, since nearly every hook is over long before it would first run.
+    def keep_alive() -> None:
+        nonlocal timer
         try:
+            connection.send(b".")
+            timer = loop.call_later(1, keep_alive)
+        except OSError:
+            scope.cancel()
+
+    timer = loop.call_later(1, keep_alive)
+    try:
+        with anyio.CancelScope() as scope:
             reply.include(await app.hooks.handle(event, env))
             _account_for(app, host, event, env, reply)
-        except Exception as error:
-            log.exception("hook_failed", host=host, hook=event.name)
-            reply.include(_off(f"{error} (see {paths.log()})"))
-        tasks.cancel_scope.cancel()
+    except Exception as error:
+        log.exception("hook_failed", host=host, hook=event.name)
+        reply.include(_off(f"{error} (see {paths.log()})"))
+    finally:
+        timer.cancel()
 
 
 def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
@@ -116,7 +123,6 @@ def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], rep
         _announce_results(app, event, env, reply)
     if not app.pair.sessions.get(event.author.session):
         return
-    app.meet(env)
     if previous // _HEARD_IS_STORED_EVERY != now // _HEARD_IS_STORED_EVERY:
         app.store.remember("hooks-heard", app.heard)
     if event.shows_notices and (kept := app.store.set_aside):

@@ -55,7 +55,7 @@ async def _run(claim: Claim, store: Store, stay: bool) -> App:
         app = App(store, tasks)
         inherited = msgspec.json.decode(claim.legacy or b"[]", type=list[dict[str, str]])
         for env in (dict(os.environ), *inherited):
-            app.meet(env)
+            app.codex.callers.meet(env)
         tasks.start_soon(server.serve, app, claim.listener.dup())
         tasks.start_soon(app.pair.scheduler.run)
         tasks.start_soon(housekeeping.run, app)

@@ -51,7 +51,11 @@ class Call:
 
     @property
     def env(self) -> dict[str, str]:
-        return self.app.default_env() if self.connection.env is None else self.connection.env
+        return (
+            self.app.codex.callers.latest_env()
+            if self.connection.env is None
+            else self.connection.env
+        )
 
     @property
     def caller(self) -> Caller:

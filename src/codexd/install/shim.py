@@ -1,7 +1,6 @@
 """Installing the shim, and the command line that a host runs it with."""
 
 import os
-import py_compile
 import re
 import shlex
 import sys
@@ -14,6 +13,7 @@ NAME = "codexd_shim"
 HOOK_TIMEOUT = 900
 """Seconds, for hooks that the daemon may hold. The shim's own deadline is far shorter."""
 
+_SYSTEM_PYTHON = Path("/usr/bin/python3")
 # Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.
 _LAUNCH = f"import sys;sys.path[:0]=sys.argv[1:2];import {NAME};{NAME}.main(*sys.argv[2:])"
 # Gemini CLI reads every exit code above 1 as "block", such as 127 for an interpreter that is gone.
@@ -33,14 +33,19 @@ def is_current() -> bool:
 def install() -> None:
     paths.home().mkdir(mode=0o700, parents=True, exist_ok=True)
     files.write(location(), paths.shipped(f"clients/{NAME}.py").read_bytes())
-    py_compile.compile(str(location()), invalidation_mode=py_compile.PycInvalidationMode.TIMESTAMP)
+
+
+def _interpreter() -> str:
+    """One that outlives codexd's virtual environment. A Linux distribution's starts soonest."""
+    version = re.fullmatch(r"python3\.(\d+)", _SYSTEM_PYTHON.resolve().name)
+    if sys.platform == "linux" and version and int(version[1]) >= 11:
+        return str(_SYSTEM_PYTHON)
+    return os.path.abspath(getattr(sys, "_base_executable", sys.executable))
 
 
 def command(host: str, mode: str = "hook") -> list[str]:
-    # The interpreter behind the virtual environment starts sooner, and outlives it.
-    base = os.path.abspath(getattr(sys, "_base_executable", sys.executable))
     arguments = str(location().parent), host, mode, sys.executable, str(paths.home())
-    return [base, "-I", "-S", "-c", _LAUNCH, *arguments]
+    return [_interpreter(), "-I", "-S", "-c", _LAUNCH, *arguments]
 
 
 def shell_command(host: str) -> str:

@@ -144,7 +144,7 @@ async def _run(codex: Codex, ask: Ask, run: Run, result: TaskResult) -> None:
     run.note("starting")
     tree = None if ask.access.files == "read" else Tree(ask.root, math.inf, discards=True)
     if tree:
-        await anyio.to_thread.run_sync(tree.scan, {})
+        await anyio.to_thread.run_sync(tree.scan_all, {})
     try:
         answer = await codex.run(ask, progress)
     finally:
@@ -175,7 +175,7 @@ def _shown(text: str) -> str:
 
 def _changes(tree: Tree, root: Path) -> tuple[list[str], str]:
     """What changed while the task ran, by patch or by shell command."""
-    observed = sorted(tree.scan({}))
+    observed = sorted(tree.scan_all({}))
     rows: list[str] = []
     for change in observed:
         if change.before is not None:

@@ -31,7 +31,9 @@ class Buffer:
 
     def __init__(self, uri: str, path: Path, text: str) -> None:
         self.uri, self.path, self.text = uri, path, plain(text)
-        self._seen = [_Sighting(self.text, None), self._look()]
+        self._seen = [_Sighting(self.text, None), now := self._look()]
+        if now.written and not now.text:  # a save has begun, by emptying the file
+            self._seen.pop()
 
     def change(self, text: str) -> None:
         previous, self.text = self.text, plain(text)

@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from codexd.codex.caller import Account
 from codexd.pair import debounce
-from codexd.pair.sessions import Author
+from codexd.pair.sessions import NOBODY, Author
 from codexd.project import source
 from codexd.project.marker import Project
 from codexd.review import diff
@@ -76,6 +76,8 @@ class Change(Struct):
         return [c.author for c in self.claims if c.lines is None or c.lines & wanted]
 
     def claim(self, author: Author, lines: set[int] | None) -> None:
+        if author == NOBODY:
+            return
         claim = next((claim for claim in self.claims if claim.author == author), None)
         if not claim:
             self.claims.append(claim := Claim(author, set()))
@@ -136,7 +138,10 @@ class Changes:
         if change:
             # What someone else did since the last edit is not this change.
             change.baseline = diff.carry(change.baseline, change.latest, before)
-            change.latest, change.origin, change.last, change.failures = after, origin, now, 0
+            change.latest, change.last, change.failures = after, now, 0
+            # An agent's change stays in that agent's batch, under its settings.
+            if origin.author != NOBODY or not change.claims:
+                change.origin = origin
             if change.state in ("failed", "shelved"):
                 change.first = now
             change.state = "waiting"
@@ -219,6 +224,9 @@ class Changes:
     def paths(self, project: str, *states: State) -> list[str]:
         condition = f"project = ? AND state IN ({', '.join('?' * len(states))})"
         return sorted({slot.path for slot in self.slots(condition, project, *states)})
+
+    def unreviewed(self, project: str) -> list[str]:
+        return self.paths(project, "waiting", "held", "running", "failed")
 
     def next_due(self) -> float | None:
         due: float | None = self._store.query(

@@ -34,7 +34,8 @@ class Hooks:
         pair, now = self._pair, shell.file_clock()
         located = ((edit, pair.intake.locate(edit.file, event.tool, env)) for edit in event.edits)
         edits = [(edit, *place) for edit, place in located if place]
-        here = marker.find(event.cwd, env) if event.cwd else None
+        at_root = any(project.key == event.cwd for _, project, _ in edits)
+        here = marker.find(event.cwd, env) if event.cwd and not at_root else None
         met = list({p.key: p for p in (here, *(edit[1] for edit in edits)) if p}.values())
         for project in met:
             self._warn(project)
@@ -84,7 +85,6 @@ def _start(visit: Visit) -> Reply:
         pair.mailbox.inherit(visit.session.id, project.key)
         if pause := pair.pauses.current(project, visit.origin.account.home):
             reminders.append(f"codexd: {pauses.explain(pause)}")
-    pair.scheduler.release_soon()
     reply = visit.reply(visit.unheard())
     reply.notices += [text for text in reminders if text not in reply.notices]
     return reply

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 
 from codexd.pair.changes import MAX_QUEUED, Changes, Origin
 from codexd.pair.journal import Journal
@@ -30,7 +31,7 @@ class Intake:
     def locate(self, file: str, tool: str, env: Mapping[str, str]) -> tuple[Project, str] | None:
         """The project of a file's real path, and that path within it."""
         real = os.path.realpath(file)
-        project = marker.find(real, env)
+        project = marker.holding(real, env)
         if real != file:
             linking = _project_by_name(file, env)
             name = os.path.basename(file)
@@ -41,7 +42,7 @@ class Intake:
                 if secrets.is_secret_name(name):
                     self._journal.skipped(*linking, tool, "secret file")
                     return None
-        return (project, os.path.relpath(real, project.root)) if project else None
+        return (project, real[len(project.key) + 1 :] or ".") if project else None
 
     def edit(self, project: Project, path: str, before: str | None, origin: Origin) -> str | None:
         """Queue the file as it is now. Returns the reason if it is skipped instead."""
@@ -75,8 +76,7 @@ class Intake:
 
 def _project_by_name(file: str, env: Mapping[str, str]) -> tuple[Project, str] | None:
     """The innermost project that a path passes through before any link takes it elsewhere."""
-    folder = file
-    while (folder := os.path.dirname(folder)) != "/":
+    for folder in Path(file).parents:
         if project := marker.find(folder, env):
             inside = os.path.join(os.path.realpath(folder), os.path.relpath(file, folder))
             return project, os.path.relpath(inside, project.root)

@@ -36,6 +36,7 @@ class Scheduler:
         self._checking_login: set[str] = set()
         self._next_release = 0.0
         self.accepting = True
+        pair.codex.callers.on_new.append(self.release_soon)
 
     @property
     def busy(self) -> bool:

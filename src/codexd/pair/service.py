@@ -14,6 +14,7 @@ from codexd.pair.scheduler import Scheduler
 from codexd.pair.sessions import Sessions
 from codexd.pair.shell import Shell
 from codexd.project import settings
+from codexd.project.marker import Project
 from codexd.protocol.events import Publish
 from codexd.pulse import Pulse
 from codexd.store import Store, Table
@@ -38,6 +39,11 @@ class Pair:
             tasks, self.intake, self.changes, self.ledger, self.journal, self.mailbox, changed
         )
         self.scheduler = Scheduler(self, tasks)
+
+    def know(self, project: Project) -> None:
+        """List a project among those that `--all` covers."""
+        if not self.store.fact(f"project:{project.key}", bool):
+            self.store.remember(f"project:{project.key}", True)
 
     @staticmethod
     def limits() -> settings.Settings:

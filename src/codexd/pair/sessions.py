@@ -21,6 +21,10 @@ class Author(Struct, frozen=True, array_like=True):
         return f"\n{self.session}\t{self.agent}\n"
 
 
+NOBODY = Author("")
+"""Of a save that a watcher or an editor saw. An agent may yet report it as its own."""
+
+
 class Session(Struct):
     id: str
     started: float

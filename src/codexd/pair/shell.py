@@ -158,7 +158,7 @@ class Shell:
     async def _scan(self, watch: _Watch, windows: list[Window]) -> None:
         project = watch.project
         known = {p: watch.edited.pop(p) for p in list(watch.edited) if p not in watch.overtaken}
-        found = await anyio.to_thread.run_sync(watch.tree.scan, known, project.ignore)
+        found = await anyio.to_thread.run_sync(watch.tree.scan_all, known, project.ignore)
         for change in found:
             if change.path in watch.overtaken and change.before is not None:
                 self._changes.rewind(
@@ -175,8 +175,7 @@ class Shell:
         watch.observed = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
         if watch.sweep and len(watch.windows) == len(windows):
             watch.sweep = False
-            pending = self._changes.paths(project.key, "waiting", "held", "running", "failed")
-            self._ledger.sweep(project.key, pending)
+            self._ledger.sweep(project.key, self._changes.unreviewed(project.key))
 
     async def _claim(self, watch: _Watch, window: Window) -> None:
         project, origin = watch.project, window.origin

@@ -23,6 +23,7 @@ from codexd.project.marker import Project
 
 LONGEST_HOLD = 850.0
 """Seconds. Hooks are installed with a longer timeout than this."""
+_SEEN_IS_STORED_EVERY = 60
 
 
 @dataclass
@@ -74,19 +75,22 @@ class Visit:
 
     def _touch(self) -> Session:
         pair, author, kind, now = self.pair, self.author, self.event.kind, time.time()
-        session = pair.sessions.get(author.session) or Session(author.session, now, now)
-        session.seen, session.pid = now, self.event.pid
+        known = pair.sessions.get(author.session)
+        session = replace(known) if known else Session(author.session, now, now)
+        session.pid = self.event.pid
         if kind in ("start", "prompt", "edit"):
             session.ended = None
         if kind == "start":
             session.started = now
         if author.agent in session.ended_agents and kind != "agent_end":
-            session.ended_agents.remove(author.agent)
-        for key in self.projects:
+            session.ended_agents = [a for a in session.ended_agents if a != author.agent]
+        for key, project in self.projects.items():
             if key not in session.projects:
-                session.projects.append(key)
-                pair.store.remember(f"project:{key}", True)
-        pair.sessions.put(session)
+                session.projects = [*session.projects, key]
+                pair.know(project)
+        if session != known or now - session.seen > _SEEN_IS_STORED_EVERY:
+            session.seen = now
+            pair.sessions.put(session)
         return session
 
     @property

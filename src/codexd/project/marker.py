@@ -1,11 +1,13 @@
 """Finding the project that a path belongs to, and whether its user has opted in."""
 
 import os
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from codexd import paths
 from codexd.project import git, settings, source
 
 FOLDER = ".codex-pair"
@@ -14,6 +16,9 @@ MAX_CONTEXT_BYTES = 100_000
 
 # In the git folder, because nothing there arrives with a clone and every worktree shares it.
 _CONSENT = "codexd-consent"
+_FILES = ("context.md", "ignore", "include")
+_MAX_LOADED = 64
+_CLOCK_GRAIN_NS = 2 * 10**9
 
 
 @dataclass(frozen=True)
@@ -38,10 +43,19 @@ class Project:
         return self.owner / FOLDER
 
 
+_Stamp = tuple[int, int] | None
+_loaded: dict[object, tuple[Project, dict[str, _Stamp]]] = {}
+
+
 def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
     """The project that holds `path`, a file or a folder, whether it is on or off."""
-    found = _locate(os.path.realpath(path))
-    return _load(Path(found[0]), Path(found[1]), env) if found else None
+    return holding(os.path.realpath(path), env)
+
+
+def holding(real: str, env: Mapping[str, str]) -> Project | None:
+    """As `find`, for a path that has no link in it."""
+    found = _locate(real)
+    return _cached(*found, env) if found else None
 
 
 def missing(path: str) -> str:
@@ -54,8 +68,13 @@ def reopen(root: str, env: Mapping[str, str]) -> Project | None:
     return project if project and project.key == root and not project.off else None
 
 
+@lru_cache(maxsize=1)
+def _real_home(home: str) -> str:
+    return os.path.realpath(home)
+
+
 def _locate(real: str) -> tuple[str, str] | None:
-    home = os.path.realpath(Path.home())
+    home = _real_home(os.path.expanduser("~"))
     folder = real
     while folder not in (home, "/"):
         if os.path.lexists(f"{folder}/{MARKER}"):
@@ -77,8 +96,33 @@ def _in_main_checkout(real: str, top: str, home: str) -> tuple[str, str] | None:
     return None
 
 
+def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
+    """Every hook asks for its project, so it is loaded again only when one of its files changes."""
+    key = root, owner, os.environ.get("HOME"), *settings.variables(env).items()
+    if known := _loaded.get(key):
+        project, stamps = known
+        if all(_stamp(path) == stamp for path, stamp in stamps.items()):
+            return project
+    stamps = {path: _stamp(path) for path in map(str, _sources(Path(owner)))}
+    project = _load(Path(root), Path(owner), env)
+    if len(_loaded) >= _MAX_LOADED:
+        _loaded.clear()
+    # A file that changed just now could change again without its time moving on.
+    settled = time.time_ns() - _CLOCK_GRAIN_NS
+    if not project.off and all(stamp[1] < settled for stamp in stamps.values() if stamp):
+        _loaded[key] = project, stamps
+    return project
+
+
+def _sources(owner: Path) -> list[Path]:
+    files = [paths.config(), *(owner / FOLDER / name for name in _FILES)]
+    if repository := git.repository_of(owner):
+        return [*files, repository.folder / "index", repository.common / _CONSENT]
+    return [*files, *(folder / ".git" for folder in (owner, *owner.parents))]
+
+
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
-    texts = dict.fromkeys(("context.md", "ignore", "include"), "")
+    texts = dict.fromkeys(_FILES, "")
     off = _without_consent(owner)
     for name in () if off else texts:
         path = owner / FOLDER / name
@@ -112,9 +156,9 @@ def _without_consent(owner: Path) -> str | None:
     )
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def _stamp(path: Path | str) -> _Stamp:
     try:
-        status = path.lstat()
+        status = os.stat(path)
     except OSError:
         return None
     return status.st_ino, status.st_ctime_ns

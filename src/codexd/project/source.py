@@ -27,7 +27,7 @@ class _Notebook(msgspec.Struct):
     cells: list[_Cell]
 
 
-def read_bytes(path: Path) -> bytes | None:
+def read_bytes(path: Path | str) -> bytes | None:
     """None if there is no such file. Never blocks on a pipe or a device."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
@@ -49,9 +49,10 @@ def read_bytes(path: Path) -> bytes | None:
 
 def read(root: Path, path: str) -> str | None:
     """The text of a project's file, or None if it is gone. No link is followed."""
-    full = root / path
-    if os.path.realpath(full) != str(full):
-        raise NotText("a symbolic link")
+    full = str(root)
+    for name in path.split("/"):
+        if os.path.islink(full := os.path.join(full, name)):
+            raise NotText("a symbolic link")
     data = read_bytes(full)
     return None if data is None else decode(path, data)
 

@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from codexd.project import source
-from codexd.project.marker import Project
+from codexd.project.marker import FOLDER, Project
 from codexd.protocol.findings import Problem
 from codexd.protocol.text import shorten
 
@@ -86,7 +86,7 @@ def log_concerns(problems: list[Problem]) -> dict[str, object]:
 
 def read_sentinel(project: Project) -> Sentinel | None:
     try:
-        data = source.read_bytes(project.folder / "state/paused")
+        data = source.read_bytes(f"{project.owner}/{FOLDER}/state/paused")
         return None if data is None else msgspec.json.decode(data, type=Sentinel)
     except (source.NotText, ValueError, RecursionError):
         return Sentinel()

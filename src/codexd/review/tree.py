@@ -5,16 +5,19 @@ run in a thread.
 """
 
 import os
+import re
+import time
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import git, scope, source
+from codexd.project import git, marker, scope, source
 from codexd.review import diff
 
 _HELD_CHARACTERS = 16 * 1024 * 1024
 _MAX_EXAMINED = 500
 _STASHES = 5
+_MAX_NESTED = 20
 
 
 class Stamp(NamedTuple):
@@ -64,6 +67,15 @@ class Tree:
         self._head: str | None = None
         self._held: dict[str, Held] = {}
         self._stashes: list[str] = []
+        self._nested: dict[str, Tree] = {}
+
+    def scan_all(self, edited: dict[str, Held], ignore: str = "") -> list[Observed]:
+        """As `scan`, and in the submodules and other repositories within this one too."""
+        found = self.scan(edited, ignore)
+        for prefix, tree in self._nested.items():
+            inside = {p[len(prefix) :]: held for p, held in edited.items() if p.startswith(prefix)}
+            found += [seen._replace(path=prefix + seen.path) for seen in tree.scan_all(inside)]
+        return found
 
     def scan(self, edited: dict[str, Held], ignore: str = "") -> list[Observed]:
         """`edited` are files that an edit hook has accounted for since the last scan."""
@@ -91,6 +103,11 @@ class Tree:
         start = moves[0].old if moves else head
         befores = self._befores(root, examined, earlier, texts, start, moves)
         self._held = {p: Held(stamps[p], texts[p]) if p in texts else earlier[p] for p in dirty}
+        since = time.time() if self._since is None else self._since
+        self._nested = {
+            prefix: self._nested.get(prefix) or Tree(root / prefix, since, discards=self._discards)
+            for prefix in (_repositories(root, listed) if repository else ())
+        }
         self._head, self._since = head, None
         self._stashes = _stashes(repository) if repository else []
         return [
@@ -158,6 +175,20 @@ class Tree:
             )
             befores[path] = next((text for text in popped if text == texts[path]), before)
         return befores
+
+
+def _repositories(root: Path, listed: list[str]) -> list[str]:
+    """Those directly within `root`. A linked worktree or a marked folder is another project."""
+    declared = (source.read_bytes(root / ".gitmodules") or b"").decode(errors="replace")
+    submodules = re.findall(r"^\s*path\s*=\s*(.*\S)", declared, re.MULTILINE)
+    prefixes = {*(f"{path}/" for path in submodules), *(p for p in listed if p.endswith("/"))}
+    return [
+        prefix
+        for prefix in sorted(prefixes)
+        if root in (root / prefix).resolve().parents
+        and (inner := git.repository_at(root / prefix))
+        and not (inner.main_checkout or (root / prefix / marker.MARKER).exists())
+    ][:_MAX_NESTED]
 
 
 def _changed_at(path: Path, now: Stamp | None) -> float:

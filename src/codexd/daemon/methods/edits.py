@@ -6,21 +6,19 @@ import time
 from contextlib import suppress
 
 import anyio
-from msgspec.structs import replace
 
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.pair import delivery
 from codexd.pair.changes import UNFINISHED, Origin
 from codexd.pair.events import HostEvent
-from codexd.pair.sessions import Author
+from codexd.pair.sessions import NOBODY, Author
 from codexd.project import marker, settings, source
 from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Empty
 
 _TOOL = "api"
-_NOBODY = Author("")
 _THIS_FILE = "project = ? AND path = ?"
 
 
@@ -48,8 +46,7 @@ def sweep(call: Call, params: api.Where) -> Empty:
     pair, project = call.app.pair, project_at(call, params.path)
     if not pair.shell.is_unaccounted(project=project.key):
         pair.changes.unshelve(project)
-        pending = pair.changes.paths(project.key, "waiting", "held", "running", "failed")
-        pair.ledger.sweep(project.key, pending)
+        pair.ledger.sweep(project.key, pair.changes.unreviewed(project.key))
         pair.changed.fire()
     return Empty()
 
@@ -58,8 +55,7 @@ def _locate(call: Call, file: str) -> tuple[Project, str] | str:
     """A file's project and its path there, or why reviews are off for it."""
     if call.env.get(settings.KILL_SWITCH) == "1":
         return f"{settings.KILL_SWITCH} is set"
-    # A walk up from `//a` never arrives at `/`.
-    place = call.app.pair.intake.locate(f"/{file.lstrip('/')}", _TOOL, call.env)
+    place = call.app.pair.intake.locate(file, _TOOL, call.env)
     if not place:
         return marker.missing(file)
     return place[0].off or place
@@ -80,7 +76,9 @@ def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
     elif not whole and _is_reported(call, project, path):
         reason = None
     else:
-        reason = _take_unclaimed(call, project, path, before)
+        pair.know(project)
+        origin = Origin(NOBODY, _TOOL, call.caller.account, settings.variables(call.env))
+        reason = pair.intake.edit(project, path, before, origin)
     if whole:
         pair.changes.hurry(*kept)
     return api.Queued(reason is None, reason)
@@ -93,25 +91,6 @@ def _is_reported(call: Call, project: Project, path: str) -> bool:
         with suppress(source.NotText):
             return changes.last_text(project.key, path) == source.read(project.root, path)
     return False
-
-
-def _take_unclaimed(call: Call, project: Project, path: str, before: str | None) -> str | None:
-    """Queue a change with no claim on it: a finding that has an owner goes to no later author."""
-    pair = call.app.pair
-    queued = f"{_THIS_FILE} AND state IN ('waiting', 'held')", project.key, path
-    # An agent's change stays in that agent's batch, under its settings.
-    theirs = (change.origin for change in pair.changes.where(*queued) if change.claims)
-    origin = next(theirs, None) or Origin(
-        _NOBODY, _TOOL, call.caller.account, settings.variables(call.env)
-    )
-    if not pair.store.fact(f"project:{project.key}", bool):
-        pair.store.remember(f"project:{project.key}", True)
-    reason = pair.intake.edit(project, path, before, replace(origin, author=_NOBODY))
-    for change in pair.changes.where(*queued):
-        change.origin = origin
-        change.claims = [claim for claim in change.claims if claim.author != _NOBODY]
-        pair.changes.set_state(change, change.state)
-    return reason
 
 
 @handles(api.FLUSH)

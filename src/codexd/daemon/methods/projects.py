@@ -33,8 +33,7 @@ def projects(call: Call, _: Empty) -> list[Status]:
 
 def _status(call: Call, project: Project) -> Status:
     app = call.app
-    if not app.store.fact(f"project:{project.key}", bool):
-        app.store.remember(f"project:{project.key}", True)
+    app.pair.know(project)
     report = reports.status(app.pair, project, call.caller.account.home, app.info())
     report.hooks = app.heard
     return report

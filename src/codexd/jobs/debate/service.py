@@ -58,13 +58,14 @@ class Debates:
         return bool(self._running)
 
     def recover(self) -> None:
+        self._codex.callers.on_new.append(self._unpark)
         for id in self._store.facts(_DUE, bool):
             if record := self._table.get(id):
                 self._parked[id] = record
             else:
                 self._store.remember(_DUE + id, None)
 
-    def notice_client(self) -> None:
+    def _unpark(self) -> None:
         for record in [record for record in self._parked.values() if record.codex_due]:
             self._launch(record)
 
