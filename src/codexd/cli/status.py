@@ -97,6 +97,11 @@ def _line(report: Status) -> str:
     return " · ".join(filter(None, facts))
 
 
+def _short(path: str) -> str:
+    home = os.path.expanduser("~")
+    return f"~{path[len(home) :]}" if path.startswith(f"{home}/") else path
+
+
 def _tally(report: Status) -> str:
     found = report.open_findings
     return ", ".join(
@@ -111,7 +116,9 @@ def _row(label: str, text: str) -> Styled:
 def _dashboard(report: Status) -> Iterator[Styled]:
     state = style(report.state, _STATE_COLOURS[report.state], bold=True)
     yield join(
-        style(f"{'codexd':<{_LABEL}}", bold=True), state, f"  {report.project or ''}".rstrip()
+        style(f"{'codexd':<{_LABEL}}", bold=True),
+        state,
+        f"  {_short(report.project or '')}".rstrip(),
     )
     if report.reason:
         yield _row("Why", report.reason)
