@@ -35,3 +35,9 @@ def test_a_large_repetitive_file_gives_small_hunks():
     old = ["x", "y"] * 50_000
     new = ["first", *old[1:-1], "last"]
     assert diff.hunks(old, new) == [(0, 1, 0, 1), (99_999, 100_000, 99_999, 100_000)]
+
+
+def test_a_file_with_no_unique_line_gives_small_hunks():
+    old = [f"line {number}" for number in range(300)] * 70
+    new = [*old[:50], "changed", *old[51:], "added"]
+    assert diff.hunks(old, new) == [(50, 51, 50, 51), (21_000, 21_000, 21_000, 21_001)]

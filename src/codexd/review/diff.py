@@ -32,11 +32,12 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
         if a == a_end and b == b_end:
             continue
         left, right = old[a:a_end], new[b:b_end]
-        if depth < _MAX_DEPTH and (pairs := _unique_pairs(left, right)):
+        small = len(left) * len(right) <= _SMALL
+        if depth < _MAX_DEPTH and (pairs := _pairs(left, right, repeats=not small)):
             starts = [(a, b), *((a + i + 1, b + j + 1) for i, j in pairs)]
             ends = [*((a + i, b + j) for i, j in pairs), (a_end, b_end)]
             todo += [(i, k, j, m, depth + 1) for (i, j), (k, m) in zip(starts, ends, strict=True)]
-        elif len(left) * len(right) <= _SMALL:
+        elif small:
             steps = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
             found += [Hunk(a + i, a + k, b + j, b + m) for op, i, k, j, m in steps if op != "equal"]
         elif len(left) == len(right):
@@ -47,11 +48,19 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
     return sorted(found)
 
 
-def _unique_pairs(old: list[str], new: list[str]) -> list[tuple[int, int]]:
-    """The longest run, in order on both sides, of lines that each side has once."""
+def _pairs(old: list[str], new: list[str], *, repeats: bool) -> list[tuple[int, int]]:
+    """The longest run, in order on both sides, of lines that each side has once.
+
+    With `repeats`, and no such lines, those that each side has equally often are used instead.
+    """
     in_old, in_new = Counter(old), Counter(new)
-    place = {line: j for j, line in enumerate(new) if in_new[line] == 1 == in_old[line]}
-    pairs = [(i, place[line]) for i, line in enumerate(old) if line in place]
+    alike = {line for line, times in in_old.items() if in_new[line] == times}
+    chosen = {line for line in alike if in_old[line] == 1} or (alike if repeats else set())
+    places: dict[str, list[int]] = {line: [] for line in chosen}
+    for j in reversed(range(len(new))):
+        if new[j] in chosen:
+            places[new[j]].append(j)
+    pairs = [(i, places[line].pop()) for i, line in enumerate(old) if line in chosen]
     tails: list[int] = []
     previous: list[int] = []
     for index, (_, j) in enumerate(pairs):
