@@ -9,7 +9,7 @@ import posix
 
 DEADLINE = 4.0
 """Seconds of silence from the daemon after which the hook gives up."""
-_INHERITED = (b"HOME", b"PATH", b"XDG_CONFIG_HOME", b"TZ", b"TMPDIR")
+_INHERITED = (b"HOME", b"PATH", b"XDG_CONFIG_HOME", b"TZ")
 _ATTEMPTS = 5
 
 

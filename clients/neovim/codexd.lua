@@ -1,7 +1,7 @@
 -- codexd for Neovim 0.7 and later: each save is reviewed, and findings show as diagnostics.
 -- Put this file in ~/.config/nvim/plugin/. If codexd is not on PATH, set vim.g.codexd_command.
 
-local clients = {}
+local clients, starting = {}, {}
 
 -- A linked worktree, whose .git is a file, may share its main checkout's marker.
 local function root_of(file)
@@ -30,16 +30,34 @@ local function attach(event)
     end,
   }
   if vim.lsp.start then
-    vim.lsp.start(config, { bufnr = event.buf })
-    return
+    clients[root] = vim.lsp.start(config, { bufnr = event.buf })
+  else
+    clients[root] = clients[root] or vim.lsp.start_client(config)
+    if clients[root] then
+      vim.lsp.buf_attach_client(event.buf, clients[root])
+    end
   end
-  clients[root] = clients[root] or vim.lsp.start_client(config)
-  if clients[root] then
-    vim.lsp.buf_attach_client(event.buf, clients[root])
+  starting[event.buf] = function()
+    local client = clients[root] and vim.lsp.get_client_by_id(clients[root])
+    return not client or client.initialized
   end
 end
 
-vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile" }, {
-  group = vim.api.nvim_create_augroup("codexd", {}),
-  callback = attach,
-})
+-- Neovim tells a server nothing of a save that comes before it is ready.
+local function await_server(event)
+  local ready = starting[event.buf]
+  starting[event.buf] = nil
+  if ready and not ready() and vim.wait(5000, ready) then
+    -- The answer shows that the server has read the file as it is before this save.
+    local start = { line = 0, character = 0 }
+    vim.lsp.buf_request_sync(event.buf, "textDocument/codeAction", {
+      textDocument = { uri = vim.uri_from_bufnr(event.buf) },
+      range = { start = start, ["end"] = start },
+      context = { diagnostics = {} },
+    }, 2000)
+  end
+end
+
+local group = vim.api.nvim_create_augroup("codexd", {})
+vim.api.nvim_create_autocmd({ "BufReadPost", "BufNewFile" }, { group = group, callback = attach })
+vim.api.nvim_create_autocmd("BufWritePre", { group = group, callback = await_server })

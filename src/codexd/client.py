@@ -23,7 +23,7 @@ P = TypeVar("P")
 R = TypeVar("R")
 
 # A daemon outlives its starter, so it is given none of the starter's secrets.
-_INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ", "TMPDIR")
+_INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ")
 _PATIENCE = 30.0
 _RECONNECT_SECONDS = 0.5
 

@@ -87,8 +87,11 @@ def test_it_names_what_is_still_missing(world, project):
     hooks = {"hooks": {"PostToolUse": [{"hooks": [{"command": "node codex-pair-watch.mjs"}]}]}}
     (world.home / ".claude/settings.json").write_text(json.dumps(hooks))
     world.env["PATH"] = str(world.bin) + ":/usr/bin:/bin"
-    said = " ".join(project.cli("init", "--yes").stdout.split())
+    said = " ".join(project.cli("init", "--yes", check=3).stdout.split())
     assert all(text in said for text in ("codex login", "reviewed twice", "once that is fixed"))
+    assert project.status()["pause"]["kind"] == "login"
+    world.codex_config()
+    assert "Reviews are on." in project.cli("init", "--yes").stdout
 
 
 def test_it_offers_to_log_in(world, project, tmux):

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from codexd.review.saves import BREAK_SECONDS, MAX_FILES, Run
+from codexd.review.saves import BREAK_SECONDS, Run
+from codexd.review.tree import MAX_FILES_AT_ONCE
 from tests.support.world import eventually
 
 BUG = "total = 1.5  # BUG:high:floats\n"
@@ -91,7 +92,7 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
         ("skipped", "unchanged")
     ]
     project.sh(reformat.format(2))
-    watch.says(f"over the cap of {MAX_FILES}")
+    watch.says(f"over the cap of {MAX_FILES_AT_ONCE}")
     eventually(lambda: len(project.log("skipped")) == len(files))
     project.settle()
     assert not world.codex.requests
@@ -100,7 +101,7 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
 def test_a_slow_formatter_meets_the_cap_and_a_break_ends_it():
     run = Run()
     admitted = [run.admits([Path(str(second))], second) for second in range(100)]
-    assert admitted == [True] * MAX_FILES + [False] * (100 - MAX_FILES)
+    assert admitted == [True] * MAX_FILES_AT_ONCE + [False] * (100 - MAX_FILES_AT_ONCE)
     assert not run.admits([Path("7")], 99 + BREAK_SECONDS)
     assert run.admits([Path("7")], 100 + BREAK_SECONDS)
 

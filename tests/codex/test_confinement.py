@@ -2,6 +2,7 @@
 
 import os
 
+from codexd.codex.profiles import MAX_HIDDEN
 from tests.support.models import answer
 from tests.support.world import CODEX, PROVIDER_KEY
 
@@ -19,7 +20,7 @@ def attempt(project, *commands):
 
 
 def test_it_reads_source_and_nothing_else(world):
-    secret = ".env deep/er/.env.local app/[id]/key.pem node_modules/x/.npmrc .aws/config".split()
+    secret = ".env a/b/.env.local app/[id]/key.pem node_modules/x/.npmrc .aws/x .envs/db".split()
     project = world.project(files={"lib.py": "SOURCE", **dict.fromkeys(secret, "HIDDEN")})
     project.sh("git config user.token HIDDEN; echo HIDDEN > ../notes.txt; ln -s ../notes.txt out")
     project.sh("echo HIDDEN > real; ln -s real .env.link; ln -s ../notes.txt .env.out")
@@ -120,3 +121,15 @@ def test_an_old_codex_gets_a_clear_message(world, project, session):
     relay(world, r"codexd\/0\.[0-9]*", r"codexd\/0.99")
     session.reviewed("a.py", "x = 1\n")
     assert "Upgrade Codex" in project.log("spawn_failed")[0]["reason"]
+
+
+def test_with_too_much_to_hide_or_a_name_that_cannot_be_given_there_is_no_shell(world):
+    many = world.project(files={f"keys/{n}.pem": "" for n in range(MAX_HIDDEN + 1)})
+    odd = world.project("odd")
+    odd.write(os.fsdecode(b"caf\xe9/x.pem"), "")
+    assert SHELL_TOOL not in attempt(many) + attempt(odd)
+
+
+def test_messages_that_a_newer_codex_adds_are_ignored(world, project):
+    relay(world, '^{"method":"turn.started', 'noise\\n{"method":"new.thing","params":[]}\\n&')
+    assert SHELL_TOOL in attempt(project)

@@ -3,8 +3,11 @@
 import shutil
 import threading
 
+import anyio
 import pytest
 
+from codexd.codex import pool
+from codexd.codex.caller import caller_from
 from tests.support.models import answer, flag_markers, in_turn
 from tests.support.world import eventually
 
@@ -152,3 +155,52 @@ def test_an_idle_worker_retires(world, session):
     world.config(workerIdleMs=50)
     session.reviewed("a.py", BUG)
     eventually(lambda: not world.workers())
+
+
+def test_a_change_that_met_an_outage_is_reviewed_once_codex_works_again(world, project, session):
+    world.config(codexBinary="/nowhere/codex")
+    session.reviewed("a.py", BUG)
+    assert "cannot review" in project.cli("status", "--line").stdout
+    world.config()
+    session.reviewed("b.py", "fine\n")
+    assert eventually(project.findings)[0]["file"] == "a.py"
+
+
+def test_a_change_that_comes_due_while_the_project_is_off_is_logged_and_kept(
+    world, project, session
+):
+    session.edit("a.py", BUG)
+    project.write(".codex-pair/ignore", b"\0")
+    world.call("flush", wait=50)
+    assert project.log("skipped")[0]["reason"].startswith("off: ")
+    project.write(".codex-pair/ignore", "")
+    session.reviewed("a.py", BUG + "more\n")
+    assert project.findings()
+
+
+def test_a_pause_is_of_one_codex_home(world, project, session):
+    other = world.home / "other-codex"
+    shutil.copytree(world.home / ".codex", other)
+    world.codex.script = in_turn(
+        {"status": 429, "error": {"type": "usage_limit_reached"}}, flag_markers
+    )
+    session.reviewed("a.py", BUG)
+    project.session("other", env={"CODEX_HOME": str(other)}).reviewed("b.py", BUG)
+    assert [found["file"] for found in project.findings()] == ["b.py"]
+    assert project.status()["waiting"] == ["a.py"]
+
+
+def test_a_worker_retires_after_many_turns(world):
+    async def count_workers():
+        seen = set()
+        async with anyio.create_task_group() as tasks:
+            workers = pool.Pool(tasks, lambda home, limits: None)
+            for _ in range(pool.TURNS_PER_WORKER + 1):
+                async with workers.worker(caller_from(world.env), world.home, "background") as one:
+                    seen.add(one)
+            assert [worker.death is None for worker in seen].count(True) == 1
+            tasks.cancel_scope.cancel()
+        return len(seen)
+
+    with world.inside():
+        assert anyio.run(count_workers) == 2

@@ -2,14 +2,17 @@
 
 import os
 import shutil
+import sqlite3
 import stat
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
 from codexd import __version__
+from codexd.pair.changes import MAX_QUEUED
 from tests.support.models import flag_markers
 from tests.support.world import CHECKOUT, Rpc, World, eventually
 
@@ -172,3 +175,27 @@ def test_a_database_from_a_newer_version_is_left_alone(world):
     sql = "import sqlite3, sys; sqlite3.connect(sys.argv[1]).execute('PRAGMA user_version = 99')"
     world.run(sys.executable, "-c", sql, world.state / "state.db", check=0)
     assert "newer codexd" in world.cli("status", check=3).stderr
+
+
+def test_permission_denied_is_not_taken_for_a_daemon_that_is_not_running(world):
+    """Inside an agent's sandbox, here Codex's, the socket cannot be reached."""
+    daemon, project = world.daemon(), world.project()
+    world.codex.script = [{"shell": f"cd {world.bin}; ./codexd status; ./codexd serve"}]
+    world.run("codex", "exec", "--sandbox", "read-only", "go", cwd=project.root, check=0)
+    assert "In a sandbox, allow that socket" in world.codex.requests[1].outputs[0]
+    assert daemons(world) == [daemon]
+
+
+def test_a_full_queue_is_refused_by_name(world, project, session):
+    session.edit("a.py", BUG)
+    with closing(sqlite3.connect(world.state / "state.db")) as db, db:
+        copy = "SELECT ?, project, ?, state, session, authors, last, due + 1000, data FROM changes"
+        db.executemany(f"INSERT INTO changes {copy} LIMIT 1", ((n, n) for n in range(MAX_QUEUED)))
+    assert "limit of 5,000 files" in session.edit("b.py", BUG).notice
+
+
+def test_session_start_leaves_claudes_env_file_alone(world, project):
+    file = world.base / "env"
+    project.session(env={"CLAUDE_ENV_FILE": str(file)}).start()
+    assert project.status()["hooks"].keys() == {"claude SessionStart"}
+    assert not file.exists()

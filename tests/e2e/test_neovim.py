@@ -24,10 +24,6 @@ local function save(line)
 end
 
 local ok, problem = pcall(function()
-  wait_for("the server", function()
-    local _, client = next((vim.lsp.get_clients or vim.lsp.get_active_clients)())
-    return client and client.initialized
-  end)
   save(vim.env.BUG)
   wait_for("the diagnostic", function() return #shown() == 1 end)
   io.stdout:write(vim.fn.json_encode(shown()[1]))

@@ -57,3 +57,24 @@ def test_every_skill_calls_real_commands_and_none_leaves_the_sandbox(world):
     assert all("sandbox" in text and "unsandboxed" not in text for text in texts)
     called = {name for text in texts for name in re.findall(r'scripts/codexd" (\w+)', text)}
     assert called <= set(re.findall(r"^  (\w+) ", world.cli("--help").stdout, re.M))
+
+
+def test_the_debate_skills_commands_need_no_permission_prompt(world):
+    project = world.project(marker=False)
+    project.sh("git checkout -qb work && echo x > a.py && git add -A && git commit -qm work")
+    world.cli("install", "claude")
+    codexd = f'"{world.state}/claude-code/plugin/scripts/codexd"'
+
+    def submit(_):
+        said = world.claude.conversations[-1][-1]["content"][0]["content"]
+        before, after = re.search(
+            r"(printf %s ').*?(' \| codexd debate .*?)\n", said, re.S
+        ).groups()
+        claim = {"severity": "low", "category": "scope", "title": r"It\u0027s wide"}
+        body = json.dumps({"findings": [claim]}, indent=1).replace("\\\\", "\\")
+        return claude.bash(before + body + after.replace("codexd", codexd))
+
+    skill = {"tool": "Skill", "input": {"skill": "codexd:debate"}}
+    world.claude.steps = [skill, claude.bash(f"{codexd} debate start"), submit]
+    claude.headless(project, allowed="Skill")
+    assert "It's wide" in world.claude.requests[3].rpartition("tool_result")[2]

@@ -25,7 +25,8 @@ def stuck_job(world, project, *options):
 def test_the_id_comes_first_and_progress_goes_to_stderr(world, project):
     world.codex.script = [{"shell": "cat src/pay.py"}, {"text": "The answer."}]
     done = project.cli("task", "why")
-    assert done.stdout == f"Job {project.json('jobs')[0]['id']}\nThe answer.\n"
+    assert done.stdout == "The answer.\n"
+    assert done.stderr.startswith(f"Job {project.json('jobs')[0]['id']}\n")
     assert "reading src/pay.py" in done.stderr
 
 
@@ -34,7 +35,7 @@ def test_a_job_outlives_its_client(world, project, how):
     released = threading.Event()
     world.codex.script = {"text": "Late.", "until": released}
     client = world.spawn("codexd", "task", "why", cwd=project.root)
-    id = client.stdout.readline().split()[1]
+    id = client.stderr.readline().split()[1]
     assert "starting" in client.stderr.readline()
     client.send_signal(how)
     if how == signal.SIGINT:

@@ -135,3 +135,28 @@ def test_nothing_depends_on_session_end(world, project):
     host.kill()
     host.wait()
     assert titles(project.session("heir").start()) == ["Boom"]
+
+
+def test_a_session_that_starts_above_the_project_inherits_when_it_gets_there(
+    world, project, session
+):
+    session.reviewed("a.py", BUG)
+    session.end()
+    heir = project.session("heir")
+    heir.hook("SessionStart", cwd=str(world.home))
+    assert titles(heir.edit("b.py", "y = 1\n")) == ["Boom"]
+
+
+def test_a_subagent_that_is_heard_from_no_more_leaves_its_findings_to_the_parent(
+    world, project, session
+):
+    project.session(agent="sub").reviewed("a.py", BUG)
+    assert titles(session.prompt()) == []
+    world.cli("stop")
+    assert titles(session.prompt()) == ["Boom"]
+
+
+def test_a_lowered_wake_on_lowers_what_is_told(world):
+    session = world.project(wakeOn="low").session()
+    session.edit("a.py", "x = 1  # BUG:low:Small\n")
+    assert titles(session.wait()) == ["Small"]

@@ -109,3 +109,35 @@ def test_the_list_filters_and_shows_one_with_its_code(project, session, raised):
     assert [f["title"] for f in project.json("findings", "--severity", "MEDIUM")] == ["Tax-twice"]
     assert [f["title"] for f in project.json("findings", "--file", "lib")] == ["Small"]
     assert f">     3 | {LINE}" in project.cli("findings", raised["id"]).stdout
+
+
+@pytest.mark.parametrize("dismissed", [False, True])
+@pytest.mark.parametrize("quote", ["price * 1.1", f"import shop\n{LINE}"])
+def test_another_problem_in_the_same_place_is_not_swallowed(
+    world, project, session, raised, dismissed, quote
+):
+    session.prompt()
+    if dismissed:
+        world.call("findings.dismiss", id=raised["id"], reason="intended")
+    other = finding("pay.py", quote, title="Float money", id="") | {"body": "Cents get lost."}
+    world.codex.script = answer(other)
+    session.reviewed("pay.py", TEXT + "more()\n")
+    assert "Float money" in session.prompt().context
+    assert len(project.findings(None)) == 2
+
+
+def test_one_about_a_removed_line_sits_beside_it_and_outlives_other_changes(world):
+    project = world.project(files={"a.py": "start()\ncheck()\nrun()\n"})
+    session = project.session()
+    world.codex.script = answer(finding("a.py", "check()", title="Unchecked"))
+    session.reviewed("a.py", "start()\nrun()\n")
+    project.write("a.py", "# a note\nstart()\nrun()\n")
+    assert "a.py:3 Unchecked" in session.prompt().context
+
+
+def test_it_is_still_told_after_a_stash_a_pop_and_an_edit(project, session, raised):
+    session.shell("git stash -uq")
+    assert project.findings() == []
+    project.sh("git stash pop -q")
+    session.reviewed("pay.py", TEXT + "more()\n")
+    assert raised["id"] in session.prompt().context

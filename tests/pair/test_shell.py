@@ -2,7 +2,8 @@
 
 import pytest
 
-from codexd.pair.shell import MAX_FILES_PER_COMMAND, only_moves_files
+from codexd.pair.shell import only_moves_files
+from codexd.review.tree import MAX_FILES_AT_ONCE
 
 FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
 
@@ -59,7 +60,7 @@ def test_a_checkout_a_pull_and_a_stash_are_nobodys_edit(project):
     project.sh("git commit -qm other && git checkout -q main && echo dirty >> a.py")
     session = begin(project)
     for command in ("stash", "checkout other", "checkout main", "pull . other", "stash pop"):
-        session.shell(f"git {command} -q && true")
+        session.shell(f"git {command} -q && pwd")
         assert sent(project) == {}, command
 
 
@@ -100,8 +101,8 @@ def test_a_formatter_run_hits_the_cap_with_a_notice(world):
     project = world.project(files={f"f{n}.py": f"x={n}\n" for n in range(300)})
     session = begin(project)
     said = session.shell("sed -i 's/=/ = /' *.py")
-    assert len(sent(project)) == MAX_FILES_PER_COMMAND
-    assert len(project.log("skipped")) == 300 - MAX_FILES_PER_COMMAND
+    assert len(sent(project)) == MAX_FILES_AT_ONCE
+    assert len(project.log("skipped")) == 300 - MAX_FILES_AT_ONCE
     assert "changed 300 files" in said.notice + session.prompt().notice
 
 
@@ -136,7 +137,7 @@ def test_an_edit_that_was_stashed_when_it_came_due_is_reviewed_when_it_is_back(p
     session.edit("a.py", "one\n2\nthree\n")
     session.shell("git stash -q")
     assert sent(project) == {}
-    session.shell("git stash pop -q && true")
+    session.shell("git stash pop -q")
     assert sent(project) == {"a.py": ["2"]}
 
 
@@ -146,3 +147,55 @@ def test_an_edit_in_a_submodule_counts(world, project):
     project.sh("git commit -qm lib")
     begin(project).shell("sed -i s/two/2/ lib/a.py")
     assert sent(project) == {"lib/a.py": ["2"]}
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("mkdir new && git mv *.py new/", {}),
+        ("mv a.py c.py && echo four >> c.py", {"c.py": ["four"]}),
+        ("mv ../draft lib", {"lib/x.py": ["drafted"]}),
+        ("git init -q lib && echo new > lib/x.py", {"lib/x.py": ["new"]}),
+        ("git merge other || pwd", {}),
+        (
+            "git checkout -qb f && echo n >> b.py && git commit -qam f"
+            " && git checkout -q - && git merge -q f",
+            {"b.py": ["n"]},
+        ),
+        ("ln -s b.py .env && echo PASS=1 >> .env", {}),
+    ],
+)
+def test_what_a_command_is_credited_with(project, command, expected):
+    project.sh("git checkout -qb other && echo theirs > b.py && echo more >> a.py")
+    project.sh("git commit -qam other && git checkout -q main && echo ours > b.py")
+    project.sh("git commit -qam ours && mkdir ../draft && echo drafted > ../draft/x.py")
+    begin(project).shell(command)
+    assert sent(project) == expected
+
+
+def test_a_project_within_the_project_has_its_own_rules_and_is_reviewed_once(world, project):
+    inner = world.project("project/inner", git=False)
+    inner.write(".codex-pair/ignore", "private.py\n")
+    session = begin(project)
+    session.shell("echo 'x  # BUG:high:Boom' | tee inner/a.py inner/private.py")
+    world.call("flush", wait=50)
+    assert [list(request.files) for request in world.codex.requests] == [["a.py"]]
+    assert session.prompt().context.count("[high]") == 1
+
+
+def test_a_broken_repository_within_hides_nothing_else(project):
+    project.sh("git init -q inner && echo junk > inner/.git/index")
+    project.write("stale/.git", "gitdir: /nowhere\n")
+    session = begin(project)
+    session.edit("stale/x.py", "x\n")
+    session.shell("echo new > b.py")
+    assert sent(project) == {"b.py": ["new"]}
+
+
+def test_a_background_command_is_remembered_across_a_kill(world, project):
+    session, tool = begin(project), {"tool_name": "Bash", "tool_input": {"run_in_background": True}}
+    session.hook("PostToolUse", **tool, duration_ms=1, tool_response={"stdout": "cut \ud83d"})
+    world.kill_daemon()
+    project.write("b.py", "later\n")
+    session.stop()
+    assert sent(project) == {"b.py": ["later"]}

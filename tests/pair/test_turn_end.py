@@ -72,7 +72,7 @@ def test_a_review_that_could_not_run_never_blocks(world):
     world.codex.script = {"status": 429, "error": {"type": "usage_limit_reached"}}
     session = world.project(blockOn="low").session()
     session.edit("a.py", BUG)
-    said = [session.stop() for _ in range(10)] + [session.wait()]
+    said = [session.hook("Stop", stop_hook_active=n > 0) for n in range(10)] + [session.wait()]
     assert {(s.code, s.context) for s in said} == {(0, "")}
 
 

@@ -56,7 +56,14 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            return None
+            if ctx.resilient_parsing:  # completion
+                return None
+            import difflib
+
+            close = difflib.get_close_matches(cmd_name, _MODULES, n=1)
+            ctx.fail(
+                f"No such command {cmd_name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
+            )
         command: click.Command = getattr(
             import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
         )

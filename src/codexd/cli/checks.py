@@ -1,7 +1,6 @@
 """The checks that `doctor` runs, and that `init` ends with. None spends quota."""
 
-import shlex
-import shutil
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,7 @@ from msgspec import Struct
 
 from codexd import install
 from codexd.cli import output
+from codexd.codex.caller import login_command
 from codexd.install import launchd, rivals, shim, systemd
 from codexd.protocol.status import Health, Status
 
@@ -43,14 +43,16 @@ class Check(Struct):
 
 def codex(health: Health) -> Iterator[Check]:
     if not health.version:
-        fix = "Install or upgrade Codex (npm install -g @openai/codex), then run `codexd doctor`."
+        fix = (
+            "Point codexBinary or PATH at a current Codex; `npm install -g @openai/codex` gets one."
+        )
         yield Check("codex", "fail", health.problem or "Codex did not start.", fix)
         return
     yield Check("codex", "ok", f"{health.version} at {health.binary}")
     if health.logged_in:
         yield Check("login", "ok", "Codex is logged in, or its provider needs no login.")
     else:
-        yield Check("login", "fail", "Codex is logged out.", f"Run `{login_command(health)}`.")
+        yield Check("login", "fail", "Codex is logged out.", f"Run `{login_command(os.environ)}`.")
     if health.sandbox:
         yield Check("sandbox", "ok", "Codex's sandbox starts.")
     else:
@@ -58,16 +60,10 @@ def codex(health: Health) -> Iterator[Check]:
         yield Check("sandbox", "warn", detail, "Install bubblewrap and allow user namespaces.")
 
 
-def login_command(health: Health) -> str:
-    return shlex.join(
-        ["codex" if shutil.which("codex") == health.binary else str(health.binary), "login"]
-    )
-
-
 def project(status: Status) -> Iterator[Check]:
     if status.state == "off":
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
-    elif pause := status.pause:
+    elif (pause := status.pause) and pause.kind != "login":  # that one has a check of its own
         detail = f"Reviews are paused: {pause.reason}"
         yield Check(
             "project",
@@ -75,7 +71,7 @@ def project(status: Status) -> Iterator[Check]:
             detail,
             "`codexd status` says when that ends; `codexd resume` ends it now.",
         )
-    else:
+    elif not status.pause:
         yield Check("project", "ok", f"Reviews are on in {status.project}")
     for problem in status.problems:
         yield Check("settings", "warn", problem, "Correct that line. The other settings hold.")

@@ -42,9 +42,9 @@ def _submit(debate: Debate) -> str:
         diff = f"git diff {span}" if debate.old else f"git show {span}"
         what = f"`{diff}` and `git log {span}`"
     elif debate.target == "uncommitted work":
-        what = "the uncommitted work in the files above, untracked ones included"
+        what = "the uncommitted and untracked work in the files above"
     else:
-        what = "the files above, whole"
+        what = "the whole of the files above"
     lines = [f'{{"findings": [{json.dumps(_FINDING)}]']
     if debate.max_rounds > 1:
         lines = [f"{lines[0]},", f' "assessment": {json.dumps(dict.fromkeys(_ASSESSED, "..."))}']
@@ -118,4 +118,6 @@ def _ending(debate: Debate) -> str:
 
 
 def _command(name: str, debate: Debate, body: str) -> str:
-    return f"\ncodexd debate {name} {debate.id} {_WAIT} <<'JSON'\n{body}\nJSON\n"
+    """A pipe, since Claude Code cannot match JSON in a here-document to a permission rule."""
+    command = f"printf %s '{body}' | codexd debate {name} {debate.id} {_WAIT}"
+    return f"\n{command}\n\nWrite an apostrophe in the JSON as \\u0027."

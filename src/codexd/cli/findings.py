@@ -43,6 +43,8 @@ def findings(
       codexd findings --status dismissed
       codexd findings k7m2qx
     """
+    if file and not os.path.lexists(file) and status == "open" and not everything:
+        raise click.BadParameter(f"there is no file {file}", param_hint="--file")
     with Client() as client:
         if id:
             view = client.call(api.FINDING, api.ById(id=id))
@@ -101,7 +103,7 @@ def _show(view: api.FindingView) -> None:
 @click.option("--undo", is_flag=True, help="Open a dismissed finding again.")
 @output.json_option
 def ack(id: str, reason: str | None, undo: bool, as_json: bool) -> None:
-    """Dismiss a finding for good, with a reason.
+    """Dismiss a finding, with a reason.
 
     \b
     Examples:

@@ -53,6 +53,8 @@ def job_options(command: F) -> F:
 
 
 def request_fields(options: dict[str, Any]) -> dict[str, Any]:
+    if options.get("timeout") == 0 or options.get("model") == "":
+        raise click.UsageError("--timeout cannot be 0, nor --model empty.")
     session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), None)
     return options | {"cwd": os.getcwd(), "session": session}
 
@@ -74,7 +76,7 @@ def run_job(
         job = client.call(method, request, patience=300)
     if not background:
         # The id comes first, so that whoever loses this process can still fetch the result.
-        output.say(f"Job {job.id}", err=form != "text")
+        output.say(f"Job {job.id}", err=True)
         return show(follow(job.id, seconds), form)
     if form == "json":
         output.say_json(as_data(job))

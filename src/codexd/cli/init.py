@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import click
 
-from codexd.cli import checks, output
+from codexd.cli import COULD_NOT_RUN, checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.install import claude, draft, rivals
@@ -28,7 +28,7 @@ from codexd.protocol.status import Health
 @output.json_option
 def init(
     path: Path | None, yes: bool, only_draft: bool, context: BinaryIO | None, as_json: bool
-) -> None:
+) -> int:
     """Turn background reviews on in a project.
 
     It drafts .codex-pair/context.md, installs the Claude Code plugin and checks Codex.
@@ -48,10 +48,12 @@ def init(
         given = context and source.decode(file.name, context.read())
     except source.NotText as reason:
         raise click.BadParameter(str(reason), param_hint="--context") from None
+    if context and not (given or "").strip():
+        raise click.BadParameter("it is empty", param_hint="--context")
     text = (draft.read(root, marker.MARKER) or "") if exists else given or draft.draft(root)
     if only_draft:
         output.say(text.rstrip())
-        return
+        return 0
     if exists and given:
         raise CodexdError(
             Code.CONFLICT, f"{file} exists and is never overwritten. Edit it instead."
@@ -72,11 +74,12 @@ def init(
     if twice := rivals.codex_pair_hook(root):
         results.append(Check("hooks", "warn", twice))
     ready = all(check.result != "fail" for check in results)
+    code = 0 if ready else COULD_NOT_RUN
     if as_json:
         output.say_json(
             {"project": str(root), "created": not exists, "ok": ready, "checks": results}
         )
-        return
+        return code
     for check in results:
         check.show()
     if yes or not needs_consent:
@@ -84,6 +87,7 @@ def init(
     closing = "Reviews are on." if ready else "Reviews begin once that is fixed."
     advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
+    return code
 
 
 def _root(path: Path | None) -> Path:
@@ -125,11 +129,17 @@ def _terms(chosen: settings.Settings) -> str:
 
 def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
     choices = ["create", "edit", "cancel"] if editable else ["use", "cancel"]
+    shown = None
     while True:
-        output.say(output.style(f"{'Draft of' if editable else 'git tracks'} {file}:", bold=True))
-        output.say("\n", output.wrap(text.rstrip(), 4), "\n\n", output.wrap(terms), "\n")
+        if shown != text:
+            output.say(
+                output.style(f"{'Draft of' if editable else 'git tracks'} {file}:", bold=True)
+            )
+            output.say("\n", output.wrap(text.rstrip(), 4), "\n\n", output.wrap(terms), "\n")
+            shown = text
         click.echo(f"{', '.join(choices[:-1]).capitalize()} or cancel? [{choices[0]}] ", nl=False)
         if not (line := sys.stdin.readline()):
+            output.say()
             raise click.UsageError("There is nobody to ask. Add --yes to accept the draft.")
         answer = line.strip().lower()
         if answer in ("", "y", "yes", choices[0]):
@@ -139,6 +149,8 @@ def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
             raise click.exceptions.Exit(0)
         if answer in ("edit", "e") and editable:
             text = click.edit(text, extension=".md") or text
+        else:
+            output.say("Type one of those words in full.")
 
 
 def _write(root: Path, text: str | None) -> None:
@@ -165,7 +177,7 @@ def _plugin() -> Check:
         others = (
             "For another agent: `codexd install codex`, `gemini` or `cursor`, or `codexd watch`."
         )
-        return Check("claude", "warn", f"{error}\n{others}")
+        return Check("claude", "warn", f"{error} Then run `codexd install claude`.\n{others}")
 
 
 def _health(*, ask: bool) -> Health:

@@ -18,6 +18,7 @@ from codexd.protocol.text import one_line, printable
 SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "med": "yellow", "low": "cyan"}
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_COMMAND = re.compile(r"`[^`\n]{1,200}`")
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
@@ -62,8 +63,11 @@ def wrap(text: str, indent: int = 0, first: str | None = None) -> Styled:
     """Folded to the terminal. `first`, as wide as the indent, takes its place on the first line."""
     wrapper = textwrap.TextWrapper(min(width(), 120) - indent, break_on_hyphens=False)
     wrapper.break_long_words = False  # paths and commands are there to be copied
-    lines = [row for line in printable(text).split("\n") for row in wrapper.wrap(line) or [""]]
-    return join(" " * indent if first is None else first, f"\n{' ' * indent}".join(lines))
+    # Text has no NUL by now, so one can stand for a space inside a command.
+    text = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
+    lines = [row for line in text.split("\n") for row in wrapper.wrap(line) or [""]]
+    folded = f"\n{' ' * indent}".join(lines).replace("\0", " ")
+    return join(" " * indent if first is None else first, folded)
 
 
 def duration(seconds: float) -> str:

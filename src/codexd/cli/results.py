@@ -54,7 +54,7 @@ def show(job: Job, form: str) -> None:
 
 def _summary(job: Job, result: ReviewResult) -> str:
     covered = f"{count(len(result.findings), 'finding')} in {count(len(result.reviewed), 'file')}"
-    return f"{covered} of {result.target} ({result.pinned[:12]})" + (
+    return f"{covered} ({result.target}; pinned at {result.pinned[:12]})" + (
         ", partial" if job.partial else ""
     )
 

@@ -42,6 +42,9 @@ def review(
       codexd review --kind plan docs/plan.md
       codexd review --commit HEAD --format sarif > review.sarif
     """
+    for path in () if options["base"] or options["commit"] else paths:
+        if not os.path.lexists(path):
+            raise click.UsageError(f"There is no file {path}. For a branch, use --base.")
     request = jobs.StartReview(
         paths=list(map(os.path.abspath, paths)),
         focus=following.text_or_stdin(focus),

@@ -45,7 +45,9 @@ def uninstall(target: str, as_json: bool) -> None:
     Example:
       codexd uninstall claude
     """
-    _report(target, targets.target(target).uninstall(), as_json)
+    was_there = targets.target(target).is_installed()
+    lines = targets.target(target).uninstall()  # also clears what a broken install left
+    _report(target, lines if was_there else [f"Nothing was installed for {target}."], as_json)
 
 
 @click.command()

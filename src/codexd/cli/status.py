@@ -13,7 +13,7 @@ from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.findings import SEVERITIES
 from codexd.protocol.rpc import CodexdError, Empty
-from codexd.protocol.status import Pause, QuotaWindow, Review, Status
+from codexd.protocol.status import Pause, QuotaWindow, Review, Status, resume_command
 from codexd.protocol.text import count, one_line
 
 _LABEL = 10
@@ -93,6 +93,7 @@ def _screen(reports: list[Status], *, line: bool, named: bool) -> Styled:
 def _line(report: Status) -> str:
     pause, pending = report.pause, len({*report.settling, *report.running, *report.waiting})
     state = f"{report.state} ({pause.kind})" if pause and pause.kind != "manual" else report.state
+    state = "cannot review" if report.reason and report.state != "off" else state
     facts = [f"codexd {state}", f"{pending} pending" if pending else "", _tally(report)]
     return " · ".join(filter(None, facts))
 
@@ -139,6 +140,10 @@ def _dashboard(report: Status) -> Iterator[Styled]:
     rules = count(report.ignore_rules, "ignore rule"), count(report.include_rules, "include rule")
     yield _row("Scope", ", ".join(rules))
     yield _row("Quota", "\n".join(map(_quota, report.quota)) or "not reported yet")
+    heard = max(report.hooks.values(), default=None)
+    yield _row(
+        "Hooks", f"last heard {output.ago(heard)}" if heard else "not heard yet (codexd doctor)"
+    )
     queues = {"Settling": report.settling, "Running": report.running, "Waiting": report.waiting}
     for label, files in queues.items():
         if files:
@@ -160,7 +165,7 @@ def _dashboard(report: Status) -> Iterator[Styled]:
 def _pause(pause: Pause) -> Iterator[Styled]:
     when = output.clock(pause.until or 0)
     ending = {
-        "manual": f"with `codexd resume{' --all' if '--all' in pause.reason else ''}`",
+        "manual": f"with `{resume_command(pause)}`",
         "login": "by itself after `codex login`",
         "failures": f"when a probe succeeds, the next at {when}; `codexd resume` tries now",
     }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")

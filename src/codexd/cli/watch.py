@@ -69,7 +69,7 @@ def watch(path: str, as_json: bool) -> None:
 
 
 def _report(found: "list[Save]", run: "Run") -> None:
-    from codexd.review.saves import MAX_FILES
+    from codexd.review.tree import MAX_FILES_AT_ONCE
 
     if not found:
         return
@@ -79,7 +79,8 @@ def _report(found: "list[Save]", run: "Run") -> None:
                 daemon.call(api.EDIT, api.Edit(path=str(save.path), before=save.before))
             return
         output.warn(
-            f"{count(len(found), 'file')} not reviewed: over the cap of {MAX_FILES} changed "
+            f"{count(len(found), 'file')} not reviewed: over the cap of {MAX_FILES_AT_ONCE} "
+            "changed "
             "together. `codexd review` covers them."
         )
         paths = [str(save.path) for save in found[: api.MAX_SKIPPED]]

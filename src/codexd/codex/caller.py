@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import tomllib
 from collections.abc import Callable, Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from codexd import paths
 from codexd.codex.failures import Failure
 from codexd.project import settings, source
 
@@ -50,11 +52,15 @@ class Caller:
     def binary(self) -> str:
         return find_binary(self.env)
 
+    def login_stamp(self) -> str:
+        """Changes with the credentials, or with the configuration that picks them."""
+        keys = [self.env[name] for name in sorted(self.account.needs)]
+        files = (file_stamp(f"{self.account.home}/{name}") for name in ("auth.json", "config.toml"))
+        return source.digest(_SALT, repr(keys), *files)
+
     def stamp(self) -> str:
-        """Changes when a running worker would be out of date: a new login, config or Codex."""
-        home = Path(self.account.home)
-        files = Path(self.binary()), home / "auth.json", home / "config.toml"
-        return source.digest(self.account.caller, *map(file_stamp, files))
+        """Changes when a running worker would be out of date."""
+        return source.digest(self.account.caller, self.login_stamp(), file_stamp(self.binary()))
 
 
 def file_stamp(path: Path | str) -> str:
@@ -72,7 +78,9 @@ def find_binary(env: Mapping[str, str]) -> str:
     if chosen := settings.load({}).settings.codex_binary:
         if found := shutil.which(os.path.expanduser(chosen), path=path):
             return found
-        raise Failure("spawn_failed", f"codexBinary is {chosen}, which cannot be run. Correct it.")
+        raise Failure(
+            "spawn_failed", f"codexBinary is {chosen}, which cannot be run. See {paths.config()}."
+        )
     if found := shutil.which("codex", path=path):
         return found
     try:
@@ -81,6 +89,12 @@ def find_binary(env: Mapping[str, str]) -> str:
         message = "Codex is not on PATH. Install it, or install codexd with its `codex` extra."
         raise Failure("spawn_failed", message) from None
     return str(bundled_codex_path())
+
+
+def login_command(env: Mapping[str, str]) -> str:
+    binary = find_binary(env)
+    on_path = shutil.which("codex", path=env.get("PATH", "")) == binary
+    return shlex.join(["codex" if on_path else binary, "login"])
 
 
 def caller_from(env: Mapping[str, str]) -> Caller:

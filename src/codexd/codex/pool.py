@@ -111,7 +111,7 @@ class Pool:
         busy = Counter(request.lane for request in self._running)
         most: dict[Lane, int] = {
             "foreground": limits.max_turns,
-            "background": max(1, limits.max_turns - 1),
+            "background": limits.background_turns,
             "writing": max(1, min(limits.max_turns, limits.max_workers) - 1),
         }
         # Background reviews and jobs that write can both run long, so they share the limit.

@@ -12,7 +12,7 @@ from codexd.codex import failures, wire
 from codexd.codex import pause as rules
 from codexd.codex.accounts import Accounts
 from codexd.codex.ask import Ask, Progress
-from codexd.codex.caller import Caller, Callers
+from codexd.codex.caller import Caller, Callers, login_command
 from codexd.codex.failures import Failure, Paused
 from codexd.codex.pool import Lane, Pool
 from codexd.codex.threads import Threads
@@ -21,9 +21,6 @@ from codexd.codex.worker import Worker
 from codexd.protocol.status import Health
 from codexd.protocol.text import one_line
 from codexd.store import Store
-
-_LOGGED_OUT = "Codex is logged out. Run `codex login`."
-_REFUSED = "Codex's login was refused ({}). Run `codex login`."
 
 
 class Codex:
@@ -71,8 +68,8 @@ class Codex:
                 left_to_caller = failure.kind == "stalled" and not ask.restart_stalled
                 if delay is None or may_have_written or left_to_caller:
                     if failure.kind == "login":
-                        reason = _REFUSED.format(one_line(str(failure)))
-                        raise self._logged_out(ask.caller, reason, refused=True) from None
+                        cause = f"Codex's login was refused ({one_line(str(failure))})"
+                        raise self._logged_out(ask.caller, cause, refused=True) from None
                     raise
                 progress.on_retry(failure, delay)
                 await anyio.sleep(delay)
@@ -86,7 +83,7 @@ class Codex:
         async with self.pool.worker(ask.caller, ask.root, lane) as worker:
             self._check_pause(ask)  # it may have begun while this waited
             if not await self._logged_in(worker):
-                raise self._logged_out(ask.caller, _LOGGED_OUT, refused=False)
+                raise self._logged_out(ask.caller)
             if ask.access.images and not await _draws(worker):
                 raise Failure("error", "This Codex's model provider offers no image tool.")
             if pause := self.accounts.count_request(home, ask.settings.max_requests_per_hour):
@@ -115,9 +112,11 @@ class Codex:
             self.pool.retire(worker)
         return worker.logged_in
 
-    def _logged_out(self, caller: Caller, reason: str, *, refused: bool) -> Paused:
-        event = rules.LoggedOut(reason, refused)
-        pause = self.accounts.apply(caller.account.home, event, caller.stamp())
+    def _logged_out(
+        self, caller: Caller, cause: str = "Codex is logged out", *, refused: bool = False
+    ) -> Paused:
+        event = rules.LoggedOut(f"{cause}. Run `{login_command(caller.env)}`.", refused)
+        pause = self.accounts.apply(caller.account.home, event, caller.login_stamp())
         assert pause
         return Paused(pause)
 
@@ -127,8 +126,11 @@ class Codex:
         pause = self.accounts.apply(home, rules.Tick())
         if not (pause and pause.kind == "login"):
             return
-        if rules.probe_due(pause, time.time()) or self.accounts.login_changed(home, caller.stamp()):
-            self._logged_out(caller, pause.reason, refused=False)  # sets the time of the next
+        if rules.probe_due(pause, time.time()) or self.accounts.login_changed(
+            home, caller.login_stamp()
+        ):
+            # This sets the time of the next check.
+            self.accounts.apply(home, rules.LoggedOut(pause.reason, False), caller.login_stamp())
             async with self.pool.worker(caller, Path("/"), "foreground") as worker:
                 if await self._logged_in(worker):
                     self.accounts.apply(home, rules.LoggedIn())
@@ -140,6 +142,10 @@ class Codex:
             async with self.pool.worker(caller, Path("/"), "foreground") as worker:
                 health.version = worker.version
                 health.logged_in = await self._logged_in(worker)
+                if health.logged_in:
+                    self.accounts.apply(caller.account.home, rules.LoggedIn())
+                else:
+                    self._logged_out(caller)
                 health.problem = (await self._threads.probe_sandbox(worker)).problem
                 health.sandbox = not health.problem
         except Failure as failure:

@@ -99,9 +99,7 @@ class Threads:
             await worker.unload(thread.thread.id)
             profile = "Codex did not confirm the permission profile"
         if not ask.instructions:
-            raise Failure(
-                "error", f"{profile}, so the task cannot be confined. Run `codexd doctor`."
-            )
+            raise Failure("error", f"{profile}, so the task cannot be confined.")
         progress.no_shell = profile
         return (await start(profiles.without_shell(), sandbox="read-only")).thread.id
 
@@ -133,6 +131,8 @@ def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
         *found,
         *(str(p.relative_to(ask.root)) for p in masked if p.is_file() and p == p.resolve()),
     }
+    if not all(path.isprintable() for path in hidden):
+        return f"{ask.root} has a secret file whose name cannot be given to Codex"
     if len(hidden) > profiles.MAX_HIDDEN:
         return f"{ask.root} has over {profiles.MAX_HIDDEN} paths to hide"
     return profiles.confined(ask, sorted(hidden), sandbox.codex_files)

@@ -8,6 +8,7 @@ shim:    "!" once it has written them out
 
 import asyncio
 import os
+import re
 import time
 from contextlib import suppress
 
@@ -29,6 +30,7 @@ from codexd.protocol.text import one_line
 MAGIC = b"\0"
 _PATIENCE = 5.0
 _HEARD_IS_STORED_EVERY = 60
+_ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))")
 log = structlog.get_logger()
 
 
@@ -54,7 +56,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
             )
             env.pop("", None)
             if env.get(settings.KILL_SWITCH) != "1":
-                event = adapter.parse(body[env_size:], mode, env)
+                event = adapter.parse(_whole_characters(body[env_size:]), mode, env)
             del body
         except RecursionError:
             reply = _off("this hook's payload is nested too deeply")
@@ -79,6 +81,13 @@ async def _receive(incoming: BufferedByteReceiveStream, size: int) -> bytes | No
     while size > 0:  # the shim reads no reply until it has sent everything
         size -= len(await incoming.receive(1 << 20))
     return None
+
+
+def _whole_characters(payload: bytes) -> bytes:
+    """JavaScript cuts text in the middle of a character, and the JSON decoder refuses the half."""
+    if b"\\ud" not in payload:
+        return payload
+    return _ESCAPES.sub(lambda found: rb"\ufffd" if found["half"] else found[0], payload)
 
 
 def _off(cause: str) -> Reply:

@@ -10,6 +10,7 @@ from codexd.daemon.app import App
 from codexd.store import Store
 
 _DAY = 24 * 3600
+_TEXT_BYTES = 200_000_000
 # Table, the column that gives a row's age, days kept, rows kept, and which rows may go at all.
 _LIMITS = [
     ("reviews", "at", 400, 250_000, "1"),
@@ -50,6 +51,10 @@ async def prune(store: Store, now: float) -> None:
             SELECT 1 FROM findings WHERE id = finding AND (status != 'fixed' OR closed > ?)
         )""",
         now - _DAY,
+    )
+    sizes = "SELECT id, sum(length(data)) OVER (ORDER BY at DESC) AS total FROM files"
+    store.query(
+        f"DELETE FROM files WHERE id IN (SELECT id FROM ({sizes}) WHERE total > ?)", _TEXT_BYTES
     )
     store.query("DELETE FROM job_log WHERE job NOT IN (SELECT id FROM jobs)")
     store.query("PRAGMA incremental_vacuum")

@@ -19,7 +19,7 @@ import structlog
 from codexd import __version__, paths
 from codexd.daemon import housekeeping, server
 from codexd.daemon.app import App
-from codexd.daemon.claim import HANDOVER, Claim
+from codexd.daemon.seat import HANDOVER, Seat
 from codexd.project import settings
 from codexd.protocol.rpc import CodexdError
 from codexd.store import Store
@@ -30,33 +30,33 @@ _PIPE_BYTES = 16_000
 log = structlog.get_logger()
 
 
-def serve(claim: Claim, *, stay: bool) -> int:
+def serve(seat: Seat, *, stay: bool) -> int:
     try:
         _log_to_file()
         store = Store(paths.database())
     except (CodexdError, OSError, sqlite3.Error) as error:
         print(f"codexd cannot open its state in {paths.home()}: {error}", file=sys.stderr)
-        claim.withdraw()
+        seat.withdraw()
         return 3
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _DESCRIPTORS <= hard:  # macOS starts with fewer than the connection limit needs
         resource.setrlimit(resource.RLIMIT_NOFILE, (_DESCRIPTORS, hard))
     log.info("started", version=__version__, pid=os.getpid())
     with closing(store):
-        app = anyio.run(_run, claim, store, stay)
+        app = anyio.run(_run, seat, store, stay)
     log.info("stopped", successor=app.successor)
     if app.successor:
-        _become(app.successor, claim, app)
+        _become(app.successor, seat, app)
     return 0
 
 
-async def _run(claim: Claim, store: Store, stay: bool) -> App:
+async def _run(seat: Seat, store: Store, stay: bool) -> App:
     async with anyio.create_task_group() as tasks:
         app = App(store, tasks)
-        inherited = msgspec.json.decode(claim.legacy or b"[]", type=list[dict[str, str]])
+        inherited = msgspec.json.decode(seat.handed_over or b"[]", type=list[dict[str, str]])
         for env in (dict(os.environ), *inherited):
             app.codex.callers.meet(env)
-        tasks.start_soon(server.serve, app, claim.listener.dup())
+        tasks.start_soon(server.serve, app, seat.listener.dup())
         tasks.start_soon(app.pair.scheduler.run)
         tasks.start_soon(housekeeping.run, app)
         tasks.start_soon(_stop_on_signal, app)
@@ -66,7 +66,7 @@ async def _run(claim: Claim, store: Store, stay: bool) -> App:
         _tell_systemd()
         await app.stopping.wait()
         if not app.successor:
-            claim.withdraw()  # first, so that no client finds a daemon that is ending
+            seat.withdraw()  # first, so that no client finds a daemon that is ending
         tasks.cancel_scope.cancel()
     return app
 
@@ -87,16 +87,16 @@ async def _stop_when_idle(app: App) -> None:
         await anyio.sleep(min(limit / 4, 60))
 
 
-def _become(python: str, claim: Claim, app: App) -> None:
+def _become(python: str, seat: Seat, app: App) -> None:
     """Replace this process. The socket stays open, and callers' keys go through a pipe."""
     reading, writing = os.pipe()
     envs = app.codex.callers.environments()
-    while len(legacy := msgspec.json.encode(envs)) > _PIPE_BYTES:
+    while len(handed_over := msgspec.json.encode(envs)) > _PIPE_BYTES:
         del envs[0]
-    os.write(writing, legacy)
-    for descriptor in (reading, claim.listener.fileno()):
+    os.write(writing, handed_over)
+    for descriptor in (reading, seat.listener.fileno()):
         os.set_inheritable(descriptor, True)
-    env = {**os.environ, HANDOVER: f"{claim.listener.fileno()} {reading} {claim.bound:d}"}
+    env = {**os.environ, HANDOVER: f"{seat.listener.fileno()} {reading} {seat.bound:d}"}
     options = [option for option in sys.argv[1:] if option != "--detach"]
     os.execve(python, [python, "-I", "-m", "codexd.daemon", *options], env)
 

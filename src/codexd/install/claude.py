@@ -39,7 +39,9 @@ def find_binary() -> str | None:
 def _claude() -> str:
     if binary := find_binary():
         return binary
-    message = "Claude Code is not on PATH. Install it, then run `codexd install claude`."
+    message = (
+        "`claude` is not on PATH, and only Claude Code itself can register or remove a plugin."
+    )
     raise CodexdError(Code.UNAVAILABLE, message)
 
 

@@ -200,6 +200,9 @@ class Runner:
 
     def get(self, id: str) -> Record:
         job = self._runs[id].job if id in self._runs else self._table.get(id)
+        if not job and id.startswith("debate-"):
+            message = f"{id} is a debate. Use `codexd debate show {id}`, or `report` or `stop`."
+            raise CodexdError(Code.NOT_FOUND, message)
         if not job:
             raise CodexdError(Code.NOT_FOUND, f"There is no job {id}. `codexd jobs` lists them.")
         if not job.ended and id not in self._runs:

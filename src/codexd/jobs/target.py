@@ -87,7 +87,9 @@ def _too_large(size: str, limit: int) -> CodexdError:
 def resolve(root: Path, revision: str) -> str:
     if commit := git.commit_of(root, revision):
         return commit
-    raise CodexdError(Code.INVALID_PARAMS, f"{revision} is not a commit in {root}.")
+    hint = " For a range, use --base." if ".." in revision else ""
+    cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
+    raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {root}.{hint}")
 
 
 def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence[str]) -> Target:
@@ -97,7 +99,7 @@ def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence
         raise CodexdError(Code.INVALID_PARAMS, message)
     if commit:
         new = resolve(root, commit)
-        target = Target(place, f"commit {new[:12]}", git.commit_of(root, f"{new}^"), new)
+        target = Target(place, f"commit {commit}", git.commit_of(root, f"{new}^"), new)
     elif base:
         new = resolve(root, "HEAD")
         fork = git.run(root, "merge-base", resolve(root, base), new, ok=(0, 1)).decode().strip()
@@ -114,13 +116,16 @@ def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence
         paths = [path for path in paths if any(map((root / path).is_relative_to, wanted))]
     _read(target, paths)
     _pair_renames(target)
+    if not (paths or target.new):
+        target.notes.append("All is committed. Name files, or give --base BRANCH or --commit HEAD.")
     return target
 
 
 def _read(target: Target, paths: Sequence[str]) -> None:
     root, wanted, size = target.place.root, [], 0
+    linked = scope.linked_secrets(root) if paths else {}
     for path in sorted(set(paths)):
-        if reason := target.place.excluded(path):
+        if reason := linked.get(path) or target.place.excluded(path):
             target.omit(path, reason)
         elif path.endswith("/"):
             target.unreviewed.append(

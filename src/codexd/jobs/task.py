@@ -79,6 +79,9 @@ def start(
 
 def _check(request: StartTask, access: Access, place: Workplace) -> None:
     mistakes = {
+        f"{place.root} holds your whole home folder. Run this in a project.": (
+            access.files != "everything" and Path.home().resolve().is_relative_to(place.root)
+        ),
         "The prompt is empty.": not request.prompt.strip(),
         f"--network is for modes that write, and {request.mode} does not.": (
             request.network and access.files == "read"

@@ -18,7 +18,7 @@ from codexd.pair.ledger import Entry
 from codexd.project import git, scope, source, state_files
 from codexd.project.marker import Project
 from codexd.protocol.events import ReviewFinished, ReviewStarted
-from codexd.protocol.findings import rank, reaches
+from codexd.protocol.findings import rank
 from codexd.protocol.status import Review
 from codexd.protocol.text import count, one_line
 from codexd.review import answers, diff, masked, requests
@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from codexd.pair.service import Pair
 
 MAX_PARTS = 8
-_RENAMED_IF_ALIKE = 0.5
-_DELETED = "unreadable: the file was deleted"
 _LOG_VERDICTS = {
     "timeout": "timeout",
     "stalled": "timeout",
@@ -50,13 +48,20 @@ class Verdict(Struct):
 
 
 @dataclass
-class _File:
+class _Subject:
     change: Change
     baseline: str
     text: str
     parts: list[requests.Part] = field(default_factory=list)
     reported: list[Placed] = field(default_factory=list)
     fixed: set[str] = field(default_factory=set)
+
+
+def _ruled_out(project: Project, paths: list[str]) -> dict[str, str]:
+    """Why not to review each of those that are out of scope. The rules may have changed."""
+    by_name = {path: scope.excluded(path, project.ignore, project.include) for path in paths}
+    reasons = git.ignored(project.root, paths) | scope.linked_secrets(project.root)
+    return reasons | {path: reason for path, reason in by_name.items() if reason}
 
 
 class Batch:
@@ -94,18 +99,17 @@ class Batch:
                 ReviewFinished(review.id, review if review.files else None, project=review.project)
             )
 
-    async def _prepare(self) -> list[_File]:
+    async def _prepare(self) -> list[_Subject]:
         """The files that need a request. The others are settled here."""
         project, files = self._project, []
-        ignored = await anyio.to_thread.run_sync(git.ignored, project.root, list(self._unsettled))
+        ruled_out = await anyio.to_thread.run_sync(_ruled_out, project, list(self._unsettled))
         for change in list(self._unsettled.values()):
-            try:
-                if change.path in ignored:
-                    raise source.NotText(scope.GIT_IGNORED)
-                file = self._read(change)
-            except source.NotText as reason:
-                self._skip(change, str(reason), None)
+            if reason := ruled_out.get(change.path):
+                self._skip(change, reason, None)
                 continue
+            if not (file := self._read(change)):
+                continue
+            self._follow_rename(file)
             known = self._pair.ledger.known(project.key, change.path, file.text)
             digest = source.digest(file.text)
             verdict = self._pair.verdicts.get(self._verdict_id(file))
@@ -120,26 +124,32 @@ class Batch:
                 files.append(file)
         return files
 
-    def _read(self, change: Change) -> _File:
-        project, pair = self._project, self._pair
-        if reason := scope.excluded(change.path, project.ignore, project.include):
-            raise source.NotText(reason)
-        text = source.read(project.root, change.path)
+    def _read(self, change: Change) -> _Subject | None:
+        try:
+            text = source.read(self._project.root, change.path)
+        except source.NotText as unreadable:
+            self._skip(change, str(unreadable), None)
+            return None
         if text is None:
-            raise source.NotText(_DELETED)
-        if reason := scope.excluded_text(text):
-            raise source.NotText(reason)
-        baseline = diff.carry(change.baseline, change.latest, text)
-        if not baseline or pair.changes.settled_text(project.key, change.path) is None:
-            for old in pair.ledger.missing_files(project.key):
-                old_text = pair.changes.settled_text(project.key, old) or ""
-                if diff.similarity(old_text, text) >= _RENAMED_IF_ALIKE:
-                    pair.ledger.rename(project.key, old, change.path, text)
-                    baseline = baseline or old_text
-                    break
-        return _File(change, baseline, text)
+            self._skip(change, "unreadable: the file was deleted", None, deleted=True)
+        elif reason := scope.excluded_text(text):
+            self._skip(change, reason, None)
+        else:
+            return _Subject(change, diff.carry(change.baseline, change.latest, text), text)
+        return None
 
-    async def _view(self, file: _File, known: list[Entry]) -> bool:
+    def _follow_rename(self, file: _Subject) -> None:
+        """A file that is new to us may be one whose findings we hold under another name."""
+        pair, project, path = self._pair, self._project.key, file.change.path
+        if file.baseline and pair.changes.settled_text(project, path) is not None:
+            return
+        missing = pair.ledger.missing_files(project)
+        texts = {old: pair.changes.settled_text(project, old) or "" for old in missing}
+        if old := diff.most_alike(file.text, texts):
+            pair.ledger.rename(project, old, path, file.text)
+            file.baseline = file.baseline or texts[old]
+
+    async def _view(self, file: _Subject, known: list[Entry]) -> bool:
         path, limit = file.change.path, self._project.settings.max_file_bytes
         lines = tuple(entry.line for entry in known if entry.status == "open")
 
@@ -164,7 +174,7 @@ class Batch:
             self._skip(file.change, reason, file.text)
         return path in self._unsettled
 
-    async def _send(self, files: list[_File]) -> None:
+    async def _send(self, files: list[_Subject]) -> None:
         pair, project = self._pair, self._project
         by_path = {file.change.path: file for file in files}
         for parts in requests.pack([part for file in files for part in file.parts]):
@@ -188,6 +198,7 @@ class Batch:
                     self._enter(by_path[part.change.path], None)
         if files:
             pair.pauses.report(project, self._caller.account.home, rules.Succeeded())
+            pair.scheduler.retry_failed(project.key, only_outages=True)
             if reason := self._progress.no_shell:
                 notice = f"the reviewer sees the changes but cannot read other files. {reason}."
                 pair.mailbox.notify(project.key, notice, once=notice)
@@ -205,13 +216,13 @@ class Batch:
             self._pair.store.remember(key, found)
         return found
 
-    def _verdict_id(self, file: _File) -> str:
+    def _verdict_id(self, file: _Subject) -> str:
         project, settings = self._project, self._project.settings
         model = settings.model or file_stamp(Path(self._caller.account.home, "config.toml"))
         where = project.key, file.change.path
         return source.digest(*where, file.text, project.context, model, settings.reasoning_effort)
 
-    def _enter(self, file: _File, cached: Verdict | None) -> None:
+    def _enter(self, file: _Subject, cached: Verdict | None) -> None:
         pair, project, change, review = self._pair, self._project, file.change, self._review
         seconds = time.monotonic() - self._began
         with pair.store.transaction():
@@ -244,13 +255,11 @@ class Batch:
             pair.journal.write(project, change.path, tool=change.origin.tool, **details)
         del self._unsettled[change.path]
 
-    def _address(self, file: _File, raised: list[Entry], still_open: list[Entry]) -> None:
+    def _address(self, file: _Subject, raised: list[Entry], still_open: list[Entry]) -> None:
         settings, mailbox = self._project.settings, self._pair.mailbox
         lines, baseline = source.lines(file.text), source.digest(file.baseline)
         for entry in raised:
-            if any(
-                reaches(entry.severity, t) for t in (settings.surface_threshold, settings.block_on)
-            ):
+            if delivery.is_told(entry.severity, settings):
                 writers = file.change.writers_of(lines[entry.line - 1 : entry.line_end])
                 # Where nobody wrote the line, all who had a hand in the change hear.
                 authors = writers or [claim.author for claim in file.change.claims]
@@ -261,10 +270,12 @@ class Batch:
             if entry.survived == delivery.REMIND_AFTER:
                 mailbox.remind(entry)
 
-    def _skip(self, change: Change, reason: str, text: str | None) -> None:
+    def _skip(
+        self, change: Change, reason: str, text: str | None, *, deleted: bool = False
+    ) -> None:
         pair = self._pair
         pair.journal.skipped(self._project, change.path, change.origin.tool, reason)
-        pair.changes.finish(change, text, deleted=reason == _DELETED)
+        pair.changes.finish(change, text, deleted=deleted)
         del self._unsettled[change.path]
         condition = "project = ? AND status = 'open' AND file = ?"
         pair.ledger.look(pair.ledger.where(condition, change.project, change.path))
@@ -294,6 +305,7 @@ class Batch:
             pair.mailbox.notify(project.key, f"the review of {what} failed: {cause}")
         for change in changes:
             change.failures += 1
+            change.outage = failure.kind in ("transient", "crashed", "stalled", "spawn_failed")
             pair.journal.write(project, change.path, tool=change.origin.tool, **details)
             pair.changes.put_back(change, "failed")
         if "autoPaused" in details:

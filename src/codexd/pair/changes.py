@@ -57,6 +57,8 @@ class Change(Struct):
     """The text after the latest edit."""
     claims: list[Claim]
     failures: int = 0
+    outage: bool = False
+    """Its last failure was no fault of its own."""
 
     @property
     def session(self) -> str:
@@ -87,7 +89,7 @@ class Change(Struct):
             claim.lines |= lines
 
 
-class _File(Struct):
+class _Settled(Struct):
     """A file's last reviewed or skipped text, for hosts that do not say what they overwrote."""
 
     id: str
@@ -105,7 +107,7 @@ class Changes:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._table = Table(store, "changes", Change)
-        self._files = Table(store, "files", _File)
+        self._files = Table(store, "files", _Settled)
         self.get = self._table.get
 
     def _queued(self, project: str, path: str) -> Change | None:
@@ -124,7 +126,7 @@ class Changes:
         return file.text if file else None
 
     def settle_text(self, project: str, path: str, text: str) -> None:
-        self._files.put(_File(source.digest(project, path), project, path, time.time(), text))
+        self._files.put(_Settled(source.digest(project, path), project, path, time.time(), text))
 
     def is_full(self) -> bool:
         return self._table.count(UNFINISHED) >= MAX_QUEUED

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from codexd.protocol.findings import SEVERITIES, Finding, rank
+from codexd.project.settings import Settings
+from codexd.protocol.findings import SEVERITIES, Finding, Severity, rank, reaches
 from codexd.protocol.text import count, one_line, shorten
 
 MAX_NUDGES = 3
@@ -35,6 +36,14 @@ class Reader:
     room: int
     cwd: str = ""
     command: str = "codexd"
+
+
+def is_told(severity: Severity, settings: Settings) -> bool:
+    """A gate, or a `wakeOn` that was lowered, also lowers what is told."""
+    waking = "off" if settings.wake_on == "high" else settings.wake_on
+    return any(
+        reaches(severity, t) for t in (settings.surface_threshold, settings.block_on, waking)
+    )
 
 
 def fit(items: Sequence[Item], reader: Reader) -> list[Item]:

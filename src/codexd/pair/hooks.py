@@ -14,6 +14,7 @@ from codexd.project.marker import Project
 from codexd.protocol.text import shorten
 
 _MAX_TASK = 4000
+_SUBAGENT_SILENCE = 300
 _MAX_LIVE = 1000
 _MAX_WARNINGS = 10
 
@@ -24,11 +25,20 @@ class Hooks:
         self._live: dict[Author, Live] = {}
 
     def visit(self, event: HostEvent, env: Mapping[str, str], met: list[Project]) -> Visit:
-        live = self._live.pop(event.author, Live())
-        self._live[event.author] = live  # the latest comes last
+        return Visit(self._pair, event, env, met, self._live_of(event.author))
+
+    def _live_of(self, author: Author) -> Live:
+        live = self._live.pop(author, Live())
+        self._live[author] = live  # the latest comes last
         if len(self._live) > _MAX_LIVE:
             del self._live[next(iter(self._live))]
-        return Visit(self._pair, event, env, met, live)
+        return live
+
+    def _give_up_on_subagents(self, session: str) -> None:
+        """One that was interrupted may never say that it ended."""
+        for subagent in self._pair.mailbox.subagents_owed(session):
+            if (self._live_of(subagent).last_hook or 0) < time.time() - _SUBAGENT_SILENCE:
+                self._pair.mailbox.pass_to_parent(subagent)
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> Reply:
         pair, now = self._pair, shell.file_clock()
@@ -39,25 +49,31 @@ class Hooks:
         met = list({p.key: p for p in (here, *(edit[1] for edit in edits)) if p}.values())
         for project in met:
             self._warn(project)
+        if event.kind == "start":
+            self._live_of(event.author).may_inherit = True
         if all(project.off for project in met) and not pair.sessions.get(event.author.session):
             return reply_with(pair, event, Letter(), [p.key for p in met]) if met else Reply()
         visit = self.visit(event, env, met)
         previous, visit.live.last_hook = visit.live.last_hook, now
+        if visit.live.may_inherit and visit.projects:  # it may have started above its project
+            visit.live.may_inherit = False
+            for key in visit.projects:
+                pair.mailbox.inherit(visit.session.id, key)
         match event.kind:
             case "start":
                 return _start(visit)
             case "prompt":
                 _prompt(visit)
+                self._give_up_on_subagents(visit.session.id)
             case "edit":
                 await _edit(visit, [edit for edit in edits if not edit[1].off])
             case "shell_start" if event.detached:
-                visit.live.open_commands.append(now)
+                visit.open_commands = [*visit.open_commands, now]
             case "shell_end":
                 start = shell.command_start(now, event.seconds, previous)
                 # Only what began with this command is closed by it.
-                running = visit.live.open_commands
-                running[:] = [began for began in running if began < start - shell.SAME_MOMENT]
-                running += [start] * event.detached
+                older = [at for at in visit.open_commands if at < start - shell.SAME_MOMENT]
+                visit.open_commands = older + [start] * event.detached
                 visit.compare(None if shell.only_moves_files(event.command) else start)
             case "stop":
                 return await turn_end.stop(visit)
@@ -82,8 +98,7 @@ class Hooks:
 def _start(visit: Visit) -> Reply:
     pair, reminders = visit.pair, []
     for project in visit.projects.values():
-        pair.mailbox.inherit(visit.session.id, project.key)
-        if pause := pair.pauses.current(project, visit.origin.account.home):
+        if pause := pair.pauses.sync(project, visit.origin.account.home):
             reminders.append(f"codexd: {pauses.explain(pause)}")
     reply = visit.reply(visit.unheard())
     reply.notices += [text for text in reminders if text not in reply.notices]
@@ -95,10 +110,11 @@ def _prompt(visit: Visit) -> None:
     if visit.event.typed:
         shared = any(settings.share_task for settings in visit.settings)
         session.task = shorten(secrets.mask(visit.event.prompt), _MAX_TASK) if shared else ""
-        session.nudges, visit.live.waiter = 0, None
+        # Commands are still open after an interrupted turn, but the user has had the files since.
+        session.nudges, session.open_commands, visit.live.waiter = 0, {}, None
         pair.sessions.put(session)
     for project in visit.projects.values():
-        pair.pauses.current(project, visit.origin.account.home)
+        pair.pauses.sync(project, visit.origin.account.home)
         pair.shell.snapshot(project)
     pair.changed.fire()
 

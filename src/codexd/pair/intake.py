@@ -58,7 +58,7 @@ class Intake:
         if reason := scope.excluded(path, project.ignore, project.include):
             raise source.NotText(reason)
         after = source.read(project.root, path) or ""
-        pause = self._pauses.current(project, origin.account.home)
+        pause = self._pauses.sync(project, origin.account.home)
         if pause and pause.kind == "manual":
             if self._changes.settled_text(project.key, path) is not None:
                 self._changes.settle_text(project.key, path, after)

@@ -84,9 +84,19 @@ class Ledger:
     def known(self, project: str, path: str, text: str) -> list[Entry]:
         """The findings that a review of `text` must take into account, placed in it."""
         entries = self.where(f"project = ? AND {_LIVE} AND file = ?", project, path)
-        entries += self.where("project = ? AND lapsed AND file = ?", project, path)
         _follow(entries, text)
-        return entries
+        lapsed = self.where("project = ? AND lapsed AND file = ?", project, path)
+        self._revive(lapsed, text)
+        return entries + lapsed
+
+    def _revive(self, lapsed: list[Entry], text: str) -> None:
+        """Open again those whose code is back."""
+        was_gone = {entry.id for entry in lapsed if entry.stale}
+        _follow(lapsed, text)
+        for entry in lapsed:
+            is_back = entry.id in was_gone and not entry.stale and entry.seen != entry.origin
+            if is_back or entry.seen == entry.reviewed:
+                self._set(entry, "open", None)
 
     def look(self, entries: Sequence[Entry]) -> None:
         """Check open findings against their files as they are now."""
@@ -116,13 +126,16 @@ class Ledger:
         ]
         self.look(entries)
         for entry in entries:
-            if entry.status == "open" and entry.stale:
+            if entry.status != "open" or not entry.stale:
+                continue
+            if entry.anchor:
                 self._set(entry, "fixed", "the quoted code is gone", lapsed=True)
-        for entry in self._lapsed(project):
-            text = None if entry.file in pending else _read(project, entry.file)
-            if text is not None and source.digest(text) == entry.reviewed:
-                _follow([entry], text)
-                self._set(entry, "open", None)
+            else:  # nothing says that it no longer holds
+                entry.stale, entry.reviewed = False, entry.seen
+                self._save(entry)
+        for (_, path), lapsed in groupby(sorted(self._lapsed(project), key=_file), _file):
+            if path not in pending and (text := _read(project, path)) is not None:
+                self._revive(list(lapsed), text)
 
     def _lapsed(self, project: str) -> list[Entry]:
         return self.where(
@@ -139,10 +152,7 @@ class Ledger:
     def rename(self, project: str, old: str, new: str, text: str) -> None:
         for entry in self.known(project, old, text):
             entry.file = new
-            if entry.lapsed and not entry.stale:
-                self._set(entry, "open", None)
-            else:
-                self._save(entry)
+            self._save(entry)
 
     def settle(
         self,

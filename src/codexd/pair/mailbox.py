@@ -72,12 +72,18 @@ class Mailbox:
 
     def remind(self, entry: Entry) -> None:
         for row in self._deliveries.where("finding = ? AND heard", entry.id):
-            self._queue(entry, Author(row.session, row.agent), "reminder")
+            author = Author(row.session, row.agent)
+            if self._sessions.hearer(author, entry.project).session == row.session:
+                self._queue(entry, author, "reminder")
 
     def pass_to_parent(self, subagent: Author) -> None:
         """All its open findings, heard or not: the parent answers for them now."""
         rows = self._deliveries.where("session = ? AND agent = ?", subagent.session, subagent.agent)
         self._forward(rows, subagent.session)
+
+    def subagents_owed(self, session: str) -> set[Author]:
+        rows = self._deliveries.where("session = ? AND NOT heard AND agent != ''", session)
+        return {Author(session, row.agent) for row in rows}
 
     def inherit(self, session: str, project: str) -> None:
         """Give a new session what the project's ended sessions never heard."""
@@ -112,7 +118,7 @@ class Mailbox:
 
     def take(self, author: Author, items: Sequence[Item], reader: delivery.Reader) -> Letter:
         chosen = delivery.fit(items, reader)
-        ids = {source.digest(i.finding.id, author.session, author.agent, i.kind) for i in chosen}
+        ids = {_Delivery(i.finding.id, "", author.session, author.agent, i.kind).id for i in chosen}
         self._in_transit |= ids
         return Letter(chosen, len(items) - len(chosen), ids=ids)
 

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from codexd.protocol.findings import Finding, Problem, rank
+from codexd.protocol.findings import Finding, rank
 from codexd.review.anchors import squeeze
 from codexd.review.answers import Placed
 
 _ALIKE = 0.6
+_RELATED = 0.15
 
 
 def match(reported: Sequence[Placed], known: Sequence[Finding]) -> dict[int, str]:
@@ -28,23 +29,29 @@ def match(reported: Sequence[Placed], known: Sequence[Finding]) -> dict[int, str
 
 
 def _score(placed: Placed, known: Finding) -> float:
+    """0 for two different problems. Taking them for one would silence the new one."""
     new = placed.problem
     if placed.repeats == known.id:
         return 10
-    if new.anchored and known.anchored and not known.stale:
-        if new.line > known.line_end or new.line_end < known.line:
-            return 0
-    elif not (new.quote and squeeze(new.quote) == squeeze(known.quote)):
-        # The code is not the same, so only the wording can tell.
-        likeness = _likeness(new, known)
-        return likeness if likeness >= _ALIKE and (known.stale or not known.anchored) else 0
-    likeness = _likeness(new, known)
-    # A worse problem in other words is a second problem on the same line, not a rewording.
-    if rank(new.severity) < rank(known.severity) and likeness < _ALIKE:
+    titles = _likeness(new.title, known.title)
+    in_place = new.anchored and known.anchored and not known.stale
+    if in_place and (new.line > known.line_end or new.line_end < known.line):
         return 0
-    return 2 + likeness
+    shorter, longer = sorted(map(squeeze, (new.quote, known.quote)), key=len)
+    same_code = bool(shorter) and (shorter in longer if in_place else shorter == longer)
+    if titles >= _ALIKE:
+        return (
+            titles + 2 * same_code
+            if same_code or in_place or known.stale or not known.anchored
+            else 0
+        )
+    called_new = placed.repeats == ""
+    if not same_code or rank(new.severity) < rank(known.severity):
+        return 0
+    wording = _likeness(f"{new.title} {new.body}", f"{known.title} {known.body}", shortest=4)
+    return 0 if called_new and (wording < _RELATED or shorter != longer) else 1 + wording
 
 
-def _likeness(one: Problem, other: Problem) -> float:
-    ours, theirs = (set(re.findall(r"\w+", problem.title.lower())) for problem in (one, other))
+def _likeness(one: str, other: str, shortest: int = 1) -> float:
+    ours, theirs = (set(re.findall(rf"\w{{{shortest},}}", text.lower())) for text in (one, other))
     return len(ours & theirs) / max(len(ours | theirs), 1)

@@ -16,7 +16,7 @@ from codexd.project import state_files
 from codexd.project.marker import Project
 from codexd.project.state_files import Sentinel
 from codexd.protocol.events import PauseChanged, Publish
-from codexd.protocol.status import Pause
+from codexd.protocol.status import Pause, resume_command
 from codexd.protocol.text import one_line
 from codexd.store import Store
 
@@ -45,7 +45,7 @@ class _Record(Struct, frozen=True):
 def explain(pause: Pause) -> str:
     when = datetime.fromtimestamp(pause.until or 0).strftime("%a %H:%M")
     ending = {
-        "manual": "Run `codexd resume` to go on.",
+        "manual": f"Run `{resume_command(pause)}` to go on.",
         "login": "Edits are kept, and are reviewed after that.",
         "failures": f"Edits are kept. The next try is at {when}; `codexd resume` tries now.",
     }.get(pause.kind, f"Edits are kept, and are reviewed at {when}.")
@@ -74,15 +74,15 @@ class Pauses:
     def forget(self, root: str) -> None:
         self._store.remember(f"pause:{root}", None)
 
-    def current(self, project: Project, home: str) -> Pause | None:
-        """What stops a background review in this project on this account."""
+    def sync(self, project: Project, home: str) -> Pause | None:
+        """What stops a background review here, after catching up with the sentinel and the time."""
         now, settings = time.time(), project.settings
         stored = record = self._load(project)
         sentinel = state_files.read_sentinel(project)
         automatic = sentinel if sentinel and sentinel.kind in _SENTINEL_KINDS else None
         if record.written and not sentinel:
             self._accounts.resume(record.home, settings)
-            record = replace(record, standing=rules.Standing())
+            record = replace(record, standing=rules.step(record.standing, rules.Resumed(), now))
         elif automatic and not record.written:
             record = replace(record, standing=_adopt(automatic, project), version=__version__)
         tick = rules.Tick(settings.failures_pause_ttl_ms / 1000, record.version != __version__)
@@ -107,7 +107,7 @@ class Pauses:
 
     def _manual(self, in_project: bool, now: float) -> Pause | None:
         if since := self._store.fact(_EVERYWHERE, float):
-            return Pause("manual", "every project was paused with `codexd pause --all`", since)
+            return Pause("manual", "every project was paused by hand", since, everywhere=True)
         return Pause("manual", "this project was paused by hand", now) if in_project else None
 
     def _announce(self, project: Project, old: Pause | None, new: Pause | None) -> None:
@@ -132,7 +132,7 @@ class Pauses:
         standing = rules.step(record.standing, event, time.time())
         if standing != record.standing:
             self._save(project, replace(record, standing=standing))
-        return self.current(project, home)
+        return self.sync(project, home)
 
     def pause(self, project: Project) -> None:
         state_files.write_sentinel(project, None)
@@ -142,7 +142,8 @@ class Pauses:
         record = self._load(project)
         for account in {home, record.home or home}:
             self._accounts.resume(account, project.settings)
-        self._save(project, replace(record, standing=rules.Standing(), written=False))
+        standing = rules.step(record.standing, rules.Resumed(), time.time())
+        self._save(project, replace(record, standing=standing, written=False))
 
     @property
     def everywhere(self) -> bool:

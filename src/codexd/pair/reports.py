@@ -16,7 +16,7 @@ _RECENT = 5
 
 
 def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Status:
-    pause, key = pair.pauses.current(project, home), project.key
+    pause, key = pair.pauses.sync(project, home), project.key
     reviews = pair.journal.reviews
     failures = reviews.where("project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1", key)
     tally = (

@@ -10,12 +10,12 @@ import structlog
 from anyio.abc import TaskGroup
 
 from codexd.codex import pause as rules
-from codexd.codex.caller import Caller
+from codexd.codex.caller import Account, Caller
 from codexd.codex.failures import Failure
 from codexd.pair import debounce
 from codexd.pair.batch import Batch
 from codexd.pair.changes import Change
-from codexd.project import marker
+from codexd.project import marker, settings
 from codexd.project.marker import Project
 
 if TYPE_CHECKING:
@@ -56,9 +56,9 @@ class Scheduler:
         self._next_release = 0
         self._pair.changed.fire()
 
-    def retry_failed(self, project: str) -> None:
+    def retry_failed(self, project: str, *, only_outages: bool = False) -> None:
         for change in self._changes.where("project = ? AND state = 'failed'", project):
-            if change.failures < _MAX_FAILURES:
+            if change.failures < _MAX_FAILURES and (change.outage or not only_outages):
                 self._changes.set_state(change, "held")
 
     def _step(self, now: float) -> float:
@@ -87,12 +87,16 @@ class Scheduler:
     def _release(self, paused: dict[str, str]) -> None:
         for root, home in paused.items():
             if project := marker.reopen(root, {}):
-                self._pair.pauses.current(project, home)
+                pause = self._pair.pauses.sync(project, home)
+                if pause and pause.kind == "login" and home not in self._checking_login:
+                    self._checking_login.add(home)
+                    self._tasks.start_soon(self._check_login, home)
             else:
                 self._pair.pauses.forget(root)
         for slot in self._changes.slots("state = 'held' GROUP BY project, session"):
-            change = self._changes.get(slot.id)
-            if change and self._admit(change) is not None:
+            [change] = self._changes.where("id = ?", slot.id)
+            project = marker.reopen(slot.project, change.origin.variables)
+            if not project or self._admit(project, change):
                 group = "state = 'held' AND project = ? AND session = ?"
                 self._move(self._changes.where(group, slot.project, slot.session), held=False)
 
@@ -108,23 +112,32 @@ class Scheduler:
                 continue
             waiting = [slot for slot in waiting if slot not in slots]
             batch = [change for slot in slots if (change := self._changes.get(slot.id))]
-            match self._admit(batch[0]):
-                case None:
-                    self._move(batch, held=True)
-                case (project, caller):
-                    self._start(project, caller, batch)
-                case _:
-                    for change in batch:
-                        log.info(
-                            "change_dropped", project=root, reason="the project is off or gone"
-                        )
-                        self._changes.finish(change, None)
-                    self._pair.changed.fire()
+            project = marker.find(root, batch[0].origin.variables)
+            if not project or project.key != root or project.off:
+                self._give_up(batch, project if project and project.key == root else None)
+            elif caller := self._admit(project, batch[0]):
+                self._start(project, caller, batch)
+            else:
+                self._move(batch, held=True)
+
+    def _give_up(self, batch: list[Change], project: Project | None) -> None:
+        """In a project that is only off for now, the change keeps its baseline."""
+        for change in batch:
+            if project:
+                self._pair.journal.skipped(
+                    project, change.path, change.origin.tool, f"off: {project.off}"
+                )
+                change.outage = True
+                self._changes.set_state(change, "failed")
+            else:
+                log.info("change_dropped", project=change.project, reason="the project is gone")
+                self._changes.finish(change, None)
+        self._pair.changed.fire()
 
     @property
     def _most(self) -> int:
         """Batches beyond what the pool can run would only miss later edits."""
-        return max(1, self._pair.limits().max_turns - 1)
+        return settings.load({}).settings.background_turns
 
     def _move(self, changes: list[Change], *, held: bool) -> None:
         with self._pair.store.transaction():
@@ -132,31 +145,26 @@ class Scheduler:
                 self._changes.set_state(change, "held" if held else "waiting")
         self._pair.changed.fire()
 
-    def _admit(self, change: Change) -> tuple[Project, Caller] | bool | None:
-        """What to run a change with; None if it must wait; False if its project is no more."""
-        project = marker.reopen(change.project, change.origin.variables)
-        if not project:
-            return False
+    def _admit(self, project: Project, change: Change) -> Caller | None:
+        """Whose Codex to run a change on, or None if it must wait."""
         caller = self._pair.codex.callers.find(change.origin.account)
         if not caller:
             return None
-        pause = self._pair.pauses.current(project, caller.account.home)
-        if pause and pause.kind == "login" and caller.account.home not in self._checking_login:
-            self._checking_login.add(caller.account.home)
-            self._tasks.start_soon(self._check_login, caller)
+        pause = self._pair.pauses.sync(project, caller.account.home)
         probing = pause and pause.kind == "failures" and rules.probe_due(pause, time.time())
         if pause and not (probing and not self._running[project.key]):
             return None
-        return project, caller
+        return caller
 
-    async def _check_login(self, caller: Caller) -> None:
+    async def _check_login(self, home: str) -> None:
         try:
-            await self._pair.codex.recheck_login(caller)
+            if caller := self._pair.codex.callers.find(Account(home, frozenset(), "")):
+                await self._pair.codex.recheck_login(caller)
         except Failure as failure:
             log.warning("login_check_failed", error=str(failure))
         except Exception:
             log.exception("login_check_failed")
-        self._checking_login.discard(caller.account.home)
+        self._checking_login.discard(home)
 
     def _start(self, project: Project, caller: Caller, batch: list[Change]) -> None:
         with self._pair.store.transaction():

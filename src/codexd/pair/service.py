@@ -13,7 +13,6 @@ from codexd.pair.pauses import Pauses
 from codexd.pair.scheduler import Scheduler
 from codexd.pair.sessions import Sessions
 from codexd.pair.shell import Shell
-from codexd.project import settings
 from codexd.project.marker import Project
 from codexd.protocol.events import Publish
 from codexd.pulse import Pulse
@@ -44,10 +43,6 @@ class Pair:
         """List a project among those that `--all` covers."""
         if not self.store.fact(f"project:{project.key}", bool):
             self.store.remember(f"project:{project.key}", True)
-
-    @staticmethod
-    def limits() -> settings.Settings:
-        return settings.load({}).settings
 
     @property
     def has_work(self) -> bool:

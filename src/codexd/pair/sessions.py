@@ -2,6 +2,7 @@
 
 import os
 import time
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -34,6 +35,8 @@ class Session(Struct):
     """The host's process, for hosts that may never say that a session ended."""
     projects: list[str] = []
     ended_agents: list[str] = []
+    open_commands: dict[str, list[float]] = {}
+    """By agent, when each command began that has not been heard to end."""
     nudges: int = 0
     """Wakes and blocks since a person last typed a prompt."""
     task: str = ""
@@ -61,13 +64,17 @@ class Sessions:
             return author
         if not session.ended:
             return Author(session.id) if author.agent in session.ended_agents else author
-        later = [
-            other
-            for other in self._table.where("seen >= ? AND id != ?", session.ended, session.id)
-            if other.started > max(session.ended, session.started) and project in other.projects
-        ]
-        heir = min(later, key=lambda other: other.started, default=None)
-        return self.hearer(Author(heir.id), project) if heir else Author(session.id)
+        heir = session
+        for other in sorted(
+            self._table.where("seen >= ?", session.ended), key=attrgetter("started")
+        ):
+            if (
+                heir.ended
+                and other.started > max(heir.ended, heir.started)
+                and project in other.projects
+            ):
+                heir = other
+        return Author(heir.id)
 
 
 def _dead(pid: int | None) -> bool:

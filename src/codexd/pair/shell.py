@@ -1,5 +1,6 @@
 """Edits made through the shell: a file belongs to whoever's command ran when it changed."""
 
+import itertools
 import re
 import sys
 import time
@@ -19,12 +20,12 @@ from codexd.project import scope
 from codexd.project.marker import Project
 from codexd.pulse import Pulse
 from codexd.review import tree
-from codexd.review.tree import Held, Observed, Tree
+from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Tree
 
-MAX_FILES_PER_COMMAND = 32
 _MAX_LOGGED = 1000
 _CLAIMABLE_FOR = 3600
 _MAX_OBSERVED = 5000
+_OBSERVED_CHARACTERS = 8_000_000
 _MAX_TREES = 16
 # Between a command's end and its hook's arrival, perhaps through a cold start.
 _HOOK_LAG = 2.0
@@ -32,7 +33,7 @@ SAME_MOMENT = 0.02
 """Seconds by which two readings of a command's start may differ."""
 _LINUX_COARSE_CLOCK = 5
 _MOVES_FILES_ONLY = re.compile(
-    r"\s*(cd\s.*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
+    r"\s*((cd|head|tail|grep|echo|true)\b[^<>`$]*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
     r"|status|log|branch)\b[^<>`$]*(2>&1)?\s*|)"
 )
 log = structlog.get_logger()
@@ -58,7 +59,7 @@ def only_moves_files(command: str) -> bool:
 
 @dataclass
 class Window:
-    """The time in which a shell command ran."""
+    """The time in which a shell command ran. One that ends before it starts claims nothing."""
 
     origin: Origin
     start: float
@@ -74,7 +75,7 @@ class _Watch:
     """Waiting for a scan."""
     observed: list[tuple[Observed, set[Author]]] = field(default_factory=list)
     """Kept, with who has claimed each, for commands that are still running."""
-    edited: dict[str, Held] = field(default_factory=dict)
+    edited: dict[str, tree.Stamp | None] = field(default_factory=dict)
     overtaken: dict[str, str] = field(default_factory=dict)
     """The text that an edit found, in files edited while a window was waiting."""
     wanted: bool = False
@@ -100,18 +101,15 @@ class Shell:
     def snapshot(self, project: Project) -> None:
         self._scan_soon(project, file_clock()).sweep = True
 
-    def command_ran(self, project: Project, window: Window | None) -> None:
-        """With no window, what the command changed is nobody's edit."""
-        watch = self._scan_soon(project, window.start if window else file_clock())
-        if window:
-            watch.windows.append(window)
+    def command_ran(self, project: Project, window: Window) -> None:
+        self._scan_soon(project, window.start).windows.append(window)
 
     def edited(self, project: Project, path: str, before: str | None, author: Author) -> None:
         """An edit hook has accounted for the file as it is now."""
         if not (watch := self._watches.get(project.key)):
             return
         now = tree.stamp(project.root / path)
-        watch.edited[path] = Held(now, self._changes.last_text(project.key, path))
+        watch.edited[path] = now
         watch.observed = [o for o in watch.observed if (o[0].path, o[0].stamp) != (path, now)]
         if before is not None and any(w.origin.author == author for w in watch.windows):
             watch.overtaken.setdefault(path, before)
@@ -150,21 +148,25 @@ class Shell:
             except Exception as error:
                 log.exception("scan_failed", project=watch.project.key)
                 problem = f"edits made through the shell cannot be seen: {error}"
-                self._journal.write(watch.project, level="warning", reason=problem)
+                if self._mailbox.notify(watch.project.key, problem, once=problem):
+                    self._journal.write(watch.project, level="warning", reason=problem)
             del watch.windows[: len(windows)]
             self._changed.fire()
         watch.scanning = False
 
     async def _scan(self, watch: _Watch, windows: list[Window]) -> None:
         project = watch.project
-        known = {p: watch.edited.pop(p) for p in list(watch.edited) if p not in watch.overtaken}
+        known = {
+            path: Held(watch.edited.pop(path), self._changes.last_text(project.key, path))
+            for path in watch.edited.keys() - watch.overtaken.keys()
+        }
         found = await anyio.to_thread.run_sync(watch.tree.scan_all, known, project.ignore)
         for change in found:
             if change.path in watch.overtaken and change.before is not None:
                 self._changes.rewind(
                     project.key, change.path, watch.overtaken[change.path], change.before
                 )
-            elif change.path not in watch.edited or watch.edited[change.path].stamp != change.stamp:
+            elif change.path not in watch.edited or watch.edited[change.path] != change.stamp:
                 watch.observed.append((change, set()))
         if len(watch.windows) == len(windows):
             watch.overtaken.clear()
@@ -172,30 +174,41 @@ class Shell:
             await self._claim(watch, window)
         self._changes.unshelve(project)
         oldest = time.time() - _CLAIMABLE_FOR
-        watch.observed = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
+        recent = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
+        sizes = itertools.accumulate(len(o[0].before or "") for o in reversed(recent))
+        watch.observed = recent[sum(size > _OBSERVED_CHARACTERS for size in sizes) :]
         if watch.sweep and len(watch.windows) == len(windows):
             watch.sweep = False
             self._ledger.sweep(project.key, self._changes.unreviewed(project.key))
 
     async def _claim(self, watch: _Watch, window: Window) -> None:
         project, origin = watch.project, window.origin
-        befores: dict[str, str | None] = {}
+        claimed: dict[str, Observed] = {}
         for change, claimants in watch.observed:
             if window.start <= change.at <= window.end and origin.author not in claimants:
                 claimants.add(origin.author)
-                befores.setdefault(change.path, change.before)
+                claimed.setdefault(change.path, change)
         queued = over = 0
-        for number, (path, before) in enumerate(befores.items()):
-            counts = (project.root / path).exists() and not scope.excluded(
-                path, project.ignore, project.include
+        for number, change in enumerate(claimed.values()):
+            # The file may lie in a project within this one.
+            place = self._intake.locate(
+                f"{project.key}/{change.path}", origin.tool, origin.variables
             )
-            if counts and queued >= MAX_FILES_PER_COMMAND:
+            if not place or place[0].off:
+                continue
+            owner, path = place
+            costs = change.stamp and not (
+                change.moved or scope.excluded(path, owner.ignore, owner.include)
+            )
+            if costs and queued >= MAX_FILES_AT_ONCE:
                 over += 1
-                reason = f"over the cap of {MAX_FILES_PER_COMMAND} files for one shell command"
+                reason = f"over the cap of {MAX_FILES_AT_ONCE} files for one shell command"
                 if number < _MAX_LOGGED:
-                    self._journal.skipped(project, path, origin.tool, reason)
-            elif counts or number < _MAX_LOGGED:
-                queued += self._intake.edit(project, path, before, origin) is None and counts
+                    self._journal.skipped(owner, path, origin.tool, reason)
+            elif costs or number < _MAX_LOGGED:
+                queued += self._intake.edit(owner, path, change.before, origin) is None and bool(
+                    costs
+                )
             await anyio.lowlevel.checkpoint()
         if over:
             notice = (

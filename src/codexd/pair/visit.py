@@ -5,7 +5,7 @@ import shutil
 import sys
 import time
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 
 from msgspec.structs import replace
@@ -31,10 +31,9 @@ class Live:
     """What is worth knowing about an author only while the daemon runs."""
 
     last_hook: float | None = None
-    open_commands: list[float] = field(default_factory=list)
-    """When each command began that has not been heard to end."""
     waiter: object = None
     gating: bool = False
+    may_inherit: bool = False
     stopped_at: float = 0
 
 
@@ -102,18 +101,29 @@ class Visit:
         self.session = self.pair.sessions.get(self.session.id) or self.session
         return self.session
 
+    @property
+    def open_commands(self) -> list[float]:
+        return self.session.open_commands.get(self.author.agent, [])
+
+    @open_commands.setter
+    def open_commands(self, starts: list[float]) -> None:
+        if starts != self.open_commands:
+            by_agent = self.session.open_commands | {self.author.agent: starts[:100]}
+            self.session.open_commands = {agent: s for agent, s in by_agent.items() if s}
+            self.pair.sessions.put(self.session)
+
     def compare(self, start: float | None) -> None:
         """Look for what a shell command begun at `start` changed. With None, it is nobody's."""
         origin = replace(self.origin, tool="Bash")
         for project in self.projects.values():
-            window = Window(origin, start, time.time()) if start else None
+            window = Window(origin, start, time.time()) if start else Window(origin, time.time(), 0)
             self.pair.shell.command_ran(project, window)
 
     def flush(self) -> None:
         """The author's turn is over, so its files need not settle any longer."""
-        if self.live.open_commands:
-            self.compare(min(self.live.open_commands))
-            self.live.open_commands.clear()
+        if self.open_commands:
+            self.compare(min(self.open_commands))
+            self.open_commands = []
         self.pair.shell.hurry(self.author)
         self.pair.changes.hurry("instr(authors, ?)", self.author.key)
         self.pair.changed.fire()
@@ -134,6 +144,9 @@ class Visit:
 
     def unheard(self) -> list[Item]:
         items = self.pair.mailbox.unheard(self.author) if self.event.room else []
+        for key in {item.finding.project for item in items} - self.projects.keys():
+            if project := marker.reopen(key, self._env):  # one that a shell command reached into
+                self.projects[key] = project
         return [item for item in items if item.finding.project in self.projects]
 
     def reply(self, items: list[Item], *, blocking: bool = False) -> Reply:

@@ -91,6 +91,8 @@ def names(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0
 
 
 def commit_of(folder: Path, revision: str) -> str | None:
+    if ".." in revision:  # a range, of which rev-parse would print both ends
+        return None
     args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
     return run(folder, *args, ok=(0, 1)).decode().strip() or None
 
@@ -136,17 +138,20 @@ def blobs(
     return found
 
 
-def ignored(root: Path, paths: Iterable[str]) -> set[str]:
-    """Those of `paths` that git ignores. Each is put to the repository nearest to it."""
+def ignored(root: Path, paths: Iterable[str]) -> dict[str, str]:
+    """Those that git ignores, or may, with the reason. Each is put to its nearest repository."""
     groups: dict[Path, dict[str, str]] = {}
     for path in paths:
         if repository := repository_of((root / path).parent):
             inside = f"./{(root / path).relative_to(repository.top)}"
             groups.setdefault(repository.top, {})[inside] = path
-    return {
-        group[name]
-        for top, group in groups.items()
-        for name in names(
-            top, "check-ignore", "-z", "--stdin", stdin="\0".join(group).encode(), ok=(0, 1)
-        )
-    }
+    reasons: dict[str, str] = {}
+    for top, group in groups.items():
+        try:
+            found = names(
+                top, "check-ignore", "-z", "--stdin", stdin="\0".join(group).encode(), ok=(0, 1)
+            )
+            reasons |= {group[name]: "ignored by git" for name in found}
+        except GitError as error:
+            reasons |= dict.fromkeys(group.values(), f"git may ignore it, but {error}")
+    return reasons

@@ -59,7 +59,7 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
 
 
 def missing(path: str) -> str:
-    return f"There is no {MARKER} at or above {path}. Run `codexd init` there to opt in."
+    return f"There is no {MARKER} at or above {path}. Run `codexd init` in a project to opt in."
 
 
 def reopen(root: str, env: Mapping[str, str]) -> Project | None:

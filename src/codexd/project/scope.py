@@ -27,7 +27,6 @@ _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go
 _LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
 _MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
 
-GIT_IGNORED = "ignored by git"
 MAX_WALK = 500_000
 _MAX_FILES_WITHOUT_GIT = 100_000
 
@@ -109,13 +108,19 @@ def walk(root: Path, ignore: str = "") -> list[str]:
     return found
 
 
+def linked_secrets(root: Path) -> dict[str, str]:
+    """Files with plain names that a link such as `.env` points at, each with the reason to log."""
+    hidden = hidden_paths(root, building=False) or []
+    return {path: "secret file, going by a link to it" for path in hidden if not excluded(path)}
+
+
 def hidden_paths(root: Path, *, building: bool) -> list[str] | None:
     """What Codex must not read under `root`, or None if the tree is too large to tell.
 
     A reviewer is denied dependency and build folders whole, which spares searching them for
     secrets. A job that is `building` needs those and git's folder.
     """
-    whole = secrets.SECRET_FOLDERS | {FOLDER}
+    whole = {FOLDER}
     if not building:
         whole |= _PRIVATE_FOLDERS | _DEPENDENCY_FOLDERS | _BUILD_FOLDERS
     hidden, folders, seen = [], [""], 0
@@ -137,7 +142,7 @@ def hidden_paths(root: Path, *, building: bool) -> list[str] | None:
             elif not entry.is_dir():
                 if secrets.is_secret_name(name) or (name == ".git" and not building):
                     hidden.append(folder + name)
-            elif name in whole:
+            elif name in whole or secrets.is_secret_folder(name):
                 hidden.append(folder + name)
             elif name not in _DEPENDENCY_FOLDERS and name not in _PRIVATE_FOLDERS:
                 folders.append(f"{folder}{name}/")

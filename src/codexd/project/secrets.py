@@ -72,9 +72,13 @@ def is_secret_name(name: str) -> bool:
     return _SECRET_FILES.match(name) is not None
 
 
+def is_secret_folder(name: str) -> bool:
+    return name.lower() in SECRET_FOLDERS or name.lower().startswith(".env")
+
+
 def is_secret(path: str) -> bool:
     *folders, name = path.lower().split("/")
-    return is_secret_name(name) or not SECRET_FOLDERS.isdisjoint(folders)
+    return is_secret_name(name) or any(map(is_secret_folder, folders))
 
 
 def _looks_random(value: str, *, quoted: bool) -> bool:

@@ -55,6 +55,11 @@ class Settings(ProjectSettings, frozen=True, rename="camel"):
     idle_exit_ms: _Natural = 30 * 60_000
     allow_unsandboxed: bool = False
 
+    @property
+    def background_turns(self) -> int:
+        """One slot is kept for work that someone is waiting on."""
+        return max(1, self.max_turns - 1)
+
 
 VARIABLES = {
     "ASK_CODEX_MODEL": "model",

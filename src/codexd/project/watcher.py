@@ -45,7 +45,7 @@ def folders(project: Project) -> set[Path]:
             and not scope.excluded(f"{path}/", project.ignore)
             and os.access(root / path, os.R_OK | os.X_OK)
         ]
-        kept = set(below) - git.ignored(root, below)
+        kept = set(below) - git.ignored(root, below).keys()
         found |= {root / path for path in kept}
         level = [f"{path}/" for path in kept]
     return found

@@ -16,6 +16,11 @@ class Pause(Struct, frozen=True):
     since: float
     until: float | None = None
     probes: int = 0
+    everywhere: bool = False
+
+
+def resume_command(pause: Pause) -> str:
+    return "codexd resume --all" if pause.everywhere else "codexd resume"
 
 
 class Usage(Struct, frozen=True):
@@ -62,7 +67,7 @@ class DaemonInfo(Struct):
 
 
 class Status(Struct, kw_only=True):
-    """`reason` says why a project is off. `waiting` is held back by a pause or by a restart."""
+    """`reason` says why nothing can be reviewed. `waiting` is held by a pause or a restart."""
 
     state: State
     daemon: DaemonInfo

@@ -50,6 +50,11 @@ class Text:
                 return self._anchor(best)
         return None
 
+    def at(self, line: int) -> Anchor | None:
+        """The first line with any text from `line` on, or the last of all."""
+        index = min(bisect.bisect_left(self._numbers, line), len(self._numbers) - 1)
+        return self._anchor((index, index)) if self._numbers else None
+
     def follow(self, anchor: Anchor) -> Anchor | None:
         """Where the same lines are now, or None if they were changed."""
         spans = self._copies(anchor.code)

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from codexd.codex.failures import Failure
-from codexd.project import secrets
+from codexd.project import secrets, source
 from codexd.protocol.findings import SEVERITIES, Problem, parse_severity
 from codexd.protocol.text import one_line, printable, shorten
 from codexd.review import anchors
@@ -83,7 +83,7 @@ class Placed(Struct):
     problem: Problem
     anchor: anchors.Anchor | None
     repeats: str | None = None
-    """The id of the earlier finding that the reviewer says this is."""
+    """The id of the earlier finding that the reviewer says this is, or "" if it says none."""
     category: str | None = None
 
 
@@ -106,6 +106,15 @@ def clean(text: str, width: int = 8000) -> str:
     return shorten(printable(secrets.mask(text)).strip(), width)
 
 
+def _beside_removal(change: FileChange, text: anchors.Text, quote: str) -> anchors.Anchor | None:
+    """A finding that quotes a removed line is placed on the nearest line that is left."""
+    old, wanted = source.lines(change.before), anchors.squeeze(anchors.without_gutter(quote))
+    for hunk in change.hunks if wanted else ():
+        if wanted in anchors.squeeze("".join(old[hunk.old_start : hunk.old_end])):
+            return text.at(hunk.new_start + 1)
+    return None
+
+
 def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) -> list[Placed]:
     """Each finding at its quote, in the file that it names or else in another that was shown."""
     by_path = {change.path: change for change in changes}
@@ -120,6 +129,8 @@ def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) 
                 texts[path] = anchors.Text(by_path[path].after)
             if anchor := texts[path].place(item.quote, hint):
                 break
+        if not anchor and named in by_path:
+            path, anchor = named, _beside_removal(by_path[named], texts[named], item.quote)
         if anchor:
             line, line_end = anchor.line, anchor.line_end
         elif named in by_path:
@@ -141,5 +152,5 @@ def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) 
             anchored=anchor is not None,
         )
         key = path, line, problem.title + problem.body
-        placed.setdefault(key, Placed(problem, anchor, item.id or None, item.category))
+        placed.setdefault(key, Placed(problem, anchor, item.id, item.category))
     return list(placed.values())

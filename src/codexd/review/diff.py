@@ -3,6 +3,7 @@
 import bisect
 import difflib
 from collections import Counter
+from collections.abc import Mapping
 from typing import NamedTuple
 
 # difflib is quadratic or worse, so it only sees what is left between unique lines.
@@ -99,7 +100,10 @@ def _precedes(one: Hunk, other: Hunk) -> bool:
     return one.old_end <= other.old_start and one.old_start < other.old_start
 
 
-def similarity(one: str, other: str) -> float:
-    """The share of the longer text's lines that both have."""
-    ours, theirs = set(one.split("\n")) - {""}, set(other.split("\n")) - {""}
-    return len(ours & theirs) / max(len(ours), len(theirs), 1)
+def most_alike(text: str, others: Mapping[str, str]) -> str | None:
+    """The one of `others` that `text` is a renamed copy of: they share half their lines or more."""
+    ours, best = set(text.split("\n")) - {""}, (0.0, "")
+    for name, other in others.items():
+        theirs = set(other.split("\n")) - {""}
+        best = max(best, (len(ours & theirs) / max(len(ours), len(theirs), 1), name))
+    return best[1] if best[0] >= 0.5 else None

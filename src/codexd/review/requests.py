@@ -12,7 +12,7 @@ from codexd.review.views import FileChange
 
 T = TypeVar("T")
 
-MAX_REQUEST_BYTES = 64 * 1024
+_MAX_VIEW_BYTES = 64 * 1024
 _MAX_FILES = 50
 _SMALLEST_PART = 1000
 
@@ -42,7 +42,7 @@ def pack(parts: Sequence[Part]) -> list[list[Part]]:
     size = 0
     for part in parts:
         length = len(part.view.encode())
-        full = size + length > MAX_REQUEST_BYTES or not requests or len(requests[-1]) >= _MAX_FILES
+        full = size + length > _MAX_VIEW_BYTES or not requests or len(requests[-1]) >= _MAX_FILES
         if full or requests[-1][-1].change is part.change:
             requests.append([])
             size = 0

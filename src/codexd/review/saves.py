@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import git, source, watcher
+from codexd.project import git, watcher
 from codexd.project.marker import Project
-from codexd.review.tree import Tree
+from codexd.review.tree import MAX_FILES_AT_ONCE, Tree
 
-MAX_FILES = 32
 BREAK_SECONDS = 5
 _LOCK_PATIENCE = 30
 
@@ -34,7 +33,7 @@ class Run:
         if not self._paths.issuperset(paths):
             self._paths.update(paths)
             self._last = now
-        return len(self._paths) <= MAX_FILES
+        return len(self._paths) <= MAX_FILES_AT_ONCE
 
 
 class Saves:
@@ -53,9 +52,7 @@ class Saves:
             if _top(project, save.path.parent) == top
             and watcher.is_wanted(project, str(save.path.relative_to(project.root)))
         ]
-        gone = {save for save in found if not save.path.exists()}
-        texts = {save.before for save in gone}
-        return [_moved(save, texts) for save in sorted(found) if save not in gone]
+        return sorted(save for save in found if save.path.exists())
 
     def _scan(self, project: Project, top: Path) -> list[Save]:
         _wait_for_git(top)
@@ -77,12 +74,3 @@ def _wait_for_git(top: Path) -> None:
         with suppress(OSError):
             while 0 <= time.time() - lock.stat().st_mtime < _LOCK_PATIENCE:
                 time.sleep(0.2)
-
-
-def _moved(save: Save, gone: set[str | None]) -> Save:
-    """A new file with the text of one that went has only been moved."""
-    if gone and not save.before:
-        with suppress(source.NotText):
-            if (text := source.read(save.path.parent, save.path.name)) in gone:
-                return Save(save.path, text)
-    return save

@@ -7,16 +7,18 @@ run in a thread.
 import os
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from codexd.project import git, marker, scope, source
-from codexd.review import diff
+from codexd.review import diff, reflog
 
+MAX_FILES_AT_ONCE = 32
+"""More changed files than this in one go are the work of a tool, such as a formatter."""
 _HELD_CHARACTERS = 16 * 1024 * 1024
 _MAX_EXAMINED = 500
-_STASHES = 5
 _MAX_NESTED = 20
 
 
@@ -40,14 +42,8 @@ class Observed(NamedTuple):
     at: float
     stamp: Stamp | None
     before: str | None
-
-
-class _Move(NamedTuple):
-    """HEAD went from one commit to another: by committing, or by a checkout, pull or reset."""
-
-    old: str | None
-    new: str
-    committed: bool
+    moved: bool = False
+    """It has a new name, and no other change."""
 
 
 def stamp(path: Path) -> Stamp | None:
@@ -62,9 +58,10 @@ class Tree:
     def __init__(self, root: Path, since: float, *, discards: bool = False) -> None:
         """With `discards`, dropping uncommitted work counts as a change, as a stash does."""
         self._root, self._discards = root, discards
-        self._since: float | None = since
-        """Until the first scan: what changed after this is news, and the rest is the snapshot."""
-        self._head: str | None = None
+        self._since = since
+        """What changed before this is the snapshot, and no news."""
+        self._scanned: float | None = None
+        self._reflog = reflog.Reflog(root, since)
         self._held: dict[str, Held] = {}
         self._stashes: list[str] = []
         self._nested: dict[str, Tree] = {}
@@ -74,74 +71,64 @@ class Tree:
         found = self.scan(edited, ignore)
         for prefix, tree in self._nested.items():
             inside = {p[len(prefix) :]: held for p, held in edited.items() if p.startswith(prefix)}
-            found += [seen._replace(path=prefix + seen.path) for seen in tree.scan_all(inside)]
+            with suppress(git.GitError):  # a broken one must not hide the others
+                found += [seen._replace(path=prefix + seen.path) for seen in tree.scan_all(inside)]
         return found
 
     def scan(self, edited: dict[str, Held], ignore: str = "") -> list[Observed]:
         """`edited` are files that an edit hook has accounted for since the last scan."""
-        root, repository = self._root, git.repository_of(self._root)
+        root, repository, began = self._root, git.repository_of(self._root), time.time()
         earlier = self._held | edited
-        head = git.commit_of(root, "HEAD") if repository else None
+        moves = self._reflog.moves(repository) if repository else []
         listed = git.dirty(root, repository) if repository else scope.walk(root, ignore)
         dirty = {path for path in listed if not path.endswith("/")}
-        moves = self._moves(root, repository, head) if repository and head else []
-        committed = {
-            p for move in moves if move.committed for p in git.changed(root, move.old, move.new)
-        }
+        committed = {p for m in moves if m.committed for p in git.changed(root, m.old, m.new)}
 
         watched = dirty | committed | (earlier.keys() if self._discards else set())
         stamps = {path: stamp(root / path) for path in watched}
         fresh = [p for p, now in stamps.items() if p not in earlier or earlier[p].stamp != now]
-        times = {path: _changed_at(root / path, stamps[path]) for path in fresh}
+        times = {
+            path: self._changed_at(path, stamps[path], moved_head=bool(moves)) for path in fresh
+        }
         fresh.sort(key=times.__getitem__, reverse=True)
-        texts = _read(
-            root, ignore, fresh, _HELD_CHARACTERS - sum(len(h.text or "") for h in earlier.values())
-        )
+        room = _HELD_CHARACTERS - sum(len(held.text or "") for held in earlier.values())
+        texts = _read(root, ignore, fresh, room)
 
-        news = [path for path in fresh if times[path] >= (self._since or 0)]
+        merged = self._reflog.merged(repository) if repository else set()
+        news = [p for p in fresh if p not in merged and (self._scanned or times[p] >= self._since)]
         examined = [path for path in news if texts[path] is not None][:_MAX_EXAMINED]
-        start = moves[0].old if moves else head
+        start = moves[0].old if moves else self._reflog.head
         befores = self._befores(root, examined, earlier, texts, start, moves)
+        news = [path for path in news if path not in befores or befores[path] != texts[path]]
+        if not self._discards:
+            gone = {p: h.text for p, h in earlier.items() if p not in dirty and not stamp(root / p)}
+            befores |= _renamed(
+                befores, texts, gone | {p: befores[p] for p in befores if not stamps[p]}
+            )
+
         self._held = {p: Held(stamps[p], texts[p]) if p in texts else earlier[p] for p in dirty}
-        since = time.time() if self._since is None else self._since
         self._nested = {
-            prefix: self._nested.get(prefix) or Tree(root / prefix, since, discards=self._discards)
+            prefix: self._nested.get(prefix)
+            or Tree(root / prefix, self._scanned or self._since, discards=self._discards)
             for prefix in (_repositories(root, listed) if repository else ())
         }
-        self._head, self._since = head, None
-        self._stashes = _stashes(repository) if repository else []
+        self._scanned, self._stashes = began, reflog.stashes(repository) if repository else []
         return [
-            Observed(path, times[path], stamps[path], befores.get(path))
-            for path in news
-            if path not in befores or befores[path] != texts[path]
+            Observed(
+                p, times[p], stamps[p], befores.get(p), p in befores and befores[p] == texts[p]
+            )
+            for p in news
         ]
 
-    def _moves(self, root: Path, repository: git.Repository, head: str) -> list[_Move]:
-        """How HEAD got here since the last scan, with each run of the same kind as one move."""
-        if self._since is None:
-            if head == self._head:
-                return []
-        elif (log := stamp(repository.folder / "logs/HEAD")) and log.ctime < self._since:
-            return []
-        fields = git.names(
-            root, "log", "-g", "-z", "-n200", "--date=unix", "--format=%H %gd %gs", "HEAD"
-        )
-        steps: list[tuple[str, bool]] = []
-        old = self._head
-        for commit, when, *subject in (field.split(" ", 2) for field in fields):
-            if commit == self._head or int(when[6:-1]) < int(self._since or 0):
-                old = commit
-                break
-            steps.append(
-                (commit, "".join(subject).startswith(("commit:", "commit (a", "commit (i")))
-            )
-        moves: list[_Move] = []
-        for commit, committed in reversed(steps or [(head, False)]):
-            if moves and moves[-1].committed == committed:
-                moves[-1] = moves[-1]._replace(new=commit)
-            else:
-                moves.append(_Move(moves[-1].new if moves else old, commit, committed))
-        return moves
+    def _changed_at(self, path: str, now: Stamp | None, *, moved_head: bool) -> float:
+        """For a file that was deleted, or came in a moved folder, only its folders can tell."""
+        full = self._root / path
+        if not now:
+            return next((found.ctime for found in map(stamp, full.parents) if found), 0)
+        if moved_head or path in self._held or now.ctime >= (self._scanned or 0):
+            return now.ctime
+        folders = filter(None, map(stamp, full.parents[: path.count("/")]))
+        return max(found.ctime for found in (now, *folders))
 
     def _befores(
         self,
@@ -150,7 +137,7 @@ class Tree:
         earlier: dict[str, Held],
         texts: dict[str, str | None],
         start: str | None,
-        moves: list[_Move],
+        moves: list[reflog.Move],
     ) -> dict[str, str]:
         """Each file as it would be if only git had touched it."""
         by_git = [(move.old, move.new) for move in moves if not move.committed]
@@ -191,10 +178,20 @@ def _repositories(root: Path, listed: list[str]) -> list[str]:
     ][:_MAX_NESTED]
 
 
-def _changed_at(path: Path, now: Stamp | None) -> float:
-    """A deleted file's time is that of the nearest folder left."""
-    found = now or next(filter(None, map(stamp, path.parents)), None)
-    return found.ctime if found else 0
+def _renamed(
+    befores: dict[str, str], texts: dict[str, str | None], gone: Mapping[str, str | None]
+) -> dict[str, str]:
+    """For each new file that is one of those `gone`, what it held under its old name."""
+    left = {path: text for path, text in gone.items() if text}
+    exact, some = set(left.values()), dict(list(left.items())[:MAX_FILES_AT_ONCE])
+    found = {}
+    for path, before in befores.items():
+        if not before and (text := texts[path]):
+            if text in exact:
+                found[path] = text
+            elif old := diff.most_alike(text, some):
+                found[path] = left[old]
+    return found
 
 
 def _read(root: Path, ignore: str, paths: Iterable[str], room: int) -> dict[str, str | None]:
@@ -208,8 +205,3 @@ def _read(root: Path, ignore: str, paths: Iterable[str], room: int) -> dict[str,
                 continue
             room -= len(text)
     return texts
-
-
-def _stashes(repository: git.Repository) -> list[str]:
-    entries = (source.read_bytes(repository.common / "logs/refs/stash") or b"").splitlines()
-    return [entry.split()[1].decode() for entry in entries[-_STASHES:]]

@@ -25,10 +25,10 @@ def test_two_prompts_get_their_exact_answers_however_wide(desk, pane):
     assert (first["answer"], first["source"], first["pane"]) == (wide, "record", pane)
     assert first["usage"]["output"] == 10
 
-    lines = desk.cli("second").stdout.splitlines()
-    id = lines[0].removeprefix("Job ")
+    second = desk.cli("second")
+    id = second.stderr.split()[1]
     footer = f"Pane {pane}, job {id}: exact, from Codex's record of the turn."
-    assert lines[1:] == ["Re: second", "", footer]
+    assert second.stdout.splitlines() == ["Re: second", "", footer]
     assert f"[codexd {id}]" in desk.tmux.screen(pane)
     assert desk.asked == ["first", "second"]
     assert not desk.world.workers()
@@ -101,7 +101,7 @@ def test_an_approval_is_left_to_the_user(desk, pane):
     note = desk.project.root / "note"
     desk.replies["go"] = [{"shell": "touch note", "args": ESCALATED}, {"text": "Noted."}]
     stopped = desk.cli("go", check=3)
-    id = stopped.stdout.split()[1]
+    id = stopped.stderr.split()[1]
     for text in ("Would you like to run", "$ touch note", "1. Yes", f"codexd wait {id}"):
         assert text in stopped.stderr
     assert "To leave a note" in desk.wait(id)["attention"]
@@ -209,7 +209,7 @@ def test_without_a_record_the_screen_is_read_and_labelled(desk):
     desk.tmux.expect(pane, "Re: earlier")
     desk.replies["now"] = {"say": "Let me see.", "text": "One.\n\nTwo."}
     shown = desk.cli("--wait", "now").stdout
-    assert "\nOne.\n\nTwo.\n\nPane" in shown and "best effort" in shown
+    assert shown.startswith("One.\n\nTwo.\n\nPane") and "best effort" in shown
     assert "earlier" not in shown and PLACEHOLDER not in shown
 
 

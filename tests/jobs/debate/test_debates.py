@@ -27,7 +27,7 @@ def untouched(branch):
 
 
 def template(output):
-    return json.loads(re.search(r"<<'JSON'\n(.*?)\nJSON\n", output, re.S)[1])
+    return json.loads(re.search(r"printf %s '(.*?)' \| codexd", output, re.S)[1])
 
 
 def test_full_consensus_by_doing_as_the_output_says(world, untouched):

@@ -1,5 +1,6 @@
 """Methods that report on projects, and pause and resume them."""
 
+from codexd.codex.failures import Failure
 from codexd.daemon.methods.places import known_projects, project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.pair import reports
@@ -36,6 +37,10 @@ def _status(call: Call, project: Project) -> Status:
     app.pair.know(project)
     report = reports.status(app.pair, project, call.caller.account.home, app.info())
     report.hooks = app.heard
+    try:
+        call.caller.binary()
+    except Failure as failure:
+        report.reason = f"Reviews cannot run: {failure}"
     return report
 
 

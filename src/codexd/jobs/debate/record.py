@@ -107,7 +107,7 @@ class Record(Struct, kw_only=True):
         if self.said.get(1) == digest:
             return
         if not self.sealed:
-            raise self._refusal("already has your analysis; new findings go into a reply")
+            raise self._refusal("already has your analysis; a further round, if any, takes a reply")
         if self.stopped:
             raise self._refusal("was stopped")
         self.said[1], self.assessment = digest, assessment

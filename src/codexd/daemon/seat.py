@@ -1,5 +1,6 @@
 """Becoming the one daemon: the lock decides, and its holder has the socket."""
 
+import errno
 import fcntl
 import os
 import signal
@@ -16,10 +17,12 @@ _PATIENCE = 5.0
 _FIRST_ACTIVATED_FD = 3
 
 
-class Claim:
-    def __init__(self, lock: int, listener: socket.socket, *, bound: bool, legacy: bytes) -> None:
+class Seat:
+    def __init__(
+        self, lock: int, listener: socket.socket, *, bound: bool, handed_over: bytes
+    ) -> None:
         self._lock, self.listener, self.bound = lock, listener, bound
-        self.legacy = legacy
+        self.handed_over = handed_over
         """What the daemon before this one handed over."""
         self._inode = _inode(paths.socket())
 
@@ -34,11 +37,11 @@ class Claim:
             paths.socket().unlink(missing_ok=True)
 
 
-def acquire(*, replace: bool) -> Claim | None:
+def acquire(*, replace: bool) -> Seat | None:
     """None if another daemon is serving. With `replace`, or given a socket, this one takes over."""
     for folder in {paths.home(), paths.socket().parent}:
         _make_private(folder)
-    listener, bound, legacy = _inherited()
+    listener, bound, handed_over = _inherited()
     lock = os.open(paths.lock(), os.O_RDWR | os.O_CREAT, 0o600)
     replace |= listener is not None
     began, asked = time.monotonic(), False
@@ -56,7 +59,7 @@ def acquire(*, replace: bool) -> Claim | None:
         time.sleep(0.01)
     with suppress(OSError):
         os.ftruncate(lock, 0)
-    return Claim(lock, listener or _bind(), bound=bound, legacy=legacy)
+    return Seat(lock, listener or _bind(), bound=bound, handed_over=handed_over)
 
 
 def _make_private(folder: Path) -> None:
@@ -76,13 +79,13 @@ def _inherited() -> tuple[socket.socket | None, bool, bytes]:
     if handed := os.environ.pop(HANDOVER, None):
         descriptor, pipe, bound = map(int, handed.split())
         with open(pipe, "rb") as file:
-            legacy = file.read()
+            handed_over = file.read()
     elif activated:
-        descriptor, bound, legacy = _FIRST_ACTIVATED_FD, False, b""
+        descriptor, bound, handed_over = _FIRST_ACTIVATED_FD, False, b""
     else:
         return None, True, b""
     os.set_inheritable(descriptor, False)
-    return socket.socket(fileno=descriptor), bool(bound), legacy
+    return socket.socket(fileno=descriptor), bool(bound), handed_over
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -96,7 +99,10 @@ def _try_lock(descriptor: int) -> bool:
 def _answers() -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
-        return probe.connect_ex(str(paths.socket())) == 0
+        failed = probe.connect_ex(str(paths.socket()))
+    if failed in (errno.EACCES, errno.EPERM):  # a sandbox is no reason to end a live daemon
+        raise OSError(failed, os.strerror(failed), str(paths.socket()))
+    return not failed
 
 
 def _bind() -> socket.socket:
