@@ -9,6 +9,7 @@ import statistics
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 import psutil
 
@@ -46,8 +47,11 @@ def hook_time(files):
                 world, shim, session.edit_payload(path, one_line_edit(files[path], generator))
             )
 
-        took = medians(200, edit=edit, node=lambda: timed(world, ["node", "-e", "0"]))
+        node = partial(timed, world, ["node", "-e", "0"])
+        python = partial(timed, world, [*shim[:4], "import posix; posix._exit(0)"])
+        took = medians(200, edit=edit, node=node, python=python)
     detail = f"{milliseconds(took['edit'])} against {milliseconds(took['node'])}"
+    detail += f"; Python's own start is {milliseconds(took['python'])}"
     return Row("Edit hook, against node -e 0", took["edit"] / took["node"], "x", detail, 0.45)
 
 

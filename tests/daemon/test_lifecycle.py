@@ -142,12 +142,12 @@ def test_an_upgrade_in_place_hands_over_without_losing_work(world, project, sess
     session.edit("a.py", BUG)
     session.stop()
     eventually(lambda: world.codex.requests)
-    (package / "__init__.py").write_text('__version__ = "9.0.0"\n')
+    (package / "__init__.py").write_text('__version__ = "10.0.0"\n')
     project.session("other").edit("b.py", BUG)
     project.session("other").stop()
     released.set()
     eventually(lambda: len(project.log("concerns")) == 2)
-    assert eventually(lambda: '"9.0.0"' in world.cli("status", "--json").stdout)
+    assert eventually(lambda: '"10.0.0"' in world.cli("status", "--json").stdout)
     assert len(world.codex.requests) == 2
     assert "Boom" in session.prompt().context
 

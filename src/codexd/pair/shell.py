@@ -20,7 +20,7 @@ from codexd.project import scope
 from codexd.project.marker import Project
 from codexd.pulse import Pulse
 from codexd.review import tree
-from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Tree
+from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Stamp, Tree
 
 _MAX_LOGGED = 1000
 _CLAIMABLE_FOR = 3600
@@ -75,7 +75,7 @@ class _Watch:
     """Waiting for a scan."""
     observed: list[tuple[Observed, set[Author]]] = field(default_factory=list)
     """Kept, with who has claimed each, for commands that are still running."""
-    edited: dict[str, tree.Stamp | None] = field(default_factory=dict)
+    edited: dict[str, Stamp | None] = field(default_factory=dict)
     overtaken: dict[str, str] = field(default_factory=dict)
     """The text that an edit found, in files edited while a window was waiting."""
     wanted: bool = False
