@@ -163,3 +163,43 @@ def test_sarif_and_markdown(world, project):
         r"## med: !\[a\](http://b) \<img\>"
         in project.cli("result", id, "--format", "markdown", check=1).stdout
     )
+
+
+def test_a_masked_file_stays_hidden_from_a_job_that_runs_above_its_project(world, project):
+    token = "ghp_" + "a1B2c3" * 6
+    project.write("rotated.py", f"key = '{token[:-1]}0'\n")
+    project.sh("git add -A && git commit -qm key")
+    project.write("rotated.py", f"key = '{token}'\n")
+    world.project("project/service", git=False).session().reviewed("a.py", f"key = '{token}'\n")
+    project.sh("git add service && git commit -qm service && echo c >> old.py")
+    world.codex.script = [{"shell": "cat rotated.py service/a.py"}]
+    assert [o["file"] for o in project.json("review")["excluded"]] == ["rotated.py"]
+    assert token not in world.codex.requests[-1].raw
+
+
+def test_every_listed_path_is_reviewed_or_named(world, project):
+    library = world.project("library", files={"l.py": "l\n"}, marker=False)
+    project.sh("git checkout -qb work")
+    project.sh(f"git -c protocol.file.allow=always submodule add -q {library.root} lib")
+    project.sh("git commit -qm lib && git worktree add -q .claude/w")
+    assert project.json("review", "--base", "main")["verdict"] == "SAFE"
+    project.sh("echo m >> lib/l.py; chmod +x .gitmodules; cp old.py new.py; : > old.py")
+    project.sh("rm same.py; mkdir same.py; touch gone; git add gone; rm gone")
+    result = project.json("review", check=3)
+    assert result["reviewed"] == ["new.py", "old.py", "same.py"]
+    assert [o["file"] for o in result["excluded"]] == [".gitmodules", "gone"]
+    assert [o["file"] for o in result["unreviewed"]] == ["lib/"]
+
+
+def test_a_shallow_clone_is_not_reviewed_whole(world, project):
+    project.sh(
+        f"git commit -qm two --allow-empty && git clone -q --depth 1 {project.root.as_uri()} ../ci"
+    )
+    assert (
+        "--deepen" in world.cli("review", "--commit", "HEAD", cwd=world.home / "ci", check=3).stderr
+    )
+
+
+def test_a_named_file_is_reviewed_in_any_folder(project):
+    project.write("src/build/plan.py", "x\n")
+    assert project.json("review", "src/build/plan.py")["verdict"] == "SAFE"

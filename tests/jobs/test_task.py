@@ -140,3 +140,17 @@ def test_a_codex_that_is_installed_in_its_own_home(world, project):
     world.codex.script = [{"shell": "rg SOURCE > found; cat ~/.codex/config.toml"}, {"text": "ok"}]
     assert "+a.py:SOURCE" in project.json("task", "--mode", "implement", "x")["diff"]
     assert "base_url" not in world.codex.requests[1].outputs[0]
+
+
+def test_a_worktree_task_cannot_read_the_main_checkouts_secrets(world, project):
+    project.sh("git worktree add -q ../w && echo HIDDEN | tee .env ../elsewhere")
+    project.sh("ln -s ../elsewhere ../w/.env")
+    script = "cat .env ../project/.env; touch __init__.py; chmod +x a.py"
+    world.codex.script = [{"shell": script}, {"text": "ok"}]
+    done = world.cli("task", "--mode", "implement", "x", cwd=world.home / "w")
+    assert "HIDDEN" not in world.codex.requests[1].raw
+    assert "2 files changed:\n  __init__.py\n  a.py" in done.stdout
+
+
+def test_the_home_folder_is_refused_before_anything_starts(world):
+    assert "Run this in a project" in world.cli("task", "--mode", "implement", "x", check=2).stderr

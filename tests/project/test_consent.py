@@ -59,3 +59,17 @@ def test_a_missing_codex_is_no_error(world, project):
     world.config(codexBinary="/nowhere/codex")
     done = project.cli("consent", "--json")
     assert (done.stdout, done.stderr) == ('{"available":false,"mode":"ask","delegate":"ask"}\n', "")
+
+
+def test_a_copy_that_is_set_aside_stays_out_of_git_too(project):
+    project.write(".gitignore", ".gitignore\nlocal.yaml\n")
+    project.write(".forge/local.yaml", "key: [unclosed")
+    project.cli("consent")
+    assert project.sh("git status --short") == ""
+
+
+def test_a_repository_of_dotfiles_does_not_spread_one_folders_consent(world):
+    world.run("git", "init", "-q", check=0)
+    one, two = (world.project(name, git=False, marker=False) for name in ("one", "two"))
+    one.cli("consent", "--set", "codex.delegate=always")
+    assert two.json("consent") == ASK

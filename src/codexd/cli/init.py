@@ -12,7 +12,7 @@ from codexd.cli import COULD_NOT_RUN, checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.install import claude, draft, rivals
-from codexd.project import git, marker, settings, source, state_files
+from codexd.project import marker, settings, source, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Health
@@ -93,11 +93,8 @@ def init(
 def _root(path: Path | None) -> Path:
     root, home = (path or Path.cwd()).resolve(), Path.home().resolve()
     if not path:
-        project, repository = marker.find(root, {}), git.repository_of(root)
-        if project:
-            root = project.owner
-        elif repository and not home.is_relative_to(repository.top):
-            root = repository.top
+        project = marker.find(root, {})
+        root = project.owner if project else marker.top(root)
     if home.is_relative_to(root):
         raise click.UsageError(
             f"{root} cannot be a project. Run `codexd init` in a folder below it."

@@ -1,9 +1,11 @@
 """What a turn is asked, and what comes back."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+import anyio.lowlevel
 
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
@@ -50,6 +52,8 @@ def _ignore(*_: object) -> None:
 class Progress:
     """Filled in as turns run, so that it outlives a failure or a cancellation."""
 
+    on_slot: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
+    """Runs when the wait for the pool is over, before Codex does anything."""
     on_activity: Callable[[str], None] = _ignore
     on_retry: Callable[[Failure, float], None] = _ignore
     """Is given the cause and the delay."""

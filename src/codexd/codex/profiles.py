@@ -87,10 +87,10 @@ def without_shell() -> dict[str, object]:
 def confined(ask: Ask, hidden: Iterable[str], codex_files: Iterable[str]) -> dict[str, object]:
     """A permission profile. Blocks briefly, since it looks at which paths exist."""
     writing = ask.access.files == "write"
-    inside = {".": "write" if writing else "read"}
-    for path in hidden:
-        inside[_literal(path, ask.root / path)] = "deny"
+    inside: dict[str, object] = {".": "write" if writing else "read"}
     filesystem: dict[str, object] = {":workspace_roots": inside}
+    for path in hidden:
+        (filesystem if os.path.isabs(path) else inside)[_literal(path, ask.root / path)] = "deny"
     if writing:
         filesystem |= {":root": "read"} | (
             {scratch: "write"} if (scratch := ask.access.scratch) else {}

@@ -88,6 +88,7 @@ class Codex:
                 raise Failure("error", "This Codex's model provider offers no image tool.")
             if pause := self.accounts.count_request(home, ask.settings.max_requests_per_hour):
                 raise Paused(pause)
+            await progress.on_slot()
             try:
                 with anyio.fail_after(seconds):
                     thread = await self._threads.open(worker, ask, model, progress)

@@ -14,7 +14,7 @@ from codexd.codex.caller import file_stamp
 from codexd.codex.failures import Failure
 from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import scope
+from codexd.project import git, scope
 from codexd.protocol.text import one_line
 from codexd.store import Store
 
@@ -126,6 +126,10 @@ def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
     found = scope.hidden_paths(ask.root, building=ask.access.files == "write")
     if found is None:
         return f"{ask.root} has over {scope.MAX_WALK:,} files to check for secrets"
+    repository = git.repository_at(ask.root)
+    if ask.access.files == "write" and repository and (main := repository.main_checkout):
+        found += [str(main / path) for path in scope.hidden_paths(main, building=True) or ()]
+        found = [path for path in found if not ask.root.is_relative_to(path)]
     masked = (ask.root / path for path in ask.access.hidden)
     hidden = {
         *found,

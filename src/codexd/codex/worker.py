@@ -26,7 +26,7 @@ from codexd.pulse import Pulse
 
 T = TypeVar("T")
 
-# In 0.160 the permission profile lets a reviewer read what it must not.
+# Up to 0.167 the permission profile lets a reviewer read what it must not.
 OLDEST_CODEX = (0, 169, 0)
 CALL_DEADLINE = 30.0
 _MAX_LINE = 64 * 1024 * 1024

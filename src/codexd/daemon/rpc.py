@@ -195,6 +195,8 @@ def _parse(line: bytes) -> _Request:
         ) from None
     except (msgspec.DecodeError, UnicodeError) as error:
         raise CodexdError(Code.PARSE_ERROR, str(error)) from None
+    if bytes(memoryview(request.params)[:1]) not in b"{[n":
+        raise CodexdError(Code.INVALID_REQUEST, "`params` must be an object.")
     if request.jsonrpc != "2.0":
         raise CodexdError(Code.INVALID_REQUEST, '`jsonrpc` must be "2.0".')
     return request

@@ -55,7 +55,7 @@ async def start(
         instructions="\n".join(map(prompts.text, instructions)),
         prompt="\n".join(filter(None, [*lead, target.new and prompts.text("other-revision")])),
         schema=answers.SCHEMA,
-        access=Access(hidden=masked.update(store, place.root, target.changes)),
+        access=Access(hidden=masked.update(store, place.root, target.masked)),
     )
     result = ReviewResult(
         target=target.label, pinned=target.pinned, excluded=target.excluded, notes=target.notes

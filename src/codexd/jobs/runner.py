@@ -58,7 +58,9 @@ class Run:
             before_saving()
             self.note(text)
 
-        self._turns.append(Progress(note, lambda cause, _: note(f"trying again: {cause}")))
+        self._turns.append(
+            Progress(on_activity=note, on_retry=lambda cause, _: note(f"trying again: {cause}"))
+        )
         return self._turns[-1]
 
     def note(self, activity: str, state: JobState = "running") -> None:

@@ -1,9 +1,10 @@
 """What a review is of, read once and pinned by a hash. Blocks, so it runs in a thread."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from codexd.jobs.workplace import Workplace
@@ -11,6 +12,7 @@ from codexd.project import git, scope, source
 from codexd.protocol.jobs import Omission
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
+from codexd.review import tree
 from codexd.review.requests import Part, pack, parts_of
 from codexd.review.views import FileChange
 
@@ -18,6 +20,8 @@ MAX_FILES = 2000
 MAX_REQUESTS = 64
 _MAX_CHARACTERS = 64 * 1024 * 1024
 _READ_AT_ONCE = 50
+_UNNAMED = "unreadable: its name is not plain text"
+_NO_FILE = "no file on either side, as with a submodule"
 
 
 @dataclass
@@ -32,6 +36,11 @@ class Target:
     excluded: list[Omission] = field(default_factory=list)
     unreviewed: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    masked: list[str] = field(default_factory=list)
+
+    @cached_property
+    def linked_secrets(self) -> dict[str, str]:
+        return scope.linked_secrets(self.place.root)
 
     @property
     def pinned(self) -> str:
@@ -44,7 +53,7 @@ class Target:
             os.path.relpath(self.place.root / path.replace("\0", ""), self.place.root),
             self.place.root,
         )
-        if path.startswith("..") or self.place.excluded(path):
+        if path.startswith("..") or self.place.excluded(path) or path in self.linked_secrets:
             return None
         with suppress(source.NotText):
             key = self.new or "", path
@@ -59,8 +68,13 @@ class Target:
     def add(self, path: str, before: str, after: str) -> None:
         if reason := scope.excluded_text(after or before):
             self.omit(path, reason)
-        elif (change := FileChange.of(path, before, after)).hunks:
+            return
+        change = FileChange.of(path, before, after)
+        self.masked += [path] * change.masked
+        if change.hunks:
             self.changes.append(change)
+        else:
+            self.omit(path, "no line differs: only a mode, a masked secret or what is staged")
 
 
 def pin(place: Workplace, base: str | None, commit: str | None, paths: Sequence[str]) -> Target:
@@ -92,6 +106,27 @@ def resolve(root: Path, revision: str) -> str:
     raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {root}.{hint}")
 
 
+def _parent(root: Path, commit: str) -> str | None:
+    parent = git.commit_of(root, f"{commit}^")
+    if (
+        not parent
+        and b"\nparent " in git.run(root, "cat-file", "commit", commit).partition(b"\n\n")[0]
+    ):
+        message = "This shallow clone lacks the commit's parent. Run: git fetch --deepen=1"
+        raise CodexdError(Code.UNAVAILABLE, message)
+    return parent
+
+
+def _uncommitted(root: Path, repository: git.Repository) -> list[str]:
+    """A repository within this one is listed, with a slash, if it has work of its own."""
+    listed = git.dirty(root, repository)
+    inner = (
+        (prefix, git.repository_at(root / prefix)) for prefix in tree.repositories(root, listed)
+    )
+    busy = [prefix for prefix, found in inner if found and git.dirty(root / prefix, found)]
+    return [path for path in listed if not path.endswith("/")] + busy
+
+
 def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence[str]) -> Target:
     root, repository = place.root, git.repository_of(place.root)
     if not repository:
@@ -99,7 +134,7 @@ def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence
         raise CodexdError(Code.INVALID_PARAMS, message)
     if commit:
         new = resolve(root, commit)
-        target = Target(place, f"commit {commit}", git.commit_of(root, f"{new}^"), new)
+        target = Target(place, f"commit {commit}", _parent(root, new), new)
     elif base:
         new = resolve(root, "HEAD")
         fork = git.run(root, "merge-base", resolve(root, base), new, ok=(0, 1)).decode().strip()
@@ -110,22 +145,26 @@ def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence
             target.notes.append(f"Uncommitted work ({count(len(dirty), 'file')}) is not included.")
     else:
         target = Target(place, "uncommitted work", git.commit_of(root, "HEAD"))
-    paths = git.changed(root, target.old, target.new) if target.new else git.dirty(root, repository)
+    paths = (
+        git.changed(root, target.old, target.new) if target.new else _uncommitted(root, repository)
+    )
     if only:
         wanted = [Path(os.path.realpath(path)) for path in only]
         paths = [path for path in paths if any(map((root / path).is_relative_to, wanted))]
-    _read(target, paths)
-    _pair_renames(target)
+    deleted = _read(target, paths)
+    _pair_renames(target, deleted)
     if not (paths or target.new):
         target.notes.append("All is committed. Name files, or give --base BRANCH or --commit HEAD.")
     return target
 
 
-def _read(target: Target, paths: Sequence[str]) -> None:
-    root, wanted, size = target.place.root, [], 0
-    linked = scope.linked_secrets(root) if paths else {}
+def _read(target: Target, paths: Sequence[str], named: Collection[str] = ()) -> set[str]:
+    """Returns the files that were deleted. One that was `named` is reviewed in any folder."""
+    root, wanted, deleted, size = target.place.root, [], set(), 0
     for path in sorted(set(paths)):
-        if reason := linked.get(path) or target.place.excluded(path):
+        if reason := target.linked_secrets.get(path) or target.place.excluded(
+            path, named=path in named
+        ):
             target.omit(path, reason)
         elif path.endswith("/"):
             target.unreviewed.append(
@@ -143,32 +182,37 @@ def _read(target: Target, paths: Sequence[str]) -> None:
         for path in some:
             before = blobs.get((target.old or "", path))
             try:
-                after = blobs.get((target.new, path)) if target.new else source.read(root, path)
+                if target.new:
+                    after = blobs.get((target.new, path))
+                else:  # a file that became a folder was deleted
+                    after = None if (root / path).is_dir() else source.read(root, path)
                 if isinstance(after, source.NotText):
                     raise after
                 if after is None and not isinstance(before, str):
-                    raise before or source.NotText(
-                        "unreadable: a submodule, or a name that is not text"
-                    )
+                    unnamed = "\ufffd" in path or "\n" in path
+                    raise before or source.NotText(_UNNAMED if unnamed else _NO_FILE)
             except source.NotText as reason:
                 target.omit(path, str(reason))
                 continue
+            if after is None:
+                deleted.add(path)
             target.add(path, before if isinstance(before, str) else "", after or "")
             if (size := size + len(after or "")) > _MAX_CHARACTERS:
                 raise _too_large(f"has over {size:,} characters", _MAX_CHARACTERS)
+    return deleted
 
 
-def _pair_renames(target: Target) -> None:
+def _pair_renames(target: Target, gone: set[str]) -> None:
     """A file that only moved would otherwise be sent twice over."""
-    deleted = {c.before: c.path for c in target.changes if not c.after}
+    deleted = {c.before: c.path for c in target.changes if c.path in gone}
     moved = {
         c.path: deleted.pop(c.after) for c in target.changes if not c.before and c.after in deleted
     }
     target.excluded += [
         Omission(new, f"renamed from {old}, unchanged") for new, old in moved.items()
     ]
-    gone = {*moved, *moved.values()}
-    target.changes = [change for change in target.changes if change.path not in gone]
+    paired = {*moved, *moved.values()}
+    target.changes = [change for change in target.changes if change.path not in paired]
 
 
 def _whole(place: Workplace, named: Sequence[str]) -> Target:
@@ -192,7 +236,7 @@ def _whole(place: Workplace, named: Sequence[str]) -> Target:
             target.add(path, "", text)
         else:
             inside.append(os.path.relpath(os.path.realpath(file), root))
-    _read(target, inside)
+    _read(target, inside, shown)
     return target
 
 

@@ -67,7 +67,11 @@ def start(
     result = TaskResult(mode=request.mode, thread=ask.resume)
 
     async def work(run: Run) -> None:
-        with tempfile.TemporaryDirectory(prefix="codexd-", ignore_cleanup_errors=True) as scratch:
+        folder = caller.env.get("TMPDIR", "")
+        folder = folder if os.path.isdir(folder) else tempfile.gettempdir()
+        with tempfile.TemporaryDirectory(
+            "", "codexd-", folder, ignore_cleanup_errors=True
+        ) as scratch:
             access = replace(ask.access, scratch=os.path.realpath(scratch))
             await _run(codex, replace(ask, access=access), run, result)
 
@@ -145,9 +149,16 @@ async def _run(codex: Codex, ask: Ask, run: Run, result: TaskResult) -> None:
 
     progress: Progress = run.progress(take_stock)
     run.note("starting")
-    tree = None if ask.access.files == "read" else Tree(ask.root, math.inf, discards=True)
-    if tree:
-        await anyio.to_thread.run_sync(tree.scan_all, {})
+    tree: Tree | None = None
+
+    async def snapshot() -> None:
+        nonlocal tree
+        fresh = Tree(ask.root, math.inf, discards=True)
+        await anyio.to_thread.run_sync(fresh.scan_all, {})
+        tree = fresh
+
+    if ask.access.files != "read":
+        progress.on_slot = snapshot
     try:
         answer = await codex.run(ask, progress)
     finally:

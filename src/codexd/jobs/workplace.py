@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from codexd.codex.caller import WORKER_MARK
-from codexd.project import git, marker, scope, secrets, settings, source
+from codexd.project import marker, scope, secrets, settings, source
 from codexd.project.marker import Project
 from codexd.protocol.jobs import Effort, Start
 from codexd.protocol.rpc import Code, CodexdError
@@ -31,14 +31,9 @@ class Workplace:
         folder = Path(os.path.realpath(cwd))
         if not folder.is_dir():
             raise CodexdError(Code.INVALID_PARAMS, f"{cwd} is not a folder.")
-        project, repository = marker.find(folder, env), git.repository_of(folder)
+        project = marker.find(folder, env)
         project = project if project and not project.off else None
-        # A repository of dotfiles makes no project of all that is below the home folder.
-        if repository and (repository.top != Path.home().resolve() or folder == repository.top):
-            folder = repository.top
-        elif project:
-            folder = project.root
-        return cls(folder, project, (project or settings.load(env)).settings)
+        return cls(marker.top(folder), project, (project or settings.load(env)).settings)
 
     def settings(self, request: Start, effort: Effort, seconds: float) -> settings.Settings:
         """A model that was asked for by name has no fallback."""
@@ -54,12 +49,12 @@ class Workplace:
         text = self.project.context if self.project else ""
         return text and prompts.fence("context", secrets.mask(text))
 
-    def excluded(self, path: str) -> str | None:
+    def excluded(self, path: str, *, named: bool = False) -> str | None:
         project, full = self.project, self.root / path
         if project and full.is_relative_to(project.root):
             inside = str(full.relative_to(project.root))
-            return scope.excluded(inside, project.ignore, project.include)
-        return scope.excluded(path)
+            return scope.excluded(inside, project.ignore, project.include, guess=not named)
+        return scope.excluded(path, guess=not named)
 
     def read_named(self, file: str) -> str:
         """The text of a file that the user named, which may lie outside the project."""

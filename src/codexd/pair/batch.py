@@ -161,7 +161,7 @@ class Batch:
 
         file.parts = await anyio.to_thread.run_sync(view)
         shown = file.parts[0].change
-        masked.update(self._pair.store, self._project.root, [shown])
+        masked.update(self._pair.store, self._project.root, [path] * shown.masked)
         if not shown.hunks:
             self._skip(
                 file.change, "unchanged, but for masked secrets or a final newline", file.text

@@ -18,6 +18,7 @@ CHOICES = {
     "delegate": ("always", "ask", "never"),
 }
 _NAME = "local.yaml"
+_OURS = (_NAME, f"{_NAME}.corrupt-0")
 _MAX_BYTES = 256 * 1024
 
 
@@ -28,8 +29,7 @@ class Consent(NamedTuple):
 
 def location(cwd: Path) -> Path:
     """In the nearest `.forge/`, else in the project's `.codex-pair/`."""
-    project, repository = marker.find(cwd, {}), git.repository_of(cwd)
-    top = repository.top if repository else project.root if project else cwd
+    project, top = marker.find(cwd, {}), marker.top(cwd)
     for folder in (cwd, *cwd.parents):
         if folder.is_relative_to(top) and (folder / ".forge").is_dir():
             return folder / ".forge" / _NAME
@@ -82,17 +82,20 @@ def _save(path: Path, yaml: YAML, document: dict[Any, Any]) -> None:
     path.parent.mkdir(exist_ok=True)
     if path.parent.name == marker.FOLDER:
         state_files.keep_out_of_git(path.parent)
-    elif (repository := git.repository_of(path.parent)) and not git.ignored(path.parent, [_NAME]):
+    elif (repository := git.repository_of(path.parent)) and len(
+        git.ignored(path.parent, _OURS)
+    ) < len(_OURS):
         # `.forge/` has files that are meant to be committed.
         exclude = repository.common / "info/exclude"
         exclude.parent.mkdir(exist_ok=True)
-        if f".forge/{_NAME}" not in (source.read_bytes(exclude) or b"").decode(errors="replace"):
+        if f".forge/{_NAME}*" not in (source.read_bytes(exclude) or b"").decode(errors="replace"):
             with exclude.open("a") as file:
                 file.write(f"\n**/.forge/{_NAME}*\n")
     text = io.BytesIO()
     yaml.dump(document, text)
     draft = path.with_name(f"{_NAME}.{os.getpid()}")
     with draft.open("xb") as output:
+        draft.chmod(path.stat().st_mode if path.exists() else 0o600)
         output.write(text.getvalue())
     draft.replace(path)
 

@@ -60,8 +60,11 @@ def _with_folders(path: str) -> list[str]:
     return [path[: index + 1] for index, char in enumerate(path) if char == "/"] + [path]
 
 
-def excluded(path: str, ignore: str = "", include: str = "") -> str | None:
-    """Why a file is out of scope, going by its name alone. A folder's path ends in a slash."""
+def excluded(path: str, ignore: str = "", include: str = "", *, guess: bool = True) -> str | None:
+    """Why a file is out of scope, going by its name alone. A folder's path ends in a slash.
+
+    Without `guess`, only what is private or ruled out by the user is, and not what looks generated.
+    """
     *folders, name = path.split("/")
     if secrets.is_secret(path):
         return "secret file"
@@ -73,6 +76,8 @@ def excluded(path: str, ignore: str = "", include: str = "") -> str | None:
             return f"matched {FOLDER}/ignore: {rule}"
     if name and not _included(path, include):
         return f"file not in {FOLDER}/include"
+    if not guess:
+        return None
     for folder, step in zip(folders, _with_folders(path), strict=False):
         # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
         if folder in _GENERATED and not _last_rule(ignore, step):
@@ -100,7 +105,11 @@ def walk(root: Path, ignore: str = "") -> list[str]:
     found: list[str] = []
     for folder, folders, files in os.walk(root):
         prefix = f"{folder}/"[len(str(root)) + 1 :]
-        folders[:] = [name for name in folders if not excluded(f"{prefix}{name}/", ignore)]
+        folders[:] = [
+            name
+            for name in folders
+            if name.isprintable() and not excluded(f"{prefix}{name}/", ignore)
+        ]
         found += [prefix + name for name in files if name.isprintable()]
         if len(found) > _MAX_FILES_WITHOUT_GIT:
             message = f"{root} is no git repository and has over {_MAX_FILES_WITHOUT_GIT:,} files"
@@ -118,7 +127,7 @@ def hidden_paths(root: Path, *, building: bool) -> list[str] | None:
     """What Codex must not read under `root`, or None if the tree is too large to tell.
 
     A reviewer is denied dependency and build folders whole, which spares searching them for
-    secrets. A job that is `building` needs those and git's folder.
+    secrets. A job that is `building` needs those and git's folder. Paths outside are absolute.
     """
     whole = {FOLDER}
     if not building:
@@ -139,6 +148,8 @@ def hidden_paths(root: Path, *, building: bool) -> list[str] | None:
                     target = Path(os.path.realpath(entry.path))
                     if target.is_file() and target.is_relative_to(root):
                         hidden.append(str(target.relative_to(root)))
+                    elif target.is_file() and building:  # such a job can read outside the project
+                        hidden.append(str(target))
             elif not entry.is_dir():
                 if secrets.is_secret_name(name) or (name == ".git" and not building):
                     hidden.append(folder + name)

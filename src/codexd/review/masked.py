@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from codexd.review.views import FileChange
 from codexd.store import Store
 
 
-def update(store: Store, root: Path, changes: Iterable[FileChange] = ()) -> frozenset[str]:
-    """Take note of `changes`, and return all such files of the project."""
-    known = store.fact(f"masked:{root}", frozenset[str]) or frozenset()
-    masked = known | {change.path for change in changes if change.masked}
-    masked = frozenset(path for path in masked if (root / path).exists())
-    store.remember(f"masked:{root}", masked or None)
-    return masked
+def update(store: Store, root: Path, paths: Iterable[str] = ()) -> frozenset[str]:
+    """Take note of `paths`, and return all such files under `root`.
+
+    They are kept by absolute path, since a job's root may lie above a project's.
+    """
+    prefix = f"masked:{root}/"
+    for path in paths:
+        store.remember(prefix + path, True)
+    known = store.facts(prefix, bool)
+    for path in known:
+        if not (root / path).exists():
+            store.remember(prefix + path, None)
+    return frozenset(known)

@@ -99,8 +99,14 @@ class Tree:
         examined = [path for path in news if texts[path] is not None][:_MAX_EXAMINED]
         start = moves[0].old if moves else self._reflog.head
         befores = self._befores(root, examined, earlier, texts, start, moves)
-        news = [path for path in news if path not in befores or befores[path] != texts[path]]
-        if not self._discards:
+        if self._discards:  # a new empty file or a new mode counts too, but not a mere touch
+            news = [
+                p
+                for p in news
+                if p not in earlier or texts[p] is None or earlier[p].text != texts[p]
+            ]
+        else:
+            news = [path for path in news if path not in befores or befores[path] != texts[path]]
             gone = {p: h.text for p, h in earlier.items() if p not in dirty and not stamp(root / p)}
             befores |= _renamed(
                 befores, texts, gone | {p: befores[p] for p in befores if not stamps[p]}
@@ -110,7 +116,7 @@ class Tree:
         self._nested = {
             prefix: self._nested.get(prefix)
             or Tree(root / prefix, self._scanned or self._since, discards=self._discards)
-            for prefix in (_repositories(root, listed) if repository else ())
+            for prefix in (repositories(root, listed) if repository else ())
         }
         self._scanned, self._stashes = began, reflog.stashes(repository) if repository else []
         return [
@@ -164,7 +170,7 @@ class Tree:
         return befores
 
 
-def _repositories(root: Path, listed: list[str]) -> list[str]:
+def repositories(root: Path, listed: list[str]) -> list[str]:
     """Those directly within `root`. A linked worktree or a marked folder is another project."""
     declared = (source.read_bytes(root / ".gitmodules") or b"").decode(errors="replace")
     submodules = re.findall(r"^\s*path\s*=\s*(.*\S)", declared, re.MULTILINE)

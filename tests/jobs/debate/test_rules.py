@@ -86,8 +86,18 @@ def test_two_problems_on_one_line_stay_two():
     ]
 
 
+def test_a_wide_finding_does_not_absorb_unrelated_ones():
+    inside = (point("codex", line=line) for line in (11, 12, 13))
+    assert len(table.rows(table_of(point("agent", end=20), *inside))) == 3
+    assert len(table.rows(table_of(point("agent", "low", end=20), point("codex", line=11)))) == 2
+
+
 def test_one_finding_matches_several_and_the_agent_can_correct_that():
-    points = table_of(point("agent", end=20), point("codex", "low"), point("codex", line=20))
+    wide, second = (
+        point("agent", end=20, title="Wrong sums"),
+        point("codex", line=20, title="Wrong"),
+    )
+    points = table_of(wide, point("codex", "low", title="Sums"), second)
     assert shape(points) == [("FINDING-1 ISSUE-1 ISSUE-2", "agreement", "high", None)]
     table.correct(points, {"finding-1": ["ISSUE-2"]})
     assert shape(points) == [

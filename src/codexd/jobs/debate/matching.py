@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from codexd.protocol.debate import Point
+from codexd.protocol.findings import rank
 
 _NEARBY = 3
 
@@ -12,7 +13,7 @@ def propose(points: Sequence[Point], new: Sequence[Point]) -> None:
     """Match one side's new findings with the other side's, by category and place.
 
     A wrong match is a false agreement. So findings that merely lie near each other must also share
-    a word of their titles, and get one such match at most.
+    a word of their titles, and so must a finding's second match.
     """
     pairs = [
         (gap, ours, theirs)
@@ -27,10 +28,12 @@ def propose(points: Sequence[Point], new: Sequence[Point]) -> None:
     pairs.sort(key=lambda pair: (pair[0], -_shared_words(pair[1], pair[2])))
     # First one to one, so that two problems on one line stay two.
     for gap, ours, theirs in pairs:
-        if not (ours.matches or theirs.matches) and (not gap or _shared_words(ours, theirs)):
+        if not (ours.matches or theirs.matches) and (
+            _shared_words(ours, theirs) or _coincide(ours, theirs, gap)
+        ):
             _link(ours, theirs)
     for gap, ours, theirs in pairs:
-        if not gap and not (ours.matches and theirs.matches):
+        if not gap and _shared_words(ours, theirs) and not (ours.matches and theirs.matches):
             _link(ours, theirs)
 
 
@@ -65,6 +68,13 @@ def _link(one: Point, other: Point) -> None:
     if other.id not in one.matches:
         one.matches.append(other.id)
         other.matches.append(one.id)
+
+
+def _coincide(one: Point, other: Point, gap: int) -> bool:
+    """A small remark on a whole function is not the grave problem on one of its lines."""
+    return not gap and (
+        one.line == other.line or abs(rank(one.severity) - rank(other.severity)) < 2
+    )
 
 
 def _gap(one: Point, other: Point) -> int | None:

@@ -43,7 +43,7 @@ def of_agent(target: Target, claims: Sequence[Claim]) -> list[Point]:
 def _quote(target: Target, claim: Claim) -> str:
     """The quote goes on to Codex, so a secret file gets none. Bare line numbers get their text."""
     path = _path(target, claim.file)
-    if secrets.is_secret(path):
+    if secrets.is_secret(path) or path in target.linked_secrets:
         return ""
     if claim.quote.strip() or not (path and claim.line_start):
         return claim.quote

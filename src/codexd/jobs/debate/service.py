@@ -75,6 +75,7 @@ class Debates:
             raise CodexdError(Code.LIMIT, message)
         caller.binary()
         target, about = await anyio.to_thread.run_sync(subject.pin, place, request)
+        masked.update(self._store, place.root, target.masked)
         record = Record(
             id=f"debate-{new_id(4)}",
             project=str(place.root),
@@ -211,7 +212,7 @@ class Debates:
             root=root,
             settings=record.settings,
             instructions=record.instructions,
-            access=Access(hidden=masked.update(self._store, root, target.changes)),
+            access=Access(hidden=masked.update(self._store, root)),
             keep=True,
         )
 

@@ -139,7 +139,7 @@ def lead(target: Target, request: StartDebate) -> str:
 
 
 def freeze(target: Target) -> bytes:
-    changes = [FileChange(c.path, c.before, c.after, c.masked) for c in target.changes]
+    changes = [FileChange(c.path, c.before, c.after) for c in target.changes]
     requests = [[(p.change.path, p.view, p.label) for p in parts] for parts in target.requests]
     return zlib.compress(msgspec.json.encode(_Snapshot(changes, requests)))
 
