@@ -23,9 +23,9 @@ class Hunk(NamedTuple):
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
     """A patience diff: lines that occur once on each side hold the two in step."""
     found: list[Hunk] = []
-    todo = [(0, len(old), 0, len(new), 0)]
-    while todo:
-        a, a_end, b, b_end, depth = todo.pop()
+    spans = [(0, len(old), 0, len(new), 0)]
+    while spans:
+        a, a_end, b, b_end, depth = spans.pop()
         while a < a_end and b < b_end and old[a] == new[b]:
             a, b = a + 1, b + 1
         while a < a_end and b < b_end and old[a_end - 1] == new[b_end - 1]:
@@ -37,7 +37,7 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
         if depth < _MAX_DEPTH and (pairs := _pairs(left, right, repeats=not small)):
             starts = [(a, b), *((a + i + 1, b + j + 1) for i, j in pairs)]
             ends = [*((a + i, b + j) for i, j in pairs), (a_end, b_end)]
-            todo += [(i, k, j, m, depth + 1) for (i, j), (k, m) in zip(starts, ends, strict=True)]
+            spans += [(i, k, j, m, depth + 1) for (i, j), (k, m) in zip(starts, ends, strict=True)]
         elif small:
             steps = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
             found += [Hunk(a + i, a + k, b + j, b + m) for op, i, k, j, m in steps if op != "equal"]
