@@ -142,7 +142,9 @@ def test_a_late_answer_outlives_its_client_and_the_daemon(desk, pane):
     eventually(lambda: desk.asked)
     desk.world.kill_daemon()
     release.set()
-    desk.tmux.expect(pane, "Late: slow")
+    # The answer is drawn before its turn is over, and a prompt in between would join that turn.
+    records = desk.world.home / ".codex/sessions"
+    eventually(lambda: any("task_complete" in f.read_text() for f in records.rglob("*.jsonl")))
     desk.say(pane, "a later turn")
     desk.tmux.expect(pane, "Re: a later turn")
     job = desk.project.json("wait", job["id"])
