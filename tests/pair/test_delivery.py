@@ -160,3 +160,14 @@ def test_a_lowered_wake_on_lowers_what_is_told(world):
     session = world.project(wakeOn="low").session()
     session.edit("a.py", "x = 1  # BUG:low:Small\n")
     assert titles(session.wait()) == ["Small"]
+
+
+def test_an_edit_that_lands_as_a_review_begins_stays_its_own_authors(project):
+    one, two = project.session("one"), project.session("two")
+    one.edit("a.py", "a = 1\n")
+    with project.world.connect() as rpc:
+        project.write("a.py", "a = 2  # BUG:high:Boom\n")
+        rpc.call("flush")
+        rpc.call("edit", path=project.root / "a.py", session="two", before="a = 1\n")
+    project.settle()
+    assert (titles(one.prompt()), titles(two.prompt())) == ([], ["Boom"])

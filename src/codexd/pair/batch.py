@@ -21,7 +21,7 @@ from codexd.protocol.events import ReviewFinished, ReviewStarted
 from codexd.protocol.findings import rank
 from codexd.protocol.status import Review
 from codexd.protocol.text import count, one_line
-from codexd.review import answers, diff, masked, requests
+from codexd.review import answers, diff, masked, requests, tree
 from codexd.review.answers import Answer, Placed
 from codexd.review.views import FileChange
 from codexd.store import new_id
@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from codexd.pair.service import Pair
 
 MAX_PARTS = 8
+# Seconds between a file's being written and the arrival of its hook.
+_HOOK_LAG = 0.5
 _LOG_VERDICTS = {
     "timeout": "timeout",
     "stalled": "timeout",
@@ -107,7 +109,7 @@ class Batch:
             if reason := ruled_out.get(change.path):
                 self._skip(change, reason, None)
                 continue
-            if not (file := self._read(change)):
+            if not (file := await self._read(change)):
                 continue
             self._follow_rename(file)
             known = self._pair.ledger.known(project.key, change.path, file.text)
@@ -124,9 +126,25 @@ class Batch:
                 files.append(file)
         return files
 
-    def _read(self, change: Change) -> _Subject | None:
+    async def _text_of(self, change: Change) -> str | None:
+        """The file now, unless it holds a later edit: that one has its own author and review."""
+        pair, root = self._pair, self._project.root
+        text = source.read(root, change.path)
+        if text == change.latest:
+            return text
+
+        def is_overtaken() -> bool:
+            later = "project = ? AND path = ? AND state != 'running'"
+            return bool(pair.changes.count(later, change.project, change.path))
+
+        if written := tree.stamp(root / change.path):
+            left = min(written.ctime + _HOOK_LAG - time.time(), _HOOK_LAG)
+            await pair.changed.until(is_overtaken, max(left, 0))
+        return change.latest if is_overtaken() else source.read(root, change.path)
+
+    async def _read(self, change: Change) -> _Subject | None:
         try:
-            text = source.read(self._project.root, change.path)
+            text = await self._text_of(change)
         except source.NotText as unreadable:
             self._skip(change, str(unreadable), None)
             return None

@@ -63,7 +63,7 @@ _ASSIGNED = re.compile(
     re.MULTILINE,
 )
 _KEY_BLOCK = re.compile(
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[\s\S]){40,20000}+)-----END"
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[\s\S]){40,20000})-----END"
 )
 _ASCII_LOWER = {code: code + 32 for code in range(65, 91)}
 
