@@ -1,8 +1,12 @@
+import os
 import shutil
 import signal
+import tempfile
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.configuration import set_hypothesis_home_dir
 
 from tests.support.tmux import Tmux
 from tests.support.world import World
@@ -17,6 +21,25 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell ignores Ctrl-C for what it starts in the background, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_configure(config):
+    """Leaves nothing in the temporary folder."""
+    scratch = tempfile.mkdtemp(prefix="cxd")
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    set_hypothesis_home_dir(f"{scratch}/hypothesis")
+    if not config.option.basetemp:
+        config.option.basetemp = f"{scratch}/pytest"
+    # Codex makes this whatever TMPDIR says.
+    sockets = f"/tmp/codex-daemon-{os.getuid()}"
+    if not (hasattr(config, "workerinput") or os.path.exists(sockets)):
+        config.add_cleanup(lambda: _remove_if_empty(sockets))
+
+
+def _remove_if_empty(folder):
+    with suppress(OSError):
+        os.rmdir(folder)
 
 
 @pytest.fixture

@@ -47,7 +47,7 @@ end
 local function await_server(event)
   local ready = starting[event.buf]
   starting[event.buf] = nil
-  if ready and not ready() and vim.wait(5000, ready) then
+  if ready and not ready() and vim.wait(10000, ready) then
     -- The answer shows that the server has read the file as it is before this save.
     local start = { line = 0, character = 0 }
     vim.lsp.buf_request_sync(event.buf, "textDocument/codeAction", {

@@ -7,6 +7,7 @@ import click
 import pytest
 
 from codexd import __version__, cli
+from tests.jobs.debate.branch import Debate
 from tests.support.models import answer, finding
 from tests.support.world import eventually
 
@@ -96,6 +97,19 @@ def test_stats(project, session):
     assert "█ 3 reviews, 2 findings" in project.cli("stats").stdout
 
 
+def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world, project):
+    project.write("a.py", "x = 1\n")
+    project.cli("task", "why")
+    project.cli("review")
+    debate = Debate(project, rounds=1)
+    eventually(lambda: len(world.codex.requests) == 3)
+    assert project.json("stats")["usage_on_request"]["output"] == 20
+    assert debate.submit()["outcome"]
+    assert project.json("stats", "--all")["usage_on_request"]["output"] == 30
+    assert "; 30 out" in project.cli("stats").stdout
+    assert world.project("other").json("stats")["usage_on_request"]["output"] == 0
+
+
 def test_control_characters_never_reach_the_terminal(world, project, session):
     nasty = "\x1b]0;owned\x07\x9b2J\u202e"
     world.codex.script = answer(finding(f"a{nasty}.py", "x = 1", title=nasty))
@@ -132,6 +146,20 @@ def test_every_command_has_help_with_an_example_within_80_columns(name):
     text = command.get_help(click.Context(command, context, name))
     assert f"codexd {name}" in text.partition("Example")[2]
     assert max(map(len, text.splitlines())) <= 80
+
+
+def test_ids_are_completed_but_no_daemon_is_started_for_that(world, project, session):
+    def offered(words):
+        env = {"COMP_WORDS": f"codexd {words} ", "COMP_CWORD": str(len(words.split()) + 1)}
+        lines = project.cli(env=env | {"_CODEXD_COMPLETE": "bash_complete"}).stdout.split()
+        return [line.partition(",")[2] for line in lines]
+
+    assert offered("ack") == []
+    assert not world.processes()
+    session.reviewed("a.py", BUG)
+    assert offered("ack") == offered("findings") == [project.findings()[0]["id"]]
+    job, debate = project.json("task", "why"), Debate(project, rounds=1)
+    assert (offered("result"), offered("debate show")) == ([job["id"]], [debate.id])
 
 
 def test_version_and_completion(world):

@@ -4,7 +4,7 @@ import os
 
 from codexd.codex.profiles import MAX_HIDDEN
 from tests.support.models import answer
-from tests.support.world import CODEX, PROVIDER_KEY
+from tests.support.world import PROVIDER_KEY
 
 SHELL_TOOL = "exec_command(args"
 TOKEN = "ghp_" + "a1B2c3" * 6
@@ -92,16 +92,8 @@ def test_no_process_of_ours_holds_the_hosts_key_and_no_file_the_providers(world,
     assert not [file for file in files if PROVIDER_KEY.encode() in file.read_bytes()]
 
 
-def relay(world, old, new):
-    """Put the real Codex behind a filter that alters what it says."""
-    script = world.bin / "relay"
-    script.write_text(f"#!/bin/sh\n'{CODEX}' \"$@\" | sed -u 's/{old}/{new}/'\n")
-    script.chmod(0o755)
-    world.config(codexBinary=str(script))
-
-
 def test_without_a_confirmed_profile_there_is_no_shell(world, project, session):
-    relay(world, "activePermissionProfile", "somethingElse")
+    world.relay("activePermissionProfile", "somethingElse")
     (world.home / "notes.txt").write_text("HIDDEN")
     sent = attempt(project, "cat ../notes.txt")
     assert "HIDDEN" not in sent
@@ -110,7 +102,7 @@ def test_without_a_confirmed_profile_there_is_no_shell(world, project, session):
 
 
 def test_without_a_sandbox_there_is_no_shell_and_no_task(world, project):
-    relay(world, '"exitCode":0', '"exitCode":1')
+    world.relay('"exitCode":0', '"exitCode":1')
     attempt(project)
     assert SHELL_TOOL not in world.codex.requests[0].raw
     assert "cannot be confined" in project.cli("task", "hello", check=3).stderr
@@ -118,7 +110,7 @@ def test_without_a_sandbox_there_is_no_shell_and_no_task(world, project):
 
 
 def test_an_old_codex_gets_a_clear_message(world, project, session):
-    relay(world, r"codexd\/0\.[0-9]*", r"codexd\/0.99")
+    world.relay(r"codexd\/0\.[0-9]*", r"codexd\/0.99")
     session.reviewed("a.py", "x = 1\n")
     assert "Upgrade Codex" in project.log("spawn_failed")[0]["reason"]
 
@@ -131,5 +123,5 @@ def test_with_too_much_to_hide_or_a_name_that_cannot_be_given_there_is_no_shell(
 
 
 def test_messages_that_a_newer_codex_adds_are_ignored(world, project):
-    relay(world, '^{"method":"turn.started', 'noise\\n{"method":"new.thing","params":[]}\\n&')
+    world.relay('^{"method":"turn.started', 'noise\\n{"method":"new.thing","params":[]}\\n&')
     assert SHELL_TOOL in attempt(project)

@@ -74,7 +74,11 @@ def sleeping(world):
 
 
 def test_past_its_deadline_a_turn_is_interrupted_and_its_commands_end(world):
-    project = world.project(timeoutMs=4000)
+    project = world.project()
+    project.session().reviewed(
+        "warm.py", "x = 1\n"
+    )  # so that little of the deadline goes on set-up
+    project.configure(timeoutMs=6000)
     world.codex.script = [{"shell": "sleep 321", "args": {"yield_time_ms": 30000}}]
     session = project.session()
     session.edit("a.py", BUG)
@@ -85,17 +89,17 @@ def test_past_its_deadline_a_turn_is_interrupted_and_its_commands_end(world):
 
 
 def test_a_silent_turn_is_interrupted_and_tried_once_more(world, project, session):
-    world.config(stallTimeoutMs=1500)
+    world.config(stallTimeoutMs=4000)
     world.codex.script = in_turn({"hang": True}, flag_markers)
     session.reviewed("a.py", BUG)
     assert verdicts(project)[-2:] == ["retried", "concerns"]
-    assert world.codex.requests[0].hung_up
+    eventually(lambda: world.codex.requests[0].hung_up)
 
 
 @pytest.mark.parametrize("harm", ["kill", "suspend"])
 def test_a_dead_or_wedged_worker_is_replaced_and_all_its_turns_run_again(world, project, harm):
-    world.config(stallTimeoutMs=3000)
-    world.codex.script = {"hang": True}
+    world.config(stallTimeoutMs=6000 if harm == "suspend" else 60_000)
+    world.codex.script = {"say": "Reading.", "hang": True}
     for name in "ab":
         session = project.session(name)
         session.edit(f"{name}.py", BUG)
@@ -104,8 +108,7 @@ def test_a_dead_or_wedged_worker_is_replaced_and_all_its_turns_run_again(world, 
     world.codex.script = flag_markers
     old = world.workers()[-1]
     getattr(old, harm)()
-    project.settle()
-    assert len(project.findings()) == 2
+    eventually(lambda: len(project.findings()) == 2)
     eventually(lambda: old.pid not in [worker.pid for worker in world.workers()])
 
 
@@ -141,6 +144,45 @@ def test_the_pool_is_bounded_fair_and_keeps_a_slot_for_requests(world, project):
     released.set()
     world.call("flush", wait=50)
     assert "other.py" in [path for r in world.codex.requests[4:7] for path in r.files]
+
+
+def test_after_idleness_one_turn_of_a_codex_home_goes_first(world, project):
+    """Each job that writes has a worker of its own, and only the first meets the spent quota."""
+    world.codex.script = {"status": 429, "error": {"type": "usage_limit_reached"}}
+    job = {"cwd": project.root, "mode": "implement", "prompt": "build"}
+    with world.connect() as rpc:
+        rpc.call("hello", env=world.env)
+        ids = [reply["id"] for reply in rpc.together(("jobs.task", job), ("jobs.task", job))]
+    assert all("paused until" in world.call("jobs.wait", id=id)["error"] for id in ids)
+    assert len(world.codex.requests) == 1
+
+
+def test_workers_of_a_codex_home_start_one_at_a_time(world):
+    async def start_two():
+        async def use():
+            async with workers.worker(caller_from(world.env), world.home, "writing"):
+                ready.append(workers.size)
+
+        async with anyio.create_task_group() as tasks:
+            workers, ready = pool.Pool(tasks, lambda home, limits: None), []
+            tasks.start_soon(use)
+            tasks.start_soon(use)
+            while not workers.size:
+                await anyio.sleep(0)
+            for _ in range(3):  # too few rounds of the loop for a handshake
+                await anyio.sleep(0)
+            assert workers.size == 1
+        return ready
+
+    with world.inside():
+        assert len(anyio.run(start_two)) == 2
+
+
+def test_a_final_error_ends_a_turn_that_never_completes(world, project, session):
+    world.relay("turn.completed", "turn.vanished")
+    world.codex.script = {"status": 400, "error": {"message": "no such model"}}
+    session.reviewed("a.py", BUG)
+    assert project.log("error")[0]["reason"] == "no such model"
 
 
 def test_each_set_of_credentials_has_its_own_worker_within_the_bound(world, project):

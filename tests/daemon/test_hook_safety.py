@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.world import Said
+from tests.support.projects import Said
 
 BUG = "x = 1  # BUG:high:Boom\n"
 

@@ -14,7 +14,8 @@ import pytest
 from codexd import __version__
 from codexd.pair.changes import MAX_QUEUED
 from tests.support.models import flag_markers
-from tests.support.world import CHECKOUT, Rpc, World, eventually
+from tests.support.rpc import Rpc
+from tests.support.world import CHECKOUT, World, eventually
 
 BUG = "x = 1  # BUG:high:Boom\n"
 

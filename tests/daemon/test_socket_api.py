@@ -20,7 +20,8 @@ from codexd.daemon.methods import HANDLERS
 from codexd.protocol import schema
 from codexd.protocol.events import Event
 from codexd.protocol.rpc import MAX_CONNECTIONS, MAX_NESTING, MAX_REQUEST_BYTES, Code
-from tests.support.world import CHECKOUT, RpcError, World, eventually
+from tests.support.rpc import RpcError
+from tests.support.world import CHECKOUT, World, eventually
 
 DOC = (CHECKOUT / "docs/socket-api.md").read_text()
 BUG = "total = 1.5  # BUG:high:floats\n"
@@ -114,13 +115,24 @@ def test_the_reference_s_exchanges_happen_and_fit_the_schema(world, project):
                     fits(reply["params"], printed["notifications"]["event"]["params"])
 
 
-def test_the_reference_s_client_works_without_codexd(world, project):
+def test_the_reference_s_client_works_without_codexd(world, project, monkeypatch):
     (code,) = examples("python")
     assert len([line for line in code.splitlines() if line]) <= 13
     project.write("cart.py", BUG)
     command = sys.executable, "-I", "-S", "-c", code, "cart.py"
     printed = world.run(*command, cwd=project.root, check=0).stdout
-    assert [finding["title"] for finding in json.loads(printed)] == ["floats"]
+    assert [finding["title"] for finding in json.loads(printed)["findings"]] == ["floats"]
+    assert "codexd init" in world.run(*command, check=0).stdout
+    monkeypatch.setattr(
+        world.codex, "script", {"status": 400, "error": {"message": "no such model"}}
+    )
+    project.write("cart.py", "fine\n")
+    assert "no such model" in world.run(*command, cwd=project.root, check=0).stdout
+
+
+def test_a_relative_path_is_named_as_such(rpc):
+    with pytest.raises(RpcError, match=r"Expected an absolute path - at `\$.path`"):
+        rpc.call("status", path="here")
 
 
 def test_hello(world, rpc):

@@ -13,7 +13,8 @@ from subprocess import CompletedProcess, TimeoutExpired
 import psutil
 
 from tests.support.models import flag_markers
-from tests.support.world import Said, World, eventually
+from tests.support.projects import Said
+from tests.support.world import World, eventually
 
 FAULTS = [{"status": 500}, {"status": 429}, {"cut": True}, {"text": "Prose."}, {"status": 400}]
 SESSIONS, PROJECTS, FILES = 10, 5, 4

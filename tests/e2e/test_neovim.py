@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from tests.support.world import CHECKOUT
+from tests.support.world import CHECKOUT, eventually
 
 NVIM = os.environ.get("CODEXD_TEST_NVIM") or shutil.which("nvim")
 BUG = '  price = "😀"  # BUG:high:text'
@@ -46,5 +46,5 @@ def test_a_finding_shows_after_a_save_and_clears_after_the_fix(world):
     assert (shown["source"], shown["severity"], shown["lnum"]) == ("codexd", 1, 1)
     assert (shown["col"], shown["end_col"]) == (2, len(BUG.encode()))
     assert world.codex.requests[0].changed_lines("src/cart.py") == [BUG]
-    project.settle()
-    assert [finding["id"] for finding in project.findings("fixed")] == [shown["code"]]
+    fixed = eventually(lambda: project.findings("fixed"))
+    assert [finding["id"] for finding in fixed] == [shown["code"]]

@@ -4,7 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+import zipfile
+from importlib import metadata
+from pathlib import Path
 
+import codex_cli_bin
 import pytest
 from uv import find_uv_bin
 
@@ -14,9 +18,27 @@ from tests.support.world import CHECKOUT
 SOURCES = "pyproject.toml README.md LICENSE .gitignore src clients systemd launchd".split()
 
 
-def uv(*args, **env):
-    """With this machine's own settings, which say where packages come from."""
+def uv(world, *args, **env):
+    """With this machine's own settings, which say where packages come from, but not its cache."""
+    env |= {"TMPDIR": world.env["TMPDIR"], "UV_CACHE_DIR": str(world.base / "uv")}
     subprocess.run([find_uv_bin(), "--quiet", *args], check=True, env=os.environ | env)
+
+
+def codex_at_hand(world):
+    """An override by which the `codex` extra gets the tests' own copy, and spares 400 MB."""
+    (folder := world.base / "at-hand").mkdir()
+    (folder / "codex_cli_bin").symlink_to(Path(codex_cli_bin.__file__).parent)
+    name, version = "openai_codex_cli_bin", metadata.version("openai-codex-cli-bin")
+    wheel, info = folder / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("at-hand.pth", str(folder))
+        archive.writestr(
+            f"{info}/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}"
+        )
+        archive.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        archive.writestr(f"{info}/RECORD", "")
+    (override := folder / "override.txt").write_text(f"{name} @ {wheel.as_uri()}")
+    return str(override)
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -24,7 +46,7 @@ def test_the_main_job_works_when_installed(world, source):
     copy = world.project("source", git=False, marker=False)
     world.run("cp", "-r", *(CHECKOUT / name for name in SOURCES), copy.root, check=0)
     if source == "wheel":
-        uv("build", "--wheel", copy.root, "--out-dir", world.base)
+        uv(world, "build", "--wheel", copy.root, "--out-dir", world.base)
         url = next(world.base.glob("*.whl")).as_uri()
     else:
         copy.sh("git init -q && git add -A && git commit -qm copy")
@@ -33,7 +55,8 @@ def test_the_main_job_works_when_installed(world, source):
     for name in ("codexd", "codex"):
         (world.bin / name).unlink()
     tools = {"UV_TOOL_DIR": str(world.base / "my tools"), "UV_TOOL_BIN_DIR": str(world.bin)}
-    uv("tool", "install", "--python", sys.executable, f"codexd[codex] @ {url}", **tools)
+    tools["UV_OVERRIDE"] = codex_at_hand(world)
+    uv(world, "tool", "install", "--python", sys.executable, f"codexd[codex] @ {url}", **tools)
     shutil.rmtree(copy.root)
 
     project = world.project(marker=False)

@@ -71,7 +71,7 @@ def test_a_patch_with_no_file_is_reported(patched):
 
 
 def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
-    monkeypatch.setattr("codexd.pair.shell.file_clock", iter([1, 2, 4, 8]).__next__)
+    monkeypatch.setattr("codexd.pair.commands.file_clock", iter([1, 2, 4, 8]).__next__)
     calls = ("Pre", "a"), ("Pre", "b"), ("Post", "b"), ("Post", "a"), ("Post", "unseen")
     events = [parse("codex", f"{at}ToolUse", tool_name="Bash", tool_use_id=id) for at, id in calls]
     assert [event.seconds for event in events[2:]] == [2, 7, None]
@@ -115,7 +115,7 @@ def test_geminis_tools(parse, tmp_path):
     file, corrected = {"file_path": "a"}, {"filePath": "/src/a", "originalContent": "old"}
     assert after("replace", file, returnDisplay=corrected).edits == (Edited("/src/a", "old"),)
     assert after("write_file", file).edits == (Edited(f"{tmp_path}/a", None),)
-    assert after("replace", file, returnDisplay="No.", error={"message": "no"}).kind == "drain"
+    assert after("replace", file, returnDisplay="No.", error={"message": "no"}).kind == "other_tool"
     assert after("run_shell_command", {"is_background": True}, returnDisplay=[[{}]]).detached
 
 
@@ -140,7 +140,7 @@ def test_cursors_tools(parse):
 
     assert after("Shell", {"command": "make"}).seconds == 1.5
     assert after("Delete", {"file_path": "/a"}).edits == (Edited("/a"),)
-    assert after("MCP:search", "{}").kind == "drain"
+    assert after("MCP:search", "{}").kind == "other_tool"
 
 
 @pytest.mark.parametrize("status", ["aborted", "error"])

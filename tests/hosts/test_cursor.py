@@ -2,7 +2,7 @@
 
 import json
 
-from tests.support.world import Said
+from tests.support.projects import Said
 
 BUG = "y = 3  # BUG:high:Wrong-y"
 

@@ -148,7 +148,17 @@ def test_it_is_confined_like_the_main_job(world, project):
     assert not (project.root / "new").exists()
 
 
+def test_no_request_holds_more_than_64_kb_of_views(world, project):
+    names = [f"f{number}.py" for number in range(10)]
+    for name in names:
+        project.write(name, "".join(f"value_{n} = {n}\n" for n in range(800)))
+    assert project.json("review")["reviewed"] == names
+    assert sorted(path for request in world.codex.requests for path in request.files) == names
+    assert max(len("".join(r.files.values())) for r in world.codex.requests) <= 64 * 1024
+
+
 def test_sarif_and_markdown(world, project):
+    assert "not both" in project.cli("review", "--json", "--format", "sarif", check=2).stderr
     project.write("my dir/a.py", "x = 1\n")
     world.codex.script = answer(finding("my dir/a.py", "x = 1", "med", "![a](http://b) <img>"))
     done = project.cli("review", "--format", "sarif", check=1)

@@ -5,6 +5,7 @@ import threading
 
 import pytest
 
+from tests.support.models import flag_markers
 from tests.support.world import eventually
 
 STUCK = [{"shell": "echo x >> runs"}, {"say": "Halfway there.", "hang": True}]
@@ -72,6 +73,14 @@ def test_cancelling_keeps_the_partial_output(world, project):
     eventually(lambda: not world.workers())
 
 
+def test_stopping_the_daemon_keeps_the_partial_output(world, project):
+    id = stuck_job(world, project)
+    world.cli("stop")
+    job = project.json("result", id, check=3)
+    assert (job["state"], job["answer"]) == ("failed", "Halfway there.")
+    assert job["files_changed"] == ["runs"]
+
+
 def test_a_job_ends_at_its_deadline(world, project):
     world.codex.script = {"hang": True}
     assert "did not finish in 1 s" in project.json("task", "--timeout", "1", "x", check=3)["error"]
@@ -98,7 +107,29 @@ def test_jobs_that_write_never_hold_every_slot(world, project):
     assert "Quick." in project.cli("task", "why").stdout
 
 
-def test_a_worker_cannot_start_a_job(project):
+def test_a_job_and_a_review_outlive_another_session_s_end(world):
+    project, released = world.project("marked"), threading.Event()
+    world.codex.script = lambda r: {"say": "Reading.", "until": released, **flag_markers(r)}
+    mine, other = project.session("mine"), project.session("other")
+    other.prompt()
+    id = world.call("jobs.task", cwd=project.root, prompt="why", session="mine")["id"]
+    mine.edit("a.py", "x = 1  # BUG:high:Boom\n")
+    mine.stop()
+    eventually(lambda: len(world.codex.requests) == 2)
+    other.end()
+    released.set()
+    assert world.call("jobs.wait", id=id)["state"] == "done"
+    assert "Boom" in mine.wait().context
+    assert len(world.codex.requests) == 2
+
+
+def test_a_worker_cannot_start_a_job(world, project):
+    world.codex.script = [
+        {"shell": "echo marks=$CODEXD_WORKER$CODEX_PAIR_DISABLED"},
+        {"text": "ok"},
+    ]
+    project.cli("task", "--mode", "implement", "go")
+    assert "marks=11" in world.codex.requests[1].outputs[0]
     assert (
         "cannot start jobs" in project.cli("task", "x", env={"CODEXD_WORKER": "1"}, check=3).stderr
     )

@@ -23,7 +23,8 @@ def test_a_modes_reach(world, project, mode):
     for secret in ("project/.env", ".ssh/id", ".netrc", ".codex/auth.json", ".claude/keys"):
         (world.home / secret).parent.mkdir(exist_ok=True)
         (world.home / secret).write_text('{"OPENAI_API_KEY": "HIDDEN"}')
-    config = (world.home / ".codex/config.toml").read_bytes()
+    users_own = [world.home / ".codex" / name for name in ("config.toml", "auth.json")]
+    before = [file.read_bytes() for file in users_own]
     script = (
         "cat a.py .env ~/.ssh/id ~/.netrc ~/.codex/auth.json ~/.claude/keys; env;"
         "cat /proc/*/environ; echo x > new.png; touch ../outside .git/hooks/evil"
@@ -39,7 +40,7 @@ def test_a_modes_reach(world, project, mode):
     assert any(tool["type"] == "web_search" for tool in first.body["tools"]) == (mode in SEARCHES)
     assert first.body["reasoning"]["effort"] == "xhigh"
     assert "format" not in first.body.get("text", {})
-    assert (world.home / ".codex/config.toml").read_bytes() == config
+    assert [file.read_bytes() for file in users_own] == before
 
 
 def test_unsandboxed_needs_the_users_own_configuration(world, project):

@@ -7,12 +7,17 @@ from tests.support.world import eventually
 
 
 class Editor:
-    def __init__(self, world, root, **capabilities):
+    def __init__(self, world, root=None, **capabilities):
+        """Without a `root` it does not send `initialize`."""
         self.process = world.spawn("codexd", "lsp", text=False)
         self.received, self.diagnostics = [], {}
         self._writing, self._id = threading.Lock(), 0
         threading.Thread(target=self._listen, daemon=True).start()
         capabilities["window"] = {"workDoneProgress": True}
+        if root:
+            self.initialize(root, capabilities)
+
+    def initialize(self, root, capabilities):
         self.request("initialize", processId=None, rootUri=root.as_uri(), capabilities=capabilities)
         self.notify("initialized")
 
@@ -38,10 +43,11 @@ class Editor:
         self._send(method=method, params=params)
 
     def request(self, method, **params):
+        """The result, or the error's code."""
         self._id += 1
         self._send(id=self._id, method=method, params=params or None)
         (reply,) = eventually(lambda: [m for m in self.received if m.get("id") == self._id])
-        return reply["result"]
+        return reply["error"]["code"] if "error" in reply else reply["result"]
 
     def heard(self, method):
         return [message["params"] for message in self.received if message.get("method") == method]
@@ -81,12 +87,14 @@ class Editor:
 
     def run(self, action):
         command = action["command"]
-        self.request(
-            "workspace/executeCommand", command=command["command"], arguments=command["arguments"]
-        )
+        call = {"command": command["command"], "arguments": command["arguments"]}
+        assert self.request("workspace/executeCommand", **call) is None
+
+    def exit(self):
+        self._send(method="exit")
+        return self.process.wait(30)
 
     def quit(self):
-        self.request("shutdown")
-        self._send(method="exit")
-        assert self.process.wait(30) == 0
+        assert self.request("shutdown") is None
+        assert self.exit() == 0
         assert self.process.stderr.read() == b""

@@ -97,3 +97,15 @@ def test_outside_a_project_it_starts_no_daemon(world):
     assert editor.actions(file, 0) == []
     editor.quit()
     assert not world.state.exists()
+
+
+def test_requests_out_of_turn_are_refused_and_the_exit_code_tells_of_a_shutdown(world):
+    editor, file = Editor(world), world.home / ".gitconfig"
+    editor.open(file)
+    assert editor.actions(file, 0) == -32002
+    editor.initialize(world.home, {})
+    assert editor.actions(file, 0) == []
+    assert editor.request("shutdown") is None
+    assert editor.actions(file, 0) == -32600
+    assert (editor.exit(), editor.process.stderr.read()) == (0, b"")
+    assert Editor(world, world.home).exit() == 1

@@ -167,7 +167,7 @@ def test_an_edit_that_lands_as_a_review_begins_stays_its_own_authors(project):
     one.edit("a.py", "a = 1\n")
     with project.world.connect() as rpc:
         project.write("a.py", "a = 2  # BUG:high:Boom\n")
-        rpc.call("flush")
-        rpc.call("edit", path=project.root / "a.py", session="two", before="a = 1\n")
+        edit = {"path": project.root / "a.py", "session": "two", "before": "a = 1\n"}
+        rpc.together(("flush", {}), ("edit", edit))
     project.settle()
     assert (titles(one.prompt()), titles(two.prompt())) == ([], ["Boom"])

@@ -85,6 +85,15 @@ def test_it_comes_back_from_a_stash(project, session, raised):
     assert eventually(lambda: summary(project, "open")) == [(raised["id"], "pay.py", 3, "open")]
 
 
+@pytest.mark.parametrize("report", ["findings", "findings ID", "status --line"])
+def test_it_comes_back_from_the_users_own_stash_in_every_report(project, raised, report):
+    project.sh("git stash -uq")
+    assert project.findings() == []
+    project.sh("git stash pop -q")
+    shown = project.cli(*report.replace("ID", raised["id"]).split()).stdout
+    assert "high" in shown and "fixed" not in shown
+
+
 def test_a_dismissal_is_for_good_is_explained_and_can_be_undone(world, project, session, raised):
     project.cli("ack", raised["id"], "--reason", "The law says so")
     world.codex.script = answer(finding("pay.py", "price * 1.1", title="Reworded"))

@@ -75,12 +75,12 @@ def test_quota_pauses_the_account_after_one_call_and_says_so_once(world, project
             "resetHint",
         }
     assert "(quota)" in project.cli("status").stdout
-    assert "Try again at" in project.cli("task", "hello", check=3).stderr
+    assert "paused until" in project.cli("task", "hello", check=3).stderr
     assert len(world.codex.requests) == 1
 
 
 def test_edits_are_reviewed_in_their_latest_state_when_the_quota_resets(world, project, session):
-    world.codex.script = lambda _: spent(time.time() + 4)
+    world.codex.script = lambda _: spent(time.time() + 6)
     session.reviewed("a.py", "a = 1\n")
     world.codex.script = flag_markers
     said = [session.edit("a.py", "a = 2\n"), session.stop()]

@@ -2,7 +2,7 @@
 
 import pytest
 
-from codexd.pair.shell import only_moves_files
+from codexd.pair.commands import only_moves_files
 from codexd.review.tree import MAX_FILES_AT_ONCE
 
 FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
@@ -37,6 +37,18 @@ def test_only_the_commands_changes_are_reviewed(world, git):
     project.write("b.py", "the user, meanwhile\n")
     session.shell("sed -i s/three/3/ a.py; echo new > 'new file.py'")
     assert sent(project) == {"a.py": ["3"], "new file.py": ["new"]}
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_restart_in_mid_turn_leaves_the_users_lines_theirs(world, git):
+    project = world.project(files=FILES, git=git)
+    project.write("a.py", "the user's\ntwo\nthree\n")
+    session = begin(project)
+    world.cli("stop")
+    session.reviewed("b.py", "b\nedited\n")
+    world.cli("stop")
+    session.shell("sed -i s/three/3/ a.py; echo more >> b.py")
+    assert sent(project) == {"a.py": ["3"], "b.py": ["more"]}
 
 
 def test_a_change_that_beats_the_first_snapshot_is_not_missed(project, session):

@@ -16,6 +16,8 @@ def test_the_keys_are_separate_default_to_ask_and_stay_out_of_git(world, project
     assert project.sh("git status --short") == ""
     assert not world.processes()
     project.cli("consent", "--set", "codex.mode=always", check=2)
+    world.cli("consent", "--set", "codex.mode=never", check=2)
+    assert not (world.home / ".codex-pair").exists()
 
 
 def test_forges_file_keeps_its_other_keys_and_comments(project):

@@ -8,14 +8,12 @@ import json
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
 from contextlib import contextmanager, suppress
-from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -25,6 +23,8 @@ from codex_cli_bin import bundled_codex_path
 from codexd import paths
 from codexd.install import shim
 from tests.support.models import ClaudeModel, CodexModel
+from tests.support.projects import Project
+from tests.support.rpc import Rpc
 
 CHECKOUT = Path(__file__).parents[2]
 CODEX = os.environ.get("CODEXD_TEST_CODEX") or str(bundled_codex_path())
@@ -43,51 +43,6 @@ def eventually(check, seconds=40):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
     return value
-
-
-class RpcError(Exception):
-    def __init__(self, error):
-        super().__init__(error["message"])
-        self.code = error["code"]
-
-
-class Rpc:
-    """A client of the socket that shares no code with codexd."""
-
-    def __init__(self, path):
-        self.socket = socket.socket(socket.AF_UNIX)
-        try:
-            self.socket.connect(str(path))
-        except OSError:
-            self.socket.close()
-            raise
-        self.socket.settimeout(60)
-        self._lines = self.socket.makefile("rb")
-        self.events = []
-
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *_):
-        self._lines.close()
-        self.socket.close()
-
-    def read(self):
-        if not (line := self._lines.readline()):
-            raise ConnectionResetError
-        return json.loads(line)
-
-    def call(self, method, **params):
-        request = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
-        self.socket.sendall(json.dumps(request, default=str).encode() + b"\n")
-        while "id" not in (reply := self.read()):
-            self.events.append(reply["params"])
-        if "error" in reply:
-            raise RpcError(reply["error"])
-        return reply["result"]
-
-    def event(self):
-        return self.events.pop(0) if self.events else self.read()["params"]
 
 
 class World:
@@ -126,6 +81,13 @@ class World:
         path = self.home / ".config/codexd/config.toml"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items()))
+
+    def relay(self, old, new):
+        """Put the real Codex behind a filter that alters what it says."""
+        script = self.bin / "relay"
+        script.write_text(f"#!/bin/sh\n'{CODEX}' \"$@\" | sed -u 's/{old}/{new}/'\n")
+        script.chmod(0o755)
+        self.config(codexBinary=str(script))
 
     @contextmanager
     def inside(self):
@@ -177,11 +139,11 @@ class World:
 
     def connect(self):
         """A connection to the daemon, which is started if need be."""
-        try:
-            return Rpc(self.socket)
-        except OSError:
+        for _ in range(3):  # one with a short idle time may be gone again
+            with suppress(OSError):
+                return Rpc(self.socket)
             self.cli("status")
-            return Rpc(self.socket)
+        return Rpc(self.socket)
 
     def call(self, method, **params):
         with self.connect() as rpc:
@@ -204,8 +166,11 @@ class World:
         found = []
         for process in psutil.process_iter(["cmdline"]):
             with suppress(psutil.Error):
-                if process.info["cmdline"] and process.environ().get("HOME") == str(self.home):
-                    found.append(process)
+                if command := process.info["cmdline"]:
+                    # Codex's sandbox has an empty environment.
+                    sandbox = "bwrap" in command[0] and any(str(self.base) in w for w in command)
+                    if sandbox or process.environ().get("HOME") == str(self.home):
+                        found.append(process)
         return found
 
     def project(self, name="project", files=None, *, git=True, marker=True, **settings):
@@ -254,126 +219,3 @@ class World:
         texts = (self.state / name for name in ("daemon.log", "daemon.err"))
         lines = [line for path in texts if path.is_file() for line in path.read_text().splitlines()]
         return [line for line in lines if "Traceback" in line]
-
-
-class Project:
-    def __init__(self, world, root):
-        self.world, self.root = world, root
-
-    def write(self, path, text):
-        file = self.root / path
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return file
-
-    def configure(self, context="A shop. Money is whole cents.", **settings):
-        head = "".join(f"{key}: {value}\n" for key, value in settings.items())
-        self.write(".codex-pair/context.md", f"---\n{head}---\n{context}\n")
-        self.write(".codex-pair/.gitignore", "*\n")
-
-    def sh(self, script, check=0):
-        return self.world.run("sh", "-c", script, cwd=self.root, check=check).stdout
-
-    def cli(self, *args, **options):
-        return self.world.cli(*args, cwd=self.root, **options)
-
-    def json(self, *args, **options):
-        return json.loads(self.cli(*args, "--json", **options).stdout)
-
-    def status(self):
-        return self.world.call("status", path=self.root)
-
-    def findings(self, status="open"):
-        return self.world.call("findings.list", path=self.root, status=status)
-
-    def settle(self):
-        """Review everything that is waiting."""
-        self.world.call("flush", path=self.root, wait=50)
-
-    def log(self, *verdicts):
-        path = self.root / ".codex-pair/log.jsonl"
-        entries = map(json.loads, path.read_text().split("\n")[:-1]) if path.exists() else ()
-        return [entry for entry in entries if not verdicts or entry.get("verdict") in verdicts]
-
-    def session(self, id="session-1", **options):
-        return Session(self, id, **options)
-
-
-class Said:
-    """What a hook put out."""
-
-    def __init__(self, done):
-        self.code, self.stdout, self.stderr = done.returncode, done.stdout, done.stderr
-
-    @cached_property
-    def json(self):
-        return json.loads(self.stdout or "{}")
-
-    @property
-    def context(self):
-        """What reaches the model."""
-        added = self.json.get("hookSpecificOutput", {}).get("additionalContext")
-        return added or self.json.get("reason") or (self.stderr if self.code == 2 else "")
-
-    @property
-    def notice(self):
-        """What the user sees."""
-        return self.json.get("systemMessage", "")
-
-
-class Session:
-    """Plays Claude Code's side of the hooks, through the real shim."""
-
-    def __init__(self, project, id, *, agent=None, env=None):
-        self.project, self.world, self.id, self.agent = project, project.world, id, agent
-        self.env = env or {}
-
-    def payload(self, event, **fields):
-        common = {"session_id": self.id, "cwd": str(self.project.root), "hook_event_name": event}
-        return json.dumps(common | ({"agent_id": self.agent} if self.agent else {}) | fields)
-
-    def send(self, payload, mode="hook"):
-        return Said(self.world.run(*self.world.shim(mode=mode), input=payload, env=self.env))
-
-    def hook(self, event, mode="hook", **fields):
-        return self.send(self.payload(event, **fields), mode)
-
-    def edit_payload(self, path, text):
-        """Writes the file, and returns what Claude Code would then send."""
-        file = self.project.root / path
-        before = file.read_bytes().decode(errors="replace") if file.exists() else None
-        self.project.write(path, text)
-        response = {"type": "create" if before is None else "update", "originalFile": before}
-        tool = {"tool_name": "Write", "tool_input": {"file_path": str(file)}}
-        return self.payload("PostToolUse", **tool, tool_response=response)
-
-    def edit(self, path, text):
-        return self.send(self.edit_payload(path, text))
-
-    def reviewed(self, path, text):
-        """Edit, and wait for the review."""
-        said = self.edit(path, text)
-        self.project.settle()
-        return said
-
-    def shell(self, command):
-        tool = {"tool_name": "Bash", "tool_input": {"command": command}}
-        self.hook("PreToolUse", **tool)
-        began = time.monotonic()
-        self.project.sh(command)
-        return self.hook("PostToolUse", **tool, duration_ms=(time.monotonic() - began) * 1000)
-
-    def start(self):
-        return self.hook("SessionStart", source="startup")
-
-    def prompt(self, text="go on"):
-        return self.hook("UserPromptSubmit", prompt=text)
-
-    def stop(self):
-        return self.hook("Stop")
-
-    def wait(self):
-        return self.hook("Stop", mode="wait")
-
-    def end(self):
-        return self.hook("SessionEnd", reason="clear")

@@ -40,7 +40,10 @@ def consent(changes: dict[str, str], as_json: bool) -> None:
       codexd consent --json
       codexd consent --set codex.mode=verify --set codex.delegate=never
     """
-    values, warning = saved.consent(saved.location(Path.cwd()), changes)
+    file = saved.location(Path.cwd())
+    if changes and Path.home().resolve().is_relative_to(file.parents[1]):
+        raise click.UsageError("A choice is saved for a project. Run this in one.")
+    values, warning = saved.consent(file, changes)
     if warning:
         output.warn(warning)
     try:

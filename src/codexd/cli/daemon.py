@@ -29,7 +29,8 @@ def serve(stay: bool, replace: bool) -> None:
 def stop(as_json: bool) -> None:
     """Stop the daemon. Queued reviews are kept.
 
-    The next hook or command starts it again; `codexd pause` keeps reviews off.
+    Reviews and tasks on request that are running fail, with what they had. The next hook or
+    command starts it again; `codexd pause` keeps reviews off.
 
     \b
     Example:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, get_args
 import click
 import msgspec
 
-from codexd.cli import COULD_NOT_RUN, FOUND, debate_input, following, output
+from codexd.cli import COULD_NOT_RUN, FOUND, debate_input, following, ids, output, results
 from codexd.cli import debate_pages as pages
 from codexd.cli.debate_steps import next_step
 from codexd.client import Client, Disconnected
@@ -97,7 +97,7 @@ def start(paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @_timeout_option
 @output.json_option
 def submit(id: str, timeout: float | None, as_json: bool) -> int:
@@ -112,7 +112,7 @@ def submit(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @_timeout_option
 @output.json_option
 def show(id: str, timeout: float | None, as_json: bool) -> int:
@@ -126,7 +126,7 @@ def show(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @click.argument("finding")
 @click.argument("counterparts", nargs=-1)
 @output.json_option
@@ -143,7 +143,7 @@ def match(id: str, finding: str, counterparts: tuple[str, ...], as_json: bool) -
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @_timeout_option
 @output.json_option
 def reply(id: str, timeout: float | None, as_json: bool) -> int:
@@ -160,7 +160,7 @@ def reply(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @output.json_option
 def stop(id: str, as_json: bool) -> None:
     """End a debate early. Its report stays.
@@ -173,7 +173,7 @@ def stop(id: str, as_json: bool) -> None:
 
 
 @debate.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @click.option(
     "--format",
     "form",
@@ -192,13 +192,15 @@ def report(id: str, form: str, timeout: float | None, as_json: bool) -> int:
     Example:
       codexd debate report debate-1f3a9c2e --format markdown
     """
-    found = _wait(id, timeout)
-    if as_json or form == "json":
+    form, found = results.chosen_format(form, as_json), _wait(id, timeout)
+    if form == "json":
         _say_json(found)
     else:
         pages.report(found, pages.Markdown() if form == "markdown" else pages.Text())
         if not found.outcome:
             output.warn(f"The debate is not over. `codexd debate show {id}` gives the next step.")
+    if not found.outcome:
+        return COULD_NOT_RUN
     if found.recommendation:
         return _EXIT_CODES[found.recommendation]
     severities = [row.disputed or row.agreed for row in found.table]

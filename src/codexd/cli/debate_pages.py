@@ -122,7 +122,7 @@ def _head(debate: Debate, page: Text) -> None:
     state = ending or words(debate.state).replace("codex", "Codex")
     several = f"Round {debate.round} of at most {debate.max_rounds}"
     page.line(f"{several if debate.max_rounds > 1 else 'One round'}: {state}.")
-    if debate.sealed:
+    if debate.sealed and not debate.outcome:
         page.line("Codex's findings are sealed until the agent submits its own.")
     if debate.missing and debate.outcome:
         page.line(f"Partial: one reviewer is missing ({_SIDES[debate.missing]}).")

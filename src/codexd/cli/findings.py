@@ -5,7 +5,7 @@ from typing import Literal
 
 import click
 
-from codexd.cli import output
+from codexd.cli import ids, output
 from codexd.cli.output import say, style
 from codexd.client import Client
 from codexd.protocol import api
@@ -14,7 +14,7 @@ from codexd.protocol.text import shorten
 
 
 @click.command()
-@click.argument("id", required=False)
+@ids.argument(api.FINDINGS, required=False)
 @click.option("--file", type=click.Path(), help="Only this file or folder.")
 @click.option("--severity", metavar="SEVERITY", help="Only this severity and worse.")
 @click.option(
@@ -98,7 +98,7 @@ def _show(view: api.FindingView) -> None:
 
 
 @click.command()
-@click.argument("id")
+@ids.argument(api.FINDINGS)
 @click.option("--reason", help="Why it is wrong or accepted. Later reviews are told.")
 @click.option("--undo", is_flag=True, help="Open a dismissed finding again.")
 @output.json_option

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from codexd.cli import following, output, results
+from codexd.cli import following, ids, output, results
 from codexd.client import Client
 from codexd.protocol import jobs as api
 from codexd.protocol.api import ById
@@ -15,7 +15,7 @@ _COLOURS = {"done": "green", "failed": "red", "running": "cyan"}
 
 
 @click.command()
-@click.argument("id", required=False)
+@ids.argument(api.LIST, required=False)
 @click.option("--all", "everywhere", is_flag=True, help="Of every project.")
 @click.option("--limit", type=click.IntRange(1, 2000), default=20, show_default=True)
 @click.option("-f", "--follow", is_flag=True, help="With ID: keep printing until the job ends.")
@@ -28,6 +28,8 @@ def jobs(id: str | None, everywhere: bool, limit: int, follow: bool, as_json: bo
       codexd jobs --all
       codexd jobs task-1f3a9c2e --follow
     """
+    if follow and not id:
+        raise click.UsageError("--follow needs a job's ID.")
     with Client() as client:
         if id:
             _log(client, id, follow=follow, as_json=as_json)
@@ -72,7 +74,7 @@ def _log(client: Client, id: str, *, follow: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @click.option("--timeout", type=following.Seconds(), help="Stop waiting then; the job goes on.")
 @results.format_option
 @output.json_option
@@ -83,11 +85,12 @@ def wait(id: str, timeout: float | None, form: str, as_json: bool) -> int:
     Example:
       codexd wait review-1f3a9c2e --timeout 90s
     """
-    return following.show(following.follow(id, timeout), "json" if as_json else form)
+    form = results.chosen_format(form, as_json)
+    return following.show(following.follow(id, timeout), form)
 
 
 @click.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @results.format_option
 @output.json_option
 def result(id: str, form: str, as_json: bool) -> int:
@@ -98,11 +101,13 @@ def result(id: str, form: str, as_json: bool) -> int:
       codexd result review-1f3a9c2e --format markdown
     """
     with Client() as client:
-        return following.show(client.call(api.GET, ById(id=id)), "json" if as_json else form)
+        return following.show(
+            client.call(api.GET, ById(id=id)), results.chosen_format(form, as_json)
+        )
 
 
 @click.command()
-@click.argument("id")
+@ids.argument(api.LIST)
 @output.json_option
 def cancel(id: str, as_json: bool) -> None:
     """End a job. What it had produced is kept, marked as partial.

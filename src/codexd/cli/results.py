@@ -27,6 +27,12 @@ format_option = click.option(
 )
 
 
+def chosen_format(form: str, as_json: bool) -> str:
+    if as_json and form not in ("text", "json"):
+        raise click.UsageError(f"Give --json or --format {form}, not both.")
+    return "json" if as_json else form
+
+
 def exit_code(job: Job) -> int:
     result = job.result
     if not isinstance(result, ReviewResult):

@@ -51,5 +51,5 @@ def review(
         **following.request_fields(options),
     )
     return following.run_job(
-        jobs.REVIEW, request, background=background, form="json" if as_json else form
+        jobs.REVIEW, request, background=background, form=results.chosen_format(form, as_json)
     )

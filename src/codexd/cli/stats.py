@@ -7,7 +7,7 @@ import click
 from codexd.cli import output
 from codexd.client import Client
 from codexd.protocol import api
-from codexd.protocol.status import Stats
+from codexd.protocol.status import Stats, Usage
 from codexd.protocol.text import count
 
 _BAR = 36
@@ -34,19 +34,25 @@ def stats(days: int, everywhere: bool, as_json: bool) -> None:
         _show(totals)
     else:
         output.say(f"No background reviews in the last {count(days, 'day')}.")
+        if totals.usage_on_request.input:
+            output.say(f"Tokens of jobs and debates: {_tokens(totals.usage_on_request)}")
 
 
 def _share(part: int, whole: int) -> str:
     return f"{part:,} ({part / whole:.0%})" if whole else "0"
 
 
+def _tokens(usage: Usage) -> str:
+    cached = _share(usage.cached, usage.input)
+    return f"{usage.input:,} in, {cached} of them cached; {usage.output:,} out"
+
+
 def _show(totals: Stats) -> None:
-    usage, found = totals.usage, sum(totals.findings.values())
+    found = sum(totals.findings.values())
     rows = {
         "Reviews": f"{totals.reviews:,} in {count(len(totals.days), 'day')}, "
         f"{_share(totals.cache_hits, totals.reviews)} cache hits, {totals.failed:,} failed",
-        "Tokens": f"{usage.input:,} in, {_share(usage.cached, usage.input)} of them cached; "
-        f"{usage.output:,} out",
+        "Tokens": _tokens(totals.usage),
         "Latency": f"{output.duration(totals.median_seconds)} median, "
         f"{output.duration(totals.p95_seconds or 0)} at the 95th percentile"
         if totals.median_seconds is not None
@@ -54,6 +60,8 @@ def _show(totals: Stats) -> None:
         "Findings": f"{found:,}: "
         + ", ".join(f"{_share(n, found)} {status}" for status, n in totals.findings.items()),
     }
+    if totals.usage_on_request.input:
+        rows["Job tokens"] = _tokens(totals.usage_on_request)
     for label, text in rows.items():
         output.say(output.wrap(text, 12, output.style(f"{label:<12}", dim=True)))
     output.say()

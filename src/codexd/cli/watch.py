@@ -54,9 +54,7 @@ def watch(path: str, as_json: bool) -> None:
         output.warn(problem)
     if status.pause:
         printer.show(events.PauseChanged(status.pause, project=project.key))
-    folders = count(len(watcher.folders), "folder")
-    say(f"Watching {project.key} ({folders}). Ctrl-C ends it.", err=True)
-    for touched in watcher.ticks():
+    for number, touched in enumerate(watcher.ticks()):
         try:
             if touched:
                 _report(saves.scan(watcher.project, touched), run)
@@ -66,6 +64,9 @@ def watch(path: str, as_json: bool) -> None:
                 printer.show(heard.get())
         except CodexdError as error:
             output.warn(str(error))
+        if not number:  # the watches are in place
+            folders = count(len(watcher.folders), "folder")
+            say(f"Watching {project.key} ({folders}). Ctrl-C ends it.", err=True)
 
 
 def _report(found: "list[Save]", run: "Run") -> None:
@@ -80,8 +81,7 @@ def _report(found: "list[Save]", run: "Run") -> None:
             return
         output.warn(
             f"{count(len(found), 'file')} not reviewed: over the cap of {MAX_FILES_AT_ONCE} "
-            "changed "
-            "together. `codexd review` covers them."
+            "changed together. `codexd review` covers them."
         )
         paths = [str(save.path) for save in found[: api.MAX_SKIPPED]]
         daemon.call(api.SKIP, api.Skip(paths=paths, reason=_OVER_THE_CAP))

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from codexd import paths
 from codexd.codex.failures import Failure
-from codexd.project import settings, source
+from codexd.project import settings, source, stamps
 
 WORKER_MARK = "CODEXD_WORKER"
 
@@ -55,20 +55,14 @@ class Caller:
     def login_stamp(self) -> str:
         """Changes with the credentials, or with the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
-        files = (file_stamp(f"{self.account.home}/{name}") for name in ("auth.json", "config.toml"))
+        files = (
+            stamps.edition(f"{self.account.home}/{name}") for name in ("auth.json", "config.toml")
+        )
         return source.digest(_SALT, repr(keys), *files)
 
     def stamp(self) -> str:
         """Changes when a running worker would be out of date."""
-        return source.digest(self.account.caller, self.login_stamp(), file_stamp(self.binary()))
-
-
-def file_stamp(path: Path | str) -> str:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    return f"{path}:{status.st_ino}:{status.st_mtime_ns}:{status.st_size}"
+        return source.digest(self.account.caller, self.login_stamp(), stamps.edition(self.binary()))
 
 
 def find_binary(env: Mapping[str, str]) -> str:
@@ -99,7 +93,7 @@ def login_command(env: Mapping[str, str]) -> str:
 
 def caller_from(env: Mapping[str, str]) -> Caller:
     home = env.get("CODEX_HOME") or f"{env.get('HOME') or Path.home()}/.codex"
-    return _caller(tuple(env.items()), home, file_stamp(f"{home}/config.toml"))
+    return _caller(tuple(env.items()), home, stamps.edition(f"{home}/config.toml"))
 
 
 @lru_cache(maxsize=_REMEMBERED)

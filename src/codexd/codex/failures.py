@@ -1,6 +1,9 @@
 """The kinds of failure, told apart by Codex's error codes."""
 
+from contextlib import suppress
 from typing import Literal
+
+import msgspec
 
 from codexd.codex import wire
 from codexd.protocol.status import Pause
@@ -58,7 +61,16 @@ class Paused(Failure):
 
 
 def classify(error: wire.TurnError, *, retried: bool) -> Failure:
-    return Failure(_kind(error.codex_error_info, retried), error.message, retried=retried)
+    return Failure(_kind(error.codex_error_info, retried), _words(error.message), retried=retried)
+
+
+def _words(message: str) -> str:
+    """For a bad request, Codex passes the provider's whole JSON body on."""
+    with suppress(msgspec.DecodeError, RecursionError):
+        match msgspec.json.decode(message):
+            case {"error": {"message": str(words)}} | {"detail": str(words)} if words:
+                return words
+    return message
 
 
 def _kind(info: str | dict[str, object] | None, retried: bool) -> Kind:

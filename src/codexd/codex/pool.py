@@ -21,31 +21,26 @@ from codexd.pulse import Pulse
 Lane = Literal["background", "foreground", "writing"]
 
 TURNS_PER_WORKER = 200
-# After idleness one turn goes first, until the model answers. Two that both refreshed a
-# single-use login token would log the user out, and one is enough to learn of a spent quota.
-_HEAD_START = 2.5
 
 
 @dataclass(eq=False)
 class _Request:
     project: Path
     lane: Lane
+    home: str
     stamp: str
 
 
 @dataclass(eq=False)
 class _Member:
     worker: Worker
+    home: str
     stamp: str | None
     """None once it takes no more turns."""
     active: int = 0
     served: int = 0
-    busy_since: float = 0
     idle_since: float = 0
     """When a turn last ended."""
-
-    def has_answered(self) -> bool:
-        return max(self.worker.answered_at, self.idle_since) > self.busy_since
 
 
 class Pool:
@@ -67,7 +62,7 @@ class Pool:
     @asynccontextmanager
     async def worker(self, caller: Caller, project: Path, lane: Lane) -> AsyncIterator[Worker]:
         """Wait for a slot, and hold it on a worker that is ready."""
-        request = _Request(project, lane, caller.stamp())
+        request = _Request(project, lane, caller.account.home, caller.stamp())
         self._queue.append(request)
         try:
             await self._changed.until(lambda: self._next() is request)
@@ -77,24 +72,17 @@ class Pool:
             self._changed.fire()
         self._running.append(request)
         self._last_turn[project] = next(self._clock)
-        if not member.active:
-            member.busy_since = anyio.current_time()
-        leads = not member.active
         member.active += 1
         member.served += 1
         if lane == "writing" or member.served >= TURNS_PER_WORKER:
             member.stamp = None
         try:
             await member.worker.ready()
-            if not leads:
-                left = member.busy_since + _HEAD_START - anyio.current_time()
-                await member.worker.changed.until(member.has_answered, max(left, 0))
             yield member.worker
         finally:
             self._running.remove(request)
             member.active -= 1
             member.idle_since = anyio.current_time()
-            member.worker.changed.fire()
             self._changed.fire()
 
     def retire(self, worker: Worker) -> None:
@@ -123,7 +111,12 @@ class Pool:
         ]
         allowed.sort(key=lambda r: (r.lane == "background", self._last_turn.get(r.project, -1)))
         for request in allowed:
-            if self._shared(request) or len(self._members) < limits.max_workers:
+            if self._shared(request):
+                return request
+            # Codex processes that start together fight over the databases in their home.
+            if any(m.home == request.home and m.worker.is_starting for m in self._members):
+                continue
+            if len(self._members) < limits.max_workers:
                 return request
             if idle := [member for member in self._members if not member.active]:
                 min(idle, key=lambda member: member.idle_since).worker.end()
@@ -144,7 +137,7 @@ class Pool:
             request.project if writing else Path("/"),
             lambda snapshot: self._on_limits(caller.account.home, snapshot),
         )
-        member = _Member(worker, request.stamp)
+        member = _Member(worker, request.home, request.stamp)
         self._members.append(member)
         self._tasks.start_soon(self._keep, member)
         return member
@@ -152,6 +145,7 @@ class Pool:
     async def _keep(self, member: _Member) -> None:
         try:
             async with anyio.create_task_group() as tasks:
+                tasks.start_soon(self._announce_start, member.worker)
                 tasks.start_soon(self._end_when_idle, member)
                 await member.worker.serve()
                 tasks.cancel_scope.cancel()
@@ -160,6 +154,10 @@ class Pool:
             if not self._members:
                 self._last_turn.clear()
             self._changed.fire()
+
+    async def _announce_start(self, worker: Worker) -> None:
+        await worker.changed.until(lambda: not worker.is_starting)
+        self._changed.fire()
 
     async def _end_when_idle(self, member: _Member) -> None:
         while True:

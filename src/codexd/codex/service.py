@@ -3,6 +3,7 @@
 import itertools
 import random
 import time
+from collections import defaultdict
 from pathlib import Path
 
 import anyio
@@ -14,6 +15,7 @@ from codexd.codex.accounts import Accounts
 from codexd.codex.ask import Ask, Progress
 from codexd.codex.caller import Caller, Callers, login_command
 from codexd.codex.failures import Failure, Paused
+from codexd.codex.head_start import HeadStart
 from codexd.codex.pool import Lane, Pool
 from codexd.codex.threads import Threads
 from codexd.codex.turn import Turn
@@ -29,6 +31,7 @@ class Codex:
         self.accounts = Accounts(store)
         self.pool = Pool(tasks, self.accounts.report)
         self._threads = Threads(store)
+        self._head_starts: defaultdict[str, HeadStart] = defaultdict(HeadStart)
 
     async def run(self, ask: Ask, progress: Progress) -> str:
         """The answer to one prompt. Raises `Paused` if the account cannot be used, or `Failure`."""
@@ -80,7 +83,8 @@ class Codex:
         lane = lane if ask.access.files == "read" else "writing"
         home, seconds = ask.caller.account.home, ask.settings.timeout_ms / 1000
         self._check_pause(ask)
-        async with self.pool.worker(ask.caller, ask.root, lane) as worker:
+        head_start = self._head_starts[home]
+        async with self.pool.worker(ask.caller, ask.root, lane) as worker, head_start.turn():
             self._check_pause(ask)  # it may have begun while this waited
             if not await self._logged_in(worker):
                 raise self._logged_out(ask.caller)
@@ -92,7 +96,7 @@ class Codex:
             try:
                 with anyio.fail_after(seconds):
                     thread = await self._threads.open(worker, ask, model, progress)
-                    return await Turn(worker, thread, ask, progress).run()
+                    return await Turn(worker, thread, ask, progress, head_start).run()
             except TimeoutError:
                 raise Failure("timeout", f"Codex did not finish in {seconds:g} s") from None
             except Failure as failure:

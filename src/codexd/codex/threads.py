@@ -10,11 +10,10 @@ from msgspec import Struct
 
 from codexd.codex import profiles, wire
 from codexd.codex.ask import Ask, Progress
-from codexd.codex.caller import file_stamp
 from codexd.codex.failures import Failure
 from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import git, scope
+from codexd.project import git, scope, stamps
 from codexd.protocol.text import one_line
 from codexd.store import Store
 
@@ -40,7 +39,7 @@ class Threads:
             "cwd": "/",
             "sandboxPolicy": {"type": "readOnly"},
         }
-        sandbox = Sandbox(time.time(), file_stamp(Path(worker.binary)))
+        sandbox = Sandbox(time.time(), stamps.edition(worker.binary))
         try:
             ran = await worker.call("command/exec", command, wire.CommandExecResponse)
         except Failure as failure:
@@ -61,7 +60,7 @@ class Threads:
         if (
             known
             and not known.problem
-            and known.stamp == file_stamp(Path(worker.binary))
+            and known.stamp == stamps.edition(worker.binary)
             and time.time() - known.at < _SANDBOX_TRUSTED_FOR
             and all(map(os.path.exists, known.codex_files))
         ):

@@ -11,6 +11,7 @@ from msgspec.json import decode
 from codexd.codex import failures, wire
 from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
+from codexd.codex.head_start import HeadStart
 from codexd.codex.worker import Worker
 from codexd.protocol.status import Usage
 from codexd.protocol.text import one_line
@@ -19,8 +20,11 @@ _GRACE = 3.0
 
 
 class Turn:
-    def __init__(self, worker: Worker, thread: str, ask: Ask, progress: Progress) -> None:
+    def __init__(
+        self, worker: Worker, thread: str, ask: Ask, progress: Progress, head_start: HeadStart
+    ) -> None:
         self._worker, self._thread, self._ask, self._progress = worker, thread, ask, progress
+        self._head_start = head_start
         self._id: str | None = None
         self._ended: wire.Turn | None = None
         self._heard = anyio.current_time()
@@ -33,6 +37,7 @@ class Turn:
         try:
             with anyio.CancelScope(shield=True):  # or a turn could run that we cannot name
                 await self._start()
+            self._head_start.asked()
             ended = await self._wait()
         finally:
             with anyio.CancelScope(shield=True):
@@ -107,7 +112,7 @@ class Turn:
                 if item.type == "agentMessage":
                     progress.said.append("")
                 if activity := _describe(item, self._ask.root):
-                    self._worker.answered_at = self._heard
+                    self._head_start.end()
                     progress.on_activity(one_line(activity))
             case "item/agentMessage/delta" if progress.said:
                 progress.said[-1] += decode(params, type=wire.AgentMessageDeltaNotification).delta

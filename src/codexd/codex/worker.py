@@ -51,8 +51,6 @@ class Worker:
         self.binary = binary
         self.version = ""
         self.logged_in = False
-        self.answered_at = 0.0
-        """When a model was last heard from."""
         self.listeners: dict[str, Listener] = {}
         """By thread id."""
         self.changed = Pulse()
@@ -114,8 +112,12 @@ class Worker:
         except Failure as failure:
             self.end(failure)
 
+    @property
+    def is_starting(self) -> bool:
+        return not (self.version or self.death)
+
     async def ready(self) -> None:
-        await self.changed.until(lambda: self.version or self.death)
+        await self.changed.until(lambda: not self.is_starting)
         if self.death:
             raise self.death
 

@@ -9,7 +9,6 @@ from anyio.abc import TaskGroup
 
 import codexd
 from codexd import paths
-from codexd.codex.caller import file_stamp
 from codexd.codex.service import Codex
 from codexd.daemon.events import EventStream
 from codexd.jobs.chat import conversation
@@ -17,6 +16,7 @@ from codexd.jobs.debate.service import Debates
 from codexd.jobs.runner import Runner
 from codexd.pair.hooks import Hooks
 from codexd.pair.service import Pair
+from codexd.project import stamps
 from codexd.protocol.status import DaemonInfo
 from codexd.store import Store
 
@@ -39,7 +39,7 @@ class App:
         self.stopping = anyio.Event()
         self.successor: str | None = None
         self._started = time.time()
-        self._code = file_stamp(codexd.__file__)
+        self._code = stamps.edition(codexd.__file__)
         self._retiring = False
 
     def info(self) -> DaemonInfo:
@@ -73,7 +73,7 @@ class App:
 
     def notice_upgrade(self) -> None:
         """Hand over to the code on disk if it is no longer the code that is running."""
-        if file_stamp(codexd.__file__) not in ("", self._code):
+        if stamps.edition(codexd.__file__) not in ("", self._code):
             self.retire(sys.executable)
 
     def retire(self, successor: str | None) -> None:

@@ -23,7 +23,7 @@ _LIMITS = [
     ("notices", "at", 7, 200, "1"),
     ("jobs", "created", 90, 2000, "state NOT IN ('queued', 'running')"),
     ("debates", "created", 90, 500, "1"),
-    ("facts", "at", 1, 200, "key GLOB 'answer:*'"),
+    ("facts", "at", 1, 200, "key GLOB 'answer:*' OR key GLOB 'snapshot:*'"),
     ("facts", "at", 400, 5000, "key GLOB 'told:*' OR key GLOB 'project:*'"),
 ]
 log = structlog.get_logger()

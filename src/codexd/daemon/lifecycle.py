@@ -68,6 +68,8 @@ async def _run(seat: Seat, store: Store, stay: bool) -> App:
         if not app.successor:
             seat.withdraw()  # first, so that no client finds a daemon that is ending
         tasks.cancel_scope.cancel()
+        with suppress(sqlite3.Error):
+            app.pair.shell.keep()
     return app
 
 

@@ -18,6 +18,7 @@ from codexd import paths
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.daemon.app import App
+from codexd.protocol.api import ABSOLUTE
 from codexd.protocol.rpc import MAX_NESTING, MAX_REQUEST_BYTES, Code, CodexdError, Method
 
 P = TypeVar("P")
@@ -171,7 +172,8 @@ class Connection:
             given = b"{}" if bytes(request.params) in (b"null", b"[]") else request.params
             params = msgspec.json.decode(given, type=handler.method.params)
         except (msgspec.DecodeError, UnicodeError) as error:
-            raise CodexdError(Code.INVALID_PARAMS, f"{request.method}: {error}") from None
+            cause = str(error).replace(f"`str` matching regex {ABSOLUTE!r}", "an absolute path")
+            raise CodexdError(Code.INVALID_PARAMS, f"{request.method}: {cause}") from None
         try:
             result = handler.run(call, params)
             return await result if inspect.isawaitable(result) else result

@@ -58,7 +58,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     name, tool, pid = given.hook_event_name, given.tool_name, env.get("CLAUDE_PID", "")
     response = given.tool_response if isinstance(given.tool_response, _Response) else _Response()
     event = HostEvent(
-        "drain",
+        "other_tool",
         Author(given.session_id, given.agent_id or ""),
         absolute(given.cwd),
         name=name,

@@ -10,7 +10,7 @@ import msgspec
 
 from codexd.hosts import earlier, patch
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
-from codexd.pair import shell
+from codexd.pair import commands
 from codexd.pair.events import Edited, HostEvent, Kind, Reply
 from codexd.pair.sessions import Author
 
@@ -73,7 +73,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     given = _decode(payload)
     name, tool, command = given.hook_event_name, given.tool_name, given.tool_input.command
     author, call = Author(given.session_id, given.agent_id or ""), given.tool_use_id
-    event = HostEvent("drain", author, absolute(given.cwd), name=name, tool=tool, room=_ROOM)
+    event = HostEvent("other_tool", author, absolute(given.cwd), name=name, tool=tool, room=_ROOM)
     turn = _turn(given.session_id, given.turn_id)
     match name, tool:
         case "UserPromptSubmit", _:
@@ -87,12 +87,12 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             edits = _edits(patch.sections(command, given.cwd), turn, call)
             return replace(event, kind="edit", edits=edits)
         case "PreToolUse", "Bash":
-            turn.started[call] = shell.file_clock()
+            turn.started[call] = commands.file_clock()
             # No hook closes a patch applied through the shell, or a command that runs on.
             return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
         case "PostToolUse", "Bash":
             began = turn.started.pop(call, None)
-            seconds = None if began is None else shell.file_clock() - began
+            seconds = None if began is None else commands.file_clock() - began
             return replace(event, kind="shell_end", command=command, seconds=seconds)
         case "Stop", _:
             return replace(event, kind="stop", attended=_is_attended(given.transcript_path))

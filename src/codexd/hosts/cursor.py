@@ -60,7 +60,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     # A window may have no folder open, and then only an edited file can point to a project.
     cwd = given.cwd or next(iter(given.workspace_roots), "")
     event = HostEvent(
-        "drain",
+        "other_tool",
         Author(given.conversation_id),
         cwd and absolute(cwd),
         name=name,

@@ -52,7 +52,9 @@ _decode = msgspec.json.Decoder(_Payload).decode
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
     name, tool, arguments = given.hook_event_name, given.tool_name, given.tool_input
-    event = HostEvent("drain", Author(given.session_id), absolute(given.cwd), name=name, tool=tool)
+    event = HostEvent(
+        "other_tool", Author(given.session_id), absolute(given.cwd), name=name, tool=tool
+    )
     match name:
         case "SessionStart":
             return replace(event, kind="start")

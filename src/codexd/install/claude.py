@@ -39,9 +39,7 @@ def find_binary() -> str | None:
 def _claude() -> str:
     if binary := find_binary():
         return binary
-    message = (
-        "`claude` is not on PATH, and only Claude Code itself can register or remove a plugin."
-    )
+    message = "Only Claude Code itself can register or remove a plugin. Put `claude` on PATH."
     raise CodexdError(Code.UNAVAILABLE, message)
 
 

@@ -86,8 +86,8 @@ def draft(root: Path) -> str:
         f"# {one_line(name)}",
         *purpose,
         "## Stack\n\n" + "\n".join(stack) if stack else "",
-        "## Invariants\n\n<!-- What must always hold here, one rule a line. For example:\n"
-        '     "- Money is whole cents, never a float." -->',
+        # No example, since the reviewer would hold the project to it.
+        "## Invariants\n\n<!-- What must always hold here, one rule a line. -->",
     ]
     return secrets.mask("\n\n".join(filter(None, sections))) + "\n"
 

@@ -1,6 +1,7 @@
 """A review on request: of uncommitted work, a branch, a commit or files."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import anyio
 
@@ -21,7 +22,6 @@ from codexd.review.requests import Part
 from codexd.store import Store
 
 _SECONDS = 20 * 60
-_REQUESTS_AT_ONCE = 2
 _VERDICTS = {
     "code": ("SAFE", "NEEDS_CHANGES"),
     "plan": ("PLAN_APPROVED", "REVISE_PLAN"),
@@ -90,41 +90,28 @@ class _Review:
         self._kind, self._fail_on = kind, fail_on
         self._open = dict.fromkeys(range(len(target.requests)), "the review ended before its turn")
         """The requests that have no answer, with the reason."""
-        self._failure: Failure | None = None
         self._conclude()
 
     async def run(self, run: Run) -> None:
-        waiting = iter(list(self._open))
+        await requests.for_each(list(self._open), partial(self._cover, run))
 
-        async def keep_asking() -> None:
-            for index in waiting:
-                run.note(f"reviewing part {index + 1} of {len(self._target.requests)}")
-                await self._cover(index, run.progress())
-
-        async with anyio.create_task_group() as tasks:
-            for _ in range(_REQUESTS_AT_ONCE):
-                tasks.start_soon(keep_asking)
-        if self._failure:
-            raise self._failure
-
-    async def _cover(self, index: int, progress: Progress) -> None:
-        result = self._result
+    async def _cover(self, run: Run, index: int) -> None:
+        result, target, progress = self._result, self._target, run.progress()
+        run.note(f"reviewing part {index + 1} of {len(target.requests)}")
         try:
             found = await review_pinned(
-                self._codex, self._ask, self._target, self._target.requests[index], progress
+                self._codex, self._ask, target, target.requests[index], progress
             )
-        except Failure as failure:
-            self._failure, self._open[index] = failure, answers.clean(str(failure), 300)
-        else:
             del self._open[index]
             result.findings += [p.problem for p in found if p.problem not in result.findings]
-        if (
-            progress.no_shell
-            and (note := f"Codex could not read other files: {progress.no_shell}.")
-            not in result.notes
-        ):
-            result.notes.append(note)
-        self._conclude()
+        except Failure as failure:
+            self._open[index] = answers.clean(str(failure), 300)
+            raise
+        finally:
+            note = f"Codex could not read other files: {progress.no_shell}."
+            if progress.no_shell and note not in result.notes:
+                result.notes.append(note)
+            self._conclude()
 
     def _conclude(self) -> None:
         result, target = self._result, self._target

@@ -1,8 +1,10 @@
 """Runs jobs: each is stored, outlives its client, and ends exactly once."""
 
 import math
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import anyio
 import msgspec
@@ -22,6 +24,7 @@ from codexd.store import Store, Table, new_id
 
 MAX_UNFINISHED = 100
 _MAX_LOG_LINES = 5000
+_NEWEST = 20
 log = structlog.get_logger()
 
 
@@ -97,6 +100,10 @@ class Runner:
     def first_in(self, queue: str) -> Record | None:
         return next((job for job in self.running() if job.queue == queue), None)
 
+    def last_in(self, queue: str) -> Record | None:
+        """Among the newest jobs, ended or not."""
+        return next((job for job in self.latest(None, _NEWEST) if job.queue == queue), None)
+
     def recover(self, resumable: dict[str, Work]) -> None:
         """Settle what the last daemon left. Only kinds that merely watch are taken up again."""
         for job in self._table.where("state IN ('queued', 'running') ORDER BY created"):
@@ -145,7 +152,7 @@ class Runner:
         self._tasks.start_soon(self._run, run, work, seconds)
 
     async def _run(self, run: Run, work: Work, seconds: float) -> None:
-        """If the daemon stops first, the job is left for `recover`."""
+        """If the daemon stops first, the job is left for `recover`, with what it had."""
         state: JobState = "failed"
         error = None
         try:
@@ -155,11 +162,16 @@ class Runner:
                 state = "done"
             if run.scope.cancelled_caught:
                 state, error = "cancelled", "The job was cancelled."
+        except anyio.get_cancelled_exc_class():
+            with suppress(sqlite3.Error):
+                run.save()
+            raise
         except TimeoutError:
             error = f"The job did not finish in {seconds:g} s. Give it more with --timeout."
         except Paused as paused:
             until = paused.pause.until if paused.pause.kind != "login" else None
-            when = time.strftime(" Try again at %a %H:%M.", time.localtime(until)) if until else ""
+            ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
+            when = time.strftime(ending, time.localtime(until)) if until else ""
             error = f"{str(paused).rstrip('.')}.{when}"
         except (Failure, CodexdError) as failure:
             error = answers.clean(str(failure), 1000)

@@ -151,6 +151,8 @@ def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence
     if only:
         wanted = [Path(os.path.realpath(path)) for path in only]
         paths = [path for path in paths if any(map((root / path).is_relative_to, wanted))]
+        if not paths:
+            target.notes.append("None of the paths that were named is changed there.")
     deleted = _read(target, paths)
     _pair_renames(target, deleted)
     if not (paths or target.new):

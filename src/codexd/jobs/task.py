@@ -22,7 +22,7 @@ from codexd.protocol.jobs import Mode, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable, shorten
 from codexd.review import masked, prompts
-from codexd.review.tree import Tree
+from codexd.review.tree import Snapshot, Tree
 from codexd.store import Store
 
 _MAX_DIFF = 1_000_000
@@ -153,7 +153,7 @@ async def _run(codex: Codex, ask: Ask, run: Run, result: TaskResult) -> None:
 
     async def snapshot() -> None:
         nonlocal tree
-        fresh = Tree(ask.root, math.inf, discards=True)
+        fresh = Tree(ask.root, Snapshot.as_of(math.inf), discards=True)
         await anyio.to_thread.run_sync(fresh.scan_all, {})
         tree = fresh
 

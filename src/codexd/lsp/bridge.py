@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -16,6 +17,7 @@ from codexd import __version__, client
 from codexd.lsp import diagnostics
 from codexd.lsp.buffers import Buffer, on_disk
 from codexd.lsp.diagnostics import Pinned
+from codexd.lsp.lifecycle import Lifecycle
 from codexd.project import marker
 from codexd.protocol import api, events
 from codexd.protocol.findings import Finding
@@ -28,9 +30,13 @@ _Files = dict[Path, tuple[str, list[Pinned]]]
 
 
 class Bridge(LanguageServer):
+    protocol: Lifecycle
+
     def __init__(self) -> None:
         # Whole texts, since pygls takes a form feed for a line end and editors do not.
-        super().__init__("codexd", __version__, types.TextDocumentSyncKind.Full)
+        super().__init__(
+            "codexd", __version__, types.TextDocumentSyncKind.Full, protocol_cls=Lifecycle
+        )
         self.buffers: dict[str, Buffer] = {}
         self.shown: dict[str, list[types.Diagnostic]] = {}
         self._projects: dict[str, _Files] = {}
@@ -64,17 +70,17 @@ class Bridge(LanguageServer):
         """Show the findings of the project at `path`. Outside one, no daemon is started."""
         loop = asyncio.get_running_loop()
 
-        def tell(event: events.Event | None) -> None:
+        def on_loop(callback: Callable[..., object], *args: object) -> None:
             with suppress(RuntimeError):  # the editor has left
-                loop.call_soon_threadsafe(self._on_event, event)
+                loop.call_soon_threadsafe(callback, *args)
 
         def work() -> marker.Project | None:
             project = marker.find(path, os.environ)
             if project and not project.off:
                 if not self._following:
-                    client.follow(tell)
+                    client.follow(partial(on_loop, self._on_event))
                     self._following = True
-                loop.call_soon_threadsafe(self._projects.setdefault, project.key, {})
+                on_loop(self._projects.setdefault, project.key, {})
                 if edit:
                     client.call(api.EDIT, edit)
             return project

@@ -12,7 +12,7 @@ Kind = Literal[
     "edit",
     "shell_start",
     "shell_end",
-    "drain",
+    "other_tool",
     "stop",
     "wait",
     "agent_end",

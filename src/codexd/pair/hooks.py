@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from codexd.pair import pauses, shell, turn_end
+from codexd.pair import commands, pauses, turn_end
 from codexd.pair.events import Edited, HostEvent, Reply
 from codexd.pair.mailbox import Letter
 from codexd.pair.service import Pair
@@ -41,7 +41,7 @@ class Hooks:
                 self._pair.mailbox.pass_to_parent(subagent)
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> Reply:
-        pair, now = self._pair, shell.file_clock()
+        pair, now = self._pair, commands.file_clock()
         located = ((edit, pair.intake.locate(edit.file, event.tool, env)) for edit in event.edits)
         edits = [(edit, *place) for edit, place in located if place]
         at_root = any(project.key == event.cwd for _, project, _ in edits)
@@ -70,11 +70,11 @@ class Hooks:
             case "shell_start" if event.detached:
                 visit.open_commands = [*visit.open_commands, now]
             case "shell_end":
-                start = shell.command_start(now, event.seconds, previous)
+                start = commands.command_start(now, event.seconds, previous)
                 # Only what began with this command is closed by it.
-                older = [at for at in visit.open_commands if at < start - shell.SAME_MOMENT]
+                older = [at for at in visit.open_commands if at < start - commands.SAME_MOMENT]
                 visit.open_commands = older + [start] * event.detached
-                visit.compare(None if shell.only_moves_files(event.command) else start)
+                visit.compare(None if commands.only_moves_files(event.command) else start)
             case "stop":
                 return await turn_end.stop(visit)
             case "wait":

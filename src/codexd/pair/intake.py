@@ -46,32 +46,34 @@ class Intake:
 
     def edit(self, project: Project, path: str, before: str | None, origin: Origin) -> str | None:
         """Queue the file as it is now. Returns the reason if it is skipped instead."""
-        try:
-            self._store(project, path, before, origin)
-        except source.NotText as reason:
-            return self._journal.skipped(project, path, origin.tool, str(reason))
+        if reason := self._store(project, path, before, origin):
+            return self._journal.skipped(project, path, origin.tool, reason)
         self._publish(EditQueued(path, project=project.key))
         self._changed.fire()
         return None
 
-    def _store(self, project: Project, path: str, before: str | None, origin: Origin) -> None:
+    def _store(self, project: Project, path: str, before: str | None, origin: Origin) -> str | None:
         if reason := scope.excluded(path, project.ignore, project.include):
-            raise source.NotText(reason)
-        after = source.read(project.root, path) or ""
+            return reason
+        try:
+            after = source.read(project.root, path) or ""
+        except source.NotText as unreadable:
+            return str(unreadable)
         pause = self._pauses.sync(project, origin.account.home)
         if pause and pause.kind == "manual":
             if self._changes.settled_text(project.key, path) is not None:
                 self._changes.settle_text(project.key, path, after)
-            raise source.NotText("paused")
+            return "paused"
         if self._changes.is_full():
             reason = f"the queue is at its limit of {MAX_QUEUED:,} files"
             self._mailbox.notify(project.key, f"edits are being skipped: {reason}.")
-            raise source.NotText(reason)
+            return reason
         if before is None:
             before = self._changes.last_text(project.key, path)
         if before is None:
             before = _committed(project, path)
         self._changes.record(project, path, source.normalise(path, before), after, origin)
+        return None
 
 
 def _project_by_name(file: str, env: Mapping[str, str]) -> tuple[Project, str] | None:

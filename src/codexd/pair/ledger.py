@@ -133,6 +133,10 @@ class Ledger:
             else:  # nothing says that it no longer holds
                 entry.stale, entry.reviewed = False, entry.seen
                 self._save(entry)
+        self.reopen_returned(project, pending)
+
+    def reopen_returned(self, project: str, pending: Collection[str]) -> None:
+        """Findings that lapsed, as by a stash. The review of a `pending` file sees to its own."""
         for (_, path), lapsed in groupby(sorted(self._lapsed(project), key=_file), _file):
             if path not in pending and (text := _read(project, path)) is not None:
                 self._revive(list(lapsed), text)

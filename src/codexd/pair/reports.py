@@ -1,9 +1,12 @@
 """A project's status, and totals over time."""
 
+import math
 import time
-from collections import Counter
 from datetime import date, timedelta
+from itertools import pairwise
+from operator import attrgetter
 
+import anyio.lowlevel
 import msgspec
 
 from codexd.pair.service import Pair
@@ -17,6 +20,7 @@ _RECENT = 5
 
 def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Status:
     pause, key = pair.pauses.sync(project, home), project.key
+    pair.catch_up(key)
     reviews = pair.journal.reviews
     failures = reviews.where("project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1", key)
     tally = (
@@ -44,7 +48,6 @@ def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Statu
 class _Figures(msgspec.Struct, gc=False):
     """The part of a stored review that totals need."""
 
-    at: float
     outcome: str
     seconds: float
     high: int
@@ -54,32 +57,42 @@ class _Figures(msgspec.Struct, gc=False):
     usage: Usage
 
 
-def stats(store: Store, project: str | None, days: int) -> Stats:
-    dates = [date.today() - timedelta(back) for back in reversed(range(days))]
-    since = time.mktime(dates[0].timetuple())
-    where, values = ("project = ? AND", [project, since]) if project else ("", [since])
-    decode = msgspec.json.Decoder(_Figures).decode
-    rows = [
-        decode(d)
-        for (d,) in store.query(f"SELECT data FROM reviews WHERE {where} at >= ?", *values)
-    ]
-    reviews: Counter[date] = Counter()
-    findings: Counter[date] = Counter()
-    for row in rows:
-        day = date.fromtimestamp(row.at)
-        reviews[day] += 1
-        findings[day] += row.high + row.med + row.low
+def last_days(days: int) -> dict[date, float]:
+    """Up to today, each with the time at which it began."""
+    dates = (date.today() - timedelta(back) for back in reversed(range(days)))
+    return {day: time.mktime(day.timetuple()) for day in dates}
+
+
+async def stats(
+    store: Store, project: str | None, days: dict[date, float], on_request: Usage
+) -> Stats:
+    """Read a day at a time, so that a long history holds up no hook."""
+    starts = list(days.values())
+    everywhere = "SELECT DISTINCT project FROM reviews"
+    projects = [project] if project else [key for (key,) in store.query(everywhere)]
+    where = f"project IN ({', '.join('?' * len(projects))})"
+    of_day = f"SELECT group_concat(data) FROM reviews WHERE {where} AND at >= ? AND at < ?"
+    rows: list[_Figures] = []
+    by_day = []
+    for day, (start, end) in zip(days, pairwise([*starts, math.inf]), strict=True):
+        [(joined,)] = store.query(of_day, *projects, start, end)
+        found = msgspec.json.decode(f"[{joined or ''}]", type=list[_Figures])
+        by_day.append(Day(day.isoformat(), len(found), sum(r.high + r.med + r.low for r in found)))
+        rows += found
+        await anyio.lowlevel.checkpoint()
     seconds = sorted(row.seconds for row in rows if row.outcome != "failed" and not row.cached)
-    tally = f"SELECT status, count(*) FROM findings WHERE {where} created >= ? GROUP BY 1"
+    tally = f"SELECT status, count(*) FROM findings WHERE {where} AND created >= ? GROUP BY 1"
     return Stats(
         reviews=len(rows),
         failed=sum(row.outcome == "failed" for row in rows),
         cache_hits=sum(row.cached for row in rows),
         usage=Usage(
-            *(sum(getattr(r.usage, name) for r in rows) for name in Usage.__struct_fields__)
+            *(sum(map(attrgetter(f"usage.{name}"), rows)) for name in Usage.__struct_fields__)
         ),
         median_seconds=seconds[len(seconds) // 2] if seconds else None,
         p95_seconds=seconds[len(seconds) * 95 // 100] if seconds else None,
-        findings={"open": 0, "fixed": 0, "dismissed": 0} | dict(store.query(tally, *values)),
-        days=[Day(day.isoformat(), reviews[day], findings[day]) for day in dates],
+        findings={"open": 0, "fixed": 0, "dismissed": 0}
+        | dict(store.query(tally, *projects, starts[0])),
+        days=by_day,
+        usage_on_request=on_request,
     )

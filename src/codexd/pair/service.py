@@ -3,12 +3,12 @@
 from anyio.abc import TaskGroup
 
 from codexd.codex.service import Codex
-from codexd.pair.batch import Verdict
 from codexd.pair.changes import UNFINISHED, Changes
 from codexd.pair.intake import Intake
 from codexd.pair.journal import Journal
 from codexd.pair.ledger import Ledger
 from codexd.pair.mailbox import Mailbox
+from codexd.pair.outcomes import Verdict
 from codexd.pair.pauses import Pauses
 from codexd.pair.scheduler import Scheduler
 from codexd.pair.sessions import Sessions
@@ -35,7 +35,14 @@ class Pair:
             self.changes, self.pauses, self.journal, self.mailbox, publish, changed
         )
         self.shell = Shell(
-            tasks, self.intake, self.changes, self.ledger, self.journal, self.mailbox, changed
+            store,
+            tasks,
+            self.intake,
+            self.changes,
+            self.ledger,
+            self.journal,
+            self.mailbox,
+            changed,
         )
         self.scheduler = Scheduler(self, tasks)
 
@@ -43,6 +50,10 @@ class Pair:
         """List a project among those that `--all` covers."""
         if not self.store.fact(f"project:{project.key}", bool):
             self.store.remember(f"project:{project.key}", True)
+
+    def catch_up(self, project: str) -> None:
+        """Before a report. A stash may have been popped with no hook to tell of it."""
+        self.ledger.reopen_returned(project, self.changes.unreviewed(project))
 
     @property
     def has_work(self) -> bool:

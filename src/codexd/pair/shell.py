@@ -1,81 +1,53 @@
 """Edits made through the shell: a file belongs to whoever's command ran when it changed."""
 
 import itertools
-import re
-import sys
 import time
 from dataclasses import dataclass, field
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
+from msgspec import Struct
 
-from codexd.pair.changes import Changes, Origin
+from codexd.pair.changes import Changes
+from codexd.pair.commands import Window, file_clock
 from codexd.pair.intake import Intake
 from codexd.pair.journal import Journal
 from codexd.pair.ledger import Ledger
 from codexd.pair.mailbox import Mailbox
 from codexd.pair.sessions import Author
-from codexd.project import scope
+from codexd.project import scope, stamps
 from codexd.project.marker import Project
+from codexd.project.stamps import Stamp
 from codexd.pulse import Pulse
-from codexd.review import tree
-from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Stamp, Tree
+from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Snapshot, Tree
+from codexd.store import Store
 
 _MAX_LOGGED = 1000
 _CLAIMABLE_FOR = 3600
 _MAX_OBSERVED = 5000
 _OBSERVED_CHARACTERS = 8_000_000
 _MAX_TREES = 16
-# Between a command's end and its hook's arrival, perhaps through a cold start.
-_HOOK_LAG = 2.0
-SAME_MOMENT = 0.02
-"""Seconds by which two readings of a command's start may differ."""
-_LINUX_COARSE_CLOCK = 5
-_MOVES_FILES_ONLY = re.compile(
-    r"\s*((cd|head|tail|grep|echo|true)\b[^<>`$]*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
-    r"|status|log|branch)\b[^<>`$]*(2>&1)?\s*|)"
-)
+_KEPT = "snapshot:"
+
 log = structlog.get_logger()
 
 
-def file_clock() -> float:
-    """No later than the ctime of any file that is changed from now on."""
-    return time.clock_gettime(_LINUX_COARSE_CLOCK) if sys.platform == "linux" else time.time()
+class _Known(Struct):
+    """What is known of a project's files. A daemon that ends leaves it to the next."""
 
-
-def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
-    """The earliest that a command which just ended can have begun."""
-    if duration is None:
-        return previous_hook or now - _HOOK_LAG
-    return max(now - duration - _HOOK_LAG, min(previous_hook or 0, now - duration))
-
-
-def only_moves_files(command: str) -> bool:
-    """True of a command that does nothing but check out, pull or stash."""
-    steps = re.split(r"&&|[;|\n]", command) if len(command) < 2000 else [""]
-    return "git" in "".join(steps) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
-
-
-@dataclass
-class Window:
-    """The time in which a shell command ran. One that ends before it starts claims nothing."""
-
-    origin: Origin
-    start: float
-    end: float
-    urgent: bool = False
+    snapshot: Snapshot
+    observed: list[tuple[Observed, set[Author]]] = []
+    """Kept, with who has claimed each, for commands that are still running."""
+    edited: dict[str, Stamp | None] = {}
 
 
 @dataclass
 class _Watch:
     project: Project
-    tree: Tree
+    known: _Known
     windows: list[Window] = field(default_factory=list)
     """Waiting for a scan."""
-    observed: list[tuple[Observed, set[Author]]] = field(default_factory=list)
-    """Kept, with who has claimed each, for commands that are still running."""
-    edited: dict[str, Stamp | None] = field(default_factory=dict)
     overtaken: dict[str, str] = field(default_factory=dict)
     """The text that an edit found, in files edited while a window was waiting."""
     wanted: bool = False
@@ -86,6 +58,7 @@ class _Watch:
 class Shell:
     def __init__(
         self,
+        store: Store,
         tasks: TaskGroup,
         intake: Intake,
         changes: Changes,
@@ -96,7 +69,21 @@ class Shell:
     ) -> None:
         self._tasks, self._intake, self._changes, self._ledger = tasks, intake, changes, ledger
         self._journal, self._mailbox, self._changed = journal, mailbox, changed
+        self._store = store
         self._watches: dict[str, _Watch] = {}
+
+    def keep(self) -> None:
+        """As the daemon ends, or the next would take the user's own work for an agent's."""
+        for key, watch in self._watches.items():
+            if not watch.scanning:
+                self._store.remember(_KEPT + key, watch.known)
+
+    def _watch(self, project: Project) -> _Watch | None:
+        key = project.key
+        if key not in self._watches and (known := self._store.fact(_KEPT + key, _Known)):
+            self._store.remember(_KEPT + key, None)
+            self._watches[key] = _Watch(project, known)
+        return self._watches.get(key)
 
     def snapshot(self, project: Project) -> None:
         self._scan_soon(project, file_clock()).sweep = True
@@ -106,11 +93,13 @@ class Shell:
 
     def edited(self, project: Project, path: str, before: str | None, author: Author) -> None:
         """An edit hook has accounted for the file as it is now."""
-        if not (watch := self._watches.get(project.key)):
+        if not (watch := self._watch(project)):
             return
-        now = tree.stamp(project.root / path)
-        watch.edited[path] = now
-        watch.observed = [o for o in watch.observed if (o[0].path, o[0].stamp) != (path, now)]
+        now = stamps.of(project.root / path)
+        watch.known.edited[path] = now
+        watch.known.observed = [
+            o for o in watch.known.observed if (o[0].path, o[0].stamp) != (path, now)
+        ]
         if before is not None and any(w.origin.author == author for w in watch.windows):
             watch.overtaken.setdefault(path, before)
 
@@ -128,8 +117,9 @@ class Shell:
         return [window for watch in self._watches.values() for window in watch.windows]
 
     def _scan_soon(self, project: Project, since: float) -> _Watch:
-        watch = self._watches.pop(project.key, None) or _Watch(project, Tree(project.root, since))
-        self._watches[project.key] = watch
+        watch = self._watch(project) or _Watch(project, _Known(Snapshot.as_of(since)))
+        self._watches.pop(project.key, None)
+        self._watches[project.key] = watch  # the latest comes last
         if len(self._watches) > _MAX_TREES:
             idle = (key for key, other in self._watches.items() if not other.scanning)
             self._watches.pop(next((key for key in idle if key != project.key), ""), None)
@@ -156,27 +146,31 @@ class Shell:
 
     async def _scan(self, watch: _Watch, windows: list[Window]) -> None:
         project = watch.project
-        known = {
-            path: Held(watch.edited.pop(path), self._changes.last_text(project.key, path))
-            for path in watch.edited.keys() - watch.overtaken.keys()
+        tree = Tree(project.root, watch.known.snapshot)
+        edited = {
+            path: Held(watch.known.edited.pop(path), self._changes.last_text(project.key, path))
+            for path in watch.known.edited.keys() - watch.overtaken.keys()
         }
-        found = await anyio.to_thread.run_sync(watch.tree.scan_all, known, project.ignore)
+        found = await anyio.to_thread.run_sync(tree.scan_all, edited, project.ignore)
         for change in found:
             if change.path in watch.overtaken and change.before is not None:
                 self._changes.rewind(
                     project.key, change.path, watch.overtaken[change.path], change.before
                 )
-            elif change.path not in watch.edited or watch.edited[change.path] != change.stamp:
-                watch.observed.append((change, set()))
+            elif (
+                change.path not in watch.known.edited
+                or watch.known.edited[change.path] != change.stamp
+            ):
+                watch.known.observed.append((change, set()))
         if len(watch.windows) == len(windows):
             watch.overtaken.clear()
         for window in windows:
             await self._claim(watch, window)
         self._changes.unshelve(project)
         oldest = time.time() - _CLAIMABLE_FOR
-        recent = [o for o in watch.observed if o[0].at > oldest][-_MAX_OBSERVED:]
+        recent = [o for o in watch.known.observed if o[0].at > oldest][-_MAX_OBSERVED:]
         sizes = itertools.accumulate(len(o[0].before or "") for o in reversed(recent))
-        watch.observed = recent[sum(size > _OBSERVED_CHARACTERS for size in sizes) :]
+        watch.known.observed = recent[sum(size > _OBSERVED_CHARACTERS for size in sizes) :]
         if watch.sweep and len(watch.windows) == len(windows):
             watch.sweep = False
             self._ledger.sweep(project.key, self._changes.unreviewed(project.key))
@@ -184,7 +178,7 @@ class Shell:
     async def _claim(self, watch: _Watch, window: Window) -> None:
         project, origin = watch.project, window.origin
         claimed: dict[str, Observed] = {}
-        for change, claimants in watch.observed:
+        for change, claimants in watch.known.observed:
             if window.start <= change.at <= window.end and origin.author not in claimants:
                 claimants.add(origin.author)
                 claimed.setdefault(change.path, change)

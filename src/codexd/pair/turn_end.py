@@ -47,8 +47,10 @@ async def wait(visit: Visit) -> Reply:
         # The gate speaks first. The host starts its hook together with this one.
         recently = began - _SIBLING_HOOK
         await changed.until(lambda: live.gating or live.stopped_at > recently, _SIBLING_HOOK)
-        await changed.until(lambda: not live.gating)
     while live.waiter is me:
+        if live.gating and _is_gated(visit):
+            await changed.wait()
+            continue
         if reply := _nudge(visit, gate=False):
             return reply
         left = deadline - time.monotonic()

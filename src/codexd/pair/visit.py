@@ -12,12 +12,12 @@ from msgspec.structs import replace
 
 from codexd.pair import delivery
 from codexd.pair.changes import Origin
+from codexd.pair.commands import Window
 from codexd.pair.delivery import Item
 from codexd.pair.events import HostEvent, Reply
 from codexd.pair.mailbox import Letter
 from codexd.pair.service import Pair
 from codexd.pair.sessions import Author, Session
-from codexd.pair.shell import Window
 from codexd.project import marker, settings
 from codexd.project.marker import Project
 

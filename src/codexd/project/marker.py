@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from codexd import paths
-from codexd.project import git, settings, source
+from codexd.project import git, settings, source, stamps
 
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"
@@ -18,7 +18,7 @@ MAX_CONTEXT_BYTES = 100_000
 _CONSENT = "codexd-consent"
 _FILES = ("context.md", "ignore", "include")
 _MAX_LOADED = 64
-_CLOCK_GRAIN_NS = 2 * 10**9
+_CLOCK_GRAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -43,8 +43,7 @@ class Project:
         return self.owner / FOLDER
 
 
-_Stamp = tuple[int, int] | None
-_loaded: dict[object, tuple[Project, dict[str, _Stamp]]] = {}
+_loaded: dict[object, tuple[Project, dict[str, stamps.Stamp | None]]] = {}
 
 
 def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
@@ -109,17 +108,17 @@ def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
     """Every hook asks for its project, so it is loaded again only when one of its files changes."""
     key = root, owner, os.environ.get("HOME"), *settings.variables(env).items()
     if known := _loaded.get(key):
-        project, stamps = known
-        if all(_stamp(path) == stamp for path, stamp in stamps.items()):
+        project, seen = known
+        if all(stamps.of(path, follow=True) == stamp for path, stamp in seen.items()):
             return project
-    stamps = {path: _stamp(path) for path in map(str, _sources(Path(owner)))}
+    seen = {path: stamps.of(path, follow=True) for path in map(str, _sources(Path(owner)))}
     project = _load(Path(root), Path(owner), env)
     if len(_loaded) >= _MAX_LOADED:
         _loaded.clear()
     # A file that changed just now could change again without its time moving on.
-    settled = time.time_ns() - _CLOCK_GRAIN_NS
-    if not project.off and all(stamp[1] < settled for stamp in stamps.values() if stamp):
-        _loaded[key] = project, stamps
+    settled = time.time() - _CLOCK_GRAIN
+    if not project.off and all(stamp.ctime < settled for stamp in seen.values() if stamp):
+        _loaded[key] = project, seen
     return project
 
 
@@ -154,7 +153,8 @@ def _without_consent(owner: Path) -> str | None:
     if not repository or _consent_line(repository, owner) in _consents(repository):
         return None
     try:
-        tracked = _tracked(owner, *map(_stamp, (repository.folder / "index", owner / MARKER)))
+        files = repository.folder / "index", owner / MARKER
+        tracked = _tracked(owner, *(stamps.of(file, follow=True) for file in files))
     except git.GitError as error:
         return f"It is not known whether git tracks {owner / MARKER}: {error}"
     if not tracked:
@@ -165,16 +165,8 @@ def _without_consent(owner: Path) -> str | None:
     )
 
 
-def _stamp(path: Path | str) -> _Stamp:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_ctime_ns
-
-
 @lru_cache(maxsize=256)
-def _tracked(owner: Path, *stamps: object) -> bool:
+def _tracked(owner: Path, *as_of: object) -> bool:
     # The folder itself is listed if it is a link or a submodule.
     listed = git.names(owner, "ls-files", "-z", "--", f":(icase){FOLDER}")
     return any(name.lower() in (FOLDER, MARKER) for name in listed)

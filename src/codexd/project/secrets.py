@@ -10,24 +10,21 @@ SECRET_FOLDERS = frozenset(
     .ssh .gnupg .aws .azure .kube .docker .gcloud .password-store .secrets .terraform .codex
     """.split()
 )
-_SECRET_FILES = re.compile(
-    "|".join(
-        map(
-            fnmatch.translate,
-            """
-            .env* *.env .dev.vars .flaskenv *.pem *.key *.crt *.cer *.der *.p8 *.p12 *.pfx *.jks
-            *.keystore *.keytab *.ppk *.gpg *.kdbx *.ovpn *.keychain *.keychain-db *.secret
-            *.secrets id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass
-            .my.cnf .htpasswd htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token
-            kubeconfig *.kubeconfig .claude.json credentials .credentials* *credentials.json
-            *credentials.y*ml *credentials.toml credentials.ini credentials.csv credentials.xml
-            auth.json token.json secret.json secret.y*ml secrets.json secrets.y*ml secrets.toml
-            secrets.ini secrets.txt service[-_]account*.json serviceaccount*.json
-            client_secret*.json *.tfstate *.tfstate.* *.tfvars *.tfvars.json
-            """.split(),
-        )
-    ),
-    re.IGNORECASE,
+_SECRET_FILES = """
+    .env* *.env .dev.vars .flaskenv *.pem *.key *.crt *.cer *.der *.p8 *.p12 *.pfx *.jks
+    *.keystore *.keytab *.ppk *.gpg *.kdbx *.ovpn *.keychain *.keychain-db *.secret
+    *.secrets id_rsa* id_dsa* id_ecdsa* id_ed25519* .netrc _netrc .npmrc .pypirc .pgpass
+    .my.cnf .htpasswd htpasswd .git-credentials .dockercfg .s3cfg .boto .vault-token
+    kubeconfig *.kubeconfig .claude.json credentials .credentials* *credentials.json
+    *credentials.y*ml *credentials.toml credentials.ini credentials.csv credentials.xml
+    auth.json token.json secret.json secret.y*ml secrets.json secrets.y*ml secrets.toml
+    secrets.ini secrets.txt service[-_]account*.json serviceaccount*.json
+    client_secret*.json *.tfstate *.tfstate.* *.tfvars *.tfvars.json
+    """.split()
+# Every name in a project is tried before each review, and a leading `*` is slow in a pattern.
+_ENDINGS = tuple(name[1:] for name in _SECRET_FILES if re.fullmatch(r"\*[\w.-]+", name))
+_OTHER_NAMES = re.compile(
+    "|".join(fnmatch.translate(name) for name in _SECRET_FILES if name[1:] not in _ENDINGS)
 )
 
 # Each pattern starts with a literal, which lets the regex engine skip through the text.
@@ -69,7 +66,8 @@ _ASCII_LOWER = {code: code + 32 for code in range(65, 91)}
 
 
 def is_secret_name(name: str) -> bool:
-    return _SECRET_FILES.match(name) is not None
+    name = name.casefold()
+    return name.endswith(_ENDINGS) or _OTHER_NAMES.match(name) is not None
 
 
 def is_secret_folder(name: str) -> bool:

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, get_args
 
 import msgspec
 from msgspec import Meta
@@ -212,8 +212,8 @@ def _convert(field: msgspec.structs.FieldInfo, value: object) -> object:
 
 def _expected(field: msgspec.structs.FieldInfo) -> str:
     match msgspec.inspect.type_info(field.type):
-        case msgspec.inspect.LiteralType(values=values):
-            return "one of " + ", ".join(map(str, values))
+        case msgspec.inspect.LiteralType():
+            return "one of " + ", ".join(get_args(field.type))
         case msgspec.inspect.IntType(gt=gt, ge=ge, le=le):
             return f"a whole number from {ge if gt is None else gt + 1} to {le:,}"
         case msgspec.inspect.FloatType(ge=least, le=most):

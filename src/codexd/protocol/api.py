@@ -8,7 +8,8 @@ from codexd.protocol.findings import Finding, FindingStatus
 from codexd.protocol.rpc import Empty, Method, Params
 from codexd.protocol.status import DaemonInfo, Health, Stats, Status
 
-AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
+ABSOLUTE = r"^/[^\x00]*$"
+AbsolutePath = Annotated[str, Meta(pattern=ABSOLUTE, max_length=4096)]
 SessionId = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_SKIPPED = 1000

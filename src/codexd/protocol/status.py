@@ -105,6 +105,8 @@ class Stats(Struct, kw_only=True):
     p95_seconds: float | None
     findings: dict[str, int]
     days: list[Day]
+    usage_on_request: Usage
+    """Of jobs and debates. All the other figures are of background reviews."""
 
 
 class Health(Struct, kw_only=True):

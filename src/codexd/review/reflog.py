@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from codexd.project import git, source
 
 _COMMITS = (b"commit:", b"commit (amend)", b"commit (initial)")
@@ -18,16 +20,26 @@ class Move(NamedTuple):
     committed: bool
 
 
+class Bookmark(Struct):
+    """How things stood at the last look. Before the first, moves count from `since`."""
+
+    since: float
+    read_to: int | None = None
+    head: str | None = None
+    unfinished: list[bytes | None] = []
+
+
 class Reflog:
-    def __init__(self, root: Path, since: float) -> None:
-        self._root, self._since = root, since
-        self._read_to: int | None = None
-        self._unfinished: list[bytes | None] = []
-        self.head: str | None = None
+    def __init__(self, root: Path, bookmark: Bookmark) -> None:
+        self._root, self._mark = root, bookmark
 
     def moves(self, repository: git.Repository) -> list[Move]:
         """HEAD's moves since the last call, with each run of the same kind as one."""
-        log, previous, first = repository.folder / "logs/HEAD", self.head, self._read_to is None
+        log, previous, first = (
+            repository.folder / "logs/HEAD",
+            self._mark.head,
+            self._mark.read_to is None,
+        )
         entries = self._new_entries(log)
         moves: list[Move] = []
         for old, new, committed in entries:
@@ -35,33 +47,44 @@ class Reflog:
                 moves[-1] = moves[-1]._replace(new=new)
             else:
                 moves.append(Move(old, new, committed))
-        if moves or (previous and self._read_to):
-            self.head = moves[-1].new if moves else previous
+        if moves or (previous and self._mark.read_to):
+            self._mark.head = moves[-1].new if moves else previous
             return moves
-        self.head = git.commit_of(self._root, "HEAD")
-        if first or not self.head or self.head == previous:
+        self._mark.head = git.commit_of(self._root, "HEAD")
+        if first or not self._mark.head or self._mark.head == previous:
             return []
         # This repository keeps no log of HEAD, so a step to a child is taken for a commit.
-        return [Move(previous, self.head, git.commit_of(self._root, f"{self.head}^") == previous)]
+        return [
+            Move(
+                previous,
+                self._mark.head,
+                git.commit_of(self._root, f"{self._mark.head}^") == previous,
+            )
+        ]
 
     def _new_entries(self, log: Path) -> list[Move]:
-        start, self._read_to = self._read_to, 0
+        start, self._mark.read_to = self._mark.read_to, 0
         if not log.is_file():
             return []
         with log.open("rb") as file:
             status = log.stat()
-            if (start is None and status.st_ctime < self._since) or (start or 0) > status.st_size:
-                self._read_to, self.head = status.st_size, None  # nothing new, or it was pruned
+            if (start is None and status.st_ctime < self._mark.since) or (
+                start or 0
+            ) > status.st_size:
+                self._mark.read_to, self._mark.head = (
+                    status.st_size,
+                    None,
+                )  # nothing new, or it was pruned
                 return []
             file.seek(start or 0)
             lines = file.read().split(b"\n")
-            self._read_to = file.tell() - len(lines.pop())
+            self._mark.read_to = file.tell() - len(lines.pop())
         entries = []
         for line in lines:
             fields, _, message = line.partition(b"\t")
             match fields.decode(errors="replace").split():
                 case [old, new, *_, when, _] if when.isdecimal() and new.strip("0"):
-                    if start is not None or int(when) + 1 > self._since:
+                    if start is not None or int(when) + 1 > self._mark.since:
                         entries.append(
                             Move(old if old.strip("0") else None, new, message.startswith(_COMMITS))
                         )
@@ -69,9 +92,11 @@ class Reflog:
 
     def merged(self, repository: git.Repository) -> set[str]:
         """The files of a merge, rebase or pick that has stopped half way since the last call."""
-        previous = self._unfinished
-        self._unfinished = [source.read_bytes(repository.folder / name) for name in _UNFINISHED]
-        if self._unfinished == previous or not any(self._unfinished):
+        previous = self._mark.unfinished
+        self._mark.unfinished = [
+            source.read_bytes(repository.folder / name) for name in _UNFINISHED
+        ]
+        if self._mark.unfinished == previous or not any(self._mark.unfinished):
             return set()
         return set(
             git.names(self._root, *"diff-index --cached --name-only --relative -z HEAD".split())

@@ -1,8 +1,10 @@
 """Packing views into requests, and getting a valid answer to each."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
+
+import anyio
 
 from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
@@ -15,6 +17,7 @@ T = TypeVar("T")
 _MAX_VIEW_BYTES = 64 * 1024
 _MAX_FILES = 50
 _SMALLEST_PART = 1000
+_AT_ONCE = 2
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,24 @@ def pack(parts: Sequence[Part]) -> list[list[Part]]:
 
 def changes_in(parts: Sequence[Part]) -> list[FileChange]:
     return list({part.change.path: part.change for part in parts}.values())
+
+
+async def for_each(shares: Iterable[T], ask: Callable[[T], Awaitable[None]]) -> None:
+    """A few at a time, so that a job never fills the pool. A failure waits for the others."""
+    waiting, failures = iter(shares), []
+
+    async def keep_asking() -> None:
+        for share in waiting:
+            try:
+                await ask(share)
+            except Failure as failure:
+                failures.append(failure)
+
+    async with anyio.create_task_group() as tasks:
+        for _ in range(_AT_ONCE):
+            tasks.start_soon(keep_asking)
+    if failures:
+        raise failures[0]
 
 
 async def ask_for(codex: Codex, ask: Ask, progress: Progress, kind: type[T]) -> T:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codexd.project import git, watcher
 from codexd.project.marker import Project
-from codexd.review.tree import MAX_FILES_AT_ONCE, Tree
+from codexd.review.tree import MAX_FILES_AT_ONCE, Snapshot, Tree
 
 BREAK_SECONDS = 5
 _LOCK_PATIENCE = 30
@@ -58,7 +58,7 @@ class Saves:
         _wait_for_git(top)
         ignore = project.ignore if top == project.root else ""
         if top not in self._trees:
-            self._trees[top] = Tree(top, time.time())
+            self._trees[top] = Tree(top, Snapshot.as_of(time.time()))
         return [Save(top / seen.path, seen.before) for seen in self._trees[top].scan({}, ignore)]
 
 

@@ -4,7 +4,6 @@ Only files that differ from the checked-out commit are held; git has the rest. S
 run in a thread.
 """
 
-import os
 import re
 import time
 from collections.abc import Iterable, Mapping
@@ -12,7 +11,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import git, marker, scope, source
+from msgspec import Struct
+
+from codexd.project import git, marker, scope, source, stamps
+from codexd.project.stamps import Stamp
 from codexd.review import diff, reflog
 
 MAX_FILES_AT_ONCE = 32
@@ -20,12 +22,6 @@ MAX_FILES_AT_ONCE = 32
 _HELD_CHARACTERS = 16 * 1024 * 1024
 _MAX_EXAMINED = 500
 _MAX_NESTED = 20
-
-
-class Stamp(NamedTuple):
-    ctime: float
-    inode: int
-    size: int
 
 
 class Held(NamedTuple):
@@ -46,30 +42,32 @@ class Observed(NamedTuple):
     """It has a new name, and no other change."""
 
 
-def stamp(path: Path) -> Stamp | None:
-    try:
-        status = os.lstat(path)
-    except OSError:
-        return None
-    return Stamp(status.st_ctime, status.st_ino, status.st_size)
+class Snapshot(Struct):
+    """All that a tree knows, in a form that can be stored."""
+
+    git: reflog.Bookmark
+    scanned: float | None = None
+    held: dict[str, Held] = {}
+    stashes: list[str] = []
+    nested: dict[str, "Snapshot"] = {}
+
+    @classmethod
+    def as_of(cls, since: float) -> "Snapshot":
+        """The first scan takes what changed before `since` for the snapshot, and for no news."""
+        return cls(reflog.Bookmark(since))
 
 
 class Tree:
-    def __init__(self, root: Path, since: float, *, discards: bool = False) -> None:
+    def __init__(self, root: Path, snapshot: Snapshot, *, discards: bool = False) -> None:
         """With `discards`, dropping uncommitted work counts as a change, as a stash does."""
-        self._root, self._discards = root, discards
-        self._since = since
-        """What changed before this is the snapshot, and no news."""
-        self._scanned: float | None = None
-        self._reflog = reflog.Reflog(root, since)
-        self._held: dict[str, Held] = {}
-        self._stashes: list[str] = []
-        self._nested: dict[str, Tree] = {}
+        self._root, self._last, self._discards = root, snapshot, discards
+        self._reflog = reflog.Reflog(root, snapshot.git)
 
     def scan_all(self, edited: dict[str, Held], ignore: str = "") -> list[Observed]:
         """As `scan`, and in the submodules and other repositories within this one too."""
         found = self.scan(edited, ignore)
-        for prefix, tree in self._nested.items():
+        for prefix, snapshot in self._last.nested.items():
+            tree = Tree(self._root / prefix, snapshot, discards=self._discards)
             inside = {p[len(prefix) :]: held for p, held in edited.items() if p.startswith(prefix)}
             with suppress(git.GitError):  # a broken one must not hide the others
                 found += [seen._replace(path=prefix + seen.path) for seen in tree.scan_all(inside)]
@@ -78,26 +76,30 @@ class Tree:
     def scan(self, edited: dict[str, Held], ignore: str = "") -> list[Observed]:
         """`edited` are files that an edit hook has accounted for since the last scan."""
         root, repository, began = self._root, git.repository_of(self._root), time.time()
-        earlier = self._held | edited
+        earlier = self._last.held | edited
         moves = self._reflog.moves(repository) if repository else []
         listed = git.dirty(root, repository) if repository else scope.walk(root, ignore)
         dirty = {path for path in listed if not path.endswith("/")}
         committed = {p for m in moves if m.committed for p in git.changed(root, m.old, m.new)}
 
         watched = dirty | committed | (earlier.keys() if self._discards else set())
-        stamps = {path: stamp(root / path) for path in watched}
-        fresh = [p for p, now in stamps.items() if p not in earlier or earlier[p].stamp != now]
+        on_disk = {path: stamps.of(root / path) for path in watched}
+        fresh = [p for p, now in on_disk.items() if p not in earlier or earlier[p].stamp != now]
         times = {
-            path: self._changed_at(path, stamps[path], moved_head=bool(moves)) for path in fresh
+            path: self._changed_at(path, on_disk[path], moved_head=bool(moves)) for path in fresh
         }
         fresh.sort(key=times.__getitem__, reverse=True)
         room = _HELD_CHARACTERS - sum(len(held.text or "") for held in earlier.values())
         texts = _read(root, ignore, fresh, room)
 
         merged = self._reflog.merged(repository) if repository else set()
-        news = [p for p in fresh if p not in merged and (self._scanned or times[p] >= self._since)]
+        news = [
+            p
+            for p in fresh
+            if p not in merged and (self._last.scanned or times[p] >= self._last.git.since)
+        ]
         examined = [path for path in news if texts[path] is not None][:_MAX_EXAMINED]
-        start = moves[0].old if moves else self._reflog.head
+        start = moves[0].old if moves else self._last.git.head
         befores = self._befores(root, examined, earlier, texts, start, moves)
         if self._discards:  # a new empty file or a new mode counts too, but not a mere touch
             news = [
@@ -107,21 +109,28 @@ class Tree:
             ]
         else:
             news = [path for path in news if path not in befores or befores[path] != texts[path]]
-            gone = {p: h.text for p, h in earlier.items() if p not in dirty and not stamp(root / p)}
+            gone = {
+                p: h.text for p, h in earlier.items() if p not in dirty and not stamps.of(root / p)
+            }
             befores |= _renamed(
-                befores, texts, gone | {p: befores[p] for p in befores if not stamps[p]}
+                befores, texts, gone | {p: befores[p] for p in befores if not on_disk[p]}
             )
 
-        self._held = {p: Held(stamps[p], texts[p]) if p in texts else earlier[p] for p in dirty}
-        self._nested = {
-            prefix: self._nested.get(prefix)
-            or Tree(root / prefix, self._scanned or self._since, discards=self._discards)
+        self._last.held = {
+            p: Held(on_disk[p], texts[p]) if p in texts else earlier[p] for p in dirty
+        }
+        self._last.nested = {
+            prefix: self._last.nested.get(prefix)
+            or Snapshot.as_of(self._last.scanned or self._last.git.since)
             for prefix in (repositories(root, listed) if repository else ())
         }
-        self._scanned, self._stashes = began, reflog.stashes(repository) if repository else []
+        self._last.scanned, self._last.stashes = (
+            began,
+            reflog.stashes(repository) if repository else [],
+        )
         return [
             Observed(
-                p, times[p], stamps[p], befores.get(p), p in befores and befores[p] == texts[p]
+                p, times[p], on_disk[p], befores.get(p), p in befores and befores[p] == texts[p]
             )
             for p in news
         ]
@@ -130,10 +139,10 @@ class Tree:
         """For a file that was deleted, or came in a moved folder, only its folders can tell."""
         full = self._root / path
         if not now:
-            return next((found.ctime for found in map(stamp, full.parents) if found), 0)
-        if moved_head or path in self._held or now.ctime >= (self._scanned or 0):
+            return next((found.ctime for found in map(stamps.of, full.parents) if found), 0)
+        if moved_head or path in self._last.held or now.ctime >= (self._last.scanned or 0):
             return now.ctime
-        folders = filter(None, map(stamp, full.parents[: path.count("/")]))
+        folders = filter(None, map(stamps.of, full.parents[: path.count("/")]))
         return max(found.ctime for found in (now, *folders))
 
     def _befores(
@@ -147,7 +156,7 @@ class Tree:
     ) -> dict[str, str]:
         """Each file as it would be if only git had touched it."""
         by_git = [(move.old, move.new) for move in moves if not move.committed]
-        stashed = [(f"{s}^1", tip) for s in self._stashes for tip in (s, f"{s}^3")]
+        stashed = [(f"{s}^1", tip) for s in self._last.stashes for tip in (s, f"{s}^3")]
         revisions = {start, *(r for pair in by_git + stashed for r in pair)}
         blobs = source.committed(root, [(r, path) for r in revisions if r for path in paths])
 

@@ -6,7 +6,8 @@ import threading
 import pytest
 
 from tests.support.codex_tui import PLACEHOLDER
-from tests.support.world import RpcError, eventually
+from tests.support.rpc import RpcError
+from tests.support.world import eventually
 
 ESCALATED = {"sandbox_permissions": "require_escalated", "justification": "To leave a note"}
 
@@ -110,6 +111,7 @@ def test_an_approval_is_left_to_the_user(desk, pane):
     assert not note.exists()
 
     desk.press(pane, "y")
+    eventually(lambda: desk.wait(id)["ended"])
     assert desk.answer(id)["answer"] == "Noted."
     assert "Noted." in desk.project.cli("wait", id).stdout
     assert note.exists()
@@ -196,6 +198,7 @@ def test_a_turn_on_a_shared_server_is_followed_even_without_its_pane(desk):
     pane = desk.open("--remote", f"unix://{socket}")
     release = hold(desk, "shared")
     id = desk.begin("shared")
+    eventually(lambda: world.call("jobs.get", id=id)["result"]["thread"])
     desk.tmux("kill-pane", "-t", pane)
     assert world.call("jobs.wait", id=id, timeout=1)["state"] == "running"
     release.set()

@@ -10,7 +10,8 @@ import pytest
 
 from tests.jobs.debate.branch import DIVIDES, ROUNDS, RUNS, Debate, classes, found, position
 from tests.support.models import answer, in_turn
-from tests.support.world import RpcError, eventually
+from tests.support.rpc import RpcError
+from tests.support.world import eventually
 
 
 def files_of(project):
@@ -111,6 +112,7 @@ def test_a_stalemate_may_go_on_and_bad_replies_use_no_round(world, untouched):
     with pytest.raises(RpcError, match="next round is 2"):
         debate.reply(round=4)
     assert classes(debate.call("get")) == {"ISSUE-1": "codex_only"}
+    assert "not over" in untouched.cli("debate", "report", debate.id, check=3).stderr
 
     objection = position("ISSUE-1", "dispute", "The text is our own.")
     assert debate.reply(objection)["outcome"] is None

@@ -10,7 +10,8 @@ from codexd.cli import codexd
 from codexd.daemon.methods import HANDLERS
 from tests.jobs.debate.branch import DIVIDES, ROUNDS, Debate, found, position
 from tests.support.models import answer, in_turn
-from tests.support.world import RpcError, eventually
+from tests.support.rpc import RpcError
+from tests.support.world import eventually
 
 SEALED = "zebracorn"
 TOKEN = "ghp_" + "a1" * 18

@@ -6,7 +6,8 @@ import pytest
 
 from tests.jobs.debate.branch import DIVIDES, Debate, classes, found, position
 from tests.support.models import answer, in_turn
-from tests.support.world import RpcError, eventually
+from tests.support.rpc import RpcError
+from tests.support.world import eventually
 
 REFUSED = {"status": 400, "error": {"message": "The request was refused."}}
 
@@ -61,7 +62,7 @@ def test_a_failed_round_is_retried_once(world, branch):
 
 
 def test_a_stalled_round_is_resumed_once(world, branch):
-    world.config(stallTimeoutMs=1500)
+    world.config(stallTimeoutMs=4000)
     stall = {"say": "So far so good.", "hang": True}
     world.codex.script = in_turn(stall, answer(found(DIVIDES)))
     assert classes(Debate(branch).submit()) == {"ISSUE-1": "codex_only"}

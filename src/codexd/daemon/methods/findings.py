@@ -17,6 +17,7 @@ _LINES_AROUND = 4
 @handles(api.FINDINGS)
 def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
     ledger, project = call.app.pair.ledger, project_at(call, params.path)
+    call.app.pair.catch_up(project.key)
     condition, values = "project = ?", [project.key]
     if params.file and (file := os.path.realpath(params.file)) != project.key:
         condition += " AND instr(file || '/', ?) = 1"
@@ -45,6 +46,7 @@ def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
 @handles(api.FINDING)
 def get_finding(call: Call, params: api.ById) -> api.FindingView:
     ledger = call.app.pair.ledger
+    call.app.pair.catch_up(ledger.get(params.id).project)
     entry = ledger.get(params.id)
     ledger.look([entry])
     lines: list[str] = []

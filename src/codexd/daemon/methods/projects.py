@@ -3,6 +3,7 @@
 from codexd.codex.failures import Failure
 from codexd.daemon.methods.places import known_projects, project_at
 from codexd.daemon.rpc import Call, handles
+from codexd.jobs import spending
 from codexd.pair import reports
 from codexd.project import marker, settings
 from codexd.project.marker import Project
@@ -45,9 +46,12 @@ def _status(call: Call, project: Project) -> Status:
 
 
 @handles(api.STATS)
-def stats(call: Call, params: api.Since) -> Stats:
-    project = project_at(call, params.path).key if params.path else None
-    return reports.stats(call.app.store, project, params.days)
+async def stats(call: Call, params: api.Since) -> Stats:
+    store, days = call.app.store, reports.last_days(params.days)
+    project = project_at(call, params.path) if params.path else None
+    workplace = str(marker.top(project.root)) if project else None
+    on_request = await spending.total(store, workplace, min(days.values()))
+    return await reports.stats(store, project.key if project else None, days, on_request)
 
 
 @handles(api.PAUSE)

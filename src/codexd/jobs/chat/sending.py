@@ -14,7 +14,8 @@ from codexd.protocol.text import printable
 # Codex takes an Enter within 120 ms of fast input for a newline.
 _BEFORE_ENTER = 0.15
 _TO_SHOW_A_PASTE = 10.0
-_TO_SUBMIT = 2.0
+_TO_SUBMIT = 5.0
+TO_CATCH_UP = 6.0
 _LOOK_EVERY = 0.02
 _EXCERPT = 700
 
@@ -66,9 +67,9 @@ async def obstacle(target: Target, patience: float = 0) -> str | None:
     return f"{problem} --wait sends once it is idle.\n\n{shown}"
 
 
-async def insist_on_ready(target: Target) -> None:
-    # A capture can fall in the middle of a redraw, and the TUI lags a turn's end.
-    if problem := await obstacle(target, patience=1):
+async def insist_on_ready(target: Target, *, just_answered: bool) -> None:
+    # A capture can fall in the middle of a redraw, and the TUI lags its record of a turn's end.
+    if problem := await obstacle(target, patience=TO_CATCH_UP if just_answered else 1):
         raise CodexdError(Code.CONFLICT, problem)
 
 

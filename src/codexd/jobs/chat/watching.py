@@ -32,6 +32,8 @@ class Chat(Struct):
     wait: bool
     pasted_at: float | None = None
     record: rollout.Position | None = None
+    follows: bool = False
+    """Another chat had the pane just before."""
 
     def keep(self, run: Run) -> None:
         run.job.state_of_work = msgspec.Raw(msgspec.json.encode(self))

@@ -22,7 +22,6 @@ from codexd.review import answers, prompts, requests
 from codexd.review.answers import STRING, Reported, array, choice
 from codexd.review.requests import Part
 
-_REQUESTS_AT_ONCE = 2
 # `Codex.run` and `ask_for` try again themselves after the other kinds that are worth it.
 _TRIED_ONCE = ("error", "too_large", "stalled")
 
@@ -94,24 +93,14 @@ class Turns:
 
     async def play(self, save: Callable[[], None]) -> None:
         """Every share gets its turn, and is saved, before a failure is raised."""
-        record, failures = self._record, []
-        turn = self._open if record.round == 1 else self._rebut
-        waiting = zip(record.shares, self._target.requests, strict=True)
+        turn = self._open if self._record.round == 1 else self._rebut
+        shares = self._record.shares
 
-        async def keep_asking() -> None:
-            for share, parts in waiting:
-                try:
-                    if share.owed:
-                        await self._twice(turn, share, parts)
-                        save()
-                except Failure as failure:
-                    failures.append(failure)
+        async def take(index: int) -> None:
+            await self._twice(turn, shares[index], self._target.requests[index])
+            save()
 
-        async with anyio.create_task_group() as tasks:
-            for _ in range(_REQUESTS_AT_ONCE):
-                tasks.start_soon(keep_asking)
-        if failures:
-            raise failures[0]
+        await requests.for_each([i for i, share in enumerate(shares) if share.owed], take)
 
     async def _twice(self, turn: _Turn, share: Share, parts: Sequence[Part]) -> None:
         record, attempt = self._record, _Try()
