@@ -1,13 +1,18 @@
 """Every command and method, on a usual project and on one far larger. It sets no limits."""
 
+import itertools
 import random
 import shutil
 import sys
 import sysconfig
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from functools import partial
 
+from codexd import cli
+from codexd.daemon.methods import HANDLERS
+from codexd.install import HOSTS
 from tests.benchmarks.scale import NEVER, command, editor, fill
 from tests.benchmarks.tools import (
     Row,
@@ -18,11 +23,18 @@ from tests.benchmarks.tools import (
     sample_files,
     timed,
 )
+from tests.cli.test_watch import Watch
+from tests.jobs.debate.branch import position
+from tests.lsp.editor import Editor
+from tests.support.codex_tui import Desk
+from tests.support.tmux import Tmux
+from tests.support.world import eventually
 
 COMMANDS = """
     --help|status|status --all|findings|findings --all|log|log --since 400d|stats|stats --days 365
-    |jobs|consent|schema|doctor|pause|resume|review|task why|debate list|init --yes
+    |jobs|consent|schema|doctor|pause|resume|review|task why|debate list|init --yes|completion bash
 """
+BUG = "x = 1  # BUG:high:Boom\n"
 
 
 def clocked(action, *args, **fields):
@@ -31,86 +43,175 @@ def clocked(action, *args, **fields):
     return time.perf_counter() - began
 
 
-def measure(large):
-    """Seconds by name. Large is Python's library, a year of history and 50 sessions."""
-    took, generator = {}, random.Random(2)
-    with fresh_world() as world:
-        files = sample_files(20)
+def median(action, rounds=5):
+    return medians(rounds, action=action)["action"]
+
+
+class Survey:
+    """Each step yields names and seconds. Large is Python's library, with a year of history."""
+
+    def __init__(self, world, large):
+        self.world, self.large, files = world, large, sample_files(20)
+        self.project = project = world.project(files=files, **NEVER)
+        self.path, self.text = next(iter(files.items()))
         if large:
             skipped = shutil.ignore_patterns("site-packages", "__pycache__", "*.so", "*.a")
-            shutil.copytree(sysconfig.get_path("stdlib"), world.base / "library", ignore=skipped)
-        project = world.project(files=files, **NEVER)
-        if large:
-            project.sh(f"mv {world.base}/library . && git add -A && git commit -qm library")
+            shutil.copytree(sysconfig.get_path("stdlib"), project.root / "library", ignore=skipped)
             fill(world, project, 100_000)
-        path, text = next(iter(files.items()))
-        text *= 70 if large else 1
-        project.write(path, text)
-        project.sh("git commit -qam file --allow-empty")
-        session = project.session()
+            self.text *= 70
+        project.write(self.path, self.text)
+        self.commit()
+        self.session = project.session()
 
-        took["hook, daemon cold"] = medians(
-            5, cold=lambda: (world.cli("stop"), editor(session, path, text)())[1]
-        )["cold"]
-        took["edit hook (15 KB or 1 MB file)"] = medians(15, edit=editor(session, path, text))[
-            "edit"
-        ]
-        project.settle()
-        session.edit(path, one_line_edit(text, generator) + "x = 1  # BUG:high:Boom\n")
-        took["review of that file, worker warm"] = clocked(project.settle)
-        took["hook that delivers its finding"] = clocked(session.prompt)
-        took["status, daemon cold"] = medians(
-            5, cold=lambda: (world.cli("stop"), command(project, "status")())[1]
-        )["cold"]
+    def commit(self):
+        self.project.sh("git add -A && git commit -qm work --allow-empty")
+
+    def cold(self, action):
+        return median(lambda: (self.world.cli("stop"), action())[1])
+
+    def hooks(self):
+        edit = editor(self.session, self.path, self.text)
+        yield "hook, daemon cold", self.cold(edit)
+        yield "edit hook (15 KB or 1 MB file)", median(edit, 15)
+        self.project.settle()
+        self.session.edit(self.path, one_line_edit(self.text, random.Random(2)) + BUG)
+        yield "review of that file, worker warm", clocked(self.project.settle)
+        yield "hook that delivers its finding", clocked(self.session.prompt)
+
+    def commands(self):
+        world, run = self.world, partial(command, self.project)
+        yield "codexd status (daemon cold)", self.cold(run("status"))
+        yield "codexd stop", median(lambda: (world.cli("status"), run("stop")())[1])
+        yield "codexd serve (until it answers)", self.cold(partial(clocked, self._serve))
         for line in COMMANDS.split("|"):
-            took[f"codexd {line.strip()}"] = medians(5, run=command(project, *line.split()))["run"]
+            yield f"codexd {line.strip()}", median(run(*line.split()))
+        job, id = world.call("jobs.list")[0]["id"], self.project.findings()[0]["id"]
+        for name in ("wait", "result", "cancel"):
+            yield f"codexd {name}", median(run(name, job))
+        for pair in (
+            {"ack": run("ack", id, "--reason", "r"), "ack --undo": run("ack", id, "--undo")},
+            *({f"{v} {host}": run(v, host) for v in ("install", "uninstall")} for host in HOSTS),
+        ):
+            yield from ((f"codexd {name}", action()) for name, action in pair.items())
 
-        id, job, here = (
-            project.findings()[0]["id"],
-            world.call("jobs.list")[0]["id"],
-            {"path": project.root},
-        )
+    def _serve(self):
+        self.world.spawn("codexd", "serve")
+        eventually(self.world.socket.exists)
+        self.world.call("hello")
+
+    def methods(self):
+        world, root = self.world, self.project.root
+        here, file = {"path": root}, {"path": root / self.path, "session": "api"}
+        finding, job = {"id": self.project.findings()[0]["id"]}, world.call("jobs.list")[0]["id"]
         calls = {
-            "hello": {}, "health": {}, "projects": {}, "status": here, "stats": here, "flush": here,
-            "subscribe": here, "edit": {"path": project.root / path, "session": "api"},
-            "drain": {"session": "api"}, "findings.list": here, "findings.get": {"id": id},
-            "findings.dismiss": {"id": id, "reason": "r"}, "jobs.list": {}, "jobs.get": {"id": job},
-            "jobs.wait": {"id": job}, "jobs.log": {"id": job}, "jobs.cancel": {"id": job},
-        }  # fmt: skip
+            **{name: {} for name in "hello health projects jobs.list debates.list".split()},
+            **dict.fromkeys("status stats flush subscribe sweep findings.list".split(), here),
+            **{f"jobs.{name}": {"id": job} for name in ("get", "wait", "log", "cancel")},
+            **dict.fromkeys(("pause", "resume"), here),
+            **dict.fromkeys(("edit", "file.review"), file),
+            "skip": {"paths": [root / self.path], "reason": "r"},
+            "drain": {"session": "api"},
+            "findings.get": finding,
+            "findings.dismiss": finding | {"reason": "r"},
+        }
         with world.connect() as rpc:
             rpc.call("hello", env=world.env)
             for method, params in calls.items():
-                took[f"method {method}"] = medians(
-                    5, run=partial(clocked, rpc.call, method, **params)
-                )["run"]
+                yield f"method {method}", median(partial(clocked, rpc.call, method, **params))
+            yield "method findings.restore", clocked(rpc.call, "findings.restore", **finding)
+            self.project.settle()
+            for method, params in {"jobs.review": {}, "jobs.task": {"prompt": "why"}}.items():
+                yield f"method {method}", clocked(rpc.call, method, cwd=root, **params)
+                rpc.call("jobs.wait", id=rpc.call("jobs.list")[0]["id"])
+            yield from self._debate(rpc)
 
-        sessions = [project.session(f"s{number}") for number in range(50 if large else 5)]
+    def _debate(self, rpc):
+        self.project.sh("git checkout -qb debated")
+        self.project.write("debated.py", BUG)
+        self.commit()
+        yield "method debates.start", clocked(rpc.call, "debates.start", cwd=self.project.root)
+        id = rpc.call("debates.list")[0]["id"]
+        steps = {
+            "submit": {"findings": []},
+            "wait": {},
+            "match": {"matches": {}},
+            "reply": {"positions": [position("ISSUE-1", "dispute", "No.")]},
+            "get": {},
+            "stop": {},
+        }
+        for step, params in steps.items():
+            yield f"method debates.{step}", clocked(rpc.call, f"debates.{step}", id=id, **params)
+        yield "codexd debate show", median(command(self.project, "debate", "show", id))
+
+    def editors(self):
+        self.commit()
+        project, saves = self.project, itertools.count()
+        project.configure(debounceMs=0)
+
+        def changed():
+            return f"{self.text}x = 1  # BUG:high:Save{next(saves)}\n"
+
+        began = time.perf_counter()
+        watch = Watch(project)
+        yield "codexd watch (until it watches)", time.perf_counter() - began
+        project.write(self.path, changed())
+        yield "codexd watch (save to finding)", clocked(watch.says, "Why: Save0")
+        watch.process.kill()
+
+        began, file = time.perf_counter(), project.root / self.path
+        lsp = Editor(self.world, project.root)
+        yield "codexd lsp (until it answers)", time.perf_counter() - began
+        lsp.open(file)
+        lsp.actions(file, 0)
+        lsp.save(file, changed())
+        shown = partial(eventually, lambda: "Save1" in str(lsp.diagnostics))
+        yield "codexd lsp (save to diagnostic)", clocked(shown)
+        lsp.quit()
+        project.configure(**NEVER)
+
+    def crowds(self):
+        project = self.project
+        sessions = [project.session(f"s{number}") for number in range(50 if self.large else 5)]
         for each in sessions:
-            each.edit(f"{each.id}.py", "x = 1  # BUG:high:Boom\n")
+            each.edit(f"{each.id}.py", BUG)
         with ThreadPoolExecutor(len(sessions)) as pool:
-            took["5 or 50 sessions end their turn and hear"] = clocked(
-                lambda: list(pool.map(type(session).wait, sessions))
-            )
+            all_hear = clocked(lambda: list(pool.map(type(self.session).wait, sessions)))
+        yield "5 or 50 sessions end their turn and hear", all_hear
+        self.commit()
+        names = project.sh("git ls-files '*.py'").split()[: 1000 if self.large else 10]
+        (listed := self.world.base / "names").write_text("\n".join(names))
+        self.session.prompt()
+        self.session.shell(f"xargs sed -i '$a changed = 1' < {listed}")
+        yield "10 or 1,000 files changed by a command", clocked(project.settle)
+        yield "codexd review (of those files)", clocked(project.cli, "review", check=None)
 
-        project.sh("git add -A && git commit -qm work")
-        names = [
-            name
-            for name in project.sh("git ls-files '*.py'").split()
-            if "test/" not in name or large
-        ]
-        (world.base / "names").write_text("\n".join(names[: 1000 if large else 10]))
-        session.prompt()
-        session.shell(f"xargs sed -i '$a changed = 1' < {world.base}/names")
-        took["10 or 1,000 files changed by a command"] = clocked(project.settle)
-        took["codexd review of those files"] = clocked(project.cli, "review", check=None)
-        took["python"] = medians(15, run=partial(timed, world, [sys.executable, "-c", "pass"]))[
-            "run"
-        ]
-    return took
+    def chat(self):
+        with closing(Tmux(self.world)) as tmux:
+            desk = Desk(self.project, tmux)
+            desk.open()
+            yield "method chat.panes", median(partial(clocked, desk.states))
+            yield "method chat.send", clocked(desk.send, "first")
+            desk.cli("warm")
+            yield "codexd chat", median(partial(clocked, desk.cli, "hello"))
+
+    def ending(self):
+        yield "method shutdown", clocked(self.world.call, "shutdown")
+        yield "python", median(partial(timed, self.world, [sys.executable, "-c", "pass"]), 15)
+
+
+def measure(large):
+    with fresh_world() as world:
+        s = Survey(world, large)
+        steps = s.hooks, s.commands, s.methods, s.editors, s.crowds, s.chat, s.ending
+        return {name: seconds for step in steps for name, seconds in step()}
 
 
 def rows():
-    usual, large = measure(False), measure(True)
+    usual = measure(False)
+    covered = {" ".join(name.split()[:2]) for name in usual}
+    wanted = {f"codexd {name}" for name in cli.codexd.list_commands(None)}
+    assert not (missing := (wanted | {f"method {name}" for name in HANDLERS}) - covered), missing
+    large = measure(True)
     python = large.pop("python")
     for name, seconds in large.items():
         detail = f"large {milliseconds(seconds)}, usual {milliseconds(usual[name])}"
