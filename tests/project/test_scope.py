@@ -86,6 +86,7 @@ def test_a_notebook_is_its_cells_without_outputs():
         '{{"accessToken": "{}"}}',
         "postgres://app:{}@db/shop",
         "Authorization: Bearer {}",
+        "# İİİİİİİİİİİİİİİİİİİİİİİİİİİİİİ\nAPI_Key = '{}'",
         "eyJhbGciOiJI.eyJzdWIiOiIx.{}",
         "-----BEGIN RSA PRIVATE KEY-----\n{0}\n{0}\n-----END RSA PRIVATE KEY-----",
     ],

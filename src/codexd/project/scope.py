@@ -96,7 +96,9 @@ def _included(path: str, include: str) -> bool:
 def excluded_text(text: str) -> str | None:
     """Why a file is out of scope, going by what is in it."""
     # Long lines with few spaces. Unwrapped prose has many.
-    dense = (line for line in source.lines(text) if len(line) > max(1000, 10 * line.count(" ")))
+    dense = (
+        line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
+    )
     return "minified file" if sum(map(len, dense)) * 2 > len(text) else None
 
 

@@ -62,7 +62,6 @@ _ASSIGNED = re.compile(
 _KEY_BLOCK = re.compile(
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----((?:(?!-----)[\s\S]){40,20000})-----END"
 )
-_ASCII_LOWER = {code: code + 32 for code in range(65, 91)}
 
 
 def is_secret_name(name: str) -> bool:
@@ -90,7 +89,8 @@ def mask(text: str) -> str:
     spans = [match.span() for pattern in _TOKENS for match in pattern.finditer(text)]
     spans += [m.span(1) for pattern in (*_IN_CONTEXT, _KEY_BLOCK) for m in pattern.finditer(text)]
     position = 0
-    for word in _SECRET_WORD.finditer(text.translate(_ASCII_LOWER)):
+    # The dotted capital I is the one character whose lower case is longer.
+    for word in _SECRET_WORD.finditer(text.replace("\u0130", "I").lower()):
         if word.start() >= position and (match := _ASSIGNED.match(text, word.end())):
             group, position = match.lastindex or 0, match.end()
             if _looks_random(match[group], quoted=group == 1):
