@@ -2,6 +2,8 @@
 
 import json
 import re
+import sqlite3
+from contextlib import closing
 
 import click
 import pytest
@@ -102,7 +104,12 @@ def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world
     project.cli("task", "why")
     project.cli("review")
     debate = Debate(project, rounds=1)
-    eventually(lambda: len(world.codex.requests) == 3)
+    with closing(sqlite3.connect(world.state / "state.db")) as db:
+        eventually(
+            lambda: json.loads(db.execute("SELECT data FROM debates").fetchall()[0][0])["usage"][
+                "output"
+            ]
+        )
     assert project.json("stats")["usage_on_request"]["output"] == 20
     assert debate.submit()["outcome"]
     assert project.json("stats", "--all")["usage_on_request"]["output"] == 30

@@ -51,6 +51,28 @@ def test_a_restart_in_mid_turn_leaves_the_users_lines_theirs(world, git):
     assert sent(project) == {"a.py": ["3"], "b.py": ["more"]}
 
 
+def test_a_stored_snapshot_holds_no_text_that_is_out_of_scope(world, project):
+    project.write(".codex-pair/ignore", "private/")
+    project.sh("git init -q private; git init -q .secrets; ln -s real .env; echo KEPT > b.py")
+    project.sh("echo HIDDEN | tee real private/a.py .secrets/a.py")
+    begin(project)
+    world.cli("stop")
+    stored = b"".join(file.read_bytes() for file in world.state.glob("state.db*"))
+    assert b"KEPT" in stored and b"HIDDEN" not in stored
+
+
+def test_a_new_clone_in_the_same_place_is_nobodys_change(world):
+    upstream = world.project("upstream", files=FILES, marker=False)
+    project = world.project(git=False, marker=False)
+    project.sh("git clone -q ../upstream .")
+    project.configure()
+    begin(project)
+    upstream.sh("echo theirs >> a.py; git commit -qam theirs")
+    project.sh("rm -rf .git *; git clone -q ../upstream new; mv new/.git new/* .; rmdir new")
+    begin(project).shell("echo ours >> a.py")
+    assert sent(project) == {"a.py": ["ours"]}
+
+
 def test_a_change_that_beats_the_first_snapshot_is_not_missed(project, session):
     session.shell("sed -i s/two/2/ a.py")
     assert sent(project) == {"a.py": ["2"]}

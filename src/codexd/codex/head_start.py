@@ -4,7 +4,6 @@ Two that both refreshed a single-use login token would log the user out, and one
 learn of a spent quota.
 """
 
-import math
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
@@ -12,8 +11,9 @@ import anyio
 
 from codexd.pulse import Pulse
 
-SECONDS = 2.5
-"""From the first turn's request, since a model may think for long before it says anything."""
+_LONGEST = 10.0
+_AFTER_ASKING = 2.5
+"""A model may think for long before it says anything."""
 
 
 class HeadStart:
@@ -30,7 +30,7 @@ class HeadStart:
         self._turns += 1
         try:
             if leads:
-                self._until = math.inf
+                self._until = anyio.current_time() + _LONGEST
             while not leads and (left := self._until - anyio.current_time()) > 0:
                 await self._shortened.wait(left)
             yield
@@ -40,7 +40,7 @@ class HeadStart:
                 self.end()
 
     def asked(self) -> None:
-        self._end_within(SECONDS)
+        self._end_within(_AFTER_ASKING)
 
     def end(self) -> None:
         self._end_within(0)

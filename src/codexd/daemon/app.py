@@ -63,9 +63,7 @@ class App:
     @property
     def is_quiet(self) -> bool:
         """Nothing is under way that a restart would cut short."""
-        return not (
-            self.pair.scheduler.busy or self.pair.shell.is_unaccounted() or self._on_request
-        )
+        return not (self.pair.scheduler.busy or self.pair.shell.is_scanning or self._on_request)
 
     def stop(self) -> None:
         self.successor = None

@@ -3,6 +3,7 @@
 import math
 import sqlite3
 import time
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
@@ -24,7 +25,6 @@ from codexd.store import Store, Table, new_id
 
 MAX_UNFINISHED = 100
 _MAX_LOG_LINES = 5000
-_NEWEST = 20
 log = structlog.get_logger()
 
 
@@ -88,6 +88,7 @@ class Runner:
         self._store, self._tasks, self._publish = store, tasks, publish
         self._table = Table(store, "jobs", Record)
         self._runs: dict[str, Run] = {}
+        self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
 
     @property
@@ -100,9 +101,9 @@ class Runner:
     def first_in(self, queue: str) -> Record | None:
         return next((job for job in self.running() if job.queue == queue), None)
 
-    def last_in(self, queue: str) -> Record | None:
-        """Among the newest jobs, ended or not."""
-        return next((job for job in self.latest(None, _NEWEST) if job.queue == queue), None)
+    def ended_within(self, queue: str, seconds: float) -> bool:
+        """Whether a job of `queue` has only just ended."""
+        return any(q == queue and at > time.time() - seconds for q, at in self._last_ended)
 
     def recover(self, resumable: dict[str, Work]) -> None:
         """Settle what the last daemon left. Only kinds that merely watch are taken up again."""
@@ -185,6 +186,7 @@ class Runner:
         except Exception:
             log.exception("job_end_not_stored", job=run.job.id)
         del self._runs[run.job.id]
+        self._last_ended.append((run.job.queue, time.time()))
         self._changed.fire()
 
     async def _take_turn(self, run: Run) -> None:

@@ -48,6 +48,8 @@ class Ledger:
         self._store, self._publish = store, publish
         self._table = Table(store, "findings", Entry)
         self.where = self._table.where
+        self._tried: dict[str, set[str]] = {}
+        """By project, the texts in which lapsed findings were last sought. Reports ask often."""
 
     def get(self, id: str) -> Entry:
         if entry := self._table.get(id.strip().lower()):
@@ -137,9 +139,14 @@ class Ledger:
 
     def reopen_returned(self, project: str, pending: Collection[str]) -> None:
         """Findings that lapsed, as by a stash. The review of a `pending` file sees to its own."""
-        for (_, path), lapsed in groupby(sorted(self._lapsed(project), key=_file), _file):
+        earlier, self._tried[project] = self._tried.get(project, set()), set()
+        for (_, path), group in groupby(sorted(self._lapsed(project), key=_file), _file):
             if path not in pending and (text := _read(project, path)) is not None:
-                self._revive(list(lapsed), text)
+                lapsed = list(group)
+                attempt = source.digest(text, *(f"{e.id} {e.closed}" for e in lapsed))
+                self._tried[project].add(attempt)
+                if attempt not in earlier:
+                    self._revive(lapsed, text)
 
     def _lapsed(self, project: str) -> list[Entry]:
         return self.where(

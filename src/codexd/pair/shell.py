@@ -54,6 +54,18 @@ class _Watch:
     scanning: bool = False
     sweep: bool = False
 
+    def fit_to_store(self) -> _Known:
+        """Without the text of any file that is out of scope."""
+        project, known = self.project, self.known
+        linked = scope.linked_secrets(project.root)
+
+        def is_private(path: str) -> object:
+            return path in linked or scope.excluded(path, project.ignore, project.include)
+
+        known.snapshot.drop_texts(is_private)
+        known.observed = [o for o in known.observed if not is_private(o[0].path)]
+        return known
+
 
 class Shell:
     def __init__(
@@ -76,7 +88,7 @@ class Shell:
         """As the daemon ends, or the next would take the user's own work for an agent's."""
         for key, watch in self._watches.items():
             if not watch.scanning:
-                self._store.remember(_KEPT + key, watch.known)
+                self._store.remember(_KEPT + key, watch.fit_to_store())
 
     def _watch(self, project: Project) -> _Watch | None:
         key = project.key
@@ -112,6 +124,10 @@ class Shell:
         if project:
             return project in self._watches and bool(self._watches[project].windows)
         return any(session in (None, w.origin.author.session) for w in self._windows())
+
+    @property
+    def is_scanning(self) -> bool:
+        return any(watch.scanning for watch in self._watches.values())
 
     def _windows(self) -> list[Window]:
         return [window for watch in self._watches.values() for window in watch.windows]
@@ -200,9 +216,8 @@ class Shell:
                 if number < _MAX_LOGGED:
                     self._journal.skipped(owner, path, origin.tool, reason)
             elif costs or number < _MAX_LOGGED:
-                queued += self._intake.edit(owner, path, change.before, origin) is None and bool(
-                    costs
-                )
+                skipped = self._intake.edit(owner, path, change.before, origin)
+                queued += bool(costs and not skipped)
             await anyio.lowlevel.checkpoint()
         if over:
             notice = (

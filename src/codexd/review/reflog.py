@@ -1,7 +1,8 @@
 """What git itself did to a work tree between two looks at it."""
 
+import os
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from msgspec import Struct
 
@@ -10,6 +11,7 @@ from codexd.project import git, source
 _COMMITS = (b"commit:", b"commit (amend)", b"commit (initial)")
 _UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _STASHES = 5
+_TAIL = 1000
 
 
 class Move(NamedTuple):
@@ -25,6 +27,8 @@ class Bookmark(Struct):
 
     since: float
     read_to: int | None = None
+    tail: bytes = b""
+    """What the log held up to there, by which it is known again."""
     head: str | None = None
     unfinished: list[bytes | None] = []
 
@@ -35,50 +39,39 @@ class Reflog:
 
     def moves(self, repository: git.Repository) -> list[Move]:
         """HEAD's moves since the last call, with each run of the same kind as one."""
-        log, previous, first = (
-            repository.folder / "logs/HEAD",
-            self._mark.head,
-            self._mark.read_to is None,
-        )
-        entries = self._new_entries(log)
+        mark = self._mark
+        previous, first = mark.head, mark.read_to is None
         moves: list[Move] = []
-        for old, new, committed in entries:
+        for old, new, committed in self._new_entries(repository.folder / "logs/HEAD"):
             if moves and moves[-1].committed == committed:
                 moves[-1] = moves[-1]._replace(new=new)
             else:
                 moves.append(Move(old, new, committed))
-        if moves or (previous and self._mark.read_to):
-            self._mark.head = moves[-1].new if moves else previous
+        if moves:
+            mark.head = moves[-1].new
+        if mark.head and mark.read_to:
             return moves
-        self._mark.head = git.commit_of(self._root, "HEAD")
-        if first or not self._mark.head or self._mark.head == previous:
+        head = mark.head = git.commit_of(self._root, "HEAD")
+        if first or not head or head == previous:
             return []
-        # This repository keeps no log of HEAD, so a step to a child is taken for a commit.
-        return [
-            Move(
-                previous,
-                self._mark.head,
-                git.commit_of(self._root, f"{self._mark.head}^") == previous,
-            )
-        ]
+        # There is no log of HEAD to go by, so a step to a child is taken for a commit.
+        return [Move(previous, head, git.commit_of(self._root, f"{head}^") == previous)]
 
     def _new_entries(self, log: Path) -> list[Move]:
-        start, self._mark.read_to = self._mark.read_to, 0
+        mark = self._mark
+        start, mark.read_to = mark.read_to, 0
         if not log.is_file():
             return []
         with log.open("rb") as file:
             status = log.stat()
-            if (start is None and status.st_ctime < self._mark.since) or (
-                start or 0
-            ) > status.st_size:
-                self._mark.read_to, self._mark.head = (
-                    status.st_size,
-                    None,
-                )  # nothing new, or it was pruned
-                return []
-            file.seek(start or 0)
-            lines = file.read().split(b"\n")
-            self._mark.read_to = file.tell() - len(lines.pop())
+            is_old = start is None and status.st_ctime < mark.since
+            if is_old or (start and _before(file, start) != mark.tail):  # pruned, or cloned anew
+                mark.read_to, mark.head, lines = status.st_size, None, []
+            else:
+                file.seek(start or 0)
+                lines = file.read().split(b"\n")
+                mark.read_to = file.tell() - len(lines.pop())
+            mark.tail = _before(file, mark.read_to)
         entries = []
         for line in lines:
             fields, _, message = line.partition(b"\t")
@@ -101,6 +94,10 @@ class Reflog:
         return set(
             git.names(self._root, *"diff-index --cached --name-only --relative -z HEAD".split())
         )
+
+
+def _before(file: BinaryIO, offset: int) -> bytes:
+    return os.pread(file.fileno(), min(offset, _TAIL), max(offset - _TAIL, 0))
 
 
 def stashes(repository: git.Repository) -> list[str]:

@@ -6,7 +6,7 @@ run in a thread.
 
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -55,6 +55,13 @@ class Snapshot(Struct):
     def as_of(cls, since: float) -> "Snapshot":
         """The first scan takes what changed before `since` for the snapshot, and for no news."""
         return cls(reflog.Bookmark(since))
+
+    def drop_texts(self, is_private: Callable[[str], object], prefix: str = "") -> None:
+        for path, held in self.held.items():
+            if is_private(prefix + path):
+                self.held[path] = held._replace(text=None)
+        for folder, inner in self.nested.items():
+            inner.drop_texts(is_private, prefix + folder)
 
 
 class Tree:

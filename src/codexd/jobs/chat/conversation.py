@@ -28,10 +28,9 @@ async def start(
         raise CodexdError(Code.INVALID_PARAMS, "The prompt is empty.")
     target = await (await Session.around(request, env)).choose(request.pane)
     queue = f"codex-tui {target.pid}"
-    follows = _follows_a_chat(runner, queue)
     if not (request.wait or _is_moving(runner.first_in(queue))):
         try:
-            await sending.insist_on_ready(target, just_answered=follows)
+            await sending.insist_on_ready(target, after_a_chat=_follows_a_chat(runner, queue))
         except CodexdError:
             if not _is_moving(runner.first_in(queue)):  # another call may have got in meanwhile
                 raise
@@ -57,8 +56,7 @@ async def start(
 
 
 def _follows_a_chat(runner: Runner, queue: str) -> bool:
-    last, recently = runner.last_in(queue), time.time() - sending.TO_CATCH_UP
-    return last is not None and not last.attention and (last.ended or math.inf) > recently
+    return _is_moving(runner.first_in(queue)) or runner.ended_within(queue, sending.TO_CATCH_UP)
 
 
 def _is_moving(ahead: Record | None) -> bool:
@@ -86,7 +84,7 @@ async def work(run: Run) -> None:
 async def _until_ready(run: Run, chat: Chat) -> None:
     target = chat.target
     if not chat.wait:
-        await sending.insist_on_ready(target, just_answered=chat.follows)
+        await sending.insist_on_ready(target, after_a_chat=chat.follows)
     elif await sending.obstacle(target):
         run.note(f"waiting for pane {target.pane} to be idle; nothing is sent yet", "queued")
         while await sending.obstacle(target):

@@ -67,9 +67,9 @@ async def obstacle(target: Target, patience: float = 0) -> str | None:
     return f"{problem} --wait sends once it is idle.\n\n{shown}"
 
 
-async def insist_on_ready(target: Target, *, just_answered: bool) -> None:
+async def insist_on_ready(target: Target, *, after_a_chat: bool) -> None:
     # A capture can fall in the middle of a redraw, and the TUI lags its record of a turn's end.
-    if problem := await obstacle(target, patience=TO_CATCH_UP if just_answered else 1):
+    if problem := await obstacle(target, patience=TO_CATCH_UP if after_a_chat else 1):
         raise CodexdError(Code.CONFLICT, problem)
 
 
