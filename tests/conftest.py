@@ -3,6 +3,8 @@ import shutil
 import signal
 import tempfile
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -31,15 +33,18 @@ def pytest_configure(config):
     set_hypothesis_home_dir(f"{scratch}/hypothesis")
     if not config.option.basetemp:
         config.option.basetemp = f"{scratch}/pytest"
-    # Codex makes this whatever TMPDIR says.
-    sockets = f"/tmp/codex-daemon-{os.getuid()}"
-    if not (hasattr(config, "workerinput") or os.path.exists(sockets)):
-        config.add_cleanup(lambda: _remove_if_empty(sockets))
+    # Codex makes these whatever TMPDIR says.
+    for name in ("codex-daemon", "codex-bwrap-synthetic-mount-targets"):
+        folder = Path(f"/tmp/{name}-{os.getuid()}")
+        if not (hasattr(config, "workerinput") or folder.exists()):
+            config.add_cleanup(partial(_remove_if_unused, folder))
 
 
-def _remove_if_empty(folder):
+def _remove_if_unused(folder):
     with suppress(OSError):
-        os.rmdir(folder)
+        if os.listdir(folder) == ["lock"]:
+            (folder / "lock").unlink()
+        folder.rmdir()
 
 
 @pytest.fixture
