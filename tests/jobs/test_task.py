@@ -136,7 +136,10 @@ def test_an_image_ends_up_in_the_workspace(world, project, copies):
 @pytest.mark.skipif("CODEXD_TEST_CODEX" in os.environ, reason="copies the bundled Codex")
 def test_a_codex_that_is_installed_in_its_own_home(world, project):
     package = world.home / ".codex/packages/current"
-    shutil.copytree(Path(CODEX).parents[1], package)
+    # Links, where they can be made: writing 400 MB holds up every other test's database.
+    same_disk = os.stat(CODEX).st_dev == world.home.stat().st_dev
+    copy = os.link if same_disk else shutil.copy2
+    shutil.copytree(Path(CODEX).parents[1], package, copy_function=copy)
     world.config(codexBinary=str(package / "bin/codex"))
     world.codex.script = [{"shell": "rg SOURCE > found; cat ~/.codex/config.toml"}, {"text": "ok"}]
     assert "+a.py:SOURCE" in project.json("task", "--mode", "implement", "x")["diff"]

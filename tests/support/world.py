@@ -201,12 +201,15 @@ class World:
                 with child, suppress(OSError):
                     child.wait()
             with suppress(AssertionError):
-                eventually(self._wind_down, 10)
-            left = self.processes()
-            for process in left:
+                eventually(
+                    self._wind_down, 25
+                )  # on a busy disk, closing the database can take long
+            left = []
+            for process in self.processes():
                 with suppress(psutil.Error):
+                    left.append((process.info["cmdline"], process.status(), process.cpu_times()))
                     process.kill()
-            assert not left, [process.info["cmdline"] for process in left]
+            assert not left
         finally:
             self.codex.close()
             self.claude.close()
