@@ -75,9 +75,7 @@ def sleeping(world):
 
 def test_past_its_deadline_a_turn_is_interrupted_and_its_commands_end(world):
     project = world.project()
-    project.session().reviewed(
-        "warm.py", "x = 1\n"
-    )  # so that little of the deadline goes on set-up
+    project.session().reviewed("warm.py", "x = 1\n")  # or set-up would use up the deadline
     project.configure(timeoutMs=6000)
     world.codex.script = [{"shell": "sleep 321", "args": {"yield_time_ms": 30000}}]
     session = project.session()

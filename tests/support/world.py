@@ -201,9 +201,8 @@ class World:
                 with child, suppress(OSError):
                     child.wait()
             with suppress(AssertionError):
-                eventually(
-                    self._wind_down, 25
-                )  # on a busy disk, closing the database can take long
+                # On a busy disk, closing the database can take long.
+                eventually(self._wind_down, 25)
             left = []
             for process in self.processes():
                 with suppress(psutil.Error):

@@ -9,6 +9,7 @@ from codexd.cli import output
 from codexd.codex.caller import find_binary
 from codexd.codex.failures import Failure
 from codexd.project import consent as saved
+from codexd.project import marker
 
 
 def _changes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str]:
@@ -41,7 +42,7 @@ def consent(changes: dict[str, str], as_json: bool) -> None:
       codexd consent --set codex.mode=verify --set codex.delegate=never
     """
     file = saved.location(Path.cwd())
-    if changes and Path.home().resolve().is_relative_to(file.parents[1]):
+    if changes and marker.holds_home(file.parents[1]):
         raise click.UsageError("A choice is saved for a project. Run this in one.")
     values, warning = saved.consent(file, changes)
     if warning:

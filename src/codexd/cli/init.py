@@ -91,11 +91,11 @@ def init(
 
 
 def _root(path: Path | None) -> Path:
-    root, home = (path or Path.cwd()).resolve(), Path.home().resolve()
+    root = (path or Path.cwd()).resolve()
     if not path:
         project = marker.find(root, {})
         root = project.owner if project else marker.top(root)
-    if home.is_relative_to(root):
+    if marker.holds_home(root):
         raise click.UsageError(
             f"{root} cannot be a project. Run `codexd init` in a folder below it."
         )

@@ -13,7 +13,7 @@ from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
 from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import git, scope, stamps
+from codexd.project import git, marker, scope, stamps
 from codexd.protocol.text import one_line
 from codexd.store import Store
 
@@ -104,7 +104,7 @@ class Threads:
 
     async def _profile(self, worker: Worker, ask: Ask) -> dict[str, object] | str:
         """The permission profile, or why there can be none."""
-        if Path.home().resolve().is_relative_to(ask.root):
+        if marker.holds_home(ask.root):
             return f"{ask.root} is no project: it holds the whole home folder"
         sandbox = await self._sandbox(worker)
         return sandbox.problem or await anyio.to_thread.run_sync(_confine, ask, sandbox)

@@ -17,7 +17,7 @@ from codexd.codex.failures import Failure
 from codexd.codex.service import Codex
 from codexd.jobs.runner import Record, Run, Runner
 from codexd.jobs.workplace import Workplace
-from codexd.project import secrets, source
+from codexd.project import marker, secrets, source
 from codexd.protocol.jobs import Mode, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable, shorten
@@ -84,7 +84,7 @@ def start(
 def _check(request: StartTask, access: Access, place: Workplace) -> None:
     mistakes = {
         f"{place.root} holds your whole home folder. Run this in a project.": (
-            access.files != "everything" and Path.home().resolve().is_relative_to(place.root)
+            access.files != "everything" and marker.holds_home(place.root)
         ),
         "The prompt is empty.": not request.prompt.strip(),
         f"--network is for modes that write, and {request.mode} does not.": (

@@ -57,11 +57,16 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
     return _cached(*found, env) if found else None
 
 
+def holds_home(folder: Path) -> bool:
+    """Such a folder is no project."""
+    return Path.home().resolve().is_relative_to(folder)
+
+
 def top(folder: Path) -> Path:
     """The repository that a folder is in, else its marked project, else the folder itself."""
     repository, project = git.repository_of(folder), find(folder, {})
     # A repository of dotfiles makes no project of all that is below the home folder.
-    if repository and not Path.home().resolve().is_relative_to(repository.top):
+    if repository and not holds_home(repository.top):
         return repository.top
     return project.root if project else folder
 
