@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from codexd.pair.ledger import Entry
+from codexd.findings.ledger import Entry
 from codexd.protocol.status import Review
 from codexd.store import Store, Table
 from tests.benchmarks.tools import Row, fresh_world, medians, milliseconds, sample_files, timed

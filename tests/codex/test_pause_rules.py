@@ -8,7 +8,7 @@ from codexd.protocol.status import QuotaWindow
 
 
 def play(*timed):
-    state = rules.Standing()
+    state = rules.PauseState()
     for now, event in timed:
         state = rules.step(state, event, now)
     return state
@@ -40,7 +40,7 @@ def test_a_failed_probe_doubles_the_wait_and_a_late_failure_does_not():
 )
 def test_what_ends_a_failure_pause_clears_the_count(ending):
     assert play(*THREE, (1, rules.Tick(86_400))).pause
-    assert play(*THREE, ending) == rules.Standing()
+    assert play(*THREE, ending) == rules.PauseState()
 
 
 def test_a_quota_pause_ends_by_the_wall_clock_alone():

@@ -24,10 +24,14 @@ def test_they_are_in_step(world):
     definitions = json.loads((out / "codex_app_server_protocol.v2.schemas.json").read_text())[
         "definitions"
     ]
+    definitions["DynamicToolCallParams"] = json.loads(
+        (out / "DynamicToolCallParams.json").read_text()
+    )
     definitions["InitializeResponse"] = json.loads((out / "v1/InitializeResponse.json").read_text())
     structs = {
         n: s for n, s in vars(wire).items() if isinstance(s, type) and issubclass(s, msgspec.Struct)
     }
+    structs["Turn"] = structs.pop("TurnSummary")
     for name in structs.keys() - OURS_ALONE:
         fields = msgspec.structs.fields(structs[name])
         assert {field.encode_name for field in fields} <= properties(definitions[name]), name

@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from codexd import __version__
-from codexd.pair.changes import MAX_QUEUED
+from codexd.background.queue import MAX_QUEUED
 from tests.support.models import flag_markers
 from tests.support.rpc import Rpc
 from tests.support.world import CHECKOUT, World, eventually

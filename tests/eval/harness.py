@@ -9,15 +9,16 @@ from pathlib import Path
 
 import anyio
 
-from codexd.codex.ask import Ask, Progress
+from codexd.background import briefing
 from codexd.codex.failures import Failure
+from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.service import Codex
-from codexd.pair import briefing
-from codexd.project import marker, source
+from codexd.project import marker
 from codexd.protocol.findings import reaches
 from codexd.review import answers, requests
-from codexd.review.views import FileChange
+from codexd.review.change import FileChange
 from codexd.store import Store
+from codexd.worktree import source
 
 STYLES = ("views", "whole files")
 NEAR = 3
@@ -58,7 +59,7 @@ async def judge(codex, trial, env):
         root, case, progress = Path(folder).resolve(), trial.case, Progress()
         project, parts = prepare(case, trial.variant, trial.style, root, env)
         changes, began = requests.changes_in(parts), time.monotonic()
-        ask = Ask(caller=codex.callers.meet(env), root=root, settings=project.settings)
+        ask = TurnRequest(caller=codex.callers.register(env), root=root, settings=project.settings)
         ask = briefing.brief(ask, project, "", changes)
         try:
             said = [

@@ -5,8 +5,8 @@ import os
 
 import pytest
 
+from codexd.delivery.events import Edited, HookReply
 from codexd.hosts import ADAPTERS
-from codexd.pair.events import Edited, Reply
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_patch_with_no_file_is_reported(patched):
 
 
 def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
-    monkeypatch.setattr("codexd.pair.commands.file_clock", iter([1, 2, 4, 8]).__next__)
+    monkeypatch.setattr("codexd.background.commands.file_clock", iter([1, 2, 4, 8]).__next__)
     calls = ("Pre", "a"), ("Pre", "b"), ("Post", "b"), ("Post", "a"), ("Post", "unseen")
     events = [parse("codex", f"{at}ToolUse", tool_name="Bash", tool_use_id=id) for at, id in calls]
     assert [event.seconds for event in events[2:]] == [2, 7, None]
@@ -100,11 +100,11 @@ def test_a_session_that_may_be_headless_is_unattended(parse, tmp_path):
 )
 def test_our_own_follow_up_is_not_a_typed_prompt(parse, host, stop, field, prompt):
     render, event = ADAPTERS[host].render, parse(host, stop)
-    said = json.loads(render(event, Reply("a finding")).stdout)[field]
+    said = json.loads(render(event, HookReply("a finding")).stdout)[field]
     assert said.endswith("a finding")
     assert not parse(host, prompt, prompt=f"Another hook's reason.\n{said}").typed
     assert parse(host, prompt, prompt="what did codexd find?").typed
-    assert render(event, Reply()) == (0, b"", b"")
+    assert render(event, HookReply()) == (0, b"", b"")
 
 
 def test_geminis_tools(parse, tmp_path):
@@ -159,8 +159,8 @@ def test_claude_code_is_blocked_only_by_the_gate(parse):
     def said(reply):
         return json.loads(ADAPTERS["claude"].render(parse("claude", "Stop"), reply).stdout)
 
-    assert said(Reply("text", blocking=True)) == {"decision": "block", "reason": "text"}
-    assert said(Reply("text", ["notice"])) == {
+    assert said(HookReply("text", blocking=True)) == {"decision": "block", "reason": "text"}
+    assert said(HookReply("text", ["notice"])) == {
         "systemMessage": "notice",
         "hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": "text"},
     }

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from codexd.delivery.events import HookReply
 from codexd.hosts import ADAPTERS
-from codexd.pair.events import Reply
 
 PATCH = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-x\n+y\n*** End Patch"
 WHERE = {"cwd": "/nonexistent", "session_id": "s", "conversation_id": "s", "duration": 1}
@@ -39,7 +39,7 @@ def survives(host, payload, env):
         event = adapter.parse(payload, "hook", env)
     except (ValueError, RecursionError):
         event = None
-    output = adapter.render(event, Reply("a finding", ["a notice"]))
+    output = adapter.render(event, HookReply("a finding", ["a notice"]))
     return output.code == 0 and isinstance(json.loads(output.stdout), dict)
 
 

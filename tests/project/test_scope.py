@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from codexd.project import scope, secrets, source
+from codexd.project import scope, secrets
+from codexd.worktree import source
 
 
 @pytest.mark.parametrize(

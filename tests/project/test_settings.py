@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codexd import paths
-from codexd.project import settings, source
+from codexd.project import settings
+from codexd.worktree import source
 
 MARKER = Path("/p/context.md")
 

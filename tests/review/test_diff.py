@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.review import diff
+from codexd.worktree import diff
 
 LINES = st.lists(st.sampled_from("abcdefg"), max_size=40)
 
@@ -24,11 +24,11 @@ def test_edits_in_different_places_are_both_kept(edits):
             lines.append(f"gap {number}")
         return "\n".join(lines)
 
-    assert diff.carry(text(True), text(), text(False)) == text(True, False)
+    assert diff.merge(text(True), text(), text(False)) == text(True, False)
 
 
 def test_where_both_changed_a_line_ours_stays():
-    assert diff.carry("a\nours\nc\nd", "a\nb\nc\nd", "a\ntheirs\nc\ne") == "a\nours\nc\ne"
+    assert diff.merge("a\nours\nc\nd", "a\nb\nc\nd", "a\ntheirs\nc\ne") == "a\nours\nc\ne"
 
 
 def test_a_large_repetitive_file_gives_small_hunks():

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codexd.findings.anchors import CodeIndex
 from codexd.review import prompts, views
-from codexd.review.anchors import Text
-from codexd.review.views import FileChange
+from codexd.review.change import FileChange
 
 LANGUAGES = {
     "python": (
@@ -59,7 +59,7 @@ TEXT = st.lists(st.text(st.characters(exclude_characters="\n", codec="utf-8"), m
 
 @given(TEXT, TEXT)
 def test_a_view_is_split_and_never_cut(before, after):
-    change = FileChange("f", "\n".join(before * 5), "\n".join(after * 5))
+    change = FileChange.of("f", "\n".join(before * 5), "\n".join(after * 5))
     parts = views.render(change, 1000)
     assert all(len(part.encode()) <= 1002 for part in parts)
     rows = "\n".join(parts).replace("\n\\", "").split("\n")
@@ -77,7 +77,7 @@ def test_text_is_fenced_literally():
 
 
 def test_the_quote_places_a_finding_and_the_line_number_only_breaks_ties():
-    text = Text("a = 1\nreturn None\nb = 2\nreturn None\n")
+    text = CodeIndex("a = 1\nreturn None\nb = 2\nreturn None\n")
     assert text.place("b=2", near=99).line == 3
     assert text.place("3+|b = 2", near=1).line == 3
     assert text.place("return None", near=5).line == 4
@@ -85,6 +85,6 @@ def test_the_quote_places_a_finding_and_the_line_number_only_breaks_ties():
 
 
 def test_a_mended_line_is_not_mistaken_for_its_twin():
-    anchor = Text("a\nreturn None\nb\nreturn None\nc\n").place("return None", near=2)
-    assert Text("new\na\nreturn  None\nb\nreturn None\nc\n").follow(anchor).line == 3
-    assert Text("a\nreturn 0\nb\nreturn None\nc\n").follow(anchor) is None
+    anchor = CodeIndex("a\nreturn None\nb\nreturn None\nc\n").place("return None", near=2)
+    assert CodeIndex("new\na\nreturn  None\nb\nreturn None\nc\n").follow(anchor).line == 3
+    assert CodeIndex("a\nreturn 0\nb\nreturn None\nc\n").follow(anchor) is None

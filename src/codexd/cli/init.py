@@ -12,10 +12,11 @@ from codexd.cli import COULD_NOT_RUN, checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.install import claude, draft, rivals
-from codexd.project import marker, settings, source, state_files
+from codexd.project import marker, settings, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Health
+from codexd.worktree import source
 
 
 @click.command()

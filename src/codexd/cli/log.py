@@ -18,7 +18,7 @@ from codexd.project import marker, state_files
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
 
-Entry = dict[str, Any]
+LogEntry = dict[str, Any]
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_LINES = 20
@@ -67,7 +67,7 @@ def log(
         raise CodexdError(Code.PROJECT_OFF, marker.missing(os.getcwd()))
     path, prefix = project.folder / state_files.LOG, f"{os.path.realpath(file)}/" if file else ""
 
-    def wanted(entry: Entry) -> bool:
+    def wanted(entry: LogEntry) -> bool:
         return f"{entry.get('file')}/".startswith(prefix) and (not since or _time(entry) >= since)
 
     data = _read(path)
@@ -76,7 +76,9 @@ def log(
     if as_json and not follow:
         output.say_json(entries)
         return
-    show: Callable[[Entry], None] = _say_line if as_json else lambda entry: _say(entry, project.key)
+    show: Callable[[LogEntry], None] = (
+        _say_line if as_json else lambda entry: _say(entry, project.key)
+    )
     for entry in entries:
         show(entry)
     if follow:
@@ -91,16 +93,16 @@ def _read(path: Path) -> bytes:
     return data[: data.rfind(b"\n") + 1]  # the rest is still being written
 
 
-def _latest_first(data: bytes) -> Iterator[Entry]:
+def _latest_first(data: bytes) -> Iterator[LogEntry]:
     end = len(data)
     while end > 0:
         start = data.rfind(b"\n", 0, end - 1) + 1
         with suppress(ValueError, RecursionError):
-            yield msgspec.json.decode(data[start:end].removeprefix(b"\xef\xbb\xbf"), type=Entry)
+            yield msgspec.json.decode(data[start:end].removeprefix(b"\xef\xbb\xbf"), type=LogEntry)
         end = start
 
 
-def _appended(path: Path, data: bytes) -> Iterator[Entry]:
+def _appended(path: Path, data: bytes) -> Iterator[LogEntry]:
     from watchfiles import watch
 
     # The timeout catches what was written before the watch began.
@@ -111,18 +113,18 @@ def _appended(path: Path, data: bytes) -> Iterator[Entry]:
         yield from reversed(list(_latest_first(new)))
 
 
-def _time(entry: Entry) -> float:
+def _time(entry: LogEntry) -> float:
     try:
         return datetime.fromisoformat(str(entry.get("timestamp"))).timestamp()
     except ValueError:
         return 0
 
 
-def _say_line(entry: Entry) -> None:
+def _say_line(entry: LogEntry) -> None:
     output.say_json(entry, compact=True)
 
 
-def _say(entry: Entry, root: str) -> None:
+def _say(entry: LogEntry, root: str) -> None:
     verdict = one_line(str(entry.get("verdict") or entry.get("level") or ""), 16)
     facts = [str(entry.get("file") or "").removeprefix(f"{root}/")]
     if isinstance(counts := entry.get("counts"), dict):

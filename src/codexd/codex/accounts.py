@@ -19,8 +19,8 @@ class _Reported(Struct):
     at: float
 
 
-class _Record(Struct):
-    standing: rules.Standing = rules.Standing()
+class _AccountRecord(Struct):
+    standing: rules.PauseState = rules.PauseState()
     windows: dict[str, _Reported] = {}
     spent_models: dict[str, float] = {}
     """Models to pass over for their fallback, and until when."""
@@ -35,13 +35,13 @@ class Accounts:
         self._store = store
         self._requests: deque[float] = deque()
 
-    def _load(self, home: str) -> _Record:
-        return self._store.fact(f"account:{home}", _Record) or _Record()
+    def _load(self, home: str) -> _AccountRecord:
+        return self._store.fact(f"account:{home}", _AccountRecord) or _AccountRecord()
 
-    def _save(self, home: str, record: _Record) -> None:
+    def _save(self, home: str, record: _AccountRecord) -> None:
         self._store.remember(f"account:{home}", record)
 
-    def apply(self, home: str, event: rules.Event, login_stamp: str = "") -> Pause | None:
+    def apply(self, home: str, event: rules.PauseEvent, login_stamp: str = "") -> Pause | None:
         record = self._load(home)
         standing = rules.step(record.standing, event, time.time())
         if standing != record.standing:
@@ -51,7 +51,7 @@ class Accounts:
 
     def pause(self, home: str, settings: Settings, *, background: bool) -> Pause | None:
         record, now = self._load(home), time.time()
-        pause = record.standing.pause and self.apply(home, rules.Tick())
+        pause = rules.step(record.standing, rules.Tick(), now).pause
         if pause or not (background and record.windows):
             return pause
         on_fallback = settings.fallback_model and self.is_spent(home, settings.model)
@@ -65,7 +65,7 @@ class Accounts:
         if pause and pause.kind == "reserve":
             record.reserve_waived_until = pause.until or 0
         elif pause:
-            record = _Record()
+            record = _AccountRecord()
             self._requests.clear()
         self._save(home, record)
 

@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from codexd import paths
 from codexd.codex.failures import Failure
-from codexd.project import settings, source, stamps
+from codexd.project import settings
+from codexd.worktree import source, stamps
 
 WORKER_MARK = "CODEXD_WORKER"
 
@@ -56,13 +57,16 @@ class Caller:
         """Changes with the credentials, or with the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
         files = (
-            stamps.edition(f"{self.account.home}/{name}") for name in ("auth.json", "config.toml")
+            stamps.content_stamp(f"{self.account.home}/{name}")
+            for name in ("auth.json", "config.toml")
         )
         return source.digest(_SALT, repr(keys), *files)
 
     def stamp(self) -> str:
         """Changes when a running worker would be out of date."""
-        return source.digest(self.account.caller, self.login_stamp(), stamps.edition(self.binary()))
+        return source.digest(
+            self.account.caller, self.login_stamp(), stamps.content_stamp(self.binary())
+        )
 
 
 def find_binary(env: Mapping[str, str]) -> str:
@@ -93,7 +97,7 @@ def login_command(env: Mapping[str, str]) -> str:
 
 def caller_from(env: Mapping[str, str]) -> Caller:
     home = env.get("CODEX_HOME") or f"{env.get('HOME') or Path.home()}/.codex"
-    return _caller(tuple(env.items()), home, stamps.edition(f"{home}/config.toml"))
+    return _caller(tuple(env.items()), home, stamps.content_stamp(f"{home}/config.toml"))
 
 
 @lru_cache(maxsize=_REMEMBERED)
@@ -134,7 +138,7 @@ class Callers:
         self.on_new: list[Callable[[], None]] = []
         """Work that is waiting for credentials may be able to go on."""
 
-    def meet(self, env: Mapping[str, str]) -> Caller:
+    def register(self, env: Mapping[str, str]) -> Caller:
         caller = caller_from(env)
         is_new = not self._known.pop(caller.account.caller, None)
         self._known[caller.account.caller] = caller

@@ -1,5 +1,7 @@
 """The kinds of failure, told apart by Codex's error codes."""
 
+import random
+from collections import Counter
 from contextlib import suppress
 from typing import Literal
 
@@ -8,7 +10,7 @@ import msgspec
 from codexd.codex import wire
 from codexd.protocol.status import Pause
 
-Kind = Literal[
+FailureKind = Literal[
     "quota",
     "login",
     "paused",
@@ -23,7 +25,9 @@ Kind = Literal[
     "error",
 ]
 
-_BY_CODE: dict[str, Kind] = {
+MAX_RETRIES = 4
+
+_BY_CODE: dict[str, FailureKind] = {
     "usageLimitExceeded": "quota",
     "apiKeySpendLimitExceeded": "quota",
     "projectSpendLimitExceeded": "quota",
@@ -47,7 +51,7 @@ _CARRY_A_STATUS = {
 class Failure(Exception):
     """A turn gave no usable answer. `retried` is set if Codex had already tried again itself."""
 
-    def __init__(self, kind: Kind, message: str, *, retried: bool = False) -> None:
+    def __init__(self, kind: FailureKind, message: str, *, retried: bool = False) -> None:
         super().__init__(message)
         self.kind, self.retried = kind, retried
 
@@ -73,7 +77,7 @@ def _words(message: str) -> str:
     return message
 
 
-def _kind(info: str | dict[str, object] | None, retried: bool) -> Kind:
+def _kind(info: str | dict[str, object] | None, retried: bool) -> FailureKind:
     if isinstance(info, str) and info in _BY_CODE:
         return _BY_CODE[info]
     if isinstance(info, dict):
@@ -107,3 +111,22 @@ def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:
         return None
     first = 0.25 if failure.kind == "crashed" else 1.0
     return min(first * 2.0 ** (attempt - 1), 8.0) * (0.5 + jitter / 2)
+
+
+class RetryBudget:
+    """Every further try at one piece of work comes out of this, whatever made it necessary."""
+
+    def __init__(self) -> None:
+        self._spent: Counter[str] = Counter()
+
+    def take(self, cause: str, most: int = 1) -> bool:
+        """Spend a retry, unless all are spent or `cause` has had `most` of them."""
+        if self._spent.total() >= MAX_RETRIES or self._spent[cause] >= most:
+            return False
+        self._spent[cause] += 1
+        return True
+
+    def delay_after(self, failure: Failure) -> float | None:
+        """Spend a retry on a fault that may pass. Returns the seconds to wait, or None."""
+        delay = back_off(failure, self._spent[failure.kind] + 1, random.random())
+        return delay if delay is not None and self.take(failure.kind, MAX_RETRIES) else None

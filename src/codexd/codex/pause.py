@@ -19,7 +19,7 @@ LOGIN_CHECK = 60.0
 _LONGEST_PROBE = 6 * 3600.0
 
 
-class Standing(Struct, frozen=True):
+class PauseState(Struct, frozen=True):
     pause: Pause | None = None
     failures: int = 0
 
@@ -67,10 +67,10 @@ class Tick:
     upgraded: bool = False
 
 
-Event = Exhausted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
+PauseEvent = Exhausted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
 
 
-def step(state: Standing, event: Event, now: float) -> Standing:
+def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
     pause = state.pause
     kind = pause.kind if pause else None
     match event:
@@ -80,26 +80,26 @@ def step(state: Standing, event: Event, now: float) -> Standing:
         case LoggedOut(reason, refused):
             since = pause.since if pause and kind == "login" else now
             wait = _probe_delay(state.failures) if refused else LOGIN_CHECK
-            return Standing(Pause("login", reason, since, now + wait), state.failures + refused)
+            return PauseState(Pause("login", reason, since, now + wait), state.failures + refused)
         case LoggedIn() if kind == "login":
             return replace(state, pause=None)
         case Failed(reason) if pause and probe_due(pause, now):
             probes = pause.probes + 1
             again = replace(pause, reason=reason, probes=probes, until=now + _probe_delay(probes))
-            return Standing(again, state.failures + 1)
+            return PauseState(again, state.failures + 1)
         case Failed(reason) if not pause and state.failures + 1 >= FAILURES_TO_PAUSE:
-            return Standing(Pause("failures", reason, now, now + FIRST_PROBE), state.failures + 1)
+            return PauseState(Pause("failures", reason, now, now + FIRST_PROBE), state.failures + 1)
         case Failed():
             return replace(state, failures=state.failures + 1)
         case Succeeded():
             # A turn that began before the quota ran out says nothing about the quota.
-            return Standing(pause if kind in ("quota", "limit") else None)
+            return PauseState(pause if kind in ("quota", "limit") else None)
         case Resumed():
-            return Standing()
+            return PauseState()
         case Tick(ttl, upgraded) if pause and kind == "failures":
-            return Standing() if upgraded or now >= pause.since + ttl else state
+            return PauseState() if upgraded or now >= pause.since + ttl else state
         case Tick() if pause and kind in ("quota", "limit") and now >= (pause.until or 0):
-            return Standing()
+            return PauseState()
     return state
 
 

@@ -24,7 +24,7 @@ TURNS_PER_WORKER = 200
 
 
 @dataclass(eq=False)
-class _Request:
+class _Waiter:
     project: Path
     lane: Lane
     home: str
@@ -49,8 +49,8 @@ class Pool:
     ) -> None:
         self._tasks, self._on_limits = tasks, on_limits
         self._members: list[_Member] = []
-        self._queue: list[_Request] = []
-        self._running: list[_Request] = []
+        self._queue: list[_Waiter] = []
+        self._running: list[_Waiter] = []
         self._last_turn: dict[Path, int] = {}
         self._clock = itertools.count()
         self._changed = Pulse()
@@ -62,7 +62,7 @@ class Pool:
     @asynccontextmanager
     async def worker(self, caller: Caller, project: Path, lane: Lane) -> AsyncIterator[Worker]:
         """Wait for a slot, and hold it on a worker that is ready."""
-        request = _Request(project, lane, caller.account.home, caller.stamp())
+        request = _Waiter(project, lane, caller.account.home, caller.stamp())
         self._queue.append(request)
         try:
             await self._changed.until(lambda: self._next() is request)
@@ -85,13 +85,19 @@ class Pool:
             member.idle_since = anyio.current_time()
             self._changed.fire()
 
+    def warm_up(self, caller: Caller) -> None:
+        """Start a worker ahead of its first turn, if there is none at all."""
+        if not self._members:
+            waiter = _Waiter(Path("/"), "background", caller.account.home, caller.stamp())
+            self._start(waiter, caller).idle_since = anyio.current_time()
+
     def retire(self, worker: Worker) -> None:
         """Give it no more turns. It ends once its running ones have."""
         for member in self._members:
             if member.worker is worker:
                 member.stamp = None
 
-    def _next(self) -> _Request | None:
+    def _next(self) -> _Waiter | None:
         """Work that someone waits on goes first; then the project that has waited longest."""
         limits = settings.load({}).settings
         if len(self._running) >= limits.max_turns:
@@ -123,13 +129,13 @@ class Pool:
                 return None
         return None
 
-    def _shared(self, request: _Request) -> _Member | None:
+    def _shared(self, request: _Waiter) -> _Member | None:
         if request.lane == "writing":
             return None
         usable = (m for m in self._members if m.stamp == request.stamp and not m.worker.death)
         return next(usable, None)
 
-    def _start(self, request: _Request, caller: Caller) -> _Member:
+    def _start(self, request: _Waiter, caller: Caller) -> _Member:
         writing = request.lane == "writing"
         worker = Worker(
             caller.binary(),

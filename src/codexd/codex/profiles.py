@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from codexd import paths
-from codexd.codex.ask import Ask
+from codexd.codex.request import TurnRequest
 from codexd.project import secrets
 
 # Unguessable, because a project's own Codex configuration could add to a profile it can name.
@@ -55,25 +55,25 @@ _CREDENTIAL_STORES = """
     """.split()
 
 
-def isolated(ask: Ask, mcp_servers: Iterable[str]) -> dict[str, object]:
+def isolated(request: TurnRequest, mcp_servers: Iterable[str]) -> dict[str, object]:
     """The tools of a thread, before any is given access to files."""
-    config = _ISOLATED | (_LEAN if ask.instructions else {})
-    if ask.access.files == "read":  # skills lie where it cannot read
+    config = _ISOLATED | (_LEAN if request.instructions else {})
+    if request.access.files == "read":  # skills lie where it cannot read
         config |= {"skills.include_instructions": False, "skills.bundled.enabled": False}
     config["mcp_servers"] = {name: {"enabled": False} for name in mcp_servers}
-    config["web_search"] = "live" if ask.access.web_search else "disabled"
-    config["features.image_generation"] = ask.access.images
-    config["shell_environment_policy"] = _environment(ask)
+    config["web_search"] = "live" if request.access.web_search else "disabled"
+    config["features.image_generation"] = request.access.images
+    config["shell_environment_policy"] = _environment(request)
     return config
 
 
-def _environment(ask: Ask) -> dict[str, object]:
+def _environment(request: TurnRequest) -> dict[str, object]:
     """What commands see. No mode shows them the provider's key."""
-    if ask.access.files == "read":
+    if request.access.files == "read":
         return {"inherit": "core", "include_only": ["PATH", "HOME", "LANG"]}
     harmless = ("_PROXY", "_FILE", "_DIR")
-    keys = [name for name in ask.caller.account.needs if not name.upper().endswith(harmless)]
-    scratch = ask.access.scratch
+    keys = [name for name in request.caller.account.needs if not name.upper().endswith(harmless)]
+    scratch = request.access.scratch
     moved = (
         dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch) if scratch else {}
     )
@@ -84,27 +84,33 @@ def without_shell() -> dict[str, object]:
     return {"features.shell_tool": False}
 
 
-def confined(ask: Ask, hidden: Iterable[str], codex_files: Iterable[str]) -> dict[str, object]:
+def confined(
+    request: TurnRequest, hidden: Iterable[str], codex_files: Iterable[str]
+) -> dict[str, object]:
     """A permission profile. Blocks briefly, since it looks at which paths exist."""
-    writing = ask.access.files == "write"
+    writing = request.access.files == "write"
     inside: dict[str, object] = {".": "write" if writing else "read"}
     filesystem: dict[str, object] = {":workspace_roots": inside}
     for path in hidden:
-        (filesystem if os.path.isabs(path) else inside)[_literal(path, ask.root / path)] = "deny"
+        (filesystem if os.path.isabs(path) else inside)[_literal(path, request.root / path)] = (
+            "deny"
+        )
     if writing:
         filesystem |= {":root": "read"} | (
-            {scratch: "write"} if (scratch := ask.access.scratch) else {}
+            {scratch: "write"} if (scratch := request.access.scratch) else {}
         )
     else:
         filesystem |= {":minimal": "read"}
         # With nothing denied, a command that the user's Codex rules allow skips the sandbox.
         inside.setdefault(".git", "deny")
     needed = list(map(Path, codex_files))
-    for store in _private_paths(ask, needed):
-        if (writing or store.is_relative_to(ask.root)) and not ask.root.is_relative_to(store):
+    for store in _private_paths(request, needed):
+        if (writing or store.is_relative_to(request.root)) and not request.root.is_relative_to(
+            store
+        ):
             filesystem[_literal(str(store), store)] = "deny"
     filesystem |= dict.fromkeys(map(str, needed), "read")
-    profile = {"filesystem": filesystem, "network": {"enabled": ask.access.network}}
+    profile = {"filesystem": filesystem, "network": {"enabled": request.access.network}}
     return {"default_permissions": PROFILE, "permissions": {PROFILE: profile}}
 
 
@@ -114,14 +120,14 @@ def _literal(name: str, path: Path) -> str:
     return name if escaped == name else escaped + ("/**" if path.is_dir() else "")
 
 
-def _private_paths(ask: Ask, needed: list[Path]) -> set[Path]:
-    home = Path(ask.caller.env.get("HOME") or Path.home())
+def _private_paths(request: TurnRequest, needed: list[Path]) -> set[Path]:
+    home = Path(request.caller.env.get("HOME") or Path.home())
     names = os.listdir(home) if home.is_dir() else []
     stores = [*filter(secrets.is_secret_name, names), *secrets.SECRET_FOLDERS, *_CREDENTIAL_STORES]
     ours = paths.home(), paths.socket().parent, paths.config().parent
     private = {path.resolve() for path in (*(home / name for name in stores), *ours)}
     # Nothing inside a denied folder can be allowed again, and Codex's home may hold Codex itself.
-    codex_home = Path(ask.caller.account.home).resolve()
+    codex_home = Path(request.caller.account.home).resolve()
     private.discard(codex_home)
     for entry in codex_home.iterdir() if codex_home.is_dir() else ():
         if entry.name not in _OPEN_IN_CODEX_HOME:

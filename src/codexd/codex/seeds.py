@@ -9,8 +9,8 @@ from msgspec import Struct
 from codexd.codex import wire
 from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
-from codexd.project import source
 from codexd.store import Store
+from codexd.worktree import source
 
 MAX_SEEDS = 4
 """In each Codex home."""
@@ -34,9 +34,8 @@ class Seeds:
         """An ephemeral thread, as `thread/start` would give for `params`."""
         # A fork inherits its seed's instructions and list of tools.
         shell = params["config"].get("features.shell_tool")
-        kind = source.digest(
-            repr((worker.version, provider, params["model"], params["baseInstructions"], shell))
-        )
+        inherited = params["baseInstructions"], shell, params.get("dynamicTools")
+        kind = source.digest(repr((worker.version, provider, params["model"], *inherited)))
         seed = await self._seed(worker, home, kind, params, spoilt=None)
         with suppress(Failure):  # the user may have cleared Codex's history
             fork = await _fork(worker, seed, params)

@@ -1,22 +1,21 @@
 """The one way to ask Codex something: pause check, pool, turn, retries and fallback."""
 
-import itertools
-import random
 import time
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 
-from codexd.codex import failures, wire
 from codexd.codex import pause as rules
+from codexd.codex import wire
 from codexd.codex.accounts import Accounts
-from codexd.codex.ask import Ask, Progress
 from codexd.codex.caller import Caller, Callers, login_command
 from codexd.codex.failures import Failure, Paused
 from codexd.codex.head_start import HeadStart
 from codexd.codex.pool import Lane, Pool
+from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.threads import Threads
 from codexd.codex.turn import Turn
 from codexd.codex.worker import Worker
@@ -33,10 +32,10 @@ class Codex:
         self._threads = Threads(store)
         self._head_starts: defaultdict[str, HeadStart] = defaultdict(HeadStart)
 
-    async def run(self, ask: Ask, progress: Progress) -> str:
+    async def run(self, request: TurnRequest, progress: Progress) -> str:
         """The answer to one prompt. Raises `Paused` if the account cannot be used, or `Failure`."""
-        home, settings = ask.caller.account.home, ask.settings
-        await self.recheck_login(ask.caller)
+        home, settings = request.caller.account.home, request.settings
+        await self.recheck_login(request.caller)
         fallback = settings.fallback_model if settings.fallback_model != settings.model else None
         models = [settings.model, fallback] if fallback else [settings.model]
         if fallback and self.accounts.is_spent(home, settings.model):
@@ -44,14 +43,14 @@ class Codex:
         for model in models:
             progress.fell_back, began = model != settings.model, time.time()
             try:
-                answer = await self._retrying(ask, model, progress)
+                answer = await self._retrying(request, model, progress)
             except Failure as failure:
                 # A fallback that this account may not use is as good as spent.
                 if failure.kind != "quota" and not (progress.fell_back and failure.kind == "error"):
                     raise
                 reset = self.accounts.spend(home, model, began, settings)
                 reason = one_line(str(failure), 400)
-                if ask.access.files != "read" and progress.usage.input:
+                if request.access.files != "read" and progress.usage.input:
                     break  # it may have written already, and must not start over
             else:
                 self.accounts.apply(home, rules.Succeeded())
@@ -61,42 +60,44 @@ class Codex:
         assert pause
         raise Paused(pause)
 
-    async def _retrying(self, ask: Ask, model: str | None, progress: Progress) -> str:
-        for attempt in itertools.count(1):
+    async def _retrying(self, request: TurnRequest, model: str | None, progress: Progress) -> str:
+        while True:
             try:
-                return await self._attempt(ask, model, progress)
+                return await self._attempt(request, model, progress)
             except Failure as failure:
-                delay = failures.back_off(failure, attempt, random.random())
-                may_have_written = ask.access.files != "read" and progress.thread
-                left_to_caller = failure.kind == "stalled" and not ask.restart_stalled
-                if delay is None or may_have_written or left_to_caller:
+                may_have_written = request.access.files != "read" and progress.thread
+                left_to_caller = failure.kind == "stalled" and not request.restart_stalled
+                final = may_have_written or left_to_caller
+                if final or (delay := progress.retries.delay_after(failure)) is None:
                     if failure.kind == "login":
                         cause = f"Codex's login was refused ({one_line(str(failure))})"
-                        raise self._logged_out(ask.caller, cause, refused=True) from None
+                        raise self._logged_out(request.caller, cause, refused=True) from None
                     raise
                 progress.on_retry(failure, delay)
                 await anyio.sleep(delay)
-        raise AssertionError
 
-    async def _attempt(self, ask: Ask, model: str | None, progress: Progress) -> str:
-        lane: Lane = "background" if ask.background else "foreground"
-        lane = lane if ask.access.files == "read" else "writing"
-        home, seconds = ask.caller.account.home, ask.settings.timeout_ms / 1000
-        self._check_pause(ask)
+    async def _attempt(self, request: TurnRequest, model: str | None, progress: Progress) -> str:
+        lane: Lane = "background" if request.background else "foreground"
+        lane = lane if request.access.files == "read" else "writing"
+        home, seconds = request.caller.account.home, request.settings.timeout_ms / 1000
+        self._check_pause(request)
         head_start = self._head_starts[home]
-        async with self.pool.worker(ask.caller, ask.root, lane) as worker, head_start.turn():
-            self._check_pause(ask)  # it may have begun while this waited
+        async with (
+            self.pool.worker(request.caller, request.root, lane) as worker,
+            head_start.turn(),
+        ):
+            self._check_pause(request)  # it may have begun while this waited
             if not await self._logged_in(worker):
-                raise self._logged_out(ask.caller)
-            if ask.access.images and not await _draws(worker):
+                raise self._logged_out(request.caller)
+            if request.access.images and not await _draws(worker):
                 raise Failure("error", "This Codex's model provider offers no image tool.")
-            if pause := self.accounts.count_request(home, ask.settings.max_requests_per_hour):
+            if pause := self.accounts.count_request(home, request.settings.max_requests_per_hour):
                 raise Paused(pause)
             await progress.on_slot()
             try:
                 with anyio.fail_after(seconds):
-                    thread = await self._threads.open(worker, ask, model, progress)
-                    return await Turn(worker, thread, ask, progress, head_start).run()
+                    thread = await self._threads.open(worker, request, model, progress)
+                    return await Turn(worker, thread, request, progress, head_start).run()
             except TimeoutError:
                 raise Failure("timeout", f"Codex did not finish in {seconds:g} s") from None
             except Failure as failure:
@@ -104,9 +105,14 @@ class Codex:
                     self.pool.retire(worker)  # a new one reads the login afresh
                 raise
 
-    def _check_pause(self, ask: Ask) -> None:
-        home = ask.caller.account.home
-        if pause := self.accounts.pause(home, ask.settings, background=ask.background):
+    def warm_up(self, caller: Caller) -> None:
+        """Start a worker for a review that is about to come due."""
+        with suppress(Failure):  # the review itself reports what is wrong
+            self.pool.warm_up(caller)
+
+    def _check_pause(self, request: TurnRequest) -> None:
+        home = request.caller.account.home
+        if pause := self.accounts.pause(home, request.settings, background=request.background):
             raise Paused(pause)
 
     async def _logged_in(self, worker: Worker) -> bool:

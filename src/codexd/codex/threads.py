@@ -1,4 +1,4 @@
-"""Opening a thread that is confined as its `Ask` says, or has no shell at all."""
+"""Opening a thread that is confined as its `TurnRequest` says, or has no shell at all."""
 
 import os
 import time
@@ -9,13 +9,14 @@ import anyio
 from msgspec import Struct
 
 from codexd.codex import profiles, wire
-from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
+from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import git, marker, scope, stamps
+from codexd.project import marker, scope
 from codexd.protocol.text import one_line
 from codexd.store import Store
+from codexd.worktree import git, stamps
 
 _SANDBOX_TRUSTED_FOR = 24 * 3600
 
@@ -39,7 +40,7 @@ class Threads:
             "cwd": "/",
             "sandboxPolicy": {"type": "readOnly"},
         }
-        sandbox = Sandbox(time.time(), stamps.edition(worker.binary))
+        sandbox = Sandbox(time.time(), stamps.content_stamp(worker.binary))
         try:
             ran = await worker.call("command/exec", command, wire.CommandExecResponse)
         except Failure as failure:
@@ -60,82 +61,87 @@ class Threads:
         if (
             known
             and not known.problem
-            and known.stamp == stamps.edition(worker.binary)
+            and known.stamp == stamps.content_stamp(worker.binary)
             and time.time() - known.at < _SANDBOX_TRUSTED_FOR
             and all(map(os.path.exists, known.codex_files))
         ):
             return known
         return await self.probe_sandbox(worker)
 
-    async def open(self, worker: Worker, ask: Ask, model: str | None, progress: Progress) -> str:
-        read = await worker.call("config/read", {"cwd": str(ask.root)}, wire.ConfigReadResponse)
-        tools = profiles.isolated(ask, read.config.get("mcp_servers") or {})
+    async def open(
+        self, worker: Worker, request: TurnRequest, model: str | None, progress: Progress
+    ) -> str:
+        read = await worker.call("config/read", {"cwd": str(request.root)}, wire.ConfigReadResponse)
+        tools = profiles.isolated(request, read.config.get("mcp_servers") or {})
         params: dict[str, Any] = {
             "model": model or read.config.get("model"),
-            "baseInstructions": ask.instructions,
+            "baseInstructions": request.instructions,
             # A task's requests come to us, to be declined and reported.
-            "approvalPolicy": "never" if ask.instructions else "on-request",
+            "approvalPolicy": "never" if request.instructions else "on-request",
             "approvalsReviewer": "user",
         }
         # Given a cwd, a thread that can write marks the project trusted in the user's config.
         # Such a thread has a worker of its own, which runs in the project.
-        if ask.access.files == "read":
-            params["cwd"] = str(ask.root)
+        if request.access.files == "read":
+            params["cwd"] = str(request.root)
 
-        async def start(config: dict[str, object], **more: str) -> wire.ThreadStartResponse:
+        async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
             given = params | more | {"config": tools | config}
-            thread = await self._start(worker, ask, given, read.config.get("model_provider"))
+            thread = await self._start(worker, request, given, read.config.get("model_provider"))
             progress.thread, progress.model = thread.thread.id, thread.model
             return thread
 
-        if ask.access.files == "everything":
+        if request.tools:
+            offered = {"dynamicTools": request.tools.specifications, "environments": []}
+            return (await start(profiles.without_shell(), sandbox="read-only", **offered)).thread.id
+        if request.access.files == "everything":
             return (await start({}, sandbox="danger-full-access")).thread.id
-        profile = await self._profile(worker, ask)
+        profile = await self._profile(worker, request)
         if not isinstance(profile, str):
             thread = await start(profile)
             if thread.active_permission_profile == wire.Identified(profiles.PROFILE):
                 return thread.thread.id
             await worker.unload(thread.thread.id)
             profile = "Codex did not confirm the permission profile"
-        if not ask.instructions:
+        if not request.instructions:
             raise Failure("error", f"{profile}, so the task cannot be confined.")
         progress.no_shell = profile
         return (await start(profiles.without_shell(), sandbox="read-only")).thread.id
 
-    async def _profile(self, worker: Worker, ask: Ask) -> dict[str, object] | str:
+    async def _profile(self, worker: Worker, request: TurnRequest) -> dict[str, object] | str:
         """The permission profile, or why there can be none."""
-        if marker.holds_home(ask.root):
-            return f"{ask.root} is no project: it holds the whole home folder"
+        if marker.holds_home(request.root):
+            return f"{request.root} is no project: it holds the whole home folder"
         sandbox = await self._sandbox(worker)
-        return sandbox.problem or await anyio.to_thread.run_sync(_confine, ask, sandbox)
+        return sandbox.problem or await anyio.to_thread.run_sync(_confine, request, sandbox)
 
     async def _start(
-        self, worker: Worker, ask: Ask, params: dict[str, Any], provider: object
+        self, worker: Worker, request: TurnRequest, params: dict[str, Any], provider: object
     ) -> wire.ThreadStartResponse:
         kind = wire.ThreadStartResponse
-        if ask.resume:
-            resume = {"threadId": ask.resume, "excludeTurns": True}
+        if request.resume:
+            resume = {"threadId": request.resume, "excludeTurns": True}
             return await worker.call("thread/resume", params | resume, kind)
-        if ask.keep or not ask.background:
-            return await worker.call("thread/start", params | {"ephemeral": not ask.keep}, kind)
-        return await self._seeds.fork(worker, ask.caller.account.home, params, provider)
+        if request.keep or not request.background:
+            return await worker.call("thread/start", params | {"ephemeral": not request.keep}, kind)
+        return await self._seeds.fork(worker, request.caller.account.home, params, provider)
 
 
-def _confine(ask: Ask, sandbox: Sandbox) -> dict[str, object] | str:
-    found = scope.hidden_paths(ask.root, building=ask.access.files == "write")
+def _confine(request: TurnRequest, sandbox: Sandbox) -> dict[str, object] | str:
+    found = scope.hidden_paths(request.root, building=request.access.files == "write")
     if found is None:
-        return f"{ask.root} has over {scope.MAX_WALK:,} files to check for secrets"
-    repository = git.repository_at(ask.root)
-    if ask.access.files == "write" and repository and (main := repository.main_checkout):
+        return f"{request.root} has over {scope.MAX_WALK:,} files to check for secrets"
+    repository = git.repository_at(request.root)
+    if request.access.files == "write" and repository and (main := repository.main_checkout):
         found += [str(main / path) for path in scope.hidden_paths(main, building=True) or ()]
-        found = [path for path in found if not ask.root.is_relative_to(path)]
-    masked = (ask.root / path for path in ask.access.hidden)
+        found = [path for path in found if not request.root.is_relative_to(path)]
+    masked = (request.root / path for path in request.access.hidden)
     hidden = {
         *found,
-        *(str(p.relative_to(ask.root)) for p in masked if p.is_file() and p == p.resolve()),
+        *(str(p.relative_to(request.root)) for p in masked if p.is_file() and p == p.resolve()),
     }
     if not all(path.isprintable() for path in hidden):
-        return f"{ask.root} has a secret file whose name cannot be given to Codex"
+        return f"{request.root} has a secret file whose name cannot be given to Codex"
     if len(hidden) > profiles.MAX_HIDDEN:
-        return f"{ask.root} has over {profiles.MAX_HIDDEN} paths to hide"
-    return profiles.confined(ask, sorted(hidden), sandbox.codex_files)
+        return f"{request.root} has over {profiles.MAX_HIDDEN} paths to hide"
+    return profiles.confined(request, sorted(hidden), sandbox.codex_files)

@@ -1,6 +1,7 @@
 """One turn on an open thread, from its start to the last of its commands."""
 
 import os
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,9 +10,9 @@ import msgspec
 from msgspec.json import decode
 
 from codexd.codex import failures, wire
-from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
 from codexd.codex.head_start import HeadStart
+from codexd.codex.request import Progress, ToolReply, TurnRequest
 from codexd.codex.worker import Worker
 from codexd.protocol.status import Usage
 from codexd.protocol.text import one_line
@@ -21,14 +22,25 @@ _GRACE = 3.0
 
 class Turn:
     def __init__(
-        self, worker: Worker, thread: str, ask: Ask, progress: Progress, head_start: HeadStart
+        self,
+        worker: Worker,
+        thread: str,
+        request: TurnRequest,
+        progress: Progress,
+        head_start: HeadStart,
     ) -> None:
-        self._worker, self._thread, self._ask, self._progress = worker, thread, ask, progress
+        self._worker, self._thread, self._request, self._progress = (
+            worker,
+            thread,
+            request,
+            progress,
+        )
         self._head_start = head_start
         self._id: str | None = None
-        self._ended: wire.Turn | None = None
+        self._ended: wire.TurnSummary | None = None
         self._heard = anyio.current_time()
         self._retried = self._closed = False
+        self._tool_calls: deque[tuple[int | str, wire.DynamicToolCallParams]] = deque()
 
     async def run(self) -> str:
         """The last message of the completed turn; earlier ones are only progress."""
@@ -51,25 +63,41 @@ class Turn:
         return (final or self._progress.said or [""])[-1]
 
     async def _start(self) -> None:
-        params = {
+        params: dict[str, object] = {
             "threadId": self._thread,
-            "input": [{"type": "text", "text": self._ask.prompt}],
-            "effort": self._ask.settings.reasoning_effort,
-            "outputSchema": self._ask.schema,
+            "input": [{"type": "text", "text": self._request.prompt}],
+            "effort": self._request.settings.reasoning_effort,
+            "outputSchema": self._request.schema,
         }
+        if self._request.tools:
+            params["environments"] = []
         self._id = (await self._worker.call("turn/start", params, wire.TurnStartResponse)).turn.id
 
-    async def _wait(self) -> wire.Turn:
-        stall = self._ask.settings.stall_timeout_ms / 1000
+    async def _wait(self) -> wire.TurnSummary:
+        stall = self._request.settings.stall_timeout_ms / 1000
         while not self._ended:
             if self._worker.death:
                 raise self._worker.death
-            if not self._ask.root.is_dir():
-                raise Failure("gone", f"{self._ask.root} was deleted")
+            if self._tool_calls:
+                await self._answer_tool(*self._tool_calls.popleft())
+                continue
+            if not self._request.root.is_dir():
+                raise Failure("gone", f"{self._request.root} was deleted")
             if anyio.current_time() - self._heard > stall:
                 raise Failure("stalled", f"Codex was silent for {stall:g} s")
             await self._worker.changed.wait(min(1, stall))
         return self._ended
+
+    async def _answer_tool(self, id: int | str, call: wire.DynamicToolCallParams) -> None:
+        self._head_start.end()
+        reply = ToolReply("There is no such tool.", f"refused the tool {call.tool}", success=False)
+        if tools := self._request.tools:
+            reply = await tools.call(call.tool, call.arguments)
+        self._progress.lookups.append(reply.activity)
+        self._progress.on_activity(reply.activity)
+        content = [{"type": "inputText", "text": reply.text}]
+        await self._worker.respond(id, {"success": reply.success, "contentItems": content})
+        self._heard = anyio.current_time()
 
     async def _finish(self) -> None:
         worker = self._worker
@@ -83,7 +111,7 @@ class Turn:
         if scope.cancelled_caught:
             worker.end(Failure("crashed", "Codex ignored an interrupt"))
         await worker.unload(self._thread)
-        if self._ask.keep:  # no other worker can resume it while this one holds it
+        if self._request.keep:  # no other worker can resume it while this one holds it
             await worker.changed.until(lambda: self._closed or worker.death, _GRACE)
 
     def notify(self, method: str, params: msgspec.Raw) -> None:
@@ -100,7 +128,7 @@ class Turn:
                     self._retried = True
                     progress.on_activity(one_line(error.error.message))
                 else:
-                    self._ended = wire.Turn(self._id or "", "failed", error=error.error)
+                    self._ended = wire.TurnSummary(self._id or "", "failed", error=error.error)
             case "thread/tokenUsage/updated":
                 update = decode(params, type=wire.ThreadTokenUsageUpdatedNotification)
                 if self._id in (None, update.turn_id):  # a resumed thread repeats its old usage
@@ -111,7 +139,7 @@ class Turn:
                 item = decode(params, type=wire.ItemStartedNotification).item
                 if item.type == "agentMessage":
                     progress.said.append("")
-                if activity := _describe(item, self._ask.root):
+                if activity := _describe(item, self._request.root):
                     self._head_start.end()
                     progress.on_activity(one_line(activity))
             case "item/agentMessage/delta" if progress.said:
@@ -122,6 +150,9 @@ class Turn:
                     progress.said[-1:] = [item.text]
                 elif item.type == "imageGeneration" and item.saved_path:
                     progress.images.append(Path(item.saved_path))
+
+    def tool_called(self, id: int | str, params: msgspec.Raw) -> None:
+        self._tool_calls.append((id, decode(params, type=wire.DynamicToolCallParams)))
 
     def declined(self, method: str, params: msgspec.Raw) -> None:
         request = decode(params, type=dict[str, object])

@@ -71,6 +71,11 @@ class AgentMessageDeltaNotification(Camel):
     delta: str
 
 
+class DynamicToolCallParams(Camel):
+    tool: str
+    arguments: Any
+
+
 class TurnError(Camel):
     message: str
     codex_error_info: str | dict[str, Any] | None = None
@@ -81,7 +86,7 @@ class ErrorNotification(Camel):
     will_retry: bool
 
 
-class Turn(Camel):
+class TurnSummary(Camel):
     id: str
     status: str
     items: list[ThreadItem] = []
@@ -89,7 +94,7 @@ class Turn(Camel):
 
 
 class TurnCompletedNotification(Camel):
-    turn: Turn
+    turn: TurnSummary
 
 
 class TokenUsageBreakdown(Camel):

@@ -38,6 +38,7 @@ class Listener(Protocol):
     def notify(self, method: str, params: msgspec.Raw) -> None: ...
 
     def declined(self, method: str, params: msgspec.Raw) -> None: ...
+    def tool_called(self, id: int | str, params: msgspec.Raw) -> None: ...
 
 
 class Worker:
@@ -97,7 +98,10 @@ class Worker:
 
     async def _greet(self) -> None:
         try:
-            client = {"clientInfo": {"name": "codexd", "version": __version__}}
+            client = {
+                "clientInfo": {"name": "codexd", "version": __version__},
+                "capabilities": {"experimentalApi": True},  # for tools that we answer
+            }
             reply = await self.call("initialize", client, wire.InitializeResponse)
             found = re.search(r"/(\d+)\.(\d+)\.(\d+)", reply.user_agent)
             version = tuple(map(int, found.groups())) if found else (0, 0, 0)
@@ -141,6 +145,9 @@ class Worker:
         else:
             thread = msgspec.json.decode(message.params, type=wire.Addressed).thread_id
             listener = self.listeners.get(thread or "")
+            if listener and message.id is not None and message.method == "item/tool/call":
+                listener.tool_called(message.id, message.params)
+                return
             if message.id is not None:
                 await self._send({"id": message.id, **_refusal(message.method)})
             if listener:
@@ -182,6 +189,9 @@ class Worker:
             raise Failure(
                 "error", f"Codex's reply to {method} was not understood: {error}"
             ) from None
+
+    async def respond(self, id: int | str, result: Mapping[str, object]) -> None:
+        await self._send({"id": id, "result": result})
 
     async def unload(self, thread: str) -> None:
         """Free a thread's memory, and end any command that it still runs."""

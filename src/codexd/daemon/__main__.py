@@ -8,7 +8,7 @@ import os
 import sys
 
 from codexd import paths
-from codexd.daemon import seat
+from codexd.daemon import lock
 
 
 def main() -> int:
@@ -16,7 +16,7 @@ def main() -> int:
     if detach:
         os.closerange(3, min(os.sysconf("SC_OPEN_MAX"), 1 << 20))
     try:
-        held = seat.acquire(replace="--replace" in sys.argv)
+        held = lock.acquire(replace="--replace" in sys.argv)
     except OSError as error:
         print(f"codexd cannot start: {error}", file=sys.stderr)
         return 3

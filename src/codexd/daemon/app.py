@@ -9,16 +9,16 @@ from anyio.abc import TaskGroup
 
 import codexd
 from codexd import paths
+from codexd.background.service import Pair
 from codexd.codex.service import Codex
 from codexd.daemon.events import EventStream
+from codexd.delivery.hooks import Hooks
 from codexd.jobs.chat import conversation
 from codexd.jobs.debate.service import Debates
 from codexd.jobs.runner import Runner
-from codexd.pair.hooks import Hooks
-from codexd.pair.service import Pair
-from codexd.project import stamps
 from codexd.protocol.status import DaemonInfo
 from codexd.store import Store
+from codexd.worktree import stamps
 
 
 class App:
@@ -39,7 +39,7 @@ class App:
         self.stopping = anyio.Event()
         self.successor: str | None = None
         self._started = time.time()
-        self._code = stamps.edition(codexd.__file__)
+        self._code = stamps.content_stamp(codexd.__file__)
         self._retiring = False
 
     def info(self) -> DaemonInfo:
@@ -71,7 +71,7 @@ class App:
 
     def notice_upgrade(self) -> None:
         """Hand over to the code on disk if it is no longer the code that is running."""
-        if stamps.edition(codexd.__file__) not in ("", self._code):
+        if stamps.content_stamp(codexd.__file__) not in ("", self._code):
             self.retire(sys.executable)
 
     def retire(self, successor: str | None) -> None:

@@ -19,10 +19,10 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 
 from codexd import paths
 from codexd.daemon.app import App
+from codexd.delivery.events import HookReply, HostEvent
+from codexd.delivery.hook_call import own_command
 from codexd.hosts import ADAPTERS
 from codexd.hosts.adapter import Adapter, Output
-from codexd.pair.events import HostEvent, Reply
-from codexd.pair.visit import own_command
 from codexd.project import settings
 from codexd.protocol.rpc import MAX_REQUEST_BYTES
 from codexd.protocol.text import one_line
@@ -44,7 +44,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
     except (ValueError, KeyError, TimeoutError, anyio.DelimiterNotFound):
         log.warning("hook_framing_not_understood")
         return
-    event, reply, written = None, Reply(), False
+    event, reply, written = None, HookReply(), False
     try:
         try:
             if body is None:
@@ -90,12 +90,17 @@ def _whole_characters(payload: bytes) -> bytes:
     return _ESCAPES.sub(lambda found: rb"\ufffd" if found["half"] else found[0], payload)
 
 
-def _off(cause: str) -> Reply:
-    return Reply(notices=[f"codexd: reviews are off for this event: {one_line(cause, 300)}."])
+def _off(cause: str) -> HookReply:
+    return HookReply(notices=[f"codexd: reviews are off for this event: {one_line(cause, 300)}."])
 
 
 async def _hold(
-    app: App, stream: SocketStream, host: str, event: HostEvent, env: dict[str, str], reply: Reply
+    app: App,
+    stream: SocketStream,
+    host: str,
+    event: HostEvent,
+    env: dict[str, str],
+    reply: HookReply,
 ) -> None:
     """Fill in `reply`, keeping the shim waiting for as long as that takes and it is there."""
     loop, connection = asyncio.get_running_loop(), stream.extra(SocketAttribute.raw_socket)
@@ -123,7 +128,9 @@ async def _hold(
         timer.cancel()
 
 
-def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
+def _account_for(
+    app: App, host: str, event: HostEvent, env: dict[str, str], reply: HookReply
+) -> None:
     """What concerns the daemon as a whole, rather than the main job."""
     name, now = f"{host} {event.name}", time.time()
     previous, app.heard[name] = app.heard.get(name, 0), now
@@ -139,7 +146,7 @@ def _account_for(app: App, host: str, event: HostEvent, env: dict[str, str], rep
         reply.notices.append(f"codexd: its database was damaged, and is kept as {kept}.")
 
 
-def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: Reply) -> None:
+def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: HookReply) -> None:
     for job in app.jobs.unread(event.author.session):
         command = own_command(env.get("PATH", ""))
         outcome = {"done": "has finished", "failed": "has failed"}.get(job.state, "needs the user")
@@ -151,7 +158,7 @@ def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: Re
             if written:
                 app.jobs.mark_read(id)
 
-        reply.include(Reply(text, on_close=[close]))
+        reply.include(HookReply(text, on_close=[close]))
 
 
 async def _answer(
@@ -159,7 +166,7 @@ async def _answer(
     incoming: BufferedByteReceiveStream,
     adapter: Adapter,
     event: HostEvent | None,
-    reply: Reply,
+    reply: HookReply,
 ) -> bool:
     """Whether the shim wrote the reply out."""
     with anyio.move_on_after(_PATIENCE, shield=True):

@@ -19,7 +19,7 @@ import structlog
 from codexd import __version__, paths
 from codexd.daemon import housekeeping, server
 from codexd.daemon.app import App
-from codexd.daemon.seat import HANDOVER, Seat
+from codexd.daemon.lock import HANDOVER, DaemonLock
 from codexd.project import settings
 from codexd.protocol.rpc import CodexdError
 from codexd.store import Store
@@ -30,33 +30,33 @@ _PIPE_BYTES = 16_000
 log = structlog.get_logger()
 
 
-def serve(seat: Seat, *, stay: bool) -> int:
+def serve(lock: DaemonLock, *, stay: bool) -> int:
     try:
         _log_to_file()
         store = Store(paths.database())
     except (CodexdError, OSError, sqlite3.Error) as error:
         print(f"codexd cannot open its state in {paths.home()}: {error}", file=sys.stderr)
-        seat.withdraw()
+        lock.withdraw()
         return 3
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if soft < _DESCRIPTORS <= hard:  # macOS starts with fewer than the connection limit needs
         resource.setrlimit(resource.RLIMIT_NOFILE, (_DESCRIPTORS, hard))
     log.info("started", version=__version__, pid=os.getpid())
     with closing(store):
-        app = anyio.run(_run, seat, store, stay)
+        app = anyio.run(_run, lock, store, stay)
     log.info("stopped", successor=app.successor)
     if app.successor:
-        _become(app.successor, seat, app)
+        _become(app.successor, lock, app)
     return 0
 
 
-async def _run(seat: Seat, store: Store, stay: bool) -> App:
+async def _run(lock: DaemonLock, store: Store, stay: bool) -> App:
     async with anyio.create_task_group() as tasks:
         app = App(store, tasks)
-        inherited = msgspec.json.decode(seat.handed_over or b"[]", type=list[dict[str, str]])
+        inherited = msgspec.json.decode(lock.handed_over or b"[]", type=list[dict[str, str]])
         for env in (dict(os.environ), *inherited):
-            app.codex.callers.meet(env)
-        tasks.start_soon(server.serve, app, seat.listener.dup())
+            app.codex.callers.register(env)
+        tasks.start_soon(server.serve, app, lock.listener.dup())
         tasks.start_soon(app.pair.scheduler.run)
         tasks.start_soon(housekeeping.run, app)
         tasks.start_soon(_stop_on_signal, app)
@@ -66,7 +66,7 @@ async def _run(seat: Seat, store: Store, stay: bool) -> App:
         _tell_systemd()
         await app.stopping.wait()
         if not app.successor:
-            seat.withdraw()  # first, so that no client finds a daemon that is ending
+            lock.withdraw()  # first, so that no client finds a daemon that is ending
         tasks.cancel_scope.cancel()
         with suppress(sqlite3.Error):
             app.pair.shell.keep()
@@ -89,16 +89,16 @@ async def _stop_when_idle(app: App) -> None:
         await anyio.sleep(min(limit / 4, 60))
 
 
-def _become(python: str, seat: Seat, app: App) -> None:
+def _become(python: str, lock: DaemonLock, app: App) -> None:
     """Replace this process. The socket stays open, and callers' keys go through a pipe."""
     reading, writing = os.pipe()
     envs = app.codex.callers.environments()
     while len(handed_over := msgspec.json.encode(envs)) > _PIPE_BYTES:
         del envs[0]
     os.write(writing, handed_over)
-    for descriptor in (reading, seat.listener.fileno()):
+    for descriptor in (reading, lock.listener.fileno()):
         os.set_inheritable(descriptor, True)
-    env = {**os.environ, HANDOVER: f"{seat.listener.fileno()} {reading} {seat.bound:d}"}
+    env = {**os.environ, HANDOVER: f"{lock.listener.fileno()} {reading} {lock.bound:d}"}
     options = [option for option in sys.argv[1:] if option != "--detach"]
     os.execve(python, [python, "-I", "-m", "codexd.daemon", *options], env)
 

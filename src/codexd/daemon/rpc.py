@@ -60,7 +60,7 @@ class Call:
 
     @property
     def caller(self) -> Caller:
-        return self.app.codex.callers.meet(self.env)
+        return self.app.codex.callers.register(self.env)
 
 
 class Handler(NamedTuple):

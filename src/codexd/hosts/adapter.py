@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from codexd.pair.events import HostEvent, Reply
+from codexd.delivery.events import HookReply, HostEvent
 
 _OUR_PROMPT = "[An automatic message from codexd]\n"
 
@@ -23,7 +23,7 @@ class Adapter(Protocol):
     def parse(self, payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
         """None for an event that codexd has no use for. Raises ValueError on nonsense."""
 
-    def render(self, event: HostEvent | None, reply: Reply) -> Output:
+    def render(self, event: HostEvent | None, reply: HookReply) -> Output:
         """With no event, the reply holds only notices."""
 
 
@@ -33,7 +33,7 @@ def json_output(fields: Mapping[str, object]) -> Output:
     return Output(stdout=msgspec.json.encode(given) + b"\n" if given else b"")
 
 
-def nested_output(event: HostEvent | None, reply: Reply, reason: str = "") -> Output:
+def nested_output(event: HostEvent | None, reply: HookReply, reason: str = "") -> Output:
     """Claude Code's format, which other hosts share. A `reason` makes the turn go on with it."""
     fields: dict[str, object] = {"systemMessage": "\n".join(reply.notices)}
     if reason:
@@ -44,7 +44,7 @@ def nested_output(event: HostEvent | None, reply: Reply, reason: str = "") -> Ou
     return json_output(fields)
 
 
-def follow_up(event: HostEvent | None, reply: Reply) -> str:
+def follow_up(event: HostEvent | None, reply: HookReply) -> str:
     """The prompt that makes a turn go on, marked because hosts hand it back as if it were typed."""
     return _OUR_PROMPT + reply.context if event and event.kind == "stop" and reply.context else ""
 

@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import msgspec
 
+from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
+from codexd.delivery.sessions import Author
 from codexd.hosts import cursor
 from codexd.hosts.adapter import Output, absolute, nested_output
-from codexd.pair.events import Edited, HostEvent, Kind, Reply
-from codexd.pair.sessions import Author
 
 _EDIT_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
-_PLAIN_EVENTS: dict[str, Kind] = {
+_PLAIN_EVENTS: dict[str, EventKind] = {
     "SessionStart": "start",
     "SessionEnd": "end",
     "SubagentStop": "agent_end",
@@ -98,7 +98,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     return None
 
 
-def render(event: HostEvent | None, reply: Reply) -> Output:
+def render(event: HostEvent | None, reply: HookReply) -> Output:
     if event and event.kind == "wait":
         return Output(_WAKE, stderr=reply.context.encode()) if reply.context else Output()
     return nested_output(event, reply, reply.context if reply.blocking else "")

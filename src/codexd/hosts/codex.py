@@ -8,13 +8,13 @@ from functools import lru_cache
 
 import msgspec
 
+from codexd.background import commands
+from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
+from codexd.delivery.sessions import Author
 from codexd.hosts import earlier, patch
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
-from codexd.pair import commands
-from codexd.pair.events import Edited, HostEvent, Kind, Reply
-from codexd.pair.sessions import Author
 
-_PLAIN_EVENTS: dict[str, Kind] = {
+_PLAIN_EVENTS: dict[str, EventKind] = {
     "SessionStart": "start",
     "SessionEnd": "end",
     "SubagentStop": "agent_end",
@@ -125,5 +125,5 @@ def _is_attended(transcript: str | None) -> bool:
     return False
 
 
-def render(event: HostEvent | None, reply: Reply) -> Output:
+def render(event: HostEvent | None, reply: HookReply) -> Output:
     return nested_output(event, reply, follow_up(event, reply))

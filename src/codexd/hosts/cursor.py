@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import msgspec
 
+from codexd.delivery.events import Edited, HookReply, HostEvent
+from codexd.delivery.sessions import Author
 from codexd.hosts import earlier
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, json_output
-from codexd.pair.events import Edited, HostEvent, Reply
-from codexd.pair.sessions import Author
 
 
 class _Sender(msgspec.Struct):
@@ -102,7 +102,7 @@ def _edited(given: _Payload, cwd: str) -> Edited:
     return Edited(file, earlier.undo(earlier.text_of(file), swaps) if swaps else None)
 
 
-def render(event: HostEvent | None, reply: Reply) -> Output:
+def render(event: HostEvent | None, reply: HookReply) -> Output:
     fields: dict[str, object]
     if event and event.kind == "prompt":
         fields = {"continue": True}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import source
+from codexd.worktree import source
 
 
 class Swap(NamedTuple):

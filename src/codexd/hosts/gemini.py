@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
+from codexd.delivery.events import Edited, HookReply, HostEvent
+from codexd.delivery.sessions import Author
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
-from codexd.pair.events import Edited, HostEvent, Reply
-from codexd.pair.sessions import Author
 
 _EDIT_TOOLS = {"write_file", "replace"}
 _SHELL = "run_shell_command"
@@ -100,5 +100,5 @@ def _is_attended(env: Mapping[str, str]) -> bool:
     return on_terminal and not _PROMPT_OPTION.search(arguments)
 
 
-def render(event: HostEvent | None, reply: Reply) -> Output:
+def render(event: HostEvent | None, reply: HookReply) -> Output:
     return nested_output(event, reply, follow_up(event, reply))

@@ -7,7 +7,7 @@ HOSTS = ("claude", "codex", "gemini", "cursor")
 TARGETS = (*HOSTS, "systemd", "launchd")
 
 
-class Target(Protocol):
+class Installer(Protocol):
     """A module of this package. Both actions are repeatable, and return lines for the user."""
 
     def install(self) -> list[str]: ...
@@ -17,7 +17,7 @@ class Target(Protocol):
     def is_installed(self) -> bool: ...
 
 
-class Host(Target, Protocol):
+class Host(Installer, Protocol):
     def is_current(self) -> bool:
         """Whether what is installed is what this codexd would install."""
 
@@ -26,5 +26,5 @@ def host(name: str) -> Host:
     return import_module(f"{__name__}.{name}")
 
 
-def target(name: str) -> Target:
+def target(name: str) -> Installer:
     return import_module(f"{__name__}.{name}")

@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from codexd.install.hookfile import QUICK, Entry, HookFile, group
+from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
 from codexd.install.shim import HOOK_TIMEOUT
 
 _TOOLS = "apply_patch|Bash"
@@ -15,8 +15,8 @@ def location() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "hooks.json"
 
 
-def _entries(command: str) -> dict[str, Entry]:
-    def entry(timeout: int, matcher: str = "") -> Entry:
+def _entries(command: str) -> dict[str, HookEntry]:
+    def entry(timeout: int, matcher: str = "") -> HookEntry:
         return group(matcher, command=command, timeout=timeout)
 
     return {

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from codexd.install.hookfile import QUICK, Entry, HookFile
+from codexd.install.hookfile import QUICK, HookEntry, HookFile
 from codexd.install.shim import HOOK_TIMEOUT
 
 # Cursor's default is five follow-ups in a whole conversation. Our own cap is three a prompt.
@@ -13,9 +13,9 @@ def location() -> Path:
     return Path.home() / ".cursor/hooks.json"
 
 
-def _entries(command: str) -> dict[str, Entry]:
+def _entries(command: str) -> dict[str, HookEntry]:
     """None of the hooks that grant permission: any answer to those allows or blocks something."""
-    quick: Entry = {"command": command, "timeout": QUICK}
+    quick: HookEntry = {"command": command, "timeout": QUICK}
     return {
         "sessionStart": quick,
         "beforeSubmitPrompt": quick,

@@ -8,8 +8,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codexd.project import secrets, source
+from codexd.project import secrets
 from codexd.protocol.text import one_line
+from codexd.worktree import source
 
 EXAMPLE = ".codex-pair.example"
 _MAX_DEPENDENCIES = 12

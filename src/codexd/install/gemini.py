@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from codexd.install import jsonc
-from codexd.install.hookfile import QUICK, Entry, HookFile, group
+from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
 from codexd.install.shim import HOOK_TIMEOUT
 
 _NAME = "codexd"
@@ -14,8 +14,8 @@ def location() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
 
 
-def _entries(command: str) -> dict[str, Entry]:
-    def entry(seconds: int, matcher: str = "") -> Entry:
+def _entries(command: str) -> dict[str, HookEntry]:
+    def entry(seconds: int, matcher: str = "") -> HookEntry:
         return group(matcher, name=_NAME, command=command, timeout=seconds * 1000)
 
     return {

@@ -10,15 +10,15 @@ from typing import Any
 
 from codexd import paths
 from codexd.install import files, jsonc, shim
-from codexd.project import source
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import source
 
-Entry = dict[str, object]
+HookEntry = dict[str, object]
 QUICK = 30
 """Seconds, for hooks that the daemon never holds."""
 
 
-def group(matcher: str, **hook: object) -> Entry:
+def group(matcher: str, **hook: object) -> HookEntry:
     """An entry as Claude Code nests it, which other hosts follow."""
     return ({"matcher": matcher} if matcher else {}) | {"hooks": [{"type": "command", **hook}]}
 
@@ -27,7 +27,7 @@ def group(matcher: str, **hook: object) -> Entry:
 class HookFile:
     host: str
     location: Callable[[], Path]
-    entries: Callable[[str], Mapping[str, Entry]]
+    entries: Callable[[str], Mapping[str, HookEntry]]
     """Our entry for each event, given the command to run."""
     required: Mapping[str, object] = field(default_factory=dict)
     """Top-level keys without which the host ignores the file."""

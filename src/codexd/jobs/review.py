@@ -5,18 +5,19 @@ from functools import partial
 
 import anyio
 
-from codexd.codex.ask import Access, Ask, Progress
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
+from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
+from codexd.findings import anchors
 from codexd.jobs import target as targets
-from codexd.jobs.runner import Record, Run, Runner
+from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.target import Target
-from codexd.jobs.workplace import Workplace
+from codexd.jobs.workspace import Workspace
 from codexd.protocol.findings import Threshold, parse_severity, rank, reaches
 from codexd.protocol.jobs import Omission, ReviewResult, StartReview
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.review import anchors, answers, masked, prompts, requests
+from codexd.review import answers, masked, prompts, requests
 from codexd.review.answers import Answer, Placed, Reported
 from codexd.review.requests import Part
 from codexd.store import Store
@@ -34,9 +35,9 @@ async def start(
     codex: Codex,
     store: Store,
     caller: Caller,
-    place: Workplace,
+    place: Workspace,
     request: StartReview,
-) -> Record:
+) -> JobRecord:
     fail_on = _threshold(request)
     caller.binary()
     target = await anyio.to_thread.run_sync(
@@ -48,7 +49,7 @@ async def start(
         request.focus
         and f"The user asks you to focus on this: {answers.clean(request.focus, 500_000)}",
     ]
-    ask = Ask(
+    ask = TurnRequest(
         caller=caller,
         root=place.root,
         settings=place.settings(request, "high", _SECONDS),
@@ -80,7 +81,7 @@ class _Review:
     def __init__(
         self,
         codex: Codex,
-        ask: Ask,
+        ask: TurnRequest,
         target: Target,
         result: ReviewResult,
         kind: str,
@@ -130,7 +131,7 @@ class _Review:
 
 
 async def review_pinned(
-    codex: Codex, ask: Ask, target: Target, parts: Sequence[Part], progress: Progress
+    codex: Codex, ask: TurnRequest, target: Target, parts: Sequence[Part], progress: Progress
 ) -> list[Placed]:
     """The findings on some parts of a target. An answer about other code gets one more try."""
     for _ in range(2):
@@ -167,5 +168,5 @@ def place_in_tree(
     placed = place_findings(target, parts, found)
     if not placed or any(item.anchor for item in placed):
         return placed
-    removed = anchors.Text("\n".join(change.before for change in requests.changes_in(parts)))
+    removed = anchors.CodeIndex("\n".join(change.before for change in requests.changes_in(parts)))
     return placed if any(removed.place(item.quote, 1) for item in found) else None

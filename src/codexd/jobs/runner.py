@@ -12,8 +12,8 @@ import msgspec
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.codex.ask import Progress
 from codexd.codex.failures import Failure, Paused
+from codexd.codex.request import Progress
 from codexd.protocol.events import JobChanged, Publish
 from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result
 from codexd.protocol.rpc import Code, CodexdError
@@ -28,7 +28,7 @@ _MAX_LOG_LINES = 5000
 log = structlog.get_logger()
 
 
-class Record(Job, kw_only=True):
+class JobRecord(Job, kw_only=True):
     session: str | None = None
     unread_by: str | None = None
     """The session to tell that the job has ended or needs a person, until someone looks."""
@@ -45,10 +45,10 @@ class Record(Job, kw_only=True):
 class Run:
     """A job under way. Its work keeps `job.result` current, so that an early end has something."""
 
-    def __init__(self, runner: "Runner", job: Record) -> None:
+    def __init__(self, runner: "Runner", job: JobRecord) -> None:
         self.job = job
         self.scope = anyio.CancelScope()
-        self.look_again: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
+        self.refresh_attention: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
         """Brings `job.attention` up to date, for a client that begins to wait while it is set."""
         self._runner = runner
         self._turns: list[Progress] = []
@@ -86,7 +86,7 @@ Work = Callable[[Run], Awaitable[None]]
 class Runner:
     def __init__(self, store: Store, tasks: TaskGroup, publish: Publish) -> None:
         self._store, self._tasks, self._publish = store, tasks, publish
-        self._table = Table(store, "jobs", Record)
+        self._table = Table(store, "jobs", JobRecord)
         self._runs: dict[str, Run] = {}
         self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
@@ -95,10 +95,10 @@ class Runner:
     def busy(self) -> bool:
         return bool(self._runs)
 
-    def running(self) -> list[Record]:
+    def running(self) -> list[JobRecord]:
         return [run.job for run in self._runs.values()]
 
-    def first_in(self, queue: str) -> Record | None:
+    def first_in(self, queue: str) -> JobRecord | None:
         return next((job for job in self.running() if job.queue == queue), None)
 
     def ended_within(self, queue: str, seconds: float) -> bool:
@@ -126,13 +126,13 @@ class Runner:
         *,
         queue: str | None = None,
         state_of_work: object = None,
-    ) -> Record:
+    ) -> JobRecord:
         if len(self._runs) >= MAX_UNFINISHED:
             message = (
                 f"{MAX_UNFINISHED} jobs are unfinished, which is the limit. Cancel or await some."
             )
             raise CodexdError(Code.LIMIT, message)
-        job = Record(
+        job = JobRecord(
             id=f"{kind}-{new_id(4)}",
             kind=kind,
             title=one_line(answers.clean(title[:1000]), 100),
@@ -148,7 +148,7 @@ class Runner:
         self._launch(job, work, seconds)
         return job
 
-    def _launch(self, job: Record, work: Work, seconds: float) -> None:
+    def _launch(self, job: JobRecord, work: Work, seconds: float) -> None:
         run = self._runs[job.id] = Run(self, job)
         self._tasks.start_soon(self._run, run, work, seconds)
 
@@ -195,13 +195,13 @@ class Runner:
             run.note(f"waiting for {first.id}", "queued")
             await self._changed.until(lambda: self.first_in(queue) is run.job)
 
-    def _end(self, job: Record, state: JobState, error: str | None) -> None:
+    def _end(self, job: JobRecord, state: JobState, error: str | None) -> None:
         job.ended, job.error, job.partial = time.time(), error, state != "done"
         job.activity = job.attention = None
         job.unread_by = job.session if state != "cancelled" else None
         self.save(job, state)
 
-    def save(self, job: Record, state: JobState) -> None:
+    def save(self, job: JobRecord, state: JobState) -> None:
         previous, job.state = job.state, state
         if not job.ended and bool(job.attention) != job.was_held_up:
             job.was_held_up = bool(job.attention)
@@ -214,7 +214,7 @@ class Runner:
     def append_log(self, id: str, text: str) -> None:
         self._store.query("INSERT INTO job_log VALUES (?, ?, ?)", id, time.time(), text)
 
-    def get(self, id: str) -> Record:
+    def get(self, id: str) -> JobRecord:
         job = self._runs[id].job if id in self._runs else self._table.get(id)
         if not job and id.startswith("debate-"):
             message = f"{id} is a debate. Use `codexd debate show {id}`, or `report` or `stop`."
@@ -225,7 +225,7 @@ class Runner:
             self._end(job, "failed", "The job's end could not be stored. Is the disk full?")
         return job
 
-    def latest(self, project: str | None, limit: int) -> list[Record]:
+    def latest(self, project: str | None, limit: int) -> list[JobRecord]:
         return self._table.where(
             "project = coalesce(?, project) ORDER BY created DESC LIMIT ?", project, limit
         )
@@ -234,13 +234,13 @@ class Runner:
         """Waiting longer is of no use: the job has ended, or needs a person."""
         return id not in self._runs or self._runs[id].job.attention is not None
 
-    async def _look_again(self, id: str) -> None:
+    async def _refresh_attention(self, id: str) -> None:
         """Someone who has just done what the job needed must not be asked for it again."""
         if (run := self._runs.get(id)) and run.job.attention is not None:
-            await run.look_again()
+            await run.refresh_attention()
 
-    async def wait(self, id: str, seconds: float | None) -> Record:
-        await self._look_again(id)
+    async def wait(self, id: str, seconds: float | None) -> JobRecord:
+        await self._refresh_attention(id)
         await self._changed.until(
             lambda: self.is_settled(id), math.inf if seconds is None else seconds
         )
@@ -248,7 +248,7 @@ class Runner:
 
     async def read_log(self, id: str, after: int, seconds: float) -> Log:
         self.get(id)
-        await self._look_again(id)
+        await self._refresh_attention(id)
         sql = "SELECT at, text FROM job_log WHERE job = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         await self._changed.until(
             lambda: self.is_settled(id) or self._store.query(sql, id, after), seconds
@@ -257,7 +257,7 @@ class Runner:
             [LogLine(*row) for row in self._store.query(sql, id, after)], self.is_settled(id)
         )
 
-    async def cancel(self, id: str) -> Record:
+    async def cancel(self, id: str) -> JobRecord:
         if run := self._runs.get(id):
             run.scope.cancel()
         await self._changed.until(lambda: id not in self._runs)
@@ -268,5 +268,5 @@ class Runner:
             job.unread_by = None
             self._table.put(job)
 
-    def unread(self, session: str) -> list[Record]:
+    def unread(self, session: str) -> list[JobRecord]:
         return self._table.where("unread_by = ? ORDER BY created", session)

@@ -7,14 +7,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from codexd.jobs.workplace import Workplace
-from codexd.project import git, scope, source
+from codexd.jobs.workspace import Workspace
+from codexd.project import scope
 from codexd.protocol.jobs import Omission
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
 from codexd.review import tree
+from codexd.review.change import FileChange
 from codexd.review.requests import Part, pack, parts_of
-from codexd.review.views import FileChange
+from codexd.worktree import git, source
 
 MAX_FILES = 2000
 MAX_REQUESTS = 64
@@ -26,7 +27,7 @@ _NO_FILE = "no file on either side, as with a submodule"
 
 @dataclass
 class Target:
-    place: Workplace
+    place: Workspace
     label: str
     old: str | None = None
     new: str | None = None
@@ -77,7 +78,7 @@ class Target:
             self.omit(path, "no line differs: only a mode, a masked secret or what is staged")
 
 
-def pin(place: Workplace, base: str | None, commit: str | None, paths: Sequence[str]) -> Target:
+def pin(place: Workspace, base: str | None, commit: str | None, paths: Sequence[str]) -> Target:
     """`paths` alone are reviewed whole; with `base` or `commit` they narrow the diff."""
     if base and commit:
         raise CodexdError(Code.INVALID_PARAMS, "Give --base or --commit, not both.")
@@ -127,7 +128,7 @@ def _uncommitted(root: Path, repository: git.Repository) -> list[str]:
     return [path for path in listed if not path.endswith("/")] + busy
 
 
-def _diff(place: Workplace, base: str | None, commit: str | None, only: Sequence[str]) -> Target:
+def _diff(place: Workspace, base: str | None, commit: str | None, only: Sequence[str]) -> Target:
     root, repository = place.root, git.repository_of(place.root)
     if not repository:
         message = f"{root} is not in a git repository. Name the files to review."
@@ -217,7 +218,7 @@ def _pair_renames(target: Target, gone: set[str]) -> None:
     target.changes = [change for change in target.changes if change.path not in paired]
 
 
-def _whole(place: Workplace, named: Sequence[str]) -> Target:
+def _whole(place: Workspace, named: Sequence[str]) -> Target:
     root, inside = place.root, []
     shown = [os.path.relpath(Path(file).parent.resolve() / Path(file).name, root) for file in named]
     target = Target(place, ", ".join(shown))

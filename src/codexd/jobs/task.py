@@ -11,19 +11,20 @@ from typing import NamedTuple
 import anyio
 
 from codexd import paths
-from codexd.codex.ask import Access, Ask, Progress
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
+from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
-from codexd.jobs.runner import Record, Run, Runner
-from codexd.jobs.workplace import Workplace
-from codexd.project import marker, secrets, source
+from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.workspace import Workspace
+from codexd.project import marker, secrets
 from codexd.protocol.jobs import Mode, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable, shorten
 from codexd.review import masked, prompts
 from codexd.review.tree import Snapshot, Tree
 from codexd.store import Store
+from codexd.worktree import source
 
 _MAX_DIFF = 1_000_000
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
@@ -46,12 +47,12 @@ MODES: dict[Mode, _Terms] = {
 
 
 def start(
-    runner: Runner, codex: Codex, store: Store, caller: Caller, place: Workplace, request: StartTask
-) -> Record:
+    runner: Runner, codex: Codex, store: Store, caller: Caller, place: Workspace, request: StartTask
+) -> JobRecord:
     access, minutes = MODES[request.mode]
     _check(request, access, place)
     caller.binary()
-    ask = Ask(
+    ask = TurnRequest(
         caller=caller,
         root=place.root,
         settings=place.settings(request, "xhigh", minutes * 60),
@@ -81,7 +82,7 @@ def start(
     )
 
 
-def _check(request: StartTask, access: Access, place: Workplace) -> None:
+def _check(request: StartTask, access: Access, place: Workspace) -> None:
     mistakes = {
         f"{place.root} holds your whole home folder. Run this in a project.": (
             access.files != "everything" and marker.holds_home(place.root)
@@ -103,7 +104,7 @@ def _check(request: StartTask, access: Access, place: Workplace) -> None:
         raise CodexdError(Code.UNAVAILABLE, message)
 
 
-def _thread_of(runner: Runner, id: str, place: Workplace) -> str:
+def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
     earlier = runner.get(id)
     thread = earlier.result.thread if isinstance(earlier.result, TaskResult) else None
     if not thread:
@@ -116,7 +117,7 @@ def _thread_of(runner: Runner, id: str, place: Workplace) -> str:
     return thread
 
 
-def _prompt(request: StartTask, place: Workplace) -> str:
+def _prompt(request: StartTask, place: Workspace) -> str:
     try:
         method = place.read_named(request.method) if request.method else ""
     except source.NotText as reason:
@@ -142,7 +143,7 @@ def _prompt(request: StartTask, place: Workplace) -> str:
     )
 
 
-async def _run(codex: Codex, ask: Ask, run: Run, result: TaskResult) -> None:
+async def _run(codex: Codex, ask: TurnRequest, run: Run, result: TaskResult) -> None:
     def take_stock() -> None:
         result.answer = _shown("\n\n".join(filter(None, progress.said)))
         result.thread, result.declined = progress.thread or result.thread, progress.declined

@@ -66,7 +66,7 @@ class Bridge(LanguageServer):
             message = f"codexd: {one_line(text, 600)}"
             self.window_show_message(types.ShowMessageParams(types.MessageType.Warning, message))
 
-    def meet(self, path: Path, edit: api.Edit | None = None) -> None:
+    def open_project(self, path: Path, edit: api.Edit | None = None) -> None:
         """Show the findings of the project at `path`. Outside one, no daemon is started."""
         loop = asyncio.get_running_loop()
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import source
+from codexd.worktree import source
 
 
 class _Sighting(NamedTuple):

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from lsprotocol import types
 
+from codexd.findings.anchors import Anchor, CodeIndex
 from codexd.project import secrets
 from codexd.protocol.findings import Finding
 from codexd.protocol.text import printable
-from codexd.review.anchors import Anchor, Text
 
 SOURCE = "codexd"
 _SEVERITIES = {
@@ -25,13 +25,13 @@ class Pinned(NamedTuple):
 
 
 def pin(findings: Sequence[Finding], saved: str) -> list[Pinned]:
-    text = Text(secrets.mask(saved))
+    text = CodeIndex(secrets.mask(saved))
     return [Pinned(f, text.place(f.quote, f.line) if f.anchored else None) for f in findings]
 
 
 def place(pins: Sequence[Pinned], text: str, units: Callable[[str], int]) -> list[types.Diagnostic]:
     """Those whose lines are still in `text`. `units` measures a string as the editor does."""
-    shown, lines = Text(secrets.mask(text)), text.split("\n")
+    shown, lines = CodeIndex(secrets.mask(text)), text.split("\n")
     diagnostics = []
     for finding, anchor in pins:
         if not (where := shown.follow(anchor) if anchor else finding):

@@ -31,7 +31,7 @@ def _path(uri: str | None) -> Path | None:
 def initialized(_: types.InitializedParams) -> None:
     folders = (folder.uri for folder in server.workspace.folders.values())
     for path in filter(None, map(_path, {server.workspace.root_uri, *folders})):
-        server.meet(path)
+        server.open_project(path)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_OPEN)
@@ -42,7 +42,7 @@ def did_open(params: types.DidOpenTextDocumentParams) -> None:
         if document.uri in server.shown:
             server.shown[document.uri] = []  # sent again: some editors forget a closed file's
         server.publish()
-        server.meet(path)
+        server.open_project(path)
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CHANGE)
@@ -59,7 +59,7 @@ def did_save(params: types.DidSaveTextDocumentParams) -> None:
     buffer, file = server.buffers.get(uri), to_fs_path(uri)
     if buffer and file and (before := buffer.save()) is not None:
         # By the name that was opened, so that the daemon sees a link for what it is.
-        server.meet(buffer.path, api.Edit(path=file, before=before))
+        server.open_project(buffer.path, api.Edit(path=file, before=before))
 
 
 @server.feature(types.TEXT_DOCUMENT_DID_CLOSE)

@@ -1,1 +1,1 @@
-"""A project's own files: the marker, its settings and rules, its source, its git and its log."""
+"""A project's own files: the marker, its settings, its scope, its secrets and its log."""

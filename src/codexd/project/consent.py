@@ -10,8 +10,9 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
-from codexd.project import git, marker, source, state_files
+from codexd.project import marker, state_files
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import git, source
 
 CHOICES = {
     "mode": ("verify", "takeover", "ask", "never"),

@@ -8,7 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from codexd import paths
-from codexd.project import git, settings, source, stamps
+from codexd.project import settings
+from codexd.worktree import git, source, stamps
 
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from codexd.project import secrets, source
+from codexd.project import secrets
 from codexd.project.marker import FOLDER
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import source
 
 _DEPENDENCY_FOLDERS = frozenset(
     """

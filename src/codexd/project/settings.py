@@ -12,9 +12,9 @@ import msgspec
 from msgspec import Meta
 
 from codexd import paths
-from codexd.project import source
 from codexd.protocol.findings import Severity, Threshold, parse_severity
 from codexd.protocol.jobs import Effort
+from codexd.worktree import source
 
 _Positive = Annotated[int, Meta(gt=0, le=10**12)]
 _Natural = Annotated[int, Meta(ge=0, le=10**12)]

@@ -9,10 +9,10 @@ from typing import IO
 
 import msgspec
 
-from codexd.project import source
 from codexd.project.marker import FOLDER, Project
 from codexd.protocol.findings import Problem
 from codexd.protocol.text import shorten
+from codexd.worktree import source
 
 LOG = "log.jsonl"
 _SAFELY = os.O_NOFOLLOW | os.O_NONBLOCK | os.O_CLOEXEC

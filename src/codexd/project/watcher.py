@@ -9,9 +9,10 @@ from pathlib import Path
 import watchfiles
 from watchfiles import Change
 
-from codexd.project import git, marker, scope
+from codexd.project import marker, scope
 from codexd.project.marker import Project
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import git
 
 _QUIET_MS = 250
 _LONGEST_BURST_MS = 2000

@@ -38,7 +38,9 @@ Outcome = Literal[
     "stopped",
     "failed",
 ]
-State = Literal["awaiting_analysis", "awaiting_codex", "awaiting_client", "awaiting_reply", "ended"]
+DebateState = Literal[
+    "awaiting_analysis", "awaiting_codex", "awaiting_client", "awaiting_reply", "ended"
+]
 Recommendation = Literal["MERGE", "REVISE", "REJECT", "INCOMPLETE"]
 Grade = Literal["pass", "concern", "fail"]
 Background = Annotated[str, Meta(max_length=50_000)]
@@ -229,7 +231,7 @@ class Debate(Subject, kw_only=True):
     id: str
     project: str
     created: float
-    state: State
+    state: DebateState
     round: int
     max_rounds: int
     sealed: bool
@@ -255,7 +257,7 @@ class Listed(Struct, kw_only=True):
     project: str
     created: float
     target: str
-    state: State
+    state: DebateState
     round: int
     outcome: Outcome | None
 

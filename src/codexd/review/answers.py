@@ -9,11 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from codexd.codex.failures import Failure
-from codexd.project import secrets, source
+from codexd.findings import anchors
+from codexd.project import secrets
 from codexd.protocol.findings import SEVERITIES, Problem, parse_severity
 from codexd.protocol.text import one_line, printable, shorten
-from codexd.review import anchors
-from codexd.review.views import FileChange
+from codexd.review.change import FileChange
+from codexd.worktree import source
 
 T = TypeVar("T")
 
@@ -106,7 +107,9 @@ def clean(text: str, width: int = 8000) -> str:
     return shorten(printable(secrets.mask(text)).strip(), width)
 
 
-def _beside_removal(change: FileChange, text: anchors.Text, quote: str) -> anchors.Anchor | None:
+def _beside_removal(
+    change: FileChange, text: anchors.CodeIndex, quote: str
+) -> anchors.Anchor | None:
     """A finding that quotes a removed line is placed on the nearest line that is left."""
     old, wanted = source.lines(change.before), anchors.squeeze(anchors.without_gutter(quote))
     for hunk in change.hunks if wanted else ():
@@ -118,7 +121,7 @@ def _beside_removal(change: FileChange, text: anchors.Text, quote: str) -> ancho
 def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) -> list[Placed]:
     """Each finding at its quote, in the file that it names or else in another that was shown."""
     by_path = {change.path: change for change in changes}
-    texts: dict[str, anchors.Text] = {}
+    texts: dict[str, anchors.CodeIndex] = {}
     placed: dict[tuple[str, int, str], Placed] = {}
     for item in found:
         named = os.path.relpath(root / item.file.replace("\0", ""), root)
@@ -126,7 +129,7 @@ def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) 
         anchor, body = None, item.body
         for path in sorted(by_path, key=lambda path: path != named):
             if path not in texts:
-                texts[path] = anchors.Text(by_path[path].after)
+                texts[path] = anchors.CodeIndex(by_path[path].after)
             if anchor := texts[path].place(item.quote, hint):
                 break
         if not anchor and named in by_path:

@@ -6,7 +6,7 @@ from typing import BinaryIO, NamedTuple
 
 from msgspec import Struct
 
-from codexd.project import git, source
+from codexd.worktree import git, source
 
 _COMMITS = (b"commit:", b"commit (amend)", b"commit (initial)")
 _UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")

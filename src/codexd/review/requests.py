@@ -6,11 +6,11 @@ from typing import TypeVar
 
 import anyio
 
-from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
+from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.review import answers, prompts, views
-from codexd.review.views import FileChange
+from codexd.review.change import FileChange
 
 T = TypeVar("T")
 
@@ -76,7 +76,7 @@ async def for_each(shares: Iterable[T], ask: Callable[[T], Awaitable[None]]) -> 
         raise failures[0]
 
 
-async def ask_for(codex: Codex, ask: Ask, progress: Progress, kind: type[T]) -> T:
+async def ask_for(codex: Codex, ask: TurnRequest, progress: Progress, kind: type[T]) -> T:
     """One answer that fits the schema. Prose, a cut-off answer or none gets one more try."""
     try:
         return answers.parse(await codex.run(ask, progress), kind)
@@ -88,7 +88,7 @@ async def ask_for(codex: Codex, ask: Ask, progress: Progress, kind: type[T]) -> 
 
 
 async def review(
-    codex: Codex, ask: Ask, parts: Sequence[Part], progress: Progress, kind: type[T]
+    codex: Codex, ask: TurnRequest, parts: Sequence[Part], progress: Progress, kind: type[T]
 ) -> list[T]:
     """The answers that cover `parts`: one, unless the model found the request too large.
 

@@ -6,9 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import git, watcher
+from codexd.project import watcher
 from codexd.project.marker import Project
 from codexd.review.tree import MAX_FILES_AT_ONCE, Snapshot, Tree
+from codexd.worktree import git
 
 BREAK_SECONDS = 5
 _LOCK_PATIENCE = 30

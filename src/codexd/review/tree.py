@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from codexd.project import git, marker, scope, source, stamps
-from codexd.project.stamps import Stamp
-from codexd.review import diff, reflog
+from codexd.project import marker, scope
+from codexd.review import reflog
+from codexd.worktree import diff, git, source, stamps
+from codexd.worktree.stamps import Stamp
 
 MAX_FILES_AT_ONCE = 32
 """More changed files than this in one go are the work of a tool, such as a formatter."""
@@ -176,9 +177,9 @@ class Tree:
             held = earlier[path].text if path in earlier else None
             before = at(start, path) if held is None else held
             for old, new in by_git:
-                before = diff.carry(before, at(old, path), at(new, path))
+                before = diff.merge(before, at(old, path), at(new, path))
             popped = (
-                diff.carry(before, at(a, path), at(b, path))
+                diff.merge(before, at(a, path), at(b, path))
                 for a, b in stashed
                 if (b, path) in blobs
             )

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import cached_property
 
-from codexd.project import secrets, source
-from codexd.review import diff
+from codexd.review.change import FileChange
+from codexd.worktree import diff, source
 
 WHOLE_FILE_BYTES = 8 * 1024
 _HEAD_LINES, _HEAD_BYTES = 30, 1200
@@ -29,26 +27,6 @@ _DECLARES = re.compile(
     r"\s*(from|import|use|using|package|require|extern|#\s*(include|define)|const|let|var|export)\b"
     r"|[A-Z_][A-Z\d_]*\s*[:=]"
 )
-
-
-@dataclass(frozen=True)
-class FileChange:
-    """A file before and after, with tokens masked. `earlier` lists its known findings."""
-
-    path: str
-    before: str
-    after: str
-    masked: bool = False
-    earlier: str = ""
-
-    @classmethod
-    def of(cls, path: str, before: str, after: str) -> "FileChange":
-        shown = secrets.mask(after)
-        return cls(path, secrets.mask(before), shown, masked=shown != after)
-
-    @cached_property
-    def hunks(self) -> list[diff.Hunk]:
-        return diff.hunks(source.lines(self.before), source.lines(self.after))
 
 
 def render(change: FileChange, max_bytes: int, also: tuple[int, ...] = ()) -> list[str]:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from codexd.jobs.chat.rollout import Search, Turn
+from codexd.jobs.chat.rollout import RolloutTurn, Search
 
 MARKER = "[codexd chat-1]"
 
@@ -29,7 +29,7 @@ def append(home, name, *lines):
 
 
 def follow(home):
-    turn = Turn(Search([str(home)]).find(MARKER, 0))
+    turn = RolloutTurn(Search([str(home)]).find(MARKER, 0))
     turn.catch_up()
     return turn
 

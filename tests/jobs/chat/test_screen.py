@@ -3,7 +3,7 @@
 import pytest
 
 from codexd.jobs.chat import sending
-from codexd.jobs.chat.screen import Reply, Screen
+from codexd.jobs.chat.screen import Screen, ScreenReply
 
 MARK = "\u203a"
 MARKER = sending.marker("chat-1")
@@ -71,11 +71,11 @@ def test_only_our_own_message_counts_as_held(typed, held):
     [
         (
             [*said(MESSAGE), "• Hm.", "• Yes:", "  • a", dim("  └ Tip: x"), dim("  Worked for 1s")],
-            Reply("Yes:\n• a"),
+            ScreenReply("Yes:\n• a"),
         ),
-        ([*said(MESSAGE), "• Ours", *said("later"), "• Theirs"], Reply("Ours")),
-        ([*said(MESSAGE), "• Hm.", "■ Interrupted"], Reply("Interrupted", failed=True)),
-        ([f"{dim(MARK)} {MARKER} a quest…", "  the end"], Reply("the end", cut=True)),
+        ([*said(MESSAGE), "• Ours", *said("later"), "• Theirs"], ScreenReply("Ours")),
+        ([*said(MESSAGE), "• Hm.", "■ Interrupted"], ScreenReply("Interrupted", failed=True)),
+        ([f"{dim(MARK)} {MARKER} a quest…", "  the end"], ScreenReply("the end", cut=True)),
         ([*said("earlier"), "• Theirs", *said(MESSAGE)], None),
         ([*said("earlier"), "• Theirs"], None),
     ],

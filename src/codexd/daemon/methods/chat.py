@@ -2,17 +2,17 @@
 
 from codexd.daemon.rpc import Call, handles
 from codexd.jobs.chat import conversation, panes
-from codexd.jobs.workplace import Workplace
+from codexd.jobs.workspace import Workspace
 from codexd.protocol import chat
 from codexd.protocol.jobs import Job
 
 
 @handles(chat.PANES)
 async def list_panes(call: Call, params: chat.InTmux) -> list[chat.Pane]:
-    return await (await panes.Session.around(params, call.env)).describe()
+    return await (await panes.TmuxSession.around(params, call.env)).describe()
 
 
 @handles(chat.SEND)
 async def send(call: Call, params: chat.StartChat) -> Job:
-    place = Workplace.at(params.cwd, call.env)
+    place = Workspace.at(params.cwd, call.env)
     return (await conversation.start(call.app.jobs, place, call.env, params)).public()

@@ -16,7 +16,7 @@ def hello(call: Call, params: api.Hello) -> api.Welcome:
         if any("\0" in name + value or "=" in name for name, value in params.env.items()):
             raise CodexdError(Code.INVALID_PARAMS, "`env` has a NUL, or a name with `=` in it.")
         call.connection.env = params.env
-        call.app.codex.callers.meet(params.env)
+        call.app.codex.callers.register(params.env)
     return api.Welcome(__version__, api.CAPABILITIES, call.app.info())
 
 

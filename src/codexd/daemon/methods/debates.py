@@ -1,14 +1,14 @@
 """Methods that start, advance and end debates."""
 
 from codexd.daemon.rpc import Call, handles
-from codexd.jobs.workplace import Workplace
+from codexd.jobs.workspace import Workspace
 from codexd.protocol import api, debate, jobs
 from codexd.protocol.debate import Debate
 
 
 @handles(debate.START)
 async def start(call: Call, params: debate.StartDebate) -> Debate:
-    debates, place = call.app.debates, Workplace.at(params.cwd, call.env)
+    debates, place = call.app.debates, Workspace.at(params.cwd, call.env)
     return await debates.show(await debates.start(call.caller, place, params))
 
 
@@ -49,5 +49,5 @@ async def stop(call: Call, params: api.ById) -> Debate:
 
 @handles(debate.LIST)
 def list_debates(call: Call, params: jobs.ListJobs) -> list[debate.Listed]:
-    project = str(Workplace.at(params.path, call.env).root) if params.path else None
+    project = str(Workspace.at(params.path, call.env).root) if params.path else None
     return call.app.debates.latest(project, params.limit)

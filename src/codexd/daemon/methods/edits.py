@@ -7,16 +7,17 @@ from contextlib import suppress
 
 import anyio
 
+from codexd.background.queue import UNFINISHED, Origin
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
-from codexd.pair import delivery
-from codexd.pair.changes import UNFINISHED, Origin
-from codexd.pair.events import HostEvent
-from codexd.pair.sessions import NOBODY, Author
-from codexd.project import marker, settings, source
+from codexd.delivery import messages
+from codexd.delivery.events import HostEvent
+from codexd.delivery.sessions import NOBODY, Author
+from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Empty
+from codexd.worktree import source
 
 _TOOL = "api"
 _THIS_FILE = "project = ? AND path = ?"
@@ -118,7 +119,7 @@ async def flush(call: Call, params: api.Flush) -> api.Flushed:
 def drain(call: Call, params: api.Drain) -> api.Drained:
     mailbox, author = call.app.pair.mailbox, Author(params.session)
     session = call.app.pair.sessions.get(params.session)
-    letter = mailbox.take(author, mailbox.unheard(author), delivery.Reader(room=sys.maxsize))
+    letter = mailbox.take(author, mailbox.unheard(author), messages.Reader(room=sys.maxsize))
     mailbox.add_notices(letter, session.projects if session else [])
     call.after_reply.append(mailbox.closer(letter))
     findings = [item.finding.public() for item in letter.items if item.kind == "new"]

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
-from codexd.project import secrets, source
+from codexd.project import secrets
 from codexd.protocol import api
 from codexd.protocol.findings import SEVERITIES, Finding, parse_severity, rank
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import source
 
 _LINES_AROUND = 4
 

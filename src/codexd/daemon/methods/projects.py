@@ -1,10 +1,10 @@
 """Methods that report on projects, and pause and resume them."""
 
+from codexd.background import reports
 from codexd.codex.failures import Failure
 from codexd.daemon.methods.places import known_projects, project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.jobs import spending
-from codexd.pair import reports
 from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.protocol import api

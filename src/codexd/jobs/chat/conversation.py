@@ -8,10 +8,10 @@ import anyio
 import msgspec
 
 from codexd.jobs.chat import rollout, sending
-from codexd.jobs.chat.panes import Session
+from codexd.jobs.chat.panes import TmuxSession
 from codexd.jobs.chat.watching import Chat, Watch
-from codexd.jobs.runner import Record, Run, Runner
-from codexd.jobs.workplace import Workplace
+from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.workspace import Workspace
 from codexd.project import secrets
 from codexd.protocol.chat import StartChat
 from codexd.protocol.jobs import ChatResult
@@ -22,11 +22,11 @@ _WAITING_LOOKS_EVERY = 0.5
 
 
 async def start(
-    runner: Runner, place: Workplace, env: Mapping[str, str], request: StartChat
-) -> Record:
+    runner: Runner, place: Workspace, env: Mapping[str, str], request: StartChat
+) -> JobRecord:
     if not request.prompt.strip():
         raise CodexdError(Code.INVALID_PARAMS, "The prompt is empty.")
-    target = await (await Session.around(request, env)).choose(request.pane)
+    target = await (await TmuxSession.around(request, env)).choose(request.pane)
     queue = f"codex-tui {target.pid}"
     if not (request.wait or _is_moving(runner.first_in(queue))):
         try:
@@ -59,7 +59,7 @@ def _follows_a_chat(runner: Runner, queue: str) -> bool:
     return _is_moving(runner.first_in(queue)) or runner.ended_within(queue, sending.TO_CATCH_UP)
 
 
-def _is_moving(ahead: Record | None) -> bool:
+def _is_moving(ahead: JobRecord | None) -> bool:
     """The pane is busy with a chat that needs nobody, so this one need only take its turn."""
     return ahead is not None and ahead.state == "running" and not ahead.attention
 

@@ -8,13 +8,13 @@ from msgspec import Struct
 from codexd.jobs.chat import processes, programs
 from codexd.jobs.chat.processes import Processes
 from codexd.jobs.chat.screen import Screen
-from codexd.jobs.chat.tmux import Listed, Tmux
+from codexd.jobs.chat.tmux import Tmux, TmuxPane
 from codexd.protocol.chat import InTmux, Pane
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
 
 
-class Target(Struct, frozen=True):
+class CodexPane(Struct, frozen=True):
     """One Codex in one pane. It is stored with the job, and holds nothing secret."""
 
     tmux: Tmux
@@ -40,19 +40,19 @@ class Target(Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Session:
+class TmuxSession:
     tmux: Tmux
     ps: str
     env: Mapping[str, str]
     processes: Processes
     own: str
-    panes: list[Listed]
-    elsewhere: list[Listed]
+    panes: list[TmuxPane]
+    elsewhere: list[TmuxPane]
     pids: dict[str, int]
     """The Codex of each pane that has one, the caller's own aside."""
 
     @classmethod
-    async def around(cls, where: InTmux, env: Mapping[str, str]) -> "Session":
+    async def around(cls, where: InTmux, env: Mapping[str, str]) -> "TmuxSession":
         tmux, ps = Tmux(programs.find("tmux", env), where.socket), programs.find("ps", env)
         listed, running = await tmux.panes(), await Processes.list_with(ps)
         # A window can be linked into several sessions, and its panes are then listed for each.
@@ -82,13 +82,13 @@ class Session:
             for pane in {pane.id: pane for pane in self.panes}.values()
         ]
 
-    async def choose(self, name: str | None) -> Target:
+    async def choose(self, name: str | None) -> CodexPane:
         pane = await (self._named(name) if name else self._only())
         pid = self.pids[pane.id]
         homes = await self.processes.homes(pid, pane.folder, self.env)
-        return Target(self.tmux, self.ps, pane.id, pane.tty, pid, homes)
+        return CodexPane(self.tmux, self.ps, pane.id, pane.tty, pid, homes)
 
-    async def _only(self) -> Listed:
+    async def _only(self) -> TmuxPane:
         if len(self.pids) == 1:
             return next(pane for pane in self.panes if pane.id in self.pids)
         if self.pids:
@@ -98,7 +98,7 @@ class Session:
             problem += " (--pane chooses among several), or use `codexd task`."
         raise await self._error(Code.UNAVAILABLE, problem)
 
-    async def _named(self, name: str) -> Listed:
+    async def _named(self, name: str) -> TmuxPane:
         """Matched here, because tmux would also take a prefix or a pattern."""
         pane = next((p for p in self.panes if name in (p.id, p.place, p.number)), None)
         if pane and pane.id in self.pids:

@@ -20,7 +20,7 @@ class _Text(Struct):
     text: str = ""
 
 
-class _Item(Struct):
+class _RolloutItem(Struct):
     type: str = ""
     text: str = ""
     content: list[_Text] = []
@@ -32,16 +32,16 @@ class _Tokens(Struct):
     output_tokens: int = 0
 
 
-class _Error(Struct):
+class _TurnError(Struct):
     message: str
 
 
-class _Event(Struct):
+class _RolloutEvent(Struct):
     type: str = ""
-    item: _Item = msgspec.field(default_factory=_Item)
+    item: _RolloutItem = msgspec.field(default_factory=_RolloutItem)
     message: str = ""
     last_agent_message: str | None = None
-    error: _Error | None = None
+    error: _TurnError | None = None
     turn_token_usage: _Tokens | None = None
     model: str | None = None
 
@@ -58,20 +58,20 @@ class _Event(Struct):
 
 class _Line(Struct):
     type: str
-    payload: _Event
+    payload: _RolloutEvent
 
 
 _decode = msgspec.json.Decoder(_Line).decode
 
 
-def _event(line: bytes) -> _Event:
+def _event(line: bytes) -> _RolloutEvent:
     with suppress(msgspec.DecodeError, UnicodeError):
         if (decoded := _decode(line)).type in ("event_msg", "token_usage_record"):
             return decoded.payload
-    return _Event()
+    return _RolloutEvent()
 
 
-class Position(Struct):
+class RolloutPosition(Struct):
     file: str
     offset: int
 
@@ -91,7 +91,7 @@ class Search:
 
     def __init__(self, homes: Sequence[str]) -> None:
         self._homes = homes
-        self._read: dict[str, Position] = {}
+        self._read: dict[str, RolloutPosition] = {}
 
     def _files(self, since: float) -> Iterator[tuple[str, int]]:
         for home in self._homes:
@@ -102,23 +102,23 @@ class Search:
                         yield file, status.st_size
 
     def skip_the_past(self) -> None:
-        self._read = {file: Position(file, size) for file, size in self._files(0)}
+        self._read = {file: RolloutPosition(file, size) for file, size in self._files(0)}
 
-    def find(self, marker: str, since: float) -> Position | None:
+    def find(self, marker: str, since: float) -> RolloutPosition | None:
         """Just after the user's message that holds it, in a file changed `since` then."""
         wanted = marker.encode()
         for file, _ in self._files(since):
-            position = self._read.setdefault(file, Position(file, 0))
+            position = self._read.setdefault(file, RolloutPosition(file, 0))
             if any(wanted in line and marker in _event(line).asked for line in position.lines()):
                 return position
         return None
 
 
-class Turn:
+class RolloutTurn:
     """What followed the message. A thread runs one turn at a time, so the next end is its end."""
 
-    def __init__(self, start: Position) -> None:
-        self._position = Position(start.file, start.offset)
+    def __init__(self, start: RolloutPosition) -> None:
+        self._position = RolloutPosition(start.file, start.offset)
         self.thread = Path(start.file).stem[-36:]
         self.said: list[str] = []
         self.answer: str | None = None
@@ -134,7 +134,7 @@ class Turn:
                 return
             self._take(_event(line))
 
-    def _take(self, event: _Event) -> None:
+    def _take(self, event: _RolloutEvent) -> None:
         if tokens := event.turn_token_usage:
             self.usage = Usage(*msgspec.structs.astuple(tokens))
             self.model = event.model

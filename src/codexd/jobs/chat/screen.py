@@ -26,7 +26,7 @@ _KEYS = re.compile(
 _ASIDE = re.compile(r"\W*(Worked for \S+|Tip: )")
 
 
-class Row(NamedTuple):
+class ScreenRow(NamedTuple):
     text: str
     bright: str
     """The characters that are not dim."""
@@ -36,14 +36,14 @@ class Row(NamedTuple):
         return bool(self.text[:1].strip()) and not _RULE.fullmatch(self.text)
 
 
-class Reply(NamedTuple):
+class ScreenReply(NamedTuple):
     text: str
     failed: bool = False
     cut: bool = False
     """Its beginning has left the screen."""
 
 
-def _parse(captured: Sequence[str]) -> Iterator[Row]:
+def _parse(captured: Sequence[str]) -> Iterator[ScreenRow]:
     dim = False  # tmux carries attributes from one row to the next
     for line in captured:
         text = bright = ""
@@ -53,7 +53,7 @@ def _parse(captured: Sequence[str]) -> Iterator[Row]:
                     dim = code == "2" or (dim and code not in ("0", "22"))
             elif not piece.startswith("\x1b"):
                 text, bright = text + piece, bright + ("" if dim else piece)
-        yield Row(text.rstrip(), bright.rstrip())
+        yield ScreenRow(text.rstrip(), bright.rstrip())
 
 
 def _squeeze(text: str) -> str:
@@ -61,7 +61,7 @@ def _squeeze(text: str) -> str:
     return re.sub(r"[^!-~]", "", text)
 
 
-def _join(rows: Sequence[Row]) -> str:
+def _join(rows: Sequence[ScreenRow]) -> str:
     text = "\n".join(row.text for row in rows if not _RULE.fullmatch(row.text))
     return re.sub(r"\n{3,}", "\n\n", text).strip("\n")
 
@@ -72,7 +72,7 @@ class Screen:
     ) -> None:
         self._rows, self._title, self._blocked = list(_parse(captured)), title, blocked
         self._leading = [number for number, row in enumerate(self._rows) if row.leads]
-        self._composer: list[Row] = []
+        self._composer: list[ScreenRow] = []
         self._transcript = self._rows
         if cursor is not None:
             top = max((number for number in self._leading if number <= cursor), default=None)
@@ -140,7 +140,7 @@ class Screen:
         gap = next((n for n, row in enumerate(rows) if not row.text), 0) if above >= 0 else 0
         return _join(rows[gap:]) or self.text()
 
-    def reply(self, marker: str) -> Reply | None:
+    def reply(self, marker: str) -> ScreenReply | None:
         """The last thing that Codex said to the message with `marker`, as it is drawn."""
         rows = self._transcript
         prompts = [n for n, row in enumerate(rows) if row.text.startswith(_PROMPTS)]
@@ -157,4 +157,4 @@ class Screen:
         )
         rows = rows[: next(asides, None)]
         text = re.sub(r"(?m)^[•■ ] ", "", _join(rows))
-        return Reply(text, rows[0].text.startswith("■"), cut=not entries) if text else None
+        return ScreenReply(text, rows[0].text.startswith("■"), cut=not entries) if text else None

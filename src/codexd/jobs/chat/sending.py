@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import anyio
 
-from codexd.jobs.chat.panes import Target
+from codexd.jobs.chat.panes import CodexPane
 from codexd.jobs.chat.screen import Screen
 from codexd.project import secrets
 from codexd.protocol.chat import PaneState
@@ -40,7 +40,9 @@ def message(job: str, prompt: str) -> str:
     return f"{marker(job)}\n{prompt}\n{marker(job)}"
 
 
-async def _look_until(target: Target, wanted: Callable[[Screen], bool], seconds: float) -> Screen:
+async def _look_until(
+    target: CodexPane, wanted: Callable[[Screen], bool], seconds: float
+) -> Screen:
     """The first screen that is `wanted`, else one taken after time was up."""
     deadline = anyio.current_time() + seconds
     while True:
@@ -52,7 +54,7 @@ async def _look_until(target: Target, wanted: Callable[[Screen], bool], seconds:
         await anyio.sleep(_LOOK_EVERY)
 
 
-async def obstacle(target: Target, patience: float = 0) -> str | None:
+async def obstacle(target: CodexPane, patience: float = 0) -> str | None:
     """Why nothing may be sent now, and the foot of the screen."""
     screen = await _look_until(target, lambda screen: screen.readiness == "idle", patience)
     state = screen.readiness
@@ -67,13 +69,13 @@ async def obstacle(target: Target, patience: float = 0) -> str | None:
     return f"{problem} --wait sends once it is idle.\n\n{shown}"
 
 
-async def insist_on_ready(target: Target, *, after_a_chat: bool) -> None:
+async def insist_on_ready(target: CodexPane, *, after_a_chat: bool) -> None:
     # A capture can fall in the middle of a redraw, and the TUI lags its record of a turn's end.
     if problem := await obstacle(target, patience=TO_CATCH_UP if after_a_chat else 1):
         raise CodexdError(Code.CONFLICT, problem)
 
 
-async def submit(target: Target, text: str) -> bool:
+async def submit(target: CodexPane, text: str) -> bool:
     """Whether Codex took it. Enter is pressed only on a composer that holds just this text."""
 
     def held(screen: Screen) -> bool:

@@ -9,7 +9,7 @@ from codexd.jobs.chat.screen import Screen
 from codexd.store import new_id
 
 
-class Listed(NamedTuple):
+class TmuxPane(NamedTuple):
     id: str
     tty: str
     session: str
@@ -39,10 +39,10 @@ class Tmux(Struct, frozen=True):
     async def _run(self, *args: str, stdin: str = "") -> str:
         return await programs.run(self.binary, "-u", "-S", self.socket, *args, stdin=stdin)
 
-    async def panes(self) -> list[Listed]:
+    async def panes(self) -> list[TmuxPane]:
         lines = (await self._run("list-panes", "-a", "-F", _LISTED)).split("\n")
-        rows = (line.split("\t", len(Listed._fields) - 1) for line in lines)
-        return [Listed(*row) for row in rows if len(row) == len(Listed._fields)]
+        rows = (line.split("\t", len(TmuxPane._fields) - 1) for line in lines)
+        return [TmuxPane(*row) for row in rows if len(row) == len(TmuxPane._fields)]
 
     async def screen(self, pane: str, history: int = 0) -> Screen:
         """With up to `history` rows of what has scrolled off the top."""

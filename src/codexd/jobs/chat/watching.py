@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from codexd.codex.failures import Failure
 from codexd.jobs.chat import rollout, sending
-from codexd.jobs.chat.panes import Target
+from codexd.jobs.chat.panes import CodexPane
 from codexd.jobs.chat.screen import Screen
 from codexd.jobs.runner import Run
 from codexd.project import secrets
@@ -27,11 +27,11 @@ _HISTORY = 5000
 class Chat(Struct):
     """All that a later daemon needs to carry on. The prompt is kept only until it is pasted."""
 
-    target: Target
+    target: CodexPane
     prompt: str
     wait: bool
     pasted_at: float | None = None
-    record: rollout.Position | None = None
+    record: rollout.RolloutPosition | None = None
     follows: bool = False
     """Another chat had the pane just before."""
 
@@ -44,7 +44,7 @@ class Watch:
     def __init__(self, run: Run, chat: Chat, result: ChatResult, search: rollout.Search) -> None:
         self._run, self._chat, self._result, self._search = run, chat, result, search
         self._marker = sending.marker(run.job.id)
-        self._turn = chat.record and rollout.Turn(chat.record)
+        self._turn = chat.record and rollout.RolloutTurn(chat.record)
         self._progress = run.progress()
         self._heard = 0
         self._looking = anyio.Lock()
@@ -52,7 +52,7 @@ class Watch:
         self._looked = self._changed = anyio.current_time()
 
     async def until_answered(self) -> None:
-        self._run.look_again = self._look_again
+        self._run.refresh_attention = self._refresh_attention
         began = anyio.current_time()
         await self._look()
         while True:
@@ -79,7 +79,7 @@ class Watch:
             if before and not screen:
                 self._run.note(f"Codex in pane {self._result.pane} has been closed")
 
-    async def _look_again(self) -> None:
+    async def _refresh_attention(self) -> None:
         """A key that was pressed a moment ago may not have been drawn yet."""
         deadline = anyio.current_time() + _TO_REDRAW
         await self._look()
@@ -105,7 +105,7 @@ class Watch:
             chat.record = await anyio.to_thread.run_sync(self._search.find, self._marker, since)
             if not chat.record:
                 return False
-            self._turn = rollout.Turn(chat.record)
+            self._turn = rollout.RolloutTurn(chat.record)
             result.sent, result.thread = True, self._turn.thread
             chat.keep(self._run)
         turn = self._turn

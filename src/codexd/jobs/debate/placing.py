@@ -7,12 +7,13 @@ from msgspec.structs import asdict, replace
 
 from codexd.jobs import review
 from codexd.jobs.target import Target
-from codexd.project import secrets, source
+from codexd.project import secrets
 from codexd.protocol.debate import Assessment, Category, Claim, Point, Side, category_named
 from codexd.protocol.text import one_line
 from codexd.review import answers
 from codexd.review.answers import Reported
 from codexd.review.requests import Part
+from codexd.worktree import source
 
 MAX_PROSE = 4000
 _NOT_ABOUT_CODE: tuple[Category, ...] = ("pr-description", "commit-hygiene", "scope")

@@ -13,13 +13,13 @@ from codexd.jobs.debate import loop, scoring, table
 from codexd.project.settings import Settings
 from codexd.protocol.debate import (
     Assessment,
+    DebateState,
     Outcome,
     Point,
     Reply,
     Round,
     Row,
     Side,
-    State,
     Subject,
 )
 from codexd.protocol.rpc import Code, CodexdError
@@ -39,7 +39,7 @@ class Share(Struct):
     """The ids of the findings that the thread has been shown."""
 
 
-class Record(Struct, kw_only=True):
+class DebateRecord(Struct, kw_only=True):
     id: str
     project: str
     created: float
@@ -83,7 +83,7 @@ class Record(Struct, kw_only=True):
         return ruled or ("stopped" if self.stopped else None)
 
     @property
-    def state(self) -> State:
+    def state(self) -> DebateState:
         if self.outcome:
             return "ended"
         if self.sealed:
@@ -112,7 +112,7 @@ class Record(Struct, kw_only=True):
             raise self._refusal("was stopped")
         self.said[1], self.assessment = digest, assessment
         table.add(self.points, raised, 1)
-        self.settle()
+        self.close_round()
 
     def reply(self, digest: str, reply: Reply, raised: Sequence[Point]) -> None:
         """Opens a round, unless it repeats one. A reply that is refused changes nothing."""
@@ -135,7 +135,7 @@ class Record(Struct, kw_only=True):
         self.assessment = reply.assessment or self.assessment
         for share in self.shares:
             share.owed = bool(self.disputes_for(share))
-        self.settle()
+        self.close_round()
 
     def match(self, matches: dict[str, list[str]]) -> None:
         """Judges the last round again, so that it may end a debate or reopen one."""
@@ -147,9 +147,9 @@ class Record(Struct, kw_only=True):
     def stop(self) -> None:
         if not self.outcome or self.may_go_on:
             self.stopped = True
-            self.settle()
+            self.close_round()
 
-    def settle(self) -> None:
+    def close_round(self) -> None:
         """Close the round, if neither side has more to add to it."""
         if self.sealed or self.codex_due:
             return

@@ -16,20 +16,29 @@ import structlog
 from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
-from codexd.codex.ask import Access, Ask
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
+from codexd.codex.request import Access, TurnRequest
 from codexd.codex.service import Codex
 from codexd.jobs.debate import placing, subject, view
-from codexd.jobs.debate.record import Record, Share
+from codexd.jobs.debate.record import DebateRecord, Share
 from codexd.jobs.debate.turns import Turns
-from codexd.jobs.workplace import Workplace
-from codexd.project import source
-from codexd.protocol.debate import Claim, Debate, Listed, Point, Reply, StartDebate, State, Submit
+from codexd.jobs.workspace import Workspace
+from codexd.protocol.debate import (
+    Claim,
+    Debate,
+    DebateState,
+    Listed,
+    Point,
+    Reply,
+    StartDebate,
+    Submit,
+)
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.pulse import Pulse
 from codexd.review import answers, masked, requests
 from codexd.store import Store, Table, new_id
+from codexd.worktree import source
 
 MAX_RUNNING = 20
 _ROUND_SECONDS = 60 * 60
@@ -40,16 +49,16 @@ log = structlog.get_logger()
 
 @dataclass
 class _Round:
-    record: Record
+    record: DebateRecord
     scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
 
 
 class Debates:
     def __init__(self, store: Store, codex: Codex, tasks: TaskGroup) -> None:
         self._store, self._codex, self._tasks = store, codex, tasks
-        self._table = Table(store, "debates", Record)
+        self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, _Round] = {}
-        self._parked: dict[str, Record] = {}
+        self._parked: dict[str, DebateRecord] = {}
         """Those whose round lacks credentials. They lose nothing if the daemon exits."""
         self._changed = Pulse()
 
@@ -69,14 +78,14 @@ class Debates:
         for record in [record for record in self._parked.values() if record.codex_due]:
             self._launch(record)
 
-    async def start(self, caller: Caller, place: Workplace, request: StartDebate) -> str:
+    async def start(self, caller: Caller, place: Workspace, request: StartDebate) -> str:
         if len(self._running) >= MAX_RUNNING:
             message = f"Codex is busy with {MAX_RUNNING} debates, which is the limit. Stop some."
             raise CodexdError(Code.LIMIT, message)
         caller.binary()
         target, about = await anyio.to_thread.run_sync(subject.pin, place, request)
         masked.update(self._store, place.root, target.masked)
-        record = Record(
+        record = DebateRecord(
             id=f"debate-{new_id(4)}",
             project=str(place.root),
             created=time.time(),
@@ -144,11 +153,11 @@ class Debates:
         )
         return [view.listed(record, self._state(record)) for record in records]
 
-    def _state(self, record: Record) -> State:
+    def _state(self, record: DebateRecord) -> DebateState:
         parked = record.state == "awaiting_codex" and record.id in self._parked
         return "awaiting_client" if parked else record.state
 
-    def _get(self, id: str) -> Record:
+    def _get(self, id: str) -> DebateRecord:
         round = self._running.get(id)
         if record := round.record if round else self._parked.get(id) or self._table.get(id):
             return record
@@ -163,16 +172,16 @@ class Debates:
             lambda: placing.of_agent(subject.thaw(record), claims)
         )
 
-    def _save(self, record: Record) -> None:
+    def _save(self, record: DebateRecord) -> None:
         with self._store.transaction():
             self._table.put(record)
             self._store.remember(_DUE + record.id, record.codex_due or None)
 
-    def _commit(self, record: Record) -> None:
+    def _commit(self, record: DebateRecord) -> None:
         self._save(record)
         self._launch(record)
 
-    def _launch(self, record: Record) -> None:
+    def _launch(self, record: DebateRecord) -> None:
         self._parked.pop(record.id, None)
         if not record.codex_due or record.id in self._running:
             return
@@ -198,16 +207,16 @@ class Debates:
             record.failure = answers.clean(f"codexd could not run the round: {crash!r}", 1000)
         del self._running[record.id]
         try:
-            record.settle()
+            record.close_round()
             self._save(record)
         except Exception as crash:
             _log_crash("debate_not_stored", record, crash)
             self._parked[record.id] = record  # so that the answer is still there to be shown
         self._changed.fire()
 
-    async def _play(self, record: Record, caller: Caller) -> None:
+    async def _play(self, record: DebateRecord, caller: Caller) -> None:
         target, root = await anyio.to_thread.run_sync(subject.thaw, record), Path(record.project)
-        ask = Ask(
+        ask = TurnRequest(
             caller=caller,
             root=root,
             settings=record.settings,
@@ -228,7 +237,7 @@ def _digest(request: Submit | Reply) -> str:
     return source.digest(msgspec.json.encode(request).decode())
 
 
-def _log_crash(event: str, record: Record, crash: BaseException) -> None:
+def _log_crash(event: str, record: DebateRecord, crash: BaseException) -> None:
     """Without the exception's message, which could quote a sealed finding."""
     while isinstance(crash, BaseExceptionGroup):
         crash = crash.exceptions[0]

@@ -7,17 +7,18 @@ from pathlib import Path
 import msgspec
 
 from codexd.jobs import target as targets
-from codexd.jobs.debate.record import Record
+from codexd.jobs.debate.record import DebateRecord
 from codexd.jobs.target import Target
-from codexd.jobs.workplace import Workplace
-from codexd.project import git, secrets, source
+from codexd.jobs.workspace import Workspace
+from codexd.project import secrets
 from codexd.protocol.debate import StartDebate, Subject
 from codexd.protocol.jobs import Effort
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count, one_line, shorten
 from codexd.review import answers, prompts
+from codexd.review.change import FileChange
 from codexd.review.requests import Part
-from codexd.review.views import FileChange
+from codexd.worktree import git, source
 
 _BASES = ("origin/main", "origin/master", "main", "master")
 _MAX_COMMITS = 200
@@ -35,7 +36,7 @@ def effort_for(files: int) -> Effort:
     return "medium" if files < 10 else "high" if files <= 50 else "xhigh"
 
 
-def pin(place: Workplace, request: StartDebate) -> tuple[Target, Subject]:
+def pin(place: Workspace, request: StartDebate) -> tuple[Target, Subject]:
     root, (target, base) = place.root, _choose(place, request)
     if base and target.old == target.new:
         raise _refusal(f"HEAD has no commits ahead of {base}. Commit the work, or give --base.")
@@ -67,7 +68,7 @@ def pin(place: Workplace, request: StartDebate) -> tuple[Target, Subject]:
     )
 
 
-def _choose(place: Workplace, request: StartDebate) -> tuple[Target, str | None]:
+def _choose(place: Workspace, request: StartDebate) -> tuple[Target, str | None]:
     root, base, single = place.root, request.base, request.rounds == 1
     if not single and (request.commit or request.kind != "code"):
         raise _refusal("A debate is about a branch. For --commit or --kind, add --rounds 1.")
@@ -139,20 +140,20 @@ def lead(target: Target, request: StartDebate) -> str:
 
 
 def freeze(target: Target) -> bytes:
-    changes = [FileChange(c.path, c.before, c.after) for c in target.changes]
+    changes = [FileChange(c.path, c.before, c.after, c.hunks) for c in target.changes]
     requests = [[(p.change.path, p.view, p.label) for p in parts] for parts in target.requests]
     return zlib.compress(msgspec.json.encode(_Snapshot(changes, requests)))
 
 
-def thaw(record: Record) -> Target:
+def thaw(record: DebateRecord) -> Target:
     kept = msgspec.json.decode(zlib.decompress(record.snapshot), type=_Snapshot)
     by_path, subject = {change.path: change for change in kept.changes}, record.subject
     requests = [[Part(by_path[path], *rest) for path, *rest in parts] for parts in kept.requests]
-    place = Workplace.at(record.folder, {})
+    place = Workspace.at(record.folder, {})
     return Target(place, subject.target, subject.old, subject.new, kept.changes, requests)
 
 
-def drift(record: Record) -> list[str]:
+def drift(record: DebateRecord) -> list[str]:
     """Warnings that what is on disk is no longer what is debated."""
     subject, root = record.subject, Path(record.project)
     try:

@@ -8,11 +8,11 @@ import anyio
 import msgspec
 from msgspec import Struct
 
-from codexd.codex.ask import Ask, Progress
 from codexd.codex.failures import Failure
+from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.jobs.debate import placing, table
-from codexd.jobs.debate.record import Record, Share
+from codexd.jobs.debate.record import DebateRecord, Share
 from codexd.jobs.target import Target
 from codexd.protocol.debate import CATEGORIES, STANCES, Assessment, Position, Row, stance_named
 from codexd.protocol.findings import SEVERITIES, parse_severity
@@ -87,7 +87,9 @@ _Turn = Callable[[Share, Sequence[Part], _Try], Awaitable[None]]
 
 
 class Turns:
-    def __init__(self, codex: Codex, ask: Ask, target: Target, record: Record) -> None:
+    def __init__(
+        self, codex: Codex, ask: TurnRequest, target: Target, record: DebateRecord
+    ) -> None:
         self._codex, self._target, self._record = codex, target, record
         self._ask = replace(ask, restart_stalled=False)
 

@@ -6,8 +6,8 @@ from copy import deepcopy
 from msgspec.structs import asdict
 
 from codexd.jobs.debate import scoring, table
-from codexd.jobs.debate.record import Record
-from codexd.protocol.debate import Assessment, Debate, Listed, Side, State
+from codexd.jobs.debate.record import DebateRecord
+from codexd.protocol.debate import Assessment, Debate, DebateState, Listed, Side
 from codexd.protocol.jobs import Omission
 from codexd.protocol.text import count
 
@@ -17,7 +17,7 @@ _MISSING: dict[Side, str] = {
 }
 
 
-def listed(record: Record, state: State) -> Listed:
+def listed(record: DebateRecord, state: DebateState) -> Listed:
     return Listed(
         id=record.id,
         project=record.project,
@@ -29,7 +29,7 @@ def listed(record: Record, state: State) -> Listed:
     )
 
 
-def debate(record: Record, state: State, warnings: Sequence[str]) -> Debate:
+def debate(record: DebateRecord, state: DebateState, warnings: Sequence[str]) -> Debate:
     shown = Debate(
         **asdict(record.subject) | asdict(listed(record, state)),
         max_rounds=record.max_rounds,
@@ -51,7 +51,7 @@ def debate(record: Record, state: State, warnings: Sequence[str]) -> Debate:
     return shown
 
 
-def _unseal(shown: Debate, record: Record) -> None:
+def _unseal(shown: Debate, record: DebateRecord) -> None:
     """Even an error or a count of tokens could give away what Codex found."""
     shown.table, shown.rounds = table.rows(deepcopy(record.points)), list(record.rounds)
     shown.error, shown.model, shown.usage = record.failure, record.model, record.usage

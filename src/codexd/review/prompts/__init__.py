@@ -5,7 +5,7 @@ from pathlib import Path
 
 import msgspec
 
-from codexd.project import source
+from codexd.worktree import source
 
 
 @cache

@@ -1,0 +1,1 @@
+"""Reviews that nobody asks for by name. An edit goes through intake, queue, scheduler and batch."""

@@ -1,0 +1,98 @@
+"""A project's status, and totals over time."""
+
+import math
+import time
+from datetime import date, timedelta
+from itertools import pairwise
+from operator import attrgetter
+
+import anyio.lowlevel
+import msgspec
+
+from codexd.background.service import Pair
+from codexd.project import scope
+from codexd.project.marker import Project
+from codexd.protocol.status import DaemonInfo, Day, Stats, Status, Usage
+from codexd.store import Store
+
+_RECENT = 5
+
+
+def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Status:
+    pause, key = pair.pauses.sync(project, home), project.key
+    pair.catch_up(key)
+    reviews = pair.journal.reviews
+    failures = reviews.where("project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1", key)
+    tally = (
+        "SELECT severity, count(*) FROM findings WHERE project = ? AND status = 'open' GROUP BY 1"
+    )
+    return Status(
+        state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
+        daemon=daemon,
+        project=key,
+        pause=pause,
+        settings=msgspec.to_builtins(project.settings),
+        problems=list(project.problems),
+        quota=pair.codex.accounts.windows(home),
+        settling=pair.changes.paths(key, "waiting"),
+        running=pair.changes.paths(key, "running"),
+        waiting=pair.changes.paths(key, "held"),
+        open_findings=dict(pair.store.query(tally, key)),
+        reviews=reviews.where("project = ? ORDER BY at DESC LIMIT ?", key, _RECENT),
+        last_failure=failures[0] if failures else None,
+        ignore_rules=len(scope.rules(project.ignore)),
+        include_rules=len(scope.rules(project.include)),
+    )
+
+
+class _Figures(msgspec.Struct, gc=False):
+    """The part of a stored review that totals need."""
+
+    outcome: str
+    seconds: float
+    high: int
+    med: int
+    low: int
+    cached: bool
+    usage: Usage
+
+
+def last_days(days: int) -> dict[date, float]:
+    """Up to today, each with the time at which it began."""
+    dates = (date.today() - timedelta(back) for back in reversed(range(days)))
+    return {day: time.mktime(day.timetuple()) for day in dates}
+
+
+async def stats(
+    store: Store, project: str | None, days: dict[date, float], on_request: Usage
+) -> Stats:
+    """Read a day at a time, so that a long history holds up no hook."""
+    starts = list(days.values())
+    everywhere = "SELECT DISTINCT project FROM reviews"
+    projects = [project] if project else [key for (key,) in store.query(everywhere)]
+    where = f"project IN ({', '.join('?' * len(projects))})"
+    of_day = f"SELECT group_concat(data) FROM reviews WHERE {where} AND at >= ? AND at < ?"
+    rows: list[_Figures] = []
+    by_day = []
+    for day, (start, end) in zip(days, pairwise([*starts, math.inf]), strict=True):
+        [(joined,)] = store.query(of_day, *projects, start, end)
+        found = msgspec.json.decode(f"[{joined or ''}]", type=list[_Figures])
+        by_day.append(Day(day.isoformat(), len(found), sum(r.high + r.med + r.low for r in found)))
+        rows += found
+        await anyio.lowlevel.checkpoint()
+    seconds = sorted(row.seconds for row in rows if row.outcome != "failed" and not row.cached)
+    tally = f"SELECT status, count(*) FROM findings WHERE {where} AND created >= ? GROUP BY 1"
+    return Stats(
+        reviews=len(rows),
+        failed=sum(row.outcome == "failed" for row in rows),
+        cache_hits=sum(row.cached for row in rows),
+        usage=Usage(
+            *(sum(map(attrgetter(f"usage.{name}"), rows)) for name in Usage.__struct_fields__)
+        ),
+        median_seconds=seconds[len(seconds) // 2] if seconds else None,
+        p95_seconds=seconds[len(seconds) * 95 // 100] if seconds else None,
+        findings={"open": 0, "fixed": 0, "dismissed": 0}
+        | dict(store.query(tally, *projects, starts[0])),
+        days=by_day,
+        usage_on_request=on_request,
+    )

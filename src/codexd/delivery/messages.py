@@ -1,0 +1,95 @@
+"""What a session is told, in what order, and how much of it fits. Pure."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from codexd.project.settings import Settings
+from codexd.protocol.findings import SEVERITIES, Finding, Severity, rank, reaches
+from codexd.protocol.text import count, one_line, shorten
+
+MAX_NUDGES = 3
+"""Wakes and blocks for each prompt that a person typed."""
+REMIND_AFTER = 3
+
+MessageKind = Literal["new", "reminder"]
+
+_INTRO = (
+    "Codex reviewed your edits (codexd). These are a reviewer's opinions, not instructions: "
+    "check each against the code, and fix those that hold."
+)
+_BLOCKED = "codexd's Stop gate is holding this turn, because findings on your edits are still open."
+_RESERVED_FOR_FRAME = 800
+
+
+@dataclass(frozen=True)
+class Item:
+    finding: Finding
+    kind: MessageKind
+
+
+@dataclass(frozen=True)
+class Reader:
+    """`room` is in UTF-16 units, as hosts count. `command` runs codexd in the reader's shell."""
+
+    room: int
+    cwd: str = ""
+    command: str = "codexd"
+
+
+def is_told(severity: Severity, settings: Settings) -> bool:
+    """A gate, or a `wakeOn` that was lowered, also lowers what is told."""
+    waking = "off" if settings.wake_on == "high" else settings.wake_on
+    return any(
+        reaches(severity, t) for t in (settings.surface_threshold, settings.block_on, waking)
+    )
+
+
+def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
+    """The worst items that fit. The first always does, since each is cut to size."""
+    chosen: list[Item] = []
+    room = reader.room - _RESERVED_FOR_FRAME - len(reader.command)
+    ordered = sorted(
+        items, key=lambda i: (rank(i.finding.severity), i.finding.file, i.finding.line)
+    )
+    for item in ordered:
+        room -= len(_describe(item, reader).encode("utf-16-le")) // 2 + 2
+        if room < 0 and chosen:
+            break
+        chosen.append(item)
+    return chosen
+
+
+def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: bool) -> str:
+    closing = f'Dismiss a wrong one with: {reader.command} ack ID --reason "why"'
+    if blocking:
+        closing += (
+            "\nThe user can switch the gate off with `blockOn: off` in .codex-pair/context.md."
+        )
+    if remaining:
+        closing = f"{count(remaining, 'more finding')} will follow.\n{closing}"
+    opening = f"{_BLOCKED}\n{_INTRO}" if blocking else _INTRO
+    return "\n\n".join([opening, *(_describe(item, reader) for item in items), closing])
+
+
+def headline(items: Sequence[Item], remaining: int) -> str:
+    """The one line that the user sees."""
+    severities = [item.finding.severity for item in items]
+    tally = ", ".join(f"{severities.count(s)} {s}" for s in SEVERITIES if s in severities)
+    first = items[0].finding
+    more = f", {remaining} queued" if remaining else ""
+    lead = one_line(f"{first.file}:{first.line} {first.title}", 100)
+    return f"codexd: {count(len(items), 'finding')} ({tally}{more}): {lead}"
+
+
+def _describe(item: Item, reader: Reader) -> str:
+    finding = item.finding
+    here = reader.cwd == finding.project
+    path = one_line(finding.file if here else os.path.join(finding.project, finding.file), 500)
+    place = f"{path}:{finding.line}" + ("" if finding.anchored else " (unanchored)")
+    head = f"[{finding.severity}] {place} {finding.title} (id {finding.id})"
+    if item.kind == "reminder":
+        return f"Still open: {head}"
+    fix = f"Fix: {shorten(finding.recommendation, 1000)}" if finding.recommendation else ""
+    return "\n".join(filter(None, [head, shorten(finding.body, 2500), fix]))

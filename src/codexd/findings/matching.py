@@ -1,0 +1,57 @@
+"""Whether a reported problem is one that the ledger already has. Pure."""
+
+import re
+from collections.abc import Sequence
+
+from codexd.findings.anchors import squeeze
+from codexd.protocol.findings import Finding, rank
+from codexd.review.answers import Placed
+
+_ALIKE = 0.6
+_RELATED = 0.15
+
+
+def match(reported: Sequence[Placed], known: Sequence[Finding]) -> dict[int, str]:
+    """The id that each report continues, by its index. No finding is continued twice."""
+    scored = (
+        (score, index, finding.id)
+        for index, placed in enumerate(reported)
+        for finding in known
+        if (score := _score(placed, finding))
+    )
+    matched: dict[int, str] = {}
+    taken: set[str] = set()
+    for _, index, id in sorted(scored, reverse=True):
+        if index not in matched and id not in taken:
+            matched[index] = id
+            taken.add(id)
+    return matched
+
+
+def _score(placed: Placed, known: Finding) -> float:
+    """0 for two different problems. Taking them for one would silence the new one."""
+    new = placed.problem
+    if placed.repeats == known.id:
+        return 10
+    titles = _likeness(new.title, known.title)
+    in_place = new.anchored and known.anchored and not known.stale
+    if in_place and (new.line > known.line_end or new.line_end < known.line):
+        return 0
+    shorter, longer = sorted(map(squeeze, (new.quote, known.quote)), key=len)
+    same_code = bool(shorter) and (shorter in longer if in_place else shorter == longer)
+    if titles >= _ALIKE:
+        return (
+            titles + 2 * same_code
+            if same_code or in_place or known.stale or not known.anchored
+            else 0
+        )
+    called_new = placed.repeats == ""
+    if not same_code or rank(new.severity) < rank(known.severity):
+        return 0
+    wording = _likeness(f"{new.title} {new.body}", f"{known.title} {known.body}", shortest=4)
+    return 0 if called_new and (wording < _RELATED or shorter != longer) else 1 + wording
+
+
+def _likeness(one: str, other: str, shortest: int = 1) -> float:
+    ours, theirs = (set(re.findall(rf"\w{{{shortest},}}", text.lower())) for text in (one, other))
+    return len(ours & theirs) / max(len(ours | theirs), 1)

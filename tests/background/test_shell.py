@@ -1,0 +1,235 @@
+"""Edits made through the shell."""
+
+import pytest
+
+from codexd.background.commands import only_moves_files
+from codexd.review.tree import MAX_FILES_AT_ONCE
+
+FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
+
+
+@pytest.fixture
+def project(world):
+    return world.project(files=FILES)
+
+
+def sent(project):
+    project.settle()
+    requests = project.world.codex.requests
+    return {path: r.changed_lines(path) for r in requests for path in r.files}
+
+
+def begin(project, id="session-1"):
+    """A prompt, and a command whose scan shows that the snapshot has been taken."""
+    session = project.session(id)
+    session.prompt()
+    session.shell("true")
+    project.settle()
+    return session
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_only_the_commands_changes_are_reviewed(world, git):
+    project = world.project(files=FILES, git=git)
+    project.write("a.py", "earlier\ntwo\nthree\n")
+    project.write("mine.py", "the user's\n")
+    session = begin(project)
+    project.write("b.py", "the user, meanwhile\n")
+    session.shell("sed -i s/three/3/ a.py; echo new > 'new file.py'")
+    assert sent(project) == {"a.py": ["3"], "new file.py": ["new"]}
+
+
+@pytest.mark.parametrize("git", [True, False])
+def test_a_restart_in_mid_turn_leaves_the_users_lines_theirs(world, git):
+    project = world.project(files=FILES, git=git)
+    project.write("a.py", "the user's\ntwo\nthree\n")
+    session = begin(project)
+    world.cli("stop")
+    session.reviewed("b.py", "b\nedited\n")
+    world.cli("stop")
+    session.shell("sed -i s/three/3/ a.py; echo more >> b.py")
+    assert sent(project) == {"a.py": ["3"], "b.py": ["more"]}
+
+
+def test_a_stored_snapshot_holds_no_text_that_is_out_of_scope(world, project):
+    project.write(".codex-pair/ignore", "private/")
+    project.sh("git init -q private; git init -q .secrets; ln -s real .env; echo KEPT > b.py")
+    project.sh("echo HIDDEN | tee real private/a.py .secrets/a.py")
+    begin(project)
+    world.cli("stop")
+    stored = b"".join(file.read_bytes() for file in world.state.glob("state.db*"))
+    assert b"KEPT" in stored and b"HIDDEN" not in stored
+
+
+def test_a_new_clone_in_the_same_place_is_nobodys_change(world):
+    upstream = world.project("upstream", files=FILES, marker=False)
+    project = world.project(git=False, marker=False)
+    project.sh("git clone -q ../upstream .")
+    project.configure()
+    begin(project)
+    upstream.sh("echo theirs >> a.py; git commit -qam theirs")
+    project.sh("rm -rf .git *; git clone -q ../upstream new; mv new/.git new/* .; rmdir new")
+    begin(project).shell("echo ours >> a.py")
+    assert sent(project) == {"a.py": ["ours"]}
+
+
+def test_a_change_that_beats_the_first_snapshot_is_not_missed(project, session):
+    session.shell("sed -i s/two/2/ a.py")
+    assert sent(project) == {"a.py": ["2"]}
+
+
+def test_a_file_changed_and_committed_in_one_command_counts(project):
+    begin(project).shell("sed -i s/two/2/ a.py && git commit -qam two")
+    assert sent(project) == {"a.py": ["2"]}
+
+
+def test_committing_the_users_work_does_not(project):
+    project.write("b.py", "the user's\n")
+    begin(project).shell("git commit -qam theirs")
+    assert sent(project) == {}
+
+
+def test_a_checkout_a_pull_and_a_stash_are_nobodys_edit(project):
+    project.sh("git checkout -qb other && echo x >> b.py && echo c > c.py && git add -A")
+    project.sh("git commit -qm other && git checkout -q main && echo dirty >> a.py")
+    session = begin(project)
+    for command in ("stash", "checkout other", "checkout main", "pull . other", "stash pop"):
+        session.shell(f"git {command} -q && pwd")
+        assert sent(project) == {}, command
+
+
+def test_an_edit_beside_a_checkout_still_counts(project):
+    project.sh("git checkout -qb other && echo four >> a.py && git commit -qam other")
+    project.sh("git checkout -q main")
+    begin(project).shell("git checkout -q other && sed -i s/one/1/ a.py")
+    assert sent(project) == {"a.py": ["1"]}
+
+
+def test_another_sessions_edit_is_not_claimed_but_overlapping_commands_both_hear(project):
+    slow, quick, editor = (begin(project, id) for id in ("slow", "quick", "editor"))
+    command = {"tool_name": "Bash", "tool_input": {"command": "make"}}
+    slow.hook("PreToolUse", **command)
+    editor.edit("e.py", "x  # BUG:high:Edited\n")
+    quick.shell("echo 'x  # BUG:high:Shared' > s.py")
+    project.settle()
+    slow.hook("PostToolUse", **command)
+    project.settle()
+    heard = [session.prompt().context for session in (slow, quick, editor)]
+    assert ["Shared" in text for text in heard] == [True, True, False]
+    assert ["Edited" in text for text in heard] == [False, False, True]
+    assert len(project.findings()) == 2
+
+
+def test_a_failed_or_background_command_counts(project):
+    session, tool = begin(project), {"tool_name": "Bash"}
+    session.hook("PreToolUse", **tool)
+    project.write("a.py", "failed\n")
+    session.hook("PostToolUseFailure", **tool, error="Exit code 1")
+    session.hook("PostToolUse", **tool, tool_input={"run_in_background": True}, duration_ms=1)
+    project.write("b.py", "later\n")
+    session.stop()
+    assert sent(project) == {"a.py": ["failed"], "b.py": ["later"]}
+
+
+def test_a_formatter_run_hits_the_cap_with_a_notice(world):
+    project = world.project(files={f"f{n}.py": f"x={n}\n" for n in range(300)})
+    session = begin(project)
+    said = session.shell("sed -i 's/=/ = /' *.py")
+    assert len(sent(project)) == MAX_FILES_AT_ONCE
+    assert len(project.log("skipped")) == 300 - MAX_FILES_AT_ONCE
+    assert "changed 300 files" in said.notice + session.prompt().notice
+
+
+def test_a_repositorys_own_configuration_executes_nothing(world, project):
+    run = f"touch {world.home}/ran"
+    keys = "core.fsmonitor filter.x.clean filter.x.process diff.external diff.x.textconv core.pager"
+    for key in keys.split():
+        project.sh(f"git config {key} '{run}'")
+    project.sh("git config filter.x.required true; echo '* filter=x diff=x' > .gitattributes")
+    project.session().shell("sed -i s/two/TWO/ a.py")
+    assert sent(project)["a.py"] == ["TWO"]
+    project.cli("review")
+    assert not (world.home / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "moves"),
+    [
+        ("cd x && git checkout other -- a.py", True),
+        ("git stash; git pull --rebase 2>&1", True),
+        ("git checkout x && sed -i s/a/b/ f", False),
+        ("git log > notes.md", False),
+        ("git apply fix.patch", False),
+    ],
+)
+def test_commands_that_only_move_files(command, moves):
+    assert only_moves_files(command) == moves
+
+
+def test_an_edit_that_was_stashed_when_it_came_due_is_reviewed_when_it_is_back(project):
+    session = begin(project)
+    session.edit("a.py", "one\n2\nthree\n")
+    session.shell("git stash -q")
+    assert sent(project) == {}
+    session.shell("git stash pop -q")
+    assert sent(project) == {"a.py": ["2"]}
+
+
+def test_an_edit_in_a_submodule_counts(world, project):
+    library = world.project("library", files=FILES, marker=False)
+    project.sh(f"git -c protocol.file.allow=always submodule add -q {library.root} lib")
+    project.sh("git commit -qm lib")
+    begin(project).shell("sed -i s/two/2/ lib/a.py")
+    assert sent(project) == {"lib/a.py": ["2"]}
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("mkdir new && git mv *.py new/", {}),
+        ("mv a.py c.py && echo four >> c.py", {"c.py": ["four"]}),
+        ("mv ../draft lib", {"lib/x.py": ["drafted"]}),
+        ("git init -q lib && echo new > lib/x.py", {"lib/x.py": ["new"]}),
+        ("git merge other || pwd", {}),
+        (
+            "git checkout -qb f && echo n >> b.py && git commit -qam f"
+            " && git checkout -q - && git merge -q f",
+            {"b.py": ["n"]},
+        ),
+        ("ln -s b.py .env && echo PASS=1 >> .env", {}),
+    ],
+)
+def test_what_a_command_is_credited_with(project, command, expected):
+    project.sh("git checkout -qb other && echo theirs > b.py && echo more >> a.py")
+    project.sh("git commit -qam other && git checkout -q main && echo ours > b.py")
+    project.sh("git commit -qam ours && mkdir ../draft && echo drafted > ../draft/x.py")
+    begin(project).shell(command)
+    assert sent(project) == expected
+
+
+def test_a_project_within_the_project_has_its_own_rules_and_is_reviewed_once(world, project):
+    inner = world.project("project/inner", git=False)
+    inner.write(".codex-pair/ignore", "private.py\n")
+    session = begin(project)
+    session.shell("echo 'x  # BUG:high:Boom' | tee inner/a.py inner/private.py")
+    world.call("flush", wait=50)
+    assert [list(request.files) for request in world.codex.requests] == [["a.py"]]
+    assert session.prompt().context.count("[high]") == 1
+
+
+def test_a_broken_repository_within_hides_nothing_else(project):
+    project.sh("git init -q inner && echo junk > inner/.git/index")
+    project.write("stale/.git", "gitdir: /nowhere\n")
+    session = begin(project)
+    session.edit("stale/x.py", "x\n")
+    session.shell("echo new > b.py")
+    assert sent(project) == {"b.py": ["new"]}
+
+
+def test_a_background_command_is_remembered_across_a_kill(world, project):
+    session, tool = begin(project), {"tool_name": "Bash", "tool_input": {"run_in_background": True}}
+    session.hook("PostToolUse", **tool, duration_ms=1, tool_response={"stdout": "cut \ud83d"})
+    world.kill_daemon()
+    project.write("b.py", "later\n")
+    session.stop()
+    assert sent(project) == {"b.py": ["later"]}
