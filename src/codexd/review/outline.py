@@ -1,0 +1,196 @@
+"""A file's statements and blocks, told from brackets and indentation in linear time."""
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+
+from codexd.review import syntax
+from codexd.worktree import source
+
+_LONG_STATEMENT = 60
+"""A statement of more lines is a table, and each of its lines stands alone."""
+
+_BRACKET = re.compile(r"[()\[\]{}]")
+_OPENS_DATA = re.compile(r"(?:[=(,\[?]|::|\w:|\b(?:return|import|export|const|let|type))\s*$")
+_GROUP = re.compile(r"\s*(?:import|const|var|type) \($")
+_ENDS_OPEN = ("\\", ",", "=", "&&", "||", " +", " -", " |", " &", " ?", ".", " and", " or")
+_STARTS_LATE = re.compile(r"\.[A-Za-z_]|&&|\|\||\?|[:+|] |\{$|(?:where|throws)\b")
+_CLOSES = re.compile(r"[)\]{}]|(?:end|fi|done|esac|where)\b")
+_OUT_OF_LINE = re.compile(r"\s*#|\s?\w+:$")
+_ANONYMOUS = re.compile(r"\b(?:function|func|fn)\b|=>\s*[{(]?$|(?:\||->) \{$")
+_DECORATES = ("@", "#[")
+
+
+class Outline:
+    """Lines are counted from 0, and ranges are half open."""
+
+    def __init__(self, path: str, text: str) -> None:
+        self.language = syntax.language_of(path)
+        self.lines = source.lines(text)
+        code = syntax.code_of(text, self.language).split("\n")[: len(self.lines)]
+        self.code = [line[: syntax.LONG_LINE].rstrip() for line in code]
+        """The lines without their comments and strings."""
+        self._is_prose = self.language is syntax.PROSE
+        self._function_names: dict[int, str | None] = {}
+
+    def words(self, index: int) -> list[str]:
+        return [w for w in syntax.WORD.findall(self.code[index]) if w not in syntax.KEYWORDS]
+
+    def statement(self, index: int) -> range:
+        """The lines that cannot be understood apart from this one."""
+        return self._statements[index]
+
+    def block(self, index: int) -> range:
+        """A line, and what is indented under it."""
+        return range(index, self._nesting[1][index])
+
+    def parent(self, index: int) -> int | None:
+        return self._nesting[0][index]
+
+    def openers(self, index: int) -> Iterator[int]:
+        """The line itself, then the first line of each block around it, from the inside out."""
+        at: int | None = index
+        # The bound keeps the time linear however deep the indentation goes.
+        for _ in range(24):
+            if at is None:
+                return
+            yield at
+            at = self.parent(at)
+
+    def function_name(self, index: int) -> str | None:
+        if self._is_prose or not self.code[index]:
+            return None
+        if index not in self._function_names:
+            self._function_names[index] = syntax.function_name(self.code[index], self.language)
+        return self._function_names[index]
+
+    def functions(self, index: int) -> list[int]:
+        """The first lines of the functions around a line, from the inside out."""
+        return [
+            at
+            for at in self.openers(index)
+            if len(self.block(at)) > 1
+            and (self.function_name(at) or _ANONYMOUS.search(self.code[at]))
+        ]
+
+    def defines(self, index: int) -> str | None:
+        """The name that a line defines, unless it is local to a function."""
+        code = self.code[index]
+        if self._is_prose or self.is_import(index):
+            return None
+        if name := self.function_name(index) or syntax.type_name(code):
+            return name
+        if self.statement(index).start == index and (name := syntax.value_name(code)):
+            return None if self.functions(index) or name in syntax.KEYWORDS else name
+        return None
+
+    def offers(self, index: int) -> str | None:
+        """The name that a line defines for other files to use."""
+        name, parent = self.defines(index), self.parent(index)
+        return None if name and parent is not None and self.functions(parent) else name
+
+    def is_import(self, index: int) -> bool:
+        if self._is_prose or not self.code[index]:
+            return False
+        parent = self.parent(index)
+        if parent is not None and self.code[parent] == "import (":
+            return True
+        return syntax.is_import(self.code[self.statement(index).start])
+
+    def preamble(self, index: int) -> range:
+        """The decorators and the comment right above a line."""
+        start = index
+        while start and index - start < _LONG_STATEMENT and self.lines[start - 1].strip():
+            above = self.statement(start - 1).start
+            if self.code[above] and not self.code[above].lstrip().startswith(_DECORATES):
+                break
+            start = above
+        return range(start, index)
+
+    @cached_property
+    def _statements(self) -> list[range]:
+        starts = [*(self._paragraph_starts() if self._is_prose else self._starts()), len(self.code)]
+        found: list[range] = []
+        for end in starts:
+            lines = range(len(found), end)
+            if len(lines) <= _LONG_STATEMENT:
+                found += [lines] * len(lines)
+            else:
+                found += (range(index, index + 1) for index in lines)
+        return found
+
+    def _paragraph_starts(self) -> Iterator[int]:
+        for index, line in enumerate(self.code):
+            if not line[:1].isalpha() or not self.code[index - 1]:
+                yield index
+
+    def _starts(self) -> Iterator[int]:
+        """The lines at which a statement, a comment or a blank line between them begins."""
+        # For each open bracket: whether it holds an expression, and not statements.
+        brackets: list[bool] = []
+        previous, in_comment = "", False
+        is_python, is_data = self.language.name == "python", self.language.name == "data"
+        for index, code in enumerate(self.code):
+            # A bracket that was misread must not swallow the rest of the file.
+            if code[:1].isalpha() and not previous.endswith((",", "(", "[", "{")):
+                brackets.clear()
+            bare = code.lstrip()
+            is_comment = not bare and bool(self.lines[index].strip())
+            continues = (brackets and brackets[-1]) or (is_comment and in_comment)
+            if is_data or not (continues or self._joins(previous, code, bare)):
+                yield index
+            in_comment = is_comment
+            if not bare:
+                continue
+            for match in _BRACKET.finditer(code):
+                if match[0] in ")]}":
+                    del brackets[-1:]
+                elif match[0] == "{":
+                    lead = code[max(match.start() - 10, 0) : match.start()]
+                    brackets.append(is_python or bool(_OPENS_DATA.search(lead)))
+                else:
+                    brackets.append(not _GROUP.match(code))
+            previous = code
+
+    def _joins(self, previous: str, code: str, bare: str) -> bool:
+        if previous.endswith(_ENDS_OPEN):
+            # The arms of a match and the members of an enum end in commas too.
+            return not (self.language.name == "rust" and previous.endswith(","))
+        if code.startswith('"') and previous.endswith('"'):
+            return True
+        if _STARTS_LATE.match(bare):
+            return not previous.endswith((";", "{"))
+        return (
+            self.language.semicolons
+            and (previous[-1:].isalnum() or previous.endswith("*"))
+            and bare[:1].isalpha()
+            and not previous.lstrip().startswith(("#", "@"))
+        )
+
+    @cached_property
+    def _nesting(self) -> tuple[list[int | None], list[int]]:
+        """For each line, the line that opens its block, and where its own block ends."""
+        parents: list[int | None] = [None] * len(self.code)
+        ends = list(range(1, len(self.code) + 1))
+        if self._is_prose:
+            return parents, ends
+        stack: list[tuple[int, int]] = []
+        last = -1
+        is_c = self.language.name == "c"
+        for index, code in enumerate(self.code):
+            # Strings, labels and the preprocessor ignore the indentation around them.
+            if not code or code[0] == '"' or (is_c and _OUT_OF_LINE.match(code)):
+                continue
+            bare = code.lstrip()
+            indent = len(code[: len(code) - len(bare)].expandtabs())
+            closes = bool(_CLOSES.match(bare)) and not (bare[0] == "}" and "else" in bare)
+            while stack and stack[-1][0] >= indent + closes:
+                ends[stack.pop()[1]] = last + 1
+            parent = stack[-1][1] if stack else None
+            parents[last + 1 : index + 1] = [parent] * (index - last)
+            if not closes:
+                stack.append((indent, index))
+            last = index
+        for _, opener in stack:
+            ends[opener] = last + 1
+        return parents, ends
