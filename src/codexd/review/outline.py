@@ -1,23 +1,25 @@
 """A file's statements and blocks, told from brackets and indentation in linear time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from codexd.review import syntax
 from codexd.worktree import source
 
 _LONG_STATEMENT = 60
-"""A statement of more lines is a table, and each of its lines stands alone."""
+"""A statement of more lines is a table, and each of its items stands alone."""
 
 _BRACKET = re.compile(r"[()\[\]{}]")
 _OPENS_DATA = re.compile(r"(?:[=(,\[?]|::|\w:|\b(?:return|import|export|const|let|type))\s*$")
 _GROUP = re.compile(r"\s*(?:import|const|var|type) \($")
+_IMPORT_LIST = re.compile(r"(?:from \S+ )?import (?:type )?[({]")
 _ENDS_OPEN = ("\\", ",", "=", "&&", "||", " +", " -", " |", " &", " ?", ".", " and", " or")
 _STARTS_LATE = re.compile(r"\.[A-Za-z_]|&&|\|\||\?|[:+|] |\{$|(?:where|throws)\b")
 _CLOSES = re.compile(r"[)\]{}]|(?:end|fi|done|esac|where)\b")
 _OUT_OF_LINE = re.compile(r"\s*#|\s?\w+:$")
 _ANONYMOUS = re.compile(r"\b(?:function|func|fn)\b|=>\s*[{(]?$|(?:\||->) \{$")
+_LEGAL = re.compile(r"copyright|licen[cs]e", re.I)
 _DECORATES = ("@", "#[")
 
 
@@ -76,26 +78,41 @@ class Outline:
     def defines(self, index: int) -> str | None:
         """The name that a line defines, unless it is local to a function."""
         code = self.code[index]
-        if self._is_prose or self.is_import(index):
+        if self._is_prose or not code:
             return None
-        if name := self.function_name(index) or syntax.type_name(code):
-            return name
-        if self.statement(index).start == index and (name := syntax.value_name(code)):
-            return None if self.functions(index) or name in syntax.KEYWORDS else name
-        return None
+        name = self.function_name(index) or syntax.type_name(code)
+        if not name and self.statement(index).start == index:
+            name = syntax.value_name(code)
+            if name and (name in syntax.KEYWORDS or self.functions(index)):
+                return None
+        return None if not name or self.is_import(index) else name
 
     def offers(self, index: int) -> str | None:
         """The name that a line defines for other files to use."""
         name, parent = self.defines(index), self.parent(index)
         return None if name and parent is not None and self.functions(parent) else name
 
+    def is_global(self, index: int) -> bool:
+        """Whether what a line defines is reached by its bare name, with no `self.` before it."""
+        return self.parent(index) is None or self.language.name not in ("python", "javascript")
+
     def is_import(self, index: int) -> bool:
         if self._is_prose or not self.code[index]:
             return False
         parent = self.parent(index)
-        if parent is not None and self.code[parent] == "import (":
+        if parent is not None and _IMPORT_LIST.fullmatch(self.code[parent]):
             return True
         return syntax.is_import(self.code[self.statement(index).start])
+
+    def licence(self) -> range:
+        """The comments at the top of the file, as far as they are about its licence."""
+        end = 0
+        for index, code in enumerate(self.code[:_LONG_STATEMENT]):
+            if code:
+                break
+            if _LEGAL.search(self.lines[index]):
+                end = self.statement(index).stop
+        return range(end)
 
     def preamble(self, index: int) -> range:
         """The decorators and the comment right above a line."""
@@ -109,15 +126,26 @@ class Outline:
 
     @cached_property
     def _statements(self) -> list[range]:
-        starts = [*(self._paragraph_starts() if self._is_prose else self._starts()), len(self.code)]
         found: list[range] = []
-        for end in starts:
-            lines = range(len(found), end)
-            if len(lines) <= _LONG_STATEMENT:
-                found += [lines] * len(lines)
-            else:
-                found += (range(index, index + 1) for index in lines)
+
+        def add(ends: Iterable[int], depth: int) -> None:
+            for end in ends:
+                lines = range(len(found), end)
+                if len(lines) <= _LONG_STATEMENT:
+                    found.extend([lines] * len(lines))
+                else:
+                    starts = self._item_starts(lines) if depth < 3 else lines
+                    add([*starts, end], depth + 1)
+
+        add([*(self._paragraph_starts() if self._is_prose else self._starts()), len(self.code)], 0)
         return found
+
+    def _item_starts(self, table: range) -> Iterator[int]:
+        indents = {at: _indent(self.code[at]) for at in table[1:-1] if self.code[at]}
+        least = min(indents.values(), default=0)
+        for at, indent in indents.items():
+            if indent == least and not _CLOSES.match(self.code[at].lstrip()):
+                yield at
 
     def _paragraph_starts(self) -> Iterator[int]:
         for index, line in enumerate(self.code):
@@ -147,7 +175,8 @@ class Outline:
                     del brackets[-1:]
                 elif match[0] == "{":
                     lead = code[max(match.start() - 10, 0) : match.start()]
-                    brackets.append(is_python or bool(_OPENS_DATA.search(lead)))
+                    is_case = bare.startswith(("case ", "default:"))
+                    brackets.append(is_python or (bool(_OPENS_DATA.search(lead)) and not is_case))
                 else:
                     brackets.append(not _GROUP.match(code))
             previous = code
@@ -182,7 +211,7 @@ class Outline:
             if not code or code[0] == '"' or (is_c and _OUT_OF_LINE.match(code)):
                 continue
             bare = code.lstrip()
-            indent = len(code[: len(code) - len(bare)].expandtabs())
+            indent = _indent(code)
             closes = bool(_CLOSES.match(bare)) and not (bare[0] == "}" and "else" in bare)
             while stack and stack[-1][0] >= indent + closes:
                 ends[stack.pop()[1]] = last + 1
@@ -194,3 +223,7 @@ class Outline:
         for _, opener in stack:
             ends[opener] = last + 1
         return parents, ends
+
+
+def _indent(line: str) -> int:
+    return len(line[: len(line) - len(line.lstrip())].expandtabs())

@@ -22,12 +22,13 @@ _STANDS_FOR_FOLDER = ("__init__", "index", "mod")
 
 @dataclass
 class Subject:
-    """The three weights say how much its definition, its uses and its assignments matter."""
+    """The weights say how much each kind of line with this name would matter."""
 
     name: str
     definition: float = 0
     use: float = 0
     assignment: float = 0
+    imports: float = 0
     homes: set[str] = field(default_factory=set)
     """The changed files that mention it."""
     defined_in: set[str] = field(default_factory=set)
@@ -57,6 +58,10 @@ class ChangedFile:
             found = (index for index in places if self.outline.defines(index) == name)
             self._definitions[name] = next(found, None)
         return self._definitions[name]
+
+    def is_global(self, name: str) -> bool:
+        index = self.definition(name)
+        return self.is_imported(name) if index is None else self.outline.is_global(index)
 
     def is_imported(self, name: str) -> bool:
         return any(map(self.outline.is_import, self.places.get(name, [])[:3]))
@@ -110,10 +115,17 @@ class _Reader:
     def _read_deleted(self) -> None:
         path = PurePosixPath(self._path)
         stem = path.name.partition(".")[0]
-        if module := self._note(path.parent.name if stem in _STANDS_FOR_FOLDER else stem, use=3):
+        if name := path.parent.name if stem in _STANDS_FOR_FOLDER else stem:
+            module = self._subjects.setdefault(name, Subject(name))
+            module.homes.add(self._path)
+            module.use = module.imports = 4
             module.is_removed = module.is_module = True
+            module.is_private = False
+        # Where every user has to import the module, its everyday words would only add noise.
+        is_imported = self._old.language.name in ("python", "javascript", "rust")
         for index in range(min(len(self._old.lines), _MAX_LINES)):
-            if name := self._old.offers(index):
+            name = self._old.offers(index) or ""
+            if syntax.is_compound(name) or not is_imported:
                 self._note_removed(name, self._old.code[index])
 
     def _read_removed(self, index: int, differing: set[str]) -> None:
@@ -121,18 +133,24 @@ class _Reader:
         if old.is_import(index):
             for word in differing.intersection(syntax.WORD.findall(old.lines[index])):
                 if not file.is_imported(word) and file.definition(word) is None:
-                    is_known = word in self._subjects
-                    if subject := self._note(word, use=1):
-                        subject.is_private |= not is_known
+                    self._note_dropped_import(word)
             return
         self._read_line(old.code[index], old.lines[index], 0.8, differing)
         if (name := old.offers(index)) and file.definition(name) is None:
             self._note_removed(name, old.code[index])
 
+    def _note_dropped_import(self, name: str) -> None:
+        is_new = name not in self._subjects
+        if subject := self._note(name, use=1):
+            # When many files stop importing a name, one that still does may have been missed.
+            subject.is_private |= is_new
+            subject.imports = max(subject.imports, len(subject.homes) > 1)
+
     def _note_removed(self, name: str, code: str) -> None:
         if not _CONSTRUCTOR.fullmatch(name) and (subject := self._note(name, 0.5, 2, 2)):
             subject.is_removed = True
-            subject.is_private = self._is_private(code)
+            subject.imports = max(subject.imports, 2)
+            subject.is_private = self._is_private(code) and not subject.is_module
 
     def _read_line(
         self, code: str, line: str, weight: float, differing: set[str] | None = None
@@ -141,12 +159,14 @@ class _Reader:
         for member, name, call in _MENTION.findall(code):
             share = weight if differing is None or name in differing else weight * 0.7
             if call:
-                self._note(name, share, share * 0.15, share * 0.15)
+                # Other callers matter when the change adds or drops a call, as they may need to.
+                others = share * 0.15 if differing and name in differing else 0
+                self._note(name, share, others, others)
             elif member:
                 self._note(name, share * 0.5, share * 0.4, share * 0.7)
             elif not name.islower() and name[0].isupper():
                 self._note(name, share * 0.5, share * 0.2, share * 0.3)
-            elif file.definition(name) is not None or file.is_imported(name):
+            elif file.is_global(name):
                 self._note(name, share * 0.7, share * 0.3, share * 0.5)
             elif is_shell and "_" in name:
                 self._note(name, share * 0.7, share * 0.1, share * 0.1)
@@ -182,7 +202,7 @@ class _Reader:
     def _note(
         self, name: str, definition: float = 0, use: float = 0, assignment: float = 0
     ) -> Subject | None:
-        if not 2 < len(name) <= 100 or name in syntax.KEYWORDS:
+        if not 1 < len(name) <= 100 or name in syntax.KEYWORDS:
             return None
         subject = self._subjects.setdefault(name, Subject(name))
         subject.definition = max(subject.definition, definition)
@@ -198,14 +218,13 @@ class _Reader:
         return subject
 
 
-def worth_searching(subjects: Iterable[Subject], limit: int) -> list[Subject]:
-    """The subjects to look for in other files. Compound names are the likeliest to be rare."""
+def worth_searching(subjects: Iterable[Subject]) -> list[Subject]:
+    """The subjects to look for in other files, the most promising first."""
 
     def promise(subject: Subject) -> float:
-        parts = len(re.findall(r"[A-Z]?[a-z]+|[A-Z]+", subject.name))
         weight = max(
             subject.use, subject.assignment, 0 if subject.defined_in else subject.definition
         )
-        return weight * (1 if parts > 1 or subject.is_module else 0.5)
+        return weight * (1 if syntax.is_compound(subject.name) or subject.is_module else 0.5)
 
-    return sorted((s for s in subjects if not s.is_private), key=promise, reverse=True)[:limit]
+    return sorted((s for s in subjects if not s.is_private), key=promise, reverse=True)

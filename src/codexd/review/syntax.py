@@ -30,7 +30,7 @@ _TRIPLE = r'""".*?(?:"""|\Z)' + r"|'''.*?(?:'''|\Z)"
 _SLASHES = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _HASH = r"#(?<![^\s]#)[^\n]*"
 _TEMPLATE = r"`(?:[^`\\]|\\.)*+`?"
-_PATTERN = r"/(?:(?<=[(=,:!]/)|(?<=[=,:&|?n] /))(?:[^/\\\n]|\\[^\n]){1,200}+/"
+_PATTERN = r"/(?:(?<=[(=,:!]/)|(?<=[=,:&|?n] /))(?! )(?:[^/\\\n]|\\[^\n]){1,200}+/"
 _HERE = r"<<[-~]?['\"]?(?P<tag>[A-Z_]{2,20})\b.*?(?:\n[ \t]*(?P=tag)\b|\Z)"
 
 
@@ -99,9 +99,10 @@ _STATEMENT = re.compile(
     r"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|match|case|when|try|catch|except"
     r"|with|return|new|throw|raise|await|yield|assert|go|defer|not|and|or|in|lambda|echo|puts)\b"
 )
+_COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]")
 _IMPORT = re.compile(
     r"\s*(?:import\b(?!\s*[.(]\S)|from\s+\S+\s+import\b|#\s*(?:include|import)\b|package\s+\S+$"
-    r"|(?:pub(?:\(\w+\))?\s+)?(?:use|using|extern crate)\s+[\w:{]|require(?:_relative)?\b"
+    r"|(?:pub(?:\(\w+\))?\s+)?(?:use|using|extern crate)\s+[\w:{]|require(?:_relative)?[ (]['\"]"
     r"|(?:const|let|var)\s[^=]*=\s*require\(|(?:export|\})[^=(]*\sfrom\s|(?:source|\.)\s+\S+$)"
 )
 
@@ -118,6 +119,11 @@ def code_of(text: str, language: Language) -> str:
         return "\n" * breaks if match[0].startswith(("#", "//", "/*")) else '"' + '\n"' * breaks
 
     return language.text.sub(blank, text)
+
+
+def is_compound(name: str) -> bool:
+    """A name of several words is likely to mean one thing throughout a project."""
+    return bool(_COMPOUND.search(name))
 
 
 def is_import(line: str) -> bool:
