@@ -71,6 +71,35 @@ def test_the_users_of_a_removed_name_come_first(suffix):
     assert described.startswith(f"Removed, but still used:\ntill.{suffix}: add_up 2\n")
 
 
+@pytest.mark.parametrize(
+    ("suffix", "text"),
+    [
+        ("h", "struct cart {\n  int size;\n  char *due_date;\n};\n"),
+        ("java", "class Cart {\n  int size;\n  protected List<Day> due_date;\n}\n"),
+        ("go", "type Cart struct {\n\tsize int\n\tdue_date time.Time\n}\n"),
+        ("rs", "pub struct Cart {\n    size: u8,\n    pub due_date: Day,\n}\n"),
+        ("ts", "export interface Cart {\n  size: number\n  due_date?: Day\n}\n"),
+        ("py", "class Cart:\n    size: int\n    due_date: Day\n"),
+    ],
+)
+def test_a_removed_field_is_a_removed_name(suffix, text):
+    files = {f"cart.{suffix}": text, f"till.{suffix}": "  show(cart.due_date);\n"}
+    described = describe(files, {f"cart.{suffix}": text.replace("due_date", "deadline")})
+    assert described.startswith(f"Removed, but still used:\ntill.{suffix}: due_date 1")
+
+
+def test_an_everyday_word_is_not_taken_for_a_removed_name():
+    files = {"a.py": "items = []\nx = 1\n", "b.py": "def f(items):\n" + "    use(items)\n" * 20}
+    assert "Removed" not in describe(files, {"a.py": "x = 1\n"})
+
+
+def test_a_function_that_became_a_macro_is_not_called_removed():
+    header = "int other(int a,\n          int b);\n"
+    files = project("c") | {"cart.h": header}
+    edits = {"cart.c": "int x;\n", "cart.h": f"{header}#define add_up(a) \\\n  tax_on(a)\n"}
+    assert "Removed" not in describe(files, edits)
+
+
 def test_a_name_that_moved_is_not_called_removed():
     files = project("py")
     described = describe(files, {"cart.py": "x = 1\n", "sums.py": files["cart.py"]})

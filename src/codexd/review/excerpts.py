@@ -172,11 +172,12 @@ class _Excerpt:
             if self._declares(index, words):
                 declarations.append(index)
             elif not file.is_import(index):
-                for name in self._differing.intersection(words):
+                for name in self._names.intersection(words):
                     uses[name].append(index)
         self._add_statements(declarations, _DECLARATIONS_BYTES)
-        rare = sorted((len(at), at) for name, at in uses.items() if syntax.is_compound(name))
-        lines = (index for count, at in rare if count <= _RARE for index in at)
+        rare = [name for name, at in uses.items() if len(at) <= _RARE and syntax.is_compound(name)]
+        rare.sort(key=lambda name: (name not in self._differing, len(uses[name]), name))
+        lines = (index for name in rare for index in uses[name])
         self._add_statements(lines, min(_USES_BYTES_A_LINE * self._changed_lines, _USES_BYTES))
 
     def _declares(self, index: int, words: list[str]) -> bool:

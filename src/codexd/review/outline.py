@@ -63,7 +63,10 @@ class Outline:
         if self._is_prose or not self.code[index]:
             return None
         if index not in self._function_names:
-            self._function_names[index] = syntax.function_name(self.code[index], self.language)
+            name = syntax.function_name(self.code[index], self.language)
+            last = self.code[self.statement(index)[-1]]
+            is_prototype = self.language.name == "c" and last.endswith(";")
+            self._function_names[index] = None if is_prototype else name
         return self._function_names[index]
 
     def functions(self, index: int) -> list[int]:
@@ -82,8 +85,8 @@ class Outline:
             return None
         name = self.function_name(index) or syntax.type_name(code)
         if not name and self.statement(index).start == index:
-            name = syntax.value_name(code)
-            if name and (name in syntax.KEYWORDS or self.functions(index)):
+            name = syntax.value_name(code) or self._field_name(index)
+            if name in syntax.KEYWORDS or (name and code[0] != "#" and self.functions(index)):
                 return None
         return None if not name or self.is_import(index) else name
 
@@ -123,6 +126,14 @@ class Outline:
                 break
             start = above
         return range(start, index)
+
+    def _field_name(self, index: int) -> str | None:
+        parent, code = self.parent(index), self.code[index]
+        is_c_global = parent is None and self.language.name == "c"
+        in_type = parent is not None and syntax.type_name(self.code[parent])
+        if (is_c_global or in_type) and self.language.name != "ruby":
+            return syntax.field_name(code, self.language)
+        return None
 
     @cached_property
     def _statements(self) -> list[range]:
@@ -208,7 +219,9 @@ class Outline:
         is_c = self.language.name == "c"
         for index, code in enumerate(self.code):
             # Strings, labels and the preprocessor ignore the indentation around them.
-            if not code or code[0] == '"' or (is_c and _OUT_OF_LINE.match(code)):
+            if not code or code[0] == '"':
+                continue
+            if is_c and _OUT_OF_LINE.match(self.code[self.statement(index).start]):
                 continue
             bare = code.lstrip()
             indent = _indent(code)

@@ -14,6 +14,7 @@ _MAX_HITS = 300
 """Of a more common name, only this many lines are read: those in the nearest files."""
 _MAX_HOMES = 8
 _STRETCH = 20
+_FEW = 10
 
 _ASIDE = re.compile(
     r"(?:^|[/_.-])(?:tests?|testing|specs?|examples?|samples|fixtures|bench\w*|docs?|vendor"
@@ -89,7 +90,9 @@ def of(
             score /= 2
         language = syntax.language_of(hit.path)
         can_call = language.name in languages or not (is_plain or language is syntax.PROSE)
-        is_orphan = is_gone and can_call and not is_definition and not has_its_own
+        # An everyday word on many lines is mostly somebody else's variable.
+        is_telling = not is_plain or len(roles) <= _FEW or f"{subject.name}(" in hit.text
+        is_orphan = is_gone and can_call and is_telling and not (is_definition or has_its_own)
         yield Place(score, hit.path, hit.line, subject.name, is_definition, is_orphan)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -95,7 +95,7 @@ class _Reader:
         after = Counter(word for i in added for word in syntax.WORD.findall(new.lines[i]))
         differing = {word for word in before | after if before[word] != after[word]}
         for index in removed:
-            self._read_removed(index, differing)
+            self._read_removed(index, differing, after)
         for index in added:
             if not new.is_import(index):
                 self._read_line(new.code[index], new.lines[index], 1, differing)
@@ -128,7 +128,7 @@ class _Reader:
             if syntax.is_compound(name) or not is_imported:
                 self._note_removed(name, self._old.code[index])
 
-    def _read_removed(self, index: int, differing: set[str]) -> None:
+    def _read_removed(self, index: int, differing: set[str], added: Container[str]) -> None:
         old, file = self._old, self._file
         if old.is_import(index):
             for word in differing.intersection(syntax.WORD.findall(old.lines[index])):
@@ -137,7 +137,11 @@ class _Reader:
             return
         self._read_line(old.code[index], old.lines[index], 0.8, differing)
         if (name := old.offers(index)) and file.definition(name) is None:
-            self._note_removed(name, old.code[index])
+            if name in added:
+                # It may be defined in a way that we do not recognise.
+                self._note(name, 0.5, 2, 2)
+            else:
+                self._note_removed(name, old.code[index])
 
     def _note_dropped_import(self, name: str) -> None:
         is_new = name not in self._subjects

@@ -94,6 +94,8 @@ _VALUE = re.compile(
     rf"|{_MODIFIERS}(?:const|let|var|val|static)\s+(?:mut\s+)?{_NAME}\s*(?:[:=]|[\w.*\[\]]+$)"
     rf"|(?:[\w<>\[\].]++[\s*&]++)*{_NAME}(?:\[\w*\])?\s*(?::[^=]+)?=(?![=>~])"
 )
+_TYPE_FIRST = re.compile(rf"(?:[\w<>\[\],.?]++[\s*&]++)+{_NAME}(?:\[\w*\])?(?: ?: ?\d+)?;")
+_NAME_FIRST = re.compile(rf"{_MODIFIERS}{_NAME}(?:\??: \S|\s+[\w.*\[\]]+(?:\s+\"|$))")
 _SIGNATURE = re.compile(rf"((?:[\w<>\[\],.?:]++[\s*&]++)*)(?:\w+::)*+{_NAME}\s*(?:<[^()]*>)?\(")
 _STATEMENT = re.compile(
     r"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|match|case|when|try|catch|except"
@@ -148,6 +150,13 @@ def function_name(line: str, language: Language) -> str | None:
 def type_name(line: str) -> str | None:
     match = _TYPE.match(line[:LONG_LINE].strip())
     return match and (match[1] or match[2])
+
+
+def field_name(line: str, language: Language) -> str | None:
+    """The name that a line declares, given that it is not in a function."""
+    pattern = _TYPE_FIRST if language.name in ("c", "java") else _NAME_FIRST
+    match = pattern.match(line[:LONG_LINE].strip())
+    return match and match[1]
 
 
 def value_name(line: str) -> str | None:
