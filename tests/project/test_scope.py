@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from codexd.project import scope, secrets
+from codexd.project import scope
 from codexd.worktree import source
 
 
@@ -72,45 +72,3 @@ def test_only_nul_makes_a_file_binary():
 def test_a_notebook_is_its_cells_without_outputs():
     notebook = b'{"cells":[{"cell_type":"code","source":["a\\n","b"],"outputs":["private"]}]}'
     assert source.decode("n.ipynb", notebook) == "# %% [code]\na\nb\n"
-
-
-@pytest.mark.parametrize(
-    "template",
-    [
-        "key = 'sk-proj-{}'",
-        "ghp_{}",
-        "sk_live_{}",
-        "xoxb-{}",
-        'DB_PASSWORD = "{}"',
-        'api_key: str = "{}"',
-        "client_secret: {}",
-        '{{"accessToken": "{}"}}',
-        "postgres://app:{}@db/shop",
-        "Authorization: Bearer {}",
-        "# İİİİİİİİİİİİİİİİİİİİİİİİİİİİİİ\nAPI_Key = '{}'",
-        "eyJhbGciOiJI.eyJzdWIiOiIx.{}",
-        "-----BEGIN RSA PRIVATE KEY-----\n{0}\n{0}\n-----END RSA PRIVATE KEY-----",
-    ],
-)
-def test_tokens_are_masked_and_lines_keep_their_numbers(template):
-    body = "a1B2c3D4" * 5
-    text = f"first\n{template.format(body)}\nlast"
-    masked = secrets.mask(text)
-    assert body[:8] not in masked
-    assert masked.count("\n") == text.count("\n")
-    assert masked.endswith("\nlast")
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "task-list-for-the-current-user-2024",
-        'password = os.environ["DB_PASSWORD"]',
-        'token_type = "refresh_token_grant"',
-        "secret = derive_secret_from_seed_v2(seed)",
-        "token = some_module_v2_access_token_value",
-        "url = f'https://{user}:{password}@host'",
-    ],
-)
-def test_ordinary_code_is_left_alone(code):
-    assert secrets.mask(code) == code

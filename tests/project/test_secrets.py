@@ -1,0 +1,207 @@
+"""Masking. Keys are put together from pieces, so that no scanner takes them for real."""
+
+import random
+import string
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from codexd.project.secrets import MASK, mask
+
+ALPHANUMERIC = string.ascii_letters + string.digits
+BASE64 = ALPHANUMERIC + "+/"
+HEX = "0123456789abcdef"
+
+
+def noise(length, letters=ALPHANUMERIC, seed=0):
+    return "".join(random.Random(f"{length} {seed}").choices(letters, k=length))
+
+
+def marker(word, kind="RSA "):
+    return f"-----{word} {kind}PRIVATE" + " KEY-----"
+
+
+def key_lines(count, width=64):
+    return [noise(width, BASE64, seed) for seed in range(count)] + [noise(10, BASE64) + "=="]
+
+
+BODY = noise(40)
+KEYS = {
+    **{start: noise(16, string.ascii_uppercase + "234567") for start in ("AKIA", "ASIA")},
+    **{start: noise(36) for start in "ghp_ gho_ ghs_ npm_ hf_ AIza GOCSPX- whsec_ hvs.".split()},
+    **{start: noise(24) for start in "sk_live_ rk_test_ glpat- glrt- xoxb-1- xapp-1-".split()},
+    **{start: noise(27) for start in "sq0csp- dckr_pat_ tskey-auth-".split()},
+    **{start: noise(48) for start in "sk- sk-proj- pplx- r8_ lin_api_ ntn_ ya29. glsa_".split()},
+    **{start: noise(43) for start in "dp.pt. dp.st.dev. pscale_tkn_ sb_secret_".split()},
+    **{start: noise(82) for start in "github_pat_ gsk_ xai- pypi-AgEI sntrys_ glc_eyJ".split()},
+    **{start: noise(180) for start in "sk-ant-api03- ATATT3 ops_eyJ fm2_".split()},
+    **{start: noise(32, HEX) for start in ("dapi", "shpat_")},
+    **{start: noise(64, HEX) for start in ("dop_v1_", "pul-", "sbp_", "rubygems_")},
+    "AGE-SECRET-KEY-": "1" + noise(58, string.ascii_uppercase + string.digits),
+    "PMAK-": f"{noise(24, HEX)}-{noise(34, HEX)}",
+    "SG.": f"{noise(22)}.{noise(43)}",
+    "eyJ": f"{noise(17)}.eyJ{noise(40)}.{noise(43)}",
+    "eyJhbGciOiJkaXIi": f"..{noise(16)}.{noise(90)}.{noise(22)}",
+}
+
+
+@pytest.mark.parametrize("start", KEYS)
+def test_a_known_format_is_masked_whole_wherever_it_stands(start):
+    for template in ("{}", 'send("{}")', "é 😀 {} \ud800", "a\\n{}\\n", "x?v%3D{}&y", "V={}\r\n"):
+        assert mask(template.format(start + KEYS[start])) == template.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        'DB_PASSWORD = "{}"',
+        'api_key: str = "{}"',
+        'const API_KEY: &str = "{}";',
+        "client_secret: {}",
+        "export TOKEN={}  # for staging",
+        '{{"accessToken": "{}"}}',
+        'config["secret_key"] = b"{}"',
+        "passphrase := `{}`",
+        'String privateKey =\n        "{}";',
+        "# İİİİİİİİİİİİİİİİİİİİİİİİİİİİİİ\nAPI_Key = '{}'",
+        "AccountName=shop;AccountKey={};EndpointSuffix=core",
+        "postgres://app:{}@db/shop",
+        "redis://:{}@cache",
+        "https://example.com/feed?access_token={}&page=2",
+        'SECRET_URL = "https://example.com/hooks/{}"',
+        "Authorization: Bearer {}",
+        "Authorization: Basic {}",
+        "Authorization: Token {}",
+        "https://hooks.slack" + ".com/services/{}",
+        "bot123456789:AA{}",
+    ],
+)
+def test_a_value_is_masked_by_what_stands_around_it(template):
+    text = f"first\n{template}\nlast"
+    assert mask(text.format(BODY)) == text.format(MASK)
+
+
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ('password = "{}"', "Conference2022"),
+        ('DB_PASSWORD_PROD = "{}"', "correct-horse-battery-9"),
+        ("POSTGRES_PASSWORD={}", "CorrectHorseBattery2024"),
+        ('SECRET_KEY = "{}"', f"django-insecure-{noise(20)}$(!{noise(27)}"),
+        ('apiKey = "{}"', "sh@red0nline3"),
+        ('token = "{}"', "-".join(noise(size, HEX) for size in (8, 4, 4, 4, 12))),
+        ('token = "{}"', noise(32, string.ascii_letters)),
+        ("mysql://root:{}@db/shop", "p@ss"),
+        ("mysql://root:{}@db/shop", "%40home"),
+        ("mysql://root:{}@db/shop", "123#abc"),
+    ],
+)
+def test_so_are_passwords_that_people_choose_and_keys_of_odd_shapes(template, value):
+    assert mask(template.format(value)) == template.format(MASK)
+
+
+@pytest.mark.parametrize("letters", [HEX, ALPHANUMERIC, BASE64, string.ascii_lowercase + "0123456"])
+def test_a_random_value_is_hardly_ever_taken_for_words(letters):
+    lines = [f'token_value = "{noise(32, letters, seed)}"' for seed in range(1000)]
+    assert sum(mask(line) == line for line in lines) <= 3
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'TOKEN_URL = "https://login.example.com/oauth2/token"',
+        'token: "https://api.example.com/v2/oauth2/access_token",',
+        'String tokenEndpoint = "/oauth2/v1/token";',
+        'PASSWORD_FILE = "./run/v2/db-password"',
+        'tokenizer = "google-t5/t5-small"',
+        'tokenizer_id = "acme/Model-Small-3.1-24B-Instruct-2503"',
+        'tokenizer_class = "T5TokenizerFast"',
+        'TOKEN_PATTERN = r"[A-Za-z0-9_]+|\\s+"',
+        'secretName = "ingress-proxies-0"',
+        'secret = "test-secret-1"',
+        'expectedToken: "client-valid-token-1",',
+        "Builder tokenResponseBuilder = OAuth2AccessTokenResponse\n    .withToken(value);",
+        "clientSecret: AUTH_AZURE_AD_B2C_CLIENT_SECRET",
+        "task-list-for-the-current-user-2024",
+        "sk-spinner-double-bounce-2-large",
+        "sk-ssh-ed25519-cert-v01@openssh.com",
+        'password = os.environ["DB_PASSWORD"]',
+        'password = "${DB_PASSWORD_2024}"',
+        'token_type = "refresh_token_grant"',
+        "secret = derive_secret_from_seed_v2(seed)",
+        "token = some_module_v2_access_token_value",
+        "url = f'https://{user}:{password}@host'",
+        "postgres://user:password@localhost/db",
+        "http://localhost:8080?mail=ann@example.com",
+        "Authorization: Bearer YOUR_OAUTH2_ACCESS_TOKEN",
+        f'commit = "{noise(40, HEX)}"',
+        f'image = "eyJ{noise(200)}"',
+        f'pem.replace("{marker("BEGIN")}", "")\n'
+        f'  .replaceAll(System.lineSeparator(), "").replace("{marker("END")}", "");',
+        f"It starts with {marker('BEGIN')} and then has some lines of text before {marker('END')}",
+        f'if text.startswith("{marker("BEGIN")}"):\n    return load_pkcs8_private_key(text)\n',
+    ],
+)
+def test_ordinary_code_is_left_alone(code):
+    assert mask(code) == code
+
+
+@pytest.mark.parametrize("ended", [True, False])
+@pytest.mark.parametrize("count", [1, 25, 2000])
+@pytest.mark.parametrize(
+    "layout", ["{}\n", "{}\r\n", "{}\\n", '  + "{}\\n"\n', "# {}\n", "add('{}');\n"]
+)
+def test_a_private_key_is_masked_however_it_is_laid_out(layout, count, ended):
+    lines = key_lines(count)
+    whole = [marker("BEGIN"), *lines, *[marker("END")] * ended]
+    text = "".join(map(layout.format, whole)) + "\nreturn connect(host)\n"
+    masked = mask(text)
+    assert not [line for line in lines if line[:8] in masked or line[-8:] in masked]
+    assert masked.count("\n") == text.count("\n")
+    assert masked.endswith("\nreturn connect(host)\n")
+
+
+@pytest.mark.parametrize("kind", ["", "EC ", "OPENSSH ", "ENCRYPTED ", "SM2 "])
+@pytest.mark.parametrize(("width", "headers"), [(8, ""), (70, "Proc-Type: 4,ENCRYPTED\n\n")])
+def test_a_private_key_of_any_kind_is_one_mask(kind, width, headers):
+    body = "\n".join(key_lines(9, width))
+    masked = mask(f"{marker('BEGIN', kind)}\n{headers}{body}\n{marker('END', kind)}")
+    assert (
+        masked.split() == f"{marker('BEGIN', kind)} {headers} {MASK} {marker('END', kind)}".split()
+    )
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "https://app:{}@db",
+        f"https://{'u' * 500}:{{}}@db",
+        f'password_{"of_the_" * 50}db{" " * 200}={" " * 200}"{{}}"',
+        "Bearer {}",
+    ],
+    ids=["password", "user", "name and spaces", "bearer"],
+)
+def test_no_length_lets_a_secret_through(template):
+    value = noise(500, string.ascii_letters) + noise(100_000)
+    assert mask(template.format(value)) == template.format(MASK)
+
+
+HOSTILE = [
+    *"token token= token: token=' secret_ passw api_key:a".split(),
+    *"://a ://a: ://a:b@ eyJ eyJaaaaaaaa. eyJaaaaaaaa-".split(),
+    *"sk- SG. SG.aaaaaaaaaaaaaaaaaaaaa dp.st. gh gl :AA Secret 1 a A + - [ [a \\ % @ ".split(),
+    *(" ", "\n", "Bearer ", "BEGIN ", marker("BEGIN"), marker("BEGIN")[2:-5], "A1 "),
+]
+
+
+@pytest.mark.parametrize("start", ["", "password=", "password='", "x://a:", marker("BEGIN")])
+def test_hostile_text_takes_linear_time(start):
+    """Quadratic work on texts of this size would outlast the time limit of a test."""
+    for piece in HOSTILE:
+        mask(f"{start}{piece * (200_000 // len(piece))}-1{start[-1:]}")
+
+
+@given(st.lists(st.sampled_from([*HOSTILE, BODY, marker("END"), "'", "İ", "\r\n"])).map("".join))
+def test_lines_keep_their_numbers(text):
+    assert mask(text).count("\n") == text.count("\n")
