@@ -117,6 +117,7 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
         'tokenizer = "google-t5/t5-small"',
         'tokenizer_id = "acme/Model-Small-3.1-24B-Instruct-2503"',
         'tokenizer_class = "T5TokenizerFast"',
+        '"tokenizer": "Qwen2Tokenizer",',
         'TOKEN_PATTERN = r"[A-Za-z0-9_]+|\\s+"',
         'secretName = "ingress-proxies-0"',
         'secret = "test-secret-1"',

@@ -115,7 +115,7 @@ _ASSIGNMENTS = {
     for word, rest in {
         "secret": "",
         "pass": "(?:w|phrase)",
-        "token": "",
+        "token": "(?!i[sz]e)",
         "key": """(?:(?<=apikey)|(?<=api[_-]key)|(?<=accesskey)|(?<=access[_-]key)
             |(?<=privatekey|accountkey)|(?<=private[_-]key))""",
     }.items()
