@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmarks import chat, cost, scale, survey
+from tests.benchmarks import chat, cost, scale, survey, watch
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -10,7 +10,13 @@ def chat_rows():
     yield Row("Chat: turn's end to answer, worst of 20", took["worst_seconds"], "s", detail, 0.5)
 
 
-SECTIONS = {"cost": cost.rows, "scale": scale.rows, "chat": chat_rows, "survey": survey.rows}
+SECTIONS = {
+    "cost": cost.rows,
+    "scale": scale.rows,
+    "chat": chat_rows,
+    "survey": survey.rows,
+    "watch": watch.rows,
+}
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():
     sys.exit(f"There is no section {min(unknown)}. Choose from: {', '.join(SECTIONS)}")

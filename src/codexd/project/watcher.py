@@ -2,21 +2,21 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import closing, suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
-import watchfiles
-from watchfiles import Change
-
-from codexd.project import marker, scope
+from codexd.project import marker, notifications, scope
 from codexd.project.marker import Project
+from codexd.project.notifications import EventsLost, Notification
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import git
 
-_QUIET_MS = 250
-_LONGEST_BURST_MS = 2000
-_RULES = (".gitignore", ".git", "ignore", "include", "context.md")
+_LONGEST_BURST_SECONDS = 2
+_GIT_RULES = (".gitignore", ".git")
+_PROJECT_RULES = ("ignore", "include", "context.md")
 # Swap, backup and lock files, and the first half of an atomic save.
 _SCRATCH = re.compile(
     r".*(~|\.sw[a-p]|\.swx|\.kate-swp|\.bck|\.crswap|\.tmp(\.[\d.a-f]+)?|___jb_\w+___)"
@@ -31,83 +31,196 @@ def is_wanted(project: Project, path: str) -> bool:
     )
 
 
-def folders(project: Project) -> set[Path]:
-    """Those in scope. It goes a level at a time, so that git is asked once a level."""
-    root, level, found = project.root, [""], {project.root}
-    while level:
-        below = []
-        for parent in level:
-            with suppress(OSError), os.scandir(root / parent) as entries:
-                below += [parent + e.name for e in entries if e.is_dir(follow_symlinks=False)]
-        below = [
-            path
-            for path in below
-            if path.isprintable()
-            and not scope.excluded(f"{path}/", project.ignore)
-            and os.access(root / path, os.R_OK | os.X_OK)
-        ]
-        kept = set(below) - git.ignored(root, below).keys()
-        found |= {root / path for path in kept}
-        level = [f"{path}/" for path in kept]
-    return found
+class _Folder(NamedTuple):
+    repository: str | None
+    """The top of the repository that its entries belong to."""
+    children: set[str]
 
 
 class Watcher:
+    """It watches from the moment that it is made, until `ticks` ends.
+
+    Paths are strings within, which is several times quicker in a large tree.
+    """
+
     def __init__(self, project: Project) -> None:
-        self.project, self.folders = project, folders(project)
+        self.project = project
+        self.folders: set[Path] = set()
+        self._root = project.key
+        self._tree: dict[str, _Folder] = {}
+        with self._within_limits():
+            self._notifier = notifications.notifier({self._root, str(project.folder)})
+            try:
+                self._notifier.add(str(project.folder))
+                self._walk({self._root})
+            except BaseException:
+                self._notifier.close()
+                raise
 
     def ticks(self) -> Iterator[set[Path]]:
-        """The folders in which something has changed, a few times a second: mostly none."""
-        while True:
-            try:
-                yield from self._until_folders_change()
-            except (OSError, RuntimeError) as error:
-                # A folder that has just gone ends the watch, and so does a name that is not UTF-8.
-                if not (isinstance(error, FileNotFoundError) or "Unable to decode" in str(error)):
-                    raise CodexdError(
-                        Code.LIMIT,
-                        f"{len(self.folders):,} folders cannot be watched: {error}. List some in "
-                        f"{marker.FOLDER}/ignore, or raise the system's limit on watches.",
-                    ) from None
-                self._survey()
+        """The folders in which something has changed, a few times a second: mostly none.
 
-    def _until_folders_change(self) -> Iterator[set[Path]]:
-        # Filters only drop events, so each folder is watched by itself.
-        bursts = watchfiles.watch(
-            *self.folders,
-            self.project.folder,
-            watch_filter=None,
-            recursive=False,
-            debounce=_LONGEST_BURST_MS,
-            step=_QUIET_MS,
-            rust_timeout=1,
-            yield_on_timeout=True,
-        )
-        with closing(bursts):
-            # Only now are the watches in place, and anything may have changed before.
-            next(bursts)
-            outdated = self._survey()
-            yield self.folders
-            while not outdated:
-                changes = {(kind, Path(name)) for kind, name in next(bursts)}
-                moved = {path for kind, path in changes if kind != Change.modified}
-                if any(p.name in _RULES for _, p in changes) or any(map(self._is_folder, moved)):
-                    # A folder that was removed and made again has lost its watch.
-                    outdated = bool(moved & self.folders) | self._survey()
-                yield {path.parent for _, path in changes if self._counts(path)}
+        It gives every folder at first, and whenever it cannot tell which have changed.
+        """
+        with closing(self._notifier), self._within_limits():
+            yield set(self.folders)
+            while True:
+                try:
+                    touched = self._follow(self._burst())
+                except EventsLost:
+                    self._reopen()
+                    touched = self._walk({self._root})
+                yield set(map(Path, touched))
 
-    def _is_folder(self, path: Path) -> bool:
-        return path in self.folders or os.path.isdir(path)
+    @contextmanager
+    def _within_limits(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise CodexdError(
+                Code.LIMIT,
+                f"The folders of {self._root} cannot all be watched: {error}. List some in "
+                f"{marker.FOLDER}/ignore, or raise the system's limit on watches.",
+            ) from None
 
-    def _counts(self, path: Path) -> bool:
-        root = self.project.root
-        return root in path.parents and is_wanted(self.project, str(path.relative_to(root)))
+    def _burst(self) -> set[Notification]:
+        """What happens until it is quiet, so that a save in several steps is seen whole."""
+        burst: set[Notification] = set()
+        deadline = time.monotonic() + _LONGEST_BURST_SECONDS
+        while time.monotonic() < deadline and (more := self._notifier.read()):
+            burst |= more
+        return burst
 
-    def _survey(self) -> bool:
-        """Read the rules and the folders afresh. Returns whether the folders differ."""
-        project = marker.reopen(self.project.key, os.environ)
-        if not project:
-            message = f"Reviews are no longer on in {self.project.key}. `codexd status` says why."
+    def _follow(self, burst: set[Notification]) -> set[str]:
+        """Keep the watches in step. Returns the folders in which something has changed."""
+        touched, outdated = set(), set()
+        settings = str(self.project.folder)
+        own = {self._root, settings, *(f"{settings}/{name}" for name in _PROJECT_RULES)}
+        has_new_scope = any(path in own for path, _ in burst) and self._reopen()
+        if has_new_scope or Notification(self._root, came_or_went=True) in burst:
+            outdated.add(self._root)
+        for path, came_or_went in burst:
+            parent, name = os.path.split(path)
+            if parent not in self._tree:
+                continue
+            if name in _GIT_RULES and (came_or_went or name != ".git"):
+                outdated.add(parent)
+            elif came_or_went if path in self._tree else os.path.isdir(path):
+                outdated.add(path)
+            if parent not in touched and is_wanted(self.project, self._relative(path)):
+                touched.add(parent)
+        # Files may have come into a new folder before it was watched.
+        return touched | self._walk(outdated)
+
+    def _reopen(self) -> bool:
+        """Read the project's rules afresh. Returns whether its scope has changed."""
+        old, new = self.project, marker.reopen(self._root, os.environ)
+        if not new:
+            message = f"Reviews are no longer on in {self._root}. `codexd status` says why."
             raise CodexdError(Code.PROJECT_OFF, message)
-        earlier, self.project, self.folders = self.folders, project, folders(project)
-        return earlier != self.folders
+        self.project = new
+        self._notifier.add(str(new.folder))
+        return (old.ignore, old.include) != (new.ignore, new.include)
+
+    def _relative(self, path: str) -> str:
+        return path[len(self._root) + 1 :]
+
+    def _walk(self, tops: set[str]) -> set[str]:
+        """Watch what is in scope at and below `tops`, and nothing else there. Returns the former.
+
+        It goes a level at a time, so that git is asked once a level.
+        """
+        tops = {top for top in tops if tops.isdisjoint(map(str, Path(top).parents))}
+        earlier, found = self._forget(tops), set()
+        ignores = _Ignores()
+        level = [top for top in tops if os.path.isdir(top) and not os.path.islink(top)]
+        while level:
+            wanted = self._in_scope(level, ignores)
+            found.update(wanted)
+            level = [child for folder in wanted for child in self._enter(folder)]
+        for folder in earlier - found:
+            self._notifier.remove(folder)
+        self.folders.difference_update(map(Path, earlier - found))
+        self.folders.update(map(Path, found - earlier))
+        return found
+
+    def _forget(self, tops: Iterable[str]) -> set[str]:
+        """Take folders out of the tree, with all below them. Their watches stay."""
+        forgotten, pending = set(), list(tops)
+        while pending:
+            if folder := self._tree.pop(path := pending.pop(), None):
+                forgotten.add(path)
+                pending += folder.children
+                if parent := self._tree.get(os.path.dirname(path)):
+                    parent.children.discard(path)
+        return forgotten
+
+    def _in_scope(self, folders: list[str], ignores: "_Ignores") -> list[str]:
+        if folders == [self._root]:
+            return folders
+        by_repository: dict[str | None, list[str]] = {}
+        for folder in folders:
+            path = self._relative(folder)
+            if (
+                path.isprintable()
+                and not scope.excluded(f"{path}/", self.project.ignore)
+                and os.access(folder, os.R_OK | os.X_OK)
+            ):
+                repository = self._tree[os.path.dirname(folder)].repository
+                by_repository.setdefault(repository, []).append(folder)
+        return [
+            folder
+            for repository, group in by_repository.items()
+            for folder in (ignores.without_ignored(repository, group) if repository else group)
+        ]
+
+    def _enter(self, folder: str) -> list[str]:
+        """Watch a folder, and only then list its folders, so that a new one cannot be missed."""
+        self._notifier.add(folder)
+        if folder == self._root:
+            outer = git.repository_of(self.project.root)
+            repository = str(outer.top) if outer else None
+        else:
+            parent = self._tree[os.path.dirname(folder)]
+            parent.children.add(folder)
+            repository = parent.repository
+        below = []
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name == ".git":
+                    repository = folder
+                elif entry.is_dir(follow_symlinks=False):
+                    below.append(entry.path)
+        self._tree[folder] = _Folder(repository, set())
+        return below
+
+
+class _Ignores:
+    """Git's ignore rules, for one walk.
+
+    Left to itself, `check-ignore` reads through the whole index for each path, to see whether it
+    is tracked. So it is told not to, and the index is listed once, if anything is ignored.
+    """
+
+    def __init__(self) -> None:
+        self._tracked: dict[str, set[str]] = {}
+
+    def without_ignored(self, top: str, folders: list[str]) -> list[str]:
+        paths = {f".{folder[len(top) :]}": folder for folder in folders}
+        command = "check-ignore", "--no-index", "-z", "--stdin"
+        # If git cannot tell, a watch too many does less harm than a change that is not seen.
+        with suppress(git.GitError):
+            for path in git.names(Path(top), *command, stdin="\0".join(paths).encode(), ok=(0, 1)):
+                if path[2:] not in self._tracked_folders(top):
+                    del paths[path]
+        return list(paths.values())
+
+    def _tracked_folders(self, top: str) -> set[str]:
+        if top not in self._tracked:
+            # A submodule is listed as a file is.
+            found = set(git.names(Path(top), "ls-files", "-z"))
+            parents = found
+            while parents := {path.rpartition("/")[0] for path in parents} - found:
+                found |= parents
+            self._tracked[top] = found
+        return self._tracked[top]
