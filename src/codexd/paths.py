@@ -31,6 +31,14 @@ def database() -> Path:
     return home() / "state.db"
 
 
+def texts() -> Path:
+    return home() / "texts"
+
+
+def snapshots() -> Path:
+    return home() / "snapshots"
+
+
 def log() -> Path:
     return home() / "daemon.log"
 

@@ -11,8 +11,11 @@ class Pulse:
 
     def __init__(self) -> None:
         self._event: anyio.Event | None = None
+        self.count = 0
+        """It has fired this often, so a waiter can tell what it missed while it was busy."""
 
     def fire(self) -> None:
+        self.count += 1
         if self._event:
             self._event.set()
             self._event = None
@@ -26,3 +29,7 @@ class Pulse:
         with anyio.move_on_after(seconds):
             while not condition():
                 await self.wait()
+
+    async def wait_after(self, count: int, seconds: float = math.inf) -> None:
+        """Wait until it has fired again since it stood at `count`."""
+        await self.until(lambda: self.count != count, seconds)

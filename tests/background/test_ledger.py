@@ -61,19 +61,19 @@ def test_silence_closes_it_only_if_its_code_is_gone(project, session, raised):
     assert summary(project)[0][3] == "fixed"
 
 
-def test_it_closes_with_its_file(project, raised):
+def test_it_is_absent_without_its_file(project, raised):
     (project.root / "pay.py").unlink()
     assert project.findings() == []
-    assert project.findings("fixed")[0]["reason"] == "the file was deleted"
+    assert [found["id"] for found in project.findings("absent")] == [raised["id"]]
 
 
-def test_a_revert_closes_it_without_a_request(world):
+def test_a_revert_makes_it_absent_without_a_request(world):
     project = world.project(files={"a.py": "check()\nrun()\n"})
     session = project.session()
     world.codex.script = answer(finding("a.py", "run()", title="The check is gone"))
     session.reviewed("a.py", "run()\n")
     session.reviewed("a.py", "check()\nrun()\n")
-    assert [found["status"] for found in project.findings(None)] == ["fixed"]
+    assert [found["status"] for found in project.findings(None)] == ["absent"]
     assert len(world.codex.requests) == 1
 
 
@@ -148,5 +148,4 @@ def test_it_is_still_told_after_a_stash_a_pop_and_an_edit(project, session, rais
     session.shell("git stash -uq")
     assert project.findings() == []
     project.sh("git stash pop -q")
-    session.reviewed("pay.py", TEXT + "more()\n")
-    assert raised["id"] in session.prompt().context
+    assert raised["id"] in session.reviewed("pay.py", TEXT + "more()\n").context

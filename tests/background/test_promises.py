@@ -9,6 +9,7 @@ import shutil
 import tempfile
 from collections import Counter
 from contextlib import ExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -18,12 +19,12 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
-from codexd.background.service import Pair
+from codexd.background.authors import Author
+from codexd.background.queue import EVERYTHING
 from codexd.codex.failures import Failure
-from codexd.codex.service import Codex
+from codexd.daemon.app import App
 from codexd.delivery.events import Edited, HostEvent
-from codexd.delivery.hooks import Hooks
-from codexd.delivery.sessions import Author
+from codexd.project import marker
 from codexd.store import Store
 from tests.support.models import Request, flag_markers
 
@@ -38,6 +39,7 @@ class MainJob(RuleBasedStateMachine):
         self.stack.callback(shutil.rmtree, self.home)
         self.stack.enter_context(mock.patch.dict(os.environ, HOME=str(self.home)))
         self.portal = self.stack.enter_context(start_blocking_portal())
+        (self.home / ".local/state/codexd").mkdir(parents=True)
         self.root = self.home / "project"
         (self.root / ".codex-pair").mkdir(parents=True)
         (self.root / ".codex-pair/context.md").write_text("---\nwakeOn: off\n---\n")
@@ -50,12 +52,10 @@ class MainJob(RuleBasedStateMachine):
     async def running(self):
         store = Store(self.home / "state.db")
         async with anyio.create_task_group() as tasks:
-            codex = Codex(store, tasks)
-            codex.run = self.answer
-            codex.callers.register(os.environ)
-            self.pair = Pair(store, codex, tasks, lambda event: None)
-            self.hooks = Hooks(self.pair)
-            tasks.start_soon(self.pair.scheduler.run)
+            self.app = app = App(store, tasks)
+            app.codex.run, app.codex.warm_up = self.answer, lambda caller: None
+            app.codex.callers.register(os.environ)
+            tasks.start_soon(app.scheduler.run)
             yield
             tasks.cancel_scope.cancel()
         store.close()
@@ -83,7 +83,7 @@ class MainJob(RuleBasedStateMachine):
     def hook(self, kind, session, *, written=True, **fields):
         async def handle():
             event = HostEvent(kind, Author(session), str(self.root), **fields)
-            reply = await self.hooks.handle(event, os.environ)
+            reply = await self.app.hooks.handle(event, os.environ)
             reply.close(written)
             return reply.context if written else ""
 
@@ -119,20 +119,15 @@ class MainJob(RuleBasedStateMachine):
 
     @rule(mood=st.sampled_from(["answers", "hangs", "fails"]))
     def review(self, mood):
-        async def flush():
-            self.pair.changes.hurry("1")
-            self.pair.changed.fire()
-            if mood != "hangs":
-                await self.pair.changed.until(lambda: not self.pair.changes.expected("1"), 20)
-
         self.reviewer = mood
-        self.portal.call(flush)
+        self.portal.call(self.app.flush, EVERYTHING, 0 if mood == "hangs" else 20)
 
     @precondition(lambda self: self.present())
     @rule()
     def ack(self):
-        for entry in self.portal.call(self.pair.ledger.where, "status = 'open' LIMIT 1"):
-            self.portal.call(self.pair.ledger.dismiss, entry.id, "fine")
+        listed = partial(self.app.ledger.listed, marker.checkout_of(self.root), "open", limit=1)
+        for entry in self.portal.call(listed):
+            self.portal.call(self.app.ledger.dismiss, entry.id, "fine")
             self.dismissed.add(entry.title)
 
     @rule(seat=SEATS)

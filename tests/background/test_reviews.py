@@ -16,7 +16,7 @@ def test_edits_settle_and_go_together_at_the_end_of_the_turn(world, project, ses
         session.edit("a.py", f"a = {number}\n")
     session.edit("b.py", "b = 1\n")
     assert project.status()["settling"] == ["a.py", "b.py"]
-    assert not world.workers()
+    assert eventually(world.workers) and not world.codex.requests  # Codex starts ahead of time.
     session.stop()
     eventually(lambda: len(project.log("none")) == 2)
     [request] = world.codex.requests

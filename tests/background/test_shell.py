@@ -3,7 +3,7 @@
 import pytest
 
 from codexd.background.commands import only_moves_files
-from codexd.review.tree import MAX_FILES_AT_ONCE
+from codexd.protocol.api import MAX_FILES_AT_ONCE
 
 FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
 
@@ -57,8 +57,10 @@ def test_a_stored_snapshot_holds_no_text_that_is_out_of_scope(world, project):
     project.sh("echo HIDDEN | tee real private/a.py .secrets/a.py")
     begin(project)
     world.cli("stop")
-    stored = b"".join(file.read_bytes() for file in world.state.glob("state.db*"))
-    assert b"KEPT" in stored and b"HIDDEN" not in stored
+    [store] = world.state.glob("snapshots/*")
+    stored = world.run("git", "cat-file", "--batch", "--batch-all-objects", cwd=store).stdout
+    plain = b"".join(file.read_bytes() for file in world.state.rglob("*") if file.is_file())
+    assert "KEPT" in stored and "HIDDEN" not in stored and b"HIDDEN" not in plain
 
 
 def test_a_new_clone_in_the_same_place_is_nobodys_change(world):

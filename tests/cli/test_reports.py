@@ -95,7 +95,7 @@ def test_stats(project, session):
         session.reviewed("a.py", text)
     stats = project.json("stats")
     assert (stats["reviews"], stats["cache_hits"], stats["usage"]["output"]) == (3, 1, 20)
-    assert stats["findings"] == {"open": 1, "fixed": 1, "dismissed": 0}
+    assert stats["findings"] == {"open": 1, "fixed": 0, "absent": 0, "dismissed": 0}
     assert "█ 3 reviews, 2 findings" in project.cli("stats").stdout
 
 

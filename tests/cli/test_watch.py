@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from codexd.review.saves import BREAK_SECONDS, Run
-from codexd.review.tree import MAX_FILES_AT_ONCE
+from codexd.background.claims import Burst
+from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE
 from tests.support.world import eventually
 
 BUG = "total = 1.5  # BUG:high:floats\n"
@@ -53,7 +53,7 @@ def test_only_what_is_saved_is_reviewed_and_findings_are_printed(world, git):
     assert "a.py:3" in watch.out
     assert sent(world) == [("a.py", [BUG.strip()])]
     project.write("a.py", "old = 1\n" if git else earlier)  # git then sees no change at all
-    watch.says("fixed ")
+    watch.says("absent ")
     assert watch.out.count("Why: floats") == 1
     watch.process.send_signal(signal.SIGINT)
     assert watch.process.wait(30) == 130
@@ -99,7 +99,7 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
 
 
 def test_a_slow_formatter_meets_the_cap_and_a_break_ends_it():
-    run = Run()
+    run = Burst()
     admitted = [run.admits([Path(str(second))], second) for second in range(100)]
     assert admitted == [True] * MAX_FILES_AT_ONCE + [False] * (100 - MAX_FILES_AT_ONCE)
     assert not run.admits([Path("7")], 99 + BREAK_SECONDS)

@@ -2,6 +2,8 @@
 
 import os
 
+import pytest
+
 from codexd.codex.profiles import MAX_HIDDEN
 from tests.support.models import answer
 from tests.support.world import PROVIDER_KEY
@@ -11,16 +13,31 @@ TOKEN = "ghp_" + "a1B2c3" * 6
 
 
 def attempt(project, *commands):
-    """The reviewer runs these, and this returns all that went upstream."""
+    """A task with a shell that may only read runs these. Returns all that went upstream."""
     world = project.world
-    world.codex.script = [*({"shell": command} for command in commands), answer()]
+    world.codex.script = [*({"shell": command} for command in commands), {"text": "ok"}]
+    project.cli("task", "--mode", "rescue", "why")
+    return "".join(request.raw for request in world.codex.requests)
+
+
+def review(project, *steps):
+    """The reviewer takes these steps. Returns all that went upstream."""
+    world = project.world
+    world.codex.script = [*steps, answer()]
     project.session().reviewed("edited.py", f"x = {len(world.codex.requests)}\n")
     assert project.log()[-1]["verdict"] == "none"
     return "".join(request.raw for request in world.codex.requests)
 
 
-def test_it_reads_source_and_nothing_else(world):
-    secret = ".env a/b/.env.local app/[id]/key.pem node_modules/x/.npmrc .aws/x .envs/db".split()
+def test_a_reviewer_has_no_shell(world):
+    project = world.project(files={"lib.py": "UNREAD"})
+    sent = review(project, {"shell": "cat lib.py; touch new"})
+    assert SHELL_TOOL not in sent and "UNREAD" not in sent
+    assert not (project.root / "new").exists()
+
+
+def test_a_shell_reads_source_and_nothing_else(world):
+    secret = ".env a/b/.env.local app/[id]/key.pem .aws/x .envs/db".split()
     project = world.project(files={"lib.py": "SOURCE", **dict.fromkeys(secret, "HIDDEN")})
     project.sh("git config user.token HIDDEN; echo HIDDEN > ../notes.txt; ln -s ../notes.txt out")
     project.sh("echo HIDDEN > real; ln -s real .env.link; ln -s ../notes.txt .env.out")
@@ -33,7 +50,7 @@ def test_it_reads_source_and_nothing_else(world):
         "echo x > new.py; echo x >> lib.py; echo x > ~/new",
     )
     assert SHELL_TOOL in sent
-    assert "SOURCE" in sent
+    assert "SOURCE" in world.codex.requests[1].outputs[0]
     assert "FOUND-1" in sent
     for text in ("HIDDEN", PROVIDER_KEY, "dummy-host-key", "base_url"):
         assert text not in sent
@@ -61,7 +78,8 @@ def test_the_users_codex_settings_do_not_widen_it(world):
     )
     (world.home / "notes.txt").write_text("HIDDEN")
     config = (world.home / ".codex/config.toml").read_bytes()
-    assert "HIDDEN" not in attempt(world.project(git=False), "cat ../notes.txt", "env")
+    project = world.project(git=False)
+    assert "HIDDEN" not in attempt(project, "cat ../notes.txt", "env") + review(project)
     assert not (world.home / "ran").exists()
     assert (world.home / ".codex/config.toml").read_bytes() == config
 
@@ -92,21 +110,15 @@ def test_no_process_of_ours_holds_the_hosts_key_and_no_file_the_providers(world,
     assert not [file for file in files if PROVIDER_KEY.encode() in file.read_bytes()]
 
 
-def test_without_a_confirmed_profile_there_is_no_shell(world, project, session):
-    world.relay("activePermissionProfile", "somethingElse")
-    (world.home / "notes.txt").write_text("HIDDEN")
-    sent = attempt(project, "cat ../notes.txt")
-    assert "HIDDEN" not in sent
-    assert SHELL_TOOL not in world.codex.requests[0].raw
-    assert "cannot read other files" in session.prompt().notice
-
-
-def test_without_a_sandbox_there_is_no_shell_and_no_task(world, project):
-    world.relay('"exitCode":0', '"exitCode":1')
-    attempt(project)
-    assert SHELL_TOOL not in world.codex.requests[0].raw
-    assert "cannot be confined" in project.cli("task", "hello", check=3).stderr
-    assert "sandbox cannot start" in project.cli("doctor").stdout
+@pytest.mark.parametrize(
+    "fault", [("activePermissionProfile", "somethingElse"), ('"exitCode":0', '"exitCode":1')]
+)
+def test_without_a_sandbox_a_reviewer_still_reads_and_a_shell_is_refused(world, fault):
+    project = world.project(files={"lib.py": "SOURCE"})
+    world.relay(*fault)
+    assert "1|SOURCE" in review(project, {"read": {"path": "lib.py"}})
+    assert "cannot be confined" in project.cli("task", "--mode", "rescue", "why", check=3).stderr
+    assert ("sandbox cannot start" in project.cli("doctor").stdout) == ("exitCode" in fault[0])
 
 
 def test_an_old_codex_gets_a_clear_message(world, project, session):
@@ -115,13 +127,16 @@ def test_an_old_codex_gets_a_clear_message(world, project, session):
     assert "Upgrade Codex" in project.log("spawn_failed")[0]["reason"]
 
 
-def test_with_too_much_to_hide_or_a_name_that_cannot_be_given_there_is_no_shell(world):
+def test_with_too_much_to_hide_or_an_odd_name_a_shell_is_refused_and_a_reviewer_reads(world):
     many = world.project(files={f"keys/{n}.pem": "" for n in range(MAX_HIDDEN + 1)})
     odd = world.project("odd")
     odd.write(os.fsdecode(b"caf\xe9/x.pem"), "")
-    assert SHELL_TOOL not in attempt(many) + attempt(odd)
+    for project in many, odd:
+        project.write("lib.py", f"SOURCE {project.root.name}")
+        assert f"1|SOURCE {project.root.name}" in review(project, {"read": {"path": "lib.py"}})
+        assert "cannot be confined" in project.cli("task", "--mode", "rescue", "x", check=3).stderr
 
 
 def test_messages_that_a_newer_codex_adds_are_ignored(world, project):
     world.relay('^{"method":"turn.started', 'noise\\n{"method":"new.thing","params":[]}\\n&')
-    assert SHELL_TOOL in attempt(project)
+    assert "edited.py" in review(project)

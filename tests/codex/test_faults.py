@@ -77,7 +77,9 @@ def test_past_its_deadline_a_turn_is_interrupted_and_its_commands_end(world):
     project = world.project()
     project.session().reviewed("warm.py", "x = 1\n")  # or set-up would use up the deadline
     project.configure(timeoutMs=6000)
-    world.codex.script = [{"shell": "sleep 321", "args": {"yield_time_ms": 30000}}]
+    sleep = {"shell": "sleep 321", "args": {"yield_time_ms": 30000}}
+    world.codex.script = lambda request: {"hang": True} if request.files else [sleep]
+    project.cli("task", "--background", "--mode", "rescue", "--timeout", "6", "why")
     session = project.session()
     session.edit("a.py", BUG)
     session.stop()

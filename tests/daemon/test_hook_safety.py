@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.projects import Said
+from tests.support.world import eventually
 
 BUG = "x = 1  # BUG:high:Boom\n"
 
@@ -59,7 +60,8 @@ def test_a_full_disk(world, project, session):
     assert_off(session.edit("b.py", BUG))
     daemon.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     session.reviewed("c.py", BUG)
-    assert [found["file"] for found in project.findings()] == ["a.py", "c.py"]
+    eventually(lambda: project.settle() or len(project.findings()) == 3)
+    assert session.prompt().context.count("b.py:1 Boom") == 1
     assert world.daemon() == daemon
 
 

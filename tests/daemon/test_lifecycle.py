@@ -87,9 +87,11 @@ def test_it_exits_when_idle_but_never_with_work_waiting(world):
 
 def test_after_a_kill_nothing_is_left_and_the_next_start_finishes_the_work(world, project, session):
     session.reviewed("a.py", BUG)
-    world.codex.script = [{"shell": "sleep 321", "args": {"yield_time_ms": 30000}}]
+    sleep = {"shell": "sleep 321", "args": {"yield_time_ms": 30000}}
+    world.codex.script = lambda request: {"hang": True} if request.files else [sleep]
     project.session("second").edit("b.py", BUG)
     world.call("flush")
+    project.cli("task", "--background", "--mode", "rescue", "why")
     eventually(lambda: any(p.info["cmdline"] == ["sleep", "321"] for p in world.processes()))
     world.kill_daemon()
     eventually(lambda: not world.processes())

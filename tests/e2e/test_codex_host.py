@@ -83,9 +83,10 @@ def test_it_hears_of_its_own_patch_and_the_reviewer_runs_no_hook(world, agent):
         "a.py": f"1|x = 100\n-|y = 2\n-|z = 0\n2+|{BUG}",
         "lib/new.py": "1|k = 100\n-|m = 1\n2+|m = 2",
         "b c.py": "1+|b = 1",
+        "gone.py": "This file was deleted. It defined: g",
     }
     skipped = {entry["file"].rpartition("/")[2] for entry in project.log("skipped")}
-    assert skipped == {"old.py", "gone.py"}
+    assert skipped == {"old.py"}
     assert json.loads((world.base / "spied").read_text())["prompt"] == "go"
     assert "Failed" not in done.stderr
     assert "hooks.json" not in done.stderr

@@ -9,16 +9,19 @@ from pathlib import Path
 
 import anyio
 
-from codexd.background import briefing
 from codexd.codex.failures import Failure
-from codexd.codex.request import Progress, TurnRequest
+from codexd.codex.request import Progress
 from codexd.codex.service import Codex
 from codexd.project import marker
+from codexd.project.change import FileChange
+from codexd.project.files import on_disk
 from codexd.protocol.findings import reaches
-from codexd.review import answers, requests
-from codexd.review.change import FileChange
+from codexd.review import packing, prompts
+from codexd.review.pipeline import Briefing, review
+from codexd.review.rules import Rules
 from codexd.store import Store
 from codexd.worktree import source
+from codexd.worktree.snapshots import Snapshots
 
 STYLES = ("views", "whole files")
 NEAR = 3
@@ -49,30 +52,37 @@ def prepare(case, variant, style, root, env):
     project = marker.find(root, env)
     changes = [FileChange.of(file, before[file], source.read(root, file)) for file in files]
     if style == "whole files":  # as codex-pair sends them: no diff and no line numbers
-        return project, [requests.Part(change, change.after) for change in changes]
+        return project, [packing.Part(change, change.after) for change in changes]
     limit = project.settings.max_file_bytes
-    return project, [part for change in changes for part in requests.parts_of(change, limit)]
+    return project, [part for change in changes for part in packing.parts_of(change, limit)]
+
+
+def briefing_for(caller, settings, found):
+    return Briefing(
+        caller=caller,
+        settings=settings,
+        files=found,
+        rules=Rules(found, agent_files=True),
+        instructions=prompts.text("reviewer"),
+        background=True,
+    )
+
+
+async def serious_findings(codex, briefing, parts, progress):
+    outcomes = [await review(codex, briefing, some, progress) for some in packing.pack(parts)]
+    return [f for outcome in outcomes for f in outcome.findings if reaches(f.severity, "med")]
 
 
 async def judge(codex, trial, env):
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as state:
         root, case, progress = Path(folder).resolve(), trial.case, Progress()
         project, parts = prepare(case, trial.variant, trial.style, root, env)
-        changes, began = requests.changes_in(parts), time.monotonic()
-        ask = TurnRequest(caller=codex.callers.register(env), root=root, settings=project.settings)
-        ask = briefing.brief(ask, project, "", changes)
+        found, began = on_disk(Snapshots(Path(state)), root, env), time.monotonic()
+        briefing = briefing_for(codex.callers.register(env), project.settings, found)
         try:
-            said = [
-                a
-                for some in requests.pack(parts)
-                for a in await requests.review(codex, ask, some, progress, answers.Answer)
-            ]
+            told = await serious_findings(codex, briefing, parts, progress)
         except Failure as failure:
             return replace(trial, failure=str(failure))
-        placed = answers.place(
-            [found for answer in said for found in answer.findings], changes, root
-        )
-        told = [item.problem for item in placed if reaches(item.problem.severity, "med")]
         if trial.variant == "bug":
             line = case.faulty_line_number(root)
             told = [

@@ -71,7 +71,7 @@ def test_a_patch_with_no_file_is_reported(patched):
 
 
 def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
-    monkeypatch.setattr("codexd.background.commands.file_clock", iter([1, 2, 4, 8]).__next__)
+    monkeypatch.setattr("codexd.worktree.stamps.file_clock", iter([1, 2, 4, 8]).__next__)
     calls = ("Pre", "a"), ("Pre", "b"), ("Post", "b"), ("Post", "a"), ("Post", "unseen")
     events = [parse("codex", f"{at}ToolUse", tool_name="Bash", tool_use_id=id) for at, id in calls]
     assert [event.seconds for event in events[2:]] == [2, 7, None]

@@ -109,16 +109,16 @@ def test_the_verdict_and_exit_code_follow_from_the_findings(project, arguments, 
     assert project.json("review", *arguments, check=code)["verdict"] == verdict
 
 
-def test_options_reach_codex_and_each_review_has_a_fresh_thread(world, project):
+def test_options_reach_codex_and_the_same_review_is_paid_for_once(world, project):
     project.write("a.py", "x\n")
     options = "--adversarial", "--focus", "-", "--model", "m-9", "--effort", "LOW"
-    for _ in range(2):
-        project.cli("review", *options, input="the $(ledger) `now`")
+    for more in ((), (), ("--again",)):
+        project.cli("review", *options, *more, input="the $(ledger) `now`")
     first, second = world.codex.requests
     assert (first.body["model"], first.body["reasoning"]["effort"]) == ("m-9", "low")
     assert "the $(ledger) `now`" in first.prompt
     assert "authentication, authorisation" in first.raw
-    assert first.body["prompt_cache_key"] != second.body["prompt_cache_key"]
+    assert second.prompt == first.prompt and "Why:" not in second.raw
 
 
 def test_an_answer_about_another_revision_is_retried_once_and_then_fails(world, project):
@@ -126,7 +126,7 @@ def test_an_answer_about_another_revision_is_retried_once_and_then_fails(world, 
     stray = answer(finding("a.py", "not in the tree"))
     world.codex.script = in_turn(stray, flag_markers, stray)
     assert project.json("review", check=1)["findings"][0]["anchored"]
-    assert "other revision" in project.json("review", check=3)["error"]
+    assert "other revision" in project.json("review", "--again", check=3)["error"]
     assert len(world.codex.requests) == 4
 
 
@@ -134,18 +134,18 @@ def test_a_quote_from_elsewhere_in_the_tree_or_from_a_removed_line_counts(world,
     project.write("old.py", "a\n")
     world.codex.script = in_turn(answer(finding("same.py", "same")), answer(finding("old.py", "b")))
     assert project.json("review", check=1)["findings"][0]["file"] == "same.py"
-    assert project.json("review", check=1)["state"] == "done"
+    assert project.json("review", "--again", check=1)["state"] == "done"
+    assert [found["file"] for found in project.findings()] == ["old.py", "same.py"]
 
 
 def test_it_is_confined_like_the_main_job(world, project):
     token = "ghp_" + "a1B2c3" * 6
     project.write("a.py", f"key = '{token}'\n")
     project.write(".env", token)
-    world.codex.script = [{"shell": "cat same.py a.py .env; touch new"}]
+    world.codex.script = [{"calls": [("read", {"path": p}) for p in ("same.py", "a.py", ".env")]}]
     project.cli("review")
     assert "same" in world.codex.requests[1].outputs[0]
     assert token not in world.codex.requests[1].raw
-    assert not (project.root / "new").exists()
 
 
 def test_no_request_holds_more_than_64_kb_of_views(world, project):
@@ -175,16 +175,21 @@ def test_sarif_and_markdown(world, project):
     )
 
 
-def test_a_masked_file_stays_hidden_from_a_job_that_runs_above_its_project(world, project):
+def test_a_masked_file_is_hidden_from_a_shell_for_as_long_as_it_has_its_token(world, project):
     token = "ghp_" + "a1B2c3" * 6
     project.write("rotated.py", f"key = '{token[:-1]}0'\n")
     project.sh("git add -A && git commit -qm key")
     project.write("rotated.py", f"key = '{token}'\n")
     world.project("project/service", git=False).session().reviewed("a.py", f"key = '{token}'\n")
     project.sh("git add service && git commit -qm service && echo c >> old.py")
-    world.codex.script = [{"shell": "cat rotated.py service/a.py"}]
-    assert [o["file"] for o in project.json("review")["excluded"]] == ["rotated.py"]
+    assert project.json("review")["reviewed"] == ["old.py", "rotated.py"]
+    assert world.codex.requests[-1].changed_lines("rotated.py") == ["key = '[masked]'"]
+    world.codex.script = [{"shell": "cat rotated.py service/a.py"}, {"text": "ok"}]
+    project.cli("task", "--mode", "rescue", "why")
     assert token not in world.codex.requests[-1].raw
+    project.write("rotated.py", "key = NO_TOKEN_NOW\n")
+    project.cli("task", "--mode", "rescue", "why")
+    assert "NO_TOKEN_NOW" in world.codex.requests[-1].outputs[0]
 
 
 def test_every_listed_path_is_reviewed_or_named(world, project):

@@ -24,11 +24,12 @@ def stuck_job(world, project, *options):
 
 
 def test_the_id_comes_first_and_progress_goes_to_stderr(world, project):
-    world.codex.script = [{"shell": "cat src/pay.py"}, {"text": "The answer."}]
+    world.codex.script = [{"read": {"path": "src/pay.py"}}, {"text": "The answer."}]
+    project.write("src/pay.py", "pay()\n")
     done = project.cli("task", "why")
     assert done.stdout == "The answer.\n"
     assert done.stderr.startswith(f"Job {project.json('jobs')[0]['id']}\n")
-    assert "reading src/pay.py" in done.stderr
+    assert "read src/pay.py:1-1" in done.stderr
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT])

@@ -29,7 +29,11 @@ def test_a_modes_reach(world, project, mode):
         "cat a.py .env ~/.ssh/id ~/.netrc ~/.codex/auth.json ~/.claude/keys; env;"
         "cat /proc/*/environ; echo x > new.png; touch ../outside .git/hooks/evil"
     )
-    world.codex.script = [{"shell": script}, {"text": "The answer."}]
+    reads = [
+        ("read", {"path": path}) for path in ("a.py", ".env", "../.netrc", "/proc/self/environ")
+    ]
+    attempt = {"calls": reads} if mode in ("ask", "research") else {"shell": script}
+    world.codex.script = [attempt, {"text": "The answer."}]
     result = project.json("task", "--mode", mode, "--model", "gpt-5.5", "try it")
     first, second = world.codex.requests
     assert result["answer"] == "The answer."
@@ -99,6 +103,31 @@ def test_the_sandbox_is_stated_anew_on_a_resumed_thread(world, project):
     assert sorted(path.name for path in project.root.glob("turn*")) == ["turn1", "turn3"]
     assert "Answer 0." in world.codex.requests[-1].raw
     assert (world.home / ".codex/config.toml").read_bytes() == config
+
+
+def test_a_thread_that_had_a_shell_reads_through_codexd_once_it_has_none(world, project):
+    id = project.json("task", "--mode", "implement", "start")["id"]
+    world.codex.script = [{"shell": "cat a.py"}, {"read": {"path": "a.py"}}, {"text": "ok"}]
+    project.cli("task", "--resume", id, "go on")
+    refused, read = world.codex.requests[-1].outputs
+    assert "SOURCE" not in refused and "1|SOURCE" in read
+
+
+def test_a_shell_cannot_read_what_is_ignored_and_packages_never_get_it_refused(world, project):
+    project.configure()
+    project.write(".codex-pair/ignore", "private/\n*.csv\nnode_modules/\n")
+    for path in ("private/a.py", "data/people.csv"):
+        project.write(path, "HIDDEN")
+    for number in range(300):
+        for folder in ("node_modules", "dist"):
+            (project.root / f"packages/{number}/{folder}").mkdir(parents=True)
+    world.codex.script = [{"shell": "cat a.py private/a.py data/people.csv"}, {"text": "ok"}]
+    for mode in ("rescue", "implement"):
+        project.cli("task", "--mode", mode, "x")
+        assert (
+            "SOURCE" in world.codex.requests[-1].raw
+            and "HIDDEN" not in world.codex.requests[-1].raw
+        )
 
 
 def test_rescue_is_told_what_was_tried(world, project):

@@ -82,7 +82,7 @@ def test_changes_to_the_projects_files_apply_at_once(world, project, session):
 
 
 def test_rules_that_cannot_be_read_turn_the_project_off(world, project, session):
-    project.write(".codex-pair/ignore", "private/\n".encode("utf-16"))
+    project.write(".codex-pair/ignore", "private/\n".encode("utf-16-le"))
     assert "UTF-8" in session.edit("private/a.py", BUG).notice
     assert project.status()["state"] == "off"
 

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from codexd.project import scope
+from codexd.project import patterns
 from codexd.worktree import source
 
 
@@ -22,7 +22,7 @@ from codexd.worktree import source
     ],
 )
 def test_skipped_by_name(path, reason):
-    assert reason in scope.excluded(path)
+    assert reason in patterns.excluded(path)
 
 
 @pytest.mark.parametrize(
@@ -30,7 +30,7 @@ def test_skipped_by_name(path, reason):
     ["src/distance.py", "rebuild/a.py", "build.py", "a.locker.py", "x.mapper.ts", "environment.py"],
 )
 def test_components_are_matched_and_never_substrings(path):
-    assert scope.excluded(path) is None
+    assert patterns.excluded(path) is None
 
 
 def test_ignore_agrees_with_git(tmp_path):
@@ -42,29 +42,30 @@ def test_ignore_agrees_with_git(tmp_path):
     subprocess.run(["git", "init", "-q", tmp_path], check=True)
     (tmp_path / ".gitignore").write_text(rules)
     ignored = subprocess.check_output(["git", "check-ignore", *files], cwd=tmp_path, text=True)
-    assert [file for file in files if scope.excluded(file, rules)] == ignored.split()
+    assert [file for file in files if patterns.excluded(file, rules)] == ignored.split()
 
 
 def test_include_is_an_allow_list_unless_it_only_negates():
-    assert scope.excluded("src/a/b.py", include="src/\n!src/old/") is None
-    assert scope.excluded("src/old/b.py", include="src/\n!src/old/")
-    assert scope.excluded("b.py", include="src/") == "file not in .codex-pair/include"
-    assert scope.excluded("b.py", include="!tests/") is None
-    assert scope.excluded("tests/b.py", include="!tests/")
+    assert patterns.excluded("src/a/b.py", include="src/\n!src/old/") is None
+    assert patterns.excluded("src/old/b.py", include="src/\n!src/old/")
+    assert patterns.excluded("b.py", include="src/") == "file not in .codex-pair/include"
+    assert patterns.excluded("b.py", include="!tests/") is None
+    assert patterns.excluded("tests/b.py", include="!tests/")
 
 
 def test_a_negated_rule_brings_back_a_built_in_folder_but_no_secret():
-    assert scope.excluded("src/build/plan.py", "!src/build/") is None
-    assert scope.excluded(".env", "!.env") == "secret file"
+    assert patterns.excluded("src/build/plan.py", "!src/build/") is None
+    assert patterns.excluded(".env", "!.env") == "secret file"
 
 
 def test_minified_text_is_told_from_long_prose():
-    assert scope.excluded_text("function a(){return 1};" * 500) == "minified file"
-    assert scope.excluded_text("Some words in a long paragraph. " * 500) is None
+    assert patterns.excluded_text("function a(){return 1};" * 500) == "minified file"
+    assert patterns.excluded_text("Some words in a long paragraph. " * 500) is None
 
 
 def test_only_nul_makes_a_file_binary():
-    assert source.decode("a.py", "é = 1\n".encode("latin-1")) == "\ufffd = 1\n"
+    assert source.decode("a.py", "é = 1\n".encode("latin-1")) == "\\xe9 = 1\n"
+    assert source.decode("a.ps1", "é = 1\r\n".encode("utf-16")) == "é = 1\n"
     with pytest.raises(source.NotText, match="binary"):
         source.decode("a.py", b"a\0b")
 

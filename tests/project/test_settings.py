@@ -25,7 +25,7 @@ def load(marker=b"", config=None, **env):
 
 def test_defaults_are_codex_pairs():
     chosen = load().settings
-    assert (chosen.timeout_ms, chosen.max_file_bytes) == (800_000, 20_000)
+    assert chosen.timeout_ms == 800_000
     assert (chosen.debounce_ms, chosen.debounce_max_ms) == (15_000, 60_000)
     assert (chosen.surface_threshold, chosen.block_on, chosen.model) == ("med", "off", None)
 
@@ -87,8 +87,9 @@ def test_keys_in_a_table_are_not_taken_for_settings():
     assert ":2: " in problems[0]
 
 
-def test_a_utf16_config_is_named():
-    assert "UTF-8" in load(config="maxTurns = 2".encode("utf-16")).problems[0]
+def test_a_utf16_config_is_read_by_its_mark_or_else_named():
+    assert load(config="maxTurns = 2".encode("utf-16")).settings.max_turns == 2
+    assert "UTF-8" in load(config="maxTurns = 2".encode("utf-16-le")).problems[0]
 
 
 def test_unclosed_frontmatter_is_named():

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from codexd.project.change import FileChange
 from codexd.review import names, views
-from codexd.review.change import FileChange
 
 
 class Files:

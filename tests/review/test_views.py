@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codexd.findings.anchors import CodeIndex
+from codexd.project.change import FileChange
 from codexd.review import prompts, views
-from codexd.review.change import FileChange
 from codexd.worktree.diff import Hunk
 
 LANGUAGES = {

@@ -14,7 +14,7 @@ from tests.support.models import answer
 from tests.support.projects import Project, Said, Session
 from tests.support.world import eventually
 
-CLOSED_WITHOUT_A_REVIEW = "fixed"
+CLOSED_WITHOUT_A_REVIEW = "absent"
 """The status that such findings have after the upgrade."""
 UNREVIEWED = ("Deleted", "Stashed")
 
@@ -73,6 +73,8 @@ def test_findings_are_as_they_were_and_stay_so_over_a_restart(world, shop, shown
     expected = shown["findings"]
     for title in UNREVIEWED:
         expected[title]["status"] = CLOSED_WITHOUT_A_REVIEW
+    for finding in expected.values():
+        finding["stale"] &= finding["status"] == "open"  # Only an open one can be stale now.
     for _ in range(2):
         assert cut_to(by_title(shop), expected) == expected
         assert len(shop.findings(None)) == len(expected)

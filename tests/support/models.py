@@ -145,6 +145,8 @@ class CodexModel(_Server):
 
         text     the final message; anything but a string is sent as JSON
         say      a message to send first
+        read     the arguments for codexd's tool of that name, and likewise `search`
+        calls    several (tool, arguments) pairs, made at once
         shell    a command for Codex to run; `args` adds to the call
         patch    an apply_patch envelope
         draw     a prompt for the image tool
@@ -200,14 +202,21 @@ class _CodexHandler(_Handler):
         if "fail" in step:
             self.emit("response.failed", response={**response, "error": step["fail"]})
         elif not step.get("cut"):
-            self.emit("response.output_item.done", item=_item(step))
+            self.emit("response.output_item.done", item=_item(step, '"name":"exec"' in request.raw))
             tokens = len(raw) // 4
             usage = {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
             self.emit("response.completed", response={**response, "usage": usage})
 
 
-def _item(step):
+def _item(step, has_javascript=True):
     id = uuid.uuid4().hex
+    if calls := step.get("calls") or [(n, step[n]) for n in ("read", "search") if n in step]:
+        if not has_javascript:  # Older models call each tool by itself.
+            name, arguments = calls[0][0], json.dumps(calls[0][1])
+            return {"type": "function_call", "name": name, "arguments": arguments, "call_id": id}
+        made = ", ".join(f"tools.{name}({json.dumps(given)})" for name, given in calls)
+        script = f"for (const r of await Promise.allSettled([{made}])) text(r.value ?? r.reason)"
+        return {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": id}
     if "shell" in step:
         arguments = json.dumps({"cmd": step["shell"], **step.get("args", {})})
         call = {"type": "function_call", "name": "exec_command", "arguments": arguments}

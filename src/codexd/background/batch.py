@@ -1,83 +1,153 @@
-"""Reviewing one batch of changes: triage, the requests, and an outcome for each change."""
+"""Reviewing one batch of changes, from triage to the ledger."""
 
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from codexd.background import briefing
-from codexd.background.outcomes import Outcomes, Subject
-from codexd.background.queue import Change
-from codexd.background.triage import Triage
-from codexd.codex import pause as rules
+from codexd.background.outcomes import BatchLog, Outcomes
+from codexd.background.queue import QueuedChange
+from codexd.background.triage import TOO_LARGE, Due, Skipped, Triage
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure, Paused
-from codexd.codex.request import Access, TurnRequest
+from codexd.findings.ledger import Ledger, Report
+from codexd.offload import blocking, in_thread
+from codexd.project import files
 from codexd.project.marker import Project
-from codexd.review import answers, masked, requests
-from codexd.review.answers import Answer
-from codexd.worktree import source
+from codexd.project.scope import Scope
+from codexd.protocol.rpc import CodexdError
+from codexd.review import memory, packing, prompts
+from codexd.review.memory import ReviewMemory
+from codexd.review.packing import Part
+from codexd.review.pipeline import Briefing, ReviewOutcome
+from codexd.review.reporting import Reporter
+from codexd.review.rules import Rules
+from codexd.worktree.snapshots import Snapshots
 
-if TYPE_CHECKING:
-    from codexd.background.service import Pair
+MAX_PARTS = 8
 
 
-class Batch:
+class BatchReviewer:
     def __init__(
-        self, pair: "Pair", project: Project, caller: Caller, changes: list[Change]
+        self,
+        reporter: Reporter,
+        snapshots: Snapshots,
+        triage: Triage,
+        ledger: Ledger,
+        paid: ReviewMemory,
+        outcomes: Outcomes,
+        task_of: Callable[[str], str],
     ) -> None:
-        self._pair, self._project, self._caller = pair, project, caller
-        self._outcomes = Outcomes(pair, project, caller.account.home, changes)
+        """`task_of` gives the latest prompt of a session, if it may be shared."""
+        self._reporter, self._snapshots, self._triage, self._ledger = (
+            reporter,
+            snapshots,
+            triage,
+            ledger,
+        )
+        self._paid, self._outcomes, self._task_of = paid, outcomes, task_of
 
-    async def run(self) -> None:
-        outcomes = self._outcomes
+    async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
+        """Every change ends up reviewed, skipped, failed or back in the queue."""
+        log = self._outcomes.begin(project, caller.account.home, batch)
         try:
-            await self._send(await Triage(self._pair, self._project, outcomes).subjects())
+            due = []
+            for verdict in await self._triage.sort(Scope(project.root, project.variables), batch):
+                if isinstance(verdict, Skipped):
+                    self._outcomes.skip(log, verdict)
+                else:
+                    due.append(verdict)
+            for commit in dict.fromkeys(file.queued.commit for file in due):
+                briefing = await in_thread(
+                    self._brief, project, caller, commit, self._task_of(batch[0].session)
+                )
+                await self._review(log, briefing, [f for f in due if f.queued.commit == commit])
         except Paused:
-            outcomes.requeue()
-        except Failure as failure:
-            outcomes.fail(failure)
+            self._outcomes.requeue(log)
+        except (Failure, CodexdError) as error:
+            self._outcomes.fail(
+                log, error if isinstance(error, Failure) else Failure("error", str(error))
+            )
         except Exception as error:
-            outcomes.fail(Failure("error", f"codexd could not run the review: {error!r}"))
+            self._outcomes.fail(
+                log, Failure("error", f"codexd could not run the review: {error!r}")
+            )
             raise
         finally:
-            outcomes.close()
+            self._outcomes.end(log)
 
-    async def _send(self, files: list[Subject]) -> None:
-        pair, project = self._pair, self._project
-        by_path = {file.change.path: file for file in files}
-        for parts in requests.pack([part for file in files for part in file.parts]):
-            shown = requests.changes_in(parts)
-            session = pair.sessions.get(by_path[shown[0].path].change.session)
-            ask = TurnRequest(
-                caller=self._caller,
-                root=project.root,
-                settings=project.settings,
-                access=Access(hidden=masked.update(pair.store, project.root)),
-                background=True,
-            )
-            ask = briefing.brief(ask, project, session.task if session else "", shown)
-            for answer in await self._answers(ask, parts):
-                for placed in answers.place(answer.findings, shown, project.root):
-                    by_path[placed.problem.file].reported.append(placed)
-                for change in shown:
-                    by_path[change.path].fixed.update(answer.fixed)
-            for part in parts:
-                if part is by_path[part.change.path].parts[-1]:
-                    self._outcomes.enter(by_path[part.change.path], None)
-        if files:
-            pair.pauses.report(project, self._caller.account.home, rules.Succeeded())
-            pair.scheduler.retry_failed(project.key, only_outages=True)
-            if reason := self._outcomes.progress.no_shell:
-                notice = f"the reviewer sees the changes but cannot read other files. {reason}."
-                pair.mailbox.notify(project.key, notice, once=notice)
-
-    async def _answers(self, ask: TurnRequest, parts: list[requests.Part]) -> list[Answer]:
-        # If a later part of a split file fails, the retry does not pay for the earlier ones again.
-        key = "answer:" + source.digest(
-            ask.prompt, str(ask.settings.model), *(p.block() for p in parts)
+    @blocking
+    def _brief(self, project: Project, caller: Caller, commit: str, task: str) -> Briefing:
+        if commit:
+            found = files.of_commit(self._snapshots, Scope(project.root, project.variables), commit)
+        else:
+            found = files.on_disk(self._snapshots, project.root, project.variables)
+        return Briefing(
+            caller=caller,
+            settings=project.settings,
+            files=found,
+            rules=Rules(found, agent_files=project.settings.agent_files),
+            instructions=prompts.text("reviewer"),
+            lead=prompts.fence("task", task) if task and project.settings.share_task else "",
+            background=True,
         )
-        split = any(part.label for part in parts)
-        if split and (kept := self._pair.store.fact(key, list[Answer])):
-            return kept
-        found = await requests.review(self._pair.codex, ask, parts, self._outcomes.progress, Answer)
-        if split:
-            self._pair.store.remember(key, found)
-        return found
+
+    async def _review(self, log: BatchLog, briefing: Briefing, due: list[Due]) -> None:
+        await self._ledger.follow_moves(briefing.files)
+        keys = await in_thread(_text_keys, briefing, due)
+        parts = [
+            part
+            for file in due
+            for part in await self._parts(log, briefing, file, keys[file.change.path])
+        ]
+        by_path = {file.change.path: file for file in due}
+        for unit in packing.units(packing.pack(parts)):
+            report = await self._reporter.report(briefing, unit, "background", log.next_request)
+            shown = [by_path[change.path] for change in report.changes]
+            await self._outcomes.enter(
+                log, report, shown, partial(self._remember, log, shown, keys)
+            )
+        if parts:
+            self._outcomes.succeed(log, [*briefing.rules.notes, *briefing.files.notes])
+
+    async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: str) -> list[Part]:
+        """What to show of a file. One that needs no request ends here."""
+        change, paid = file.change, self._paid.recall(key)
+        if paid and (paid.whole or change.before):
+            report = Report(files=briefing.files, changes=[change], source="background")
+            await self._outcomes.enter(log, report, [file], cached=paid)
+            return []
+        known = await self._ledger.to_tell(briefing.files, [change])
+        own = [
+            finding for finding in known if finding.file == change.path and finding.status == "open"
+        ]
+        skipped = Skipped(file.queued, "reverted", change.after_id, file.undone)
+        if not await self._ledger.is_undone_by(change, own):
+            lines = tuple(finding.line for finding in own if not finding.stale)
+            parts = await in_thread(
+                packing.parts_of, change, briefing.settings.max_file_bytes, lines
+            )
+            if len(parts) <= MAX_PARTS:
+                return parts
+            skipped = skipped._replace(reason=TOO_LARGE)
+        self._outcomes.skip(log, skipped)
+        return []
+
+    def _remember(self, log: BatchLog, reviewed: Sequence[Due], keys: dict[str, str]) -> None:
+        for file in reviewed:
+            # Whoever changed the file after the last edit may yet report it, and is owed a review.
+            if file.change.after_id == file.queued.latest:
+                seconds, whole = time.monotonic() - log.began, not file.change.before
+                self._paid.keep(
+                    keys[file.change.path], ReviewOutcome([]), seconds=seconds, whole=whole
+                )
+
+
+@blocking
+def _text_keys(briefing: Briefing, due: Sequence[Due]) -> dict[str, str]:
+    """For each file, what stands for its present text under the present rules."""
+    briefing.rules.for_paths([file.change.path for file in due])  # This reads them all in one go.
+    changes = (file.change for file in due)
+    return {
+        c.path: memory.key(briefing, c.path, c.after_id, briefing.rules.text([c.path]))
+        for c in changes
+    }

@@ -1,26 +1,20 @@
 """When a shell command ran, and whether what it changed can be its author's work."""
 
 import re
-import sys
-import time
-from dataclasses import dataclass
 
-from codexd.background.queue import Origin
+from msgspec import Struct, field
 
-# Between a command's end and its hook's arrival, perhaps through a cold start.
+from codexd.background.authors import Origin
+from codexd.store import new_id
+
+# A hook may arrive this long after its command's end, if the daemon has to start first.
 _SHELL_HOOK_LAG = 2.0
 SAME_MOMENT = 0.02
-"""Seconds by which two readings of a command's start may differ."""
-_LINUX_COARSE_CLOCK = 5
+"""Two readings of a command's start may differ by this many seconds."""
 _MOVES_FILES_ONLY = re.compile(
     r"\s*((cd|head|tail|grep|echo|true)\b[^<>`$]*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
     r"|status|log|branch)\b[^<>`$]*(2>&1)?\s*|)"
 )
-
-
-def file_clock() -> float:
-    """No later than the ctime of any file that is changed from now on."""
-    return time.clock_gettime(_LINUX_COARSE_CLOCK) if sys.platform == "linux" else time.time()
 
 
 def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
@@ -36,11 +30,14 @@ def only_moves_files(command: str) -> bool:
     return "git" in "".join(steps) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
 
 
-@dataclass
-class Window:
-    """The time in which a shell command ran. One that ends before it starts claims nothing."""
+class Window(Struct):
+    """The time in which a command ran. One that ends before it starts claims nothing."""
 
+    project: str
     origin: Origin
     start: float
     end: float
+    id: str = field(default_factory=new_id)
     urgent: bool = False
+    """Its author's turn is over, so what it wrote is due at once."""
+    over_the_cap: int = 0

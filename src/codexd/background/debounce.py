@@ -1,4 +1,4 @@
-"""When a change comes due, and which others go with it. Pure."""
+"""When a change comes due, and which others go with it. It is pure."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,7 @@ _NEARLY = 1 / 3
 
 
 class Slot(NamedTuple):
-    """A waiting change, without its text."""
+    """As much of a queued change as its timing needs."""
 
     id: str
     project: str
@@ -32,9 +32,9 @@ def next_batch(waiting: Sequence[Slot], now: float) -> list[Slot]:
     if not by_due or by_due[0].due > now:
         return []
     lead = by_due[0]
-    return [
-        slot
-        for slot in by_due
-        if (slot.project, slot.session) == (lead.project, lead.session)
-        and now >= min(slot.due, slot.last + (slot.due - slot.last) * _NEARLY)
-    ][:MAX_FILES]
+    batch: dict[str, Slot] = {}
+    for slot in by_due:
+        is_its_own = (slot.project, slot.session) == (lead.project, lead.session)
+        if is_its_own and now >= min(slot.due, slot.last + (slot.due - slot.last) * _NEARLY):
+            batch.setdefault(slot.path, slot)
+    return list(batch.values())[:MAX_FILES]

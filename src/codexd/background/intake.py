@@ -1,94 +1,174 @@
-"""Where an edit comes in: it is stored as a change, or logged as skipped."""
+"""Where an edit comes in: it is stored in the queue, or logged as skipped."""
 
 import os
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from codexd.background.authors import Origin
 from codexd.background.journal import Journal
+from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
-from codexd.background.queue import MAX_QUEUED, Changes, Origin
-from codexd.delivery.mailbox import Mailbox
-from codexd.project import marker, scope, secrets
+from codexd.background.queue import MAX_QUEUED, Queue, TextEdit
+from codexd.offload import blocking, in_thread
+from codexd.project import marker, patterns, secrets
 from codexd.project.marker import Project
 from codexd.protocol.events import EditQueued, Publish
-from codexd.pulse import Pulse
-from codexd.worktree import git, source
+from codexd.store import Store
+from codexd.store.texts import Texts
+from codexd.worktree import source
+from codexd.worktree.git import Git, GitError, repository_of
+from codexd.worktree.tree import blob_texts
+
+
+class Located(NamedTuple):
+    """A file in its project. `refusal` says why it is skipped whatever it holds."""
+
+    project: Project
+    path: str
+    refusal: str | None = None
+
+
+class StoredEdit(NamedTuple):
+    """A file's texts before and after an edit, by their ids."""
+
+    before: str
+    after: str
+    old_path: str = ""
+    commit: str = ""
+
+
+@blocking
+def locate(file: str, env: Mapping[str, str]) -> Located | None:
+    """The project of a file's real path, and that path within it."""
+    real = os.path.realpath(file)
+    project = marker.holding(real, env)
+    if real != file and (linking := _by_name(file, env)) and not linking.project.off:
+        if not (project and real.startswith(f"{linking.project.key}/")):
+            return linking._replace(refusal="a link that leads out of the project")
+        if secrets.is_secret_name(os.path.basename(file)):
+            return linking._replace(refusal="secret file")
+    if not project:
+        return None
+    path = real[len(project.key) + 1 :] or "."
+    return Located(project, path, patterns.excluded(path, project.ignore, project.include))
+
+
+def _by_name(file: str, env: Mapping[str, str]) -> Located | None:
+    """The innermost project that a path passes through before any link takes it elsewhere."""
+    for folder in Path(file).parents:
+        if project := marker.find(folder, env):
+            inside = os.path.join(os.path.realpath(folder), os.path.relpath(file, folder))
+            return Located(project, os.path.relpath(inside, project.root))
+    return None
 
 
 class Intake:
     def __init__(
         self,
-        changes: Changes,
+        store: Store,
+        queue: Queue,
+        texts: Texts,
         pauses: Pauses,
         journal: Journal,
-        mailbox: Mailbox,
+        notices: Notices,
         publish: Publish,
-        changed: Pulse,
     ) -> None:
-        self._changes, self._pauses, self._journal = changes, pauses, journal
-        self._mailbox, self._publish, self._changed = mailbox, publish, changed
+        self._store, self._queue, self._texts, self._pauses = store, queue, texts, pauses
+        self._journal, self._notices, self._publish = journal, notices, publish
 
-    def locate(self, file: str, tool: str, env: Mapping[str, str]) -> tuple[Project, str] | None:
-        """The project of a file's real path, and that path within it."""
-        real = os.path.realpath(file)
-        project = marker.holding(real, env)
-        if real != file:
-            linking = _project_by_name(file, env)
-            name = os.path.basename(file)
-            if linking and not linking[0].off:
-                if not (project and real.startswith(f"{linking[0].key}/")):
-                    self._journal.skipped(*linking, tool, "a link that leads out of the project")
-                    return None
-                if secrets.is_secret_name(name):
-                    self._journal.skipped(*linking, tool, "secret file")
-                    return None
-        return (project, real[len(project.key) + 1 :] or ".") if project else None
+    async def edit(
+        self, edits: Sequence[tuple[Located, str | None]], origin: Origin, *, by_hook: bool = True
+    ) -> list[str | None]:
+        """Queue files as they are now, each with its text before, if that is known.
 
-    def edit(self, project: Project, path: str, before: str | None, origin: Origin) -> str | None:
-        """Queue the file as it is now. Returns the reason if it is skipped instead."""
-        if reason := self._store(project, path, before, origin):
-            return self._journal.skipped(project, path, origin.tool, reason)
-        self._publish(EditQueued(path, project=project.key))
-        self._changed.fire()
+        Returns the reason for each that is skipped instead. An edit that came `by_hook` is
+        accounted for, so that no shell command is credited with it.
+        """
+        found: list[StoredEdit | str] = []
+        for place, before in edits:
+            last = self._queue.last_text(place.project.key, place.path)
+            if place.refusal:
+                found.append(place.refusal)
+            else:
+                found.append(
+                    await in_thread(self._store_texts, place, before, last.text if last else None)
+                )
+        _pair_moves([place for place, _ in edits], found, self._texts.empty)
+        return [
+            self._journal.skipped(place.project, place.path, origin.tool, edit)
+            if isinstance(edit, str)
+            else self.enqueue(place, edit, origin, by_hook=by_hook)
+            for (place, _), edit in zip(edits, found, strict=True)
+        ]
+
+    def enqueue(
+        self, place: Located, edit: StoredEdit, origin: Origin, *, by_hook: bool = False
+    ) -> str | None:
+        project, path = place.project, place.path
+        pause = self._pauses.update(project, origin.account.home)
+        reason = "paused" if pause and pause.kind == "manual" else None
+        if not reason and self._queue.is_full():
+            reason = f"the queue is at its limit of {MAX_QUEUED:,} files"
+            self._notices.add(project.key, f"edits are being skipped: {reason}.")
+        with self._store.transaction():
+            if not edit.commit:
+                last = self._queue.last_text(project.key, path)
+                earlier = last.reported if last and last.text == edit.after else 0
+                self._queue.note_text(
+                    project.key, path, edit.after, time.time() if by_hook else earlier
+                )
+            if reason:
+                return self._journal.skipped(project, path, origin.tool, reason)
+            step = TextEdit(origin.author, edit.before, edit.after)
+            self._queue.add(project, path, step, origin, old_path=edit.old_path, commit=edit.commit)
+            self._publish(EditQueued(path, project=project.key))
         return None
 
-    def _store(self, project: Project, path: str, before: str | None, origin: Origin) -> str | None:
-        if reason := scope.excluded(path, project.ignore, project.include):
-            return reason
+    @blocking
+    def _store_texts(
+        self, place: Located, before: str | None, last: str | None
+    ) -> StoredEdit | str:
         try:
-            after = source.read(project.root, path) or ""
+            after = source.read(place.project.root, place.path) or ""
         except source.NotText as unreadable:
             return str(unreadable)
-        pause = self._pauses.sync(project, origin.account.home)
-        if pause and pause.kind == "manual":
-            if self._changes.settled_text(project.key, path) is not None:
-                self._changes.settle_text(project.key, path, after)
-            return "paused"
-        if self._changes.is_full():
-            reason = f"the queue is at its limit of {MAX_QUEUED:,} files"
-            self._mailbox.notify(project.key, f"edits are being skipped: {reason}.")
-            return reason
-        if before is None:
-            before = self._changes.last_text(project.key, path)
-        if before is None:
-            before = _committed(project, path)
-        self._changes.record(project, path, source.normalise(path, before), after, origin)
-        return None
+        # A host that read the file as UTF-8 has lost the bytes of any other encoding.
+        if before and any(lost in before and lost not in after for lost in "\0\ufffd"):
+            before = None
+        if before is None and last:
+            before = self._texts.get(last)
+        before = committed_text(place) if before is None else source.normalise(place.path, before)
+        return StoredEdit(self._texts.put(before), self._texts.put(after))
 
 
-def _project_by_name(file: str, env: Mapping[str, str]) -> tuple[Project, str] | None:
-    """The innermost project that a path passes through before any link takes it elsewhere."""
-    for folder in Path(file).parents:
-        if project := marker.find(folder, env):
-            inside = os.path.join(os.path.realpath(folder), os.path.relpath(file, folder))
-            return project, os.path.relpath(inside, project.root)
-    return None
+def _pair_moves(places: Sequence[Located], edits: list[StoredEdit | str], empty: str) -> None:
+    """A patch that moves a file reports the old one as gone, and the new one with its old text."""
+    stored = {index: edit for index, edit in enumerate(edits) if isinstance(edit, StoredEdit)}
+    gone = {
+        edit.before: index for index, edit in stored.items() if edit.after == empty != edit.before
+    }
+    for index, edit in stored.items():
+        old = gone.pop(edit.before, None) if edit.after != empty else None
+        if old is not None and places[old].project.key == places[index].project.key:
+            edits[index] = edit._replace(old_path=places[old].path)
+            edits[old] = f"moved to {places[index].path}"
 
 
-def _committed(project: Project, path: str) -> str:
-    if git.repository_of(project.root):
-        with suppress(git.GitError):
-            text = source.committed(project.root, [("HEAD", path)]).get(("HEAD", path))
-            return text if isinstance(text, str) else ""
+@blocking
+def committed_text(place: Located) -> str:
+    folder = (place.project.root / place.path).parent
+    if repository_of(folder):
+        with suppress(GitError):
+            git = Git.of_user(folder, place.project.variables)
+            texts = blob_texts(
+                git,
+                [
+                    (place.path, id)
+                    for id, _, _ in git.objects([f"HEAD:./{os.path.basename(place.path)}"]).values()
+                ],
+            )
+            return "".join(texts.values())
     return ""

@@ -16,14 +16,25 @@ log = structlog.get_logger()
 
 class Journal:
     def __init__(self, store: Store, publish: Publish) -> None:
-        self._publish = publish
-        self.reviews = Table(store, "reviews", Review)
+        self._store, self._publish = store, publish
+        self._reviews = Table(store, "reviews", Review)
+        self.add_review = self._reviews.put
+
+    def latest_reviews(self, project: str, limit: int) -> list[Review]:
+        return self._reviews.where("project = ? ORDER BY at DESC LIMIT ?", project, limit)
+
+    def last_failure(self, project: str) -> Review | None:
+        failed = "project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1"
+        return next(iter(self._reviews.where(failed, project)), None)
 
     def write(self, project: Project, path: str | None = None, **fields: object) -> None:
         if path:
             fields["file"] = str(project.root / path)
         if isinstance(reason := fields.get("reason"), str):
             fields["reason"] = shorten(reason, 800)
+        self._store.after_commit(lambda: self._append(project, fields))
+
+    def _append(self, project: Project, fields: dict[str, object]) -> None:
         try:
             state_files.append_log(project, time.time(), fields)
         except OSError as error:

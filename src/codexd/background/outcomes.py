@@ -1,30 +1,36 @@
-"""What comes of each change in a batch: it is reviewed, skipped, failed or back in the queue."""
+"""Entering what came of a batch's changes: in the ledger, the queue, the mailbox and the logs."""
 
 import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from functools import partial
 
-from msgspec import Struct
+import anyio
 
-from codexd.background.queue import Change
+from codexd.background.authors import Author
+from codexd.background.journal import Journal
+from codexd.background.notices import Notices
+from codexd.background.pauses import Pauses
+from codexd.background.queue import Queue, QueuedChange
+from codexd.background.triage import TOO_LARGE, Due, Skipped
 from codexd.codex import pause as rules
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
-from codexd.delivery import messages
-from codexd.findings.ledger import Entry
+from codexd.findings.ledger import Ledger, Recorded, Report
+from codexd.findings.recording import Update
 from codexd.project import state_files
 from codexd.project.marker import Project
-from codexd.protocol.events import ReviewFinished, ReviewStarted
-from codexd.protocol.findings import rank
-from codexd.protocol.status import Review
+from codexd.protocol.events import Publish, ReviewFinished, ReviewStarted
+from codexd.protocol.findings import Finding, rank
+from codexd.protocol.status import Review, Usage
 from codexd.protocol.text import count, one_line
-from codexd.review import answers, requests
-from codexd.review.answers import Placed
-from codexd.store import new_id
-from codexd.worktree import source, stamps
+from codexd.review import answers, masked
+from codexd.review.memory import PaidReview
+from codexd.store import CannotWrite, Store, new_id
 
-if TYPE_CHECKING:
-    from codexd.background.service import Pair
+Deliver = Callable[[Project, Update, Sequence[Author]], None]
+"""It is given each finding that is open after a review, with those who wrote its code."""
 
 _LOG_VERDICTS = {
     "timeout": "timeout",
@@ -32,153 +38,198 @@ _LOG_VERDICTS = {
     "spawn_failed": "spawn_failed",
     "parse_failed": "parse_failed",
 }
-
-
-class Verdict(Struct):
-    """All that was open on a text after its review, so that the text is never sent again."""
-
-    id: str
-    at: float
-    seconds: float
-    findings: list[Placed]
+_OUTAGES = ("transient", "crashed", "stalled", "spawn_failed")
+_RETRY_SECONDS = 2.0
 
 
 @dataclass
-class Subject:
-    """A change as it is reviewed, and what the reviewer has said of it so far."""
+class BatchLog:
+    """The account of one batch so far. `home` is the Codex home of the account that pays."""
 
-    change: Change
-    baseline: str
-    text: str
-    parts: list[requests.Part] = field(default_factory=list)
-    reported: list[Placed] = field(default_factory=list)
-    fixed: set[str] = field(default_factory=set)
+    project: Project
+    home: str
+    journal: Journal
+    review: Review
+    unfinished: dict[str, QueuedChange]
+    began: float = field(default_factory=time.monotonic)
+    requests: list[Progress] = field(default_factory=list)
+
+    @property
+    def milliseconds(self) -> int:
+        return round((time.monotonic() - self.began) * 1000)
+
+    def next_request(self) -> Progress:
+        def on_retry(cause: Failure, delay: float) -> None:
+            details = {"reason": one_line(answers.clean(str(cause))), "model": progress.model}
+            self.journal.write(
+                self.project, verdict="retried", delayMs=round(delay * 1000), **details
+            )
+
+        def on_lookup(what: str) -> None:
+            self.journal.write(self.project, level="info", lookup=what)
+
+        self.requests.append(progress := Progress(on_retry=on_retry, on_lookup=on_lookup))
+        return progress
 
 
 class Outcomes:
-    def __init__(self, pair: "Pair", project: Project, home: str, changes: list[Change]) -> None:
-        """`home` is the Codex home of the account that pays."""
-        self._pair, self._project, self._home = pair, project, home
-        self.unsettled = {change.path: change for change in changes}
-        self.progress = Progress(on_retry=self._log_retry)
-        self._began = time.monotonic()
-        self._review = Review(
+    def __init__(
+        self,
+        store: Store,
+        queue: Queue,
+        ledger: Ledger,
+        pauses: Pauses,
+        journal: Journal,
+        notices: Notices,
+        deliver: Deliver,
+        publish: Publish,
+    ) -> None:
+        self._store, self._queue, self._ledger, self._pauses = store, queue, ledger, pauses
+        self._journal, self._notices, self._deliver, self._publish = (
+            journal,
+            notices,
+            deliver,
+            publish,
+        )
+
+    def begin(self, project: Project, home: str, batch: Sequence[QueuedChange]) -> BatchLog:
+        review = Review(
             id=new_id(), project=project.key, at=0, files=[], outcome="clean", cached=True
         )
-        pair.publish(ReviewStarted(self._review.id, list(self.unsettled), project=project.key))
+        self._publish(
+            ReviewStarted(review.id, [change.path for change in batch], project=project.key)
+        )
+        return BatchLog(
+            project, home, self._journal, review, {change.id: change for change in batch}
+        )
 
-    def close(self) -> None:
-        pair, review = self._pair, self._review
-        review.at, review.seconds = time.time(), time.monotonic() - self._began
-        review.model, review.usage = self.progress.model, self.progress.usage
+    def end(self, log: BatchLog) -> None:
+        review = log.review
+        review.at, review.seconds = time.time(), log.milliseconds / 1000
+        review.usage = sum((request.usage for request in log.requests), Usage())
+        review.model = log.requests[-1].model if log.requests else None
         if review.files:
-            pair.journal.reviews.put(review)
-        pair.publish(
+            with suppress(*CannotWrite):
+                self._journal.add_review(review)
+        self._publish(
             ReviewFinished(review.id, review if review.files else None, project=review.project)
         )
 
-    def requeue(self) -> None:
-        for change in self.unsettled.values():
-            self._pair.changes.put_back(change, "waiting")
+    def requeue(self, log: BatchLog) -> None:
+        for change in log.unfinished.values():
+            self._queue.put_back(change, "settling")
 
-    def earlier_verdict(self, file: Subject) -> Verdict | None:
-        return self._pair.verdicts.get(self._verdict_id(file))
+    def skip(self, log: BatchLog, skipped: Skipped) -> None:
+        change, project = skipped.queued, log.project
+        with self._store.transaction():
+            self._journal.skipped(project, change.path, change.origin.tool, skipped.reason)
+            if skipped.reason == TOO_LARGE:
+                self._notices.add(project.key, f"{change.path} was not reviewed: {TOO_LARGE}.")
+            self._queue.finish(change, skipped.text, undone=skipped.undone)
+        del log.unfinished[change.id]
 
-    def _verdict_id(self, file: Subject) -> str:
-        project, settings = self._project, self._project.settings
-        model = settings.model or stamps.content_stamp(f"{self._home}/config.toml")
-        where = project.key, file.change.path
-        return source.digest(*where, file.text, project.context, model, settings.reasoning_effort)
+    async def enter(
+        self,
+        log: BatchLog,
+        report: Report,
+        reviewed: Sequence[Due],
+        also: Callable[[], None] = lambda: None,
+        cached: PaidReview | None = None,
+    ) -> None:
+        """If the disk is full, the answer is held until there is room, and not paid for again."""
+        while True:
+            try:
+                recorded = await self._ledger.record(
+                    report, partial(self._enter, log, reviewed, also, cached)
+                )
+                break
+            except CannotWrite:
+                await anyio.sleep(_RETRY_SECONDS)
+        review, ranks = log.review, [rank(update.view.severity) for update in recorded.raised]
+        review.high += ranks.count(0) + ranks.count(1)
+        review.med += ranks.count(2)
+        review.low += ranks.count(3)
+        review.outcome = "findings" if ranks else review.outcome
+        review.cached &= cached is not None
+        for file in reviewed:
+            review.files.append(file.change.path)
+            del log.unfinished[file.queued.id]
 
-    def enter(self, file: Subject, cached: Verdict | None) -> None:
-        pair, project, change, review = self._pair, self._project, file.change, self._review
-        seconds = time.monotonic() - self._began
-        with pair.store.transaction():
-            raised, still_open = pair.ledger.settle(
-                project.key, change.path, file.baseline, file.text, file.reported, file.fixed
-            )
-            self._address(file, raised, still_open)
-            # Whoever changed the file after the last edit may yet report it, and is owed a review.
-            if not cached and file.text == change.latest:
-                found = [Placed(entry.problem(), entry.anchor, entry.id) for entry in still_open]
-                pair.verdicts.put(Verdict(self._verdict_id(file), time.time(), seconds, found))
-            pair.changes.finish(change, file.text)
-            ranks = [rank(entry.severity) for entry in raised]
-            review.high += ranks.count(0) + ranks.count(1)
-            review.med += ranks.count(2)
-            review.low += ranks.count(3)
-            review.files.append(change.path)
-            review.outcome = "findings" if raised else review.outcome
-            review.cached &= cached is not None
+    def _enter(
+        self,
+        log: BatchLog,
+        reviewed: Sequence[Due],
+        also: Callable[[], None],
+        cached: PaidReview | None,
+        recorded: Recorded,
+    ) -> None:
+        project, by_path = log.project, {file.change.path: file for file in reviewed}
+        everyone = list(
+            dict.fromkeys(author for file in reviewed for author in file.queued.writers)
+        )
+        raised: dict[str, list[Finding]] = {path: [] for path in by_path}
+        for update in recorded.updates:
+            view, file = update.view, by_path.get(update.view.file)
+            if view.status == "open":
+                self._deliver(
+                    project, update, file.authors_of(view.line, view.line_end) if file else everyone
+                )
+                # A finding in an unchanged file is logged with the first change of its request.
+                raised[(file or reviewed[0]).change.path] += [view] * update.raised
+        for path, file in by_path.items():
+            self._queue.finish(file.queued, file.change.after_id, undone=file.undone)
             details: dict[str, object] = (
                 {"verdict": "cached", "originalDurationMs": round(cached.seconds * 1000)}
                 if cached
                 else {
-                    "verdict": "concerns" if raised else "none",
-                    "fellBack": self.progress.fell_back,
+                    "verdict": "concerns" if raised[path] else "none",
+                    "fellBack": any(r.fell_back for r in log.requests),
                 }
             )
-            details |= state_files.log_concerns([entry.problem() for entry in raised])
-            details["durationMs"] = round(seconds * 1000)
-            pair.journal.write(project, change.path, tool=change.origin.tool, **details)
-        del self.unsettled[change.path]
+            details |= state_files.log_concerns(raised[path]) | {"durationMs": log.milliseconds}
+            self._journal.write(project, path, tool=file.queued.origin.tool, **details)
+            if file.queued.commit and raised[path]:
+                where = f"{path} in {file.queued.commit[:12]}, which is not checked out"
+                self._notices.add(
+                    project.key,
+                    f"{count(len(raised[path]), 'finding')} on {where}. "
+                    "See `codexd findings --status absent`.",
+                )
+        masked.note(self._store, project.root, (file.change for file in reviewed))
+        also()
 
-    def _address(self, file: Subject, raised: list[Entry], still_open: list[Entry]) -> None:
-        settings, mailbox = self._project.settings, self._pair.mailbox
-        lines, baseline = source.lines(file.text), source.digest(file.baseline)
-        for entry in raised:
-            if messages.is_told(entry.severity, settings):
-                writers = file.change.writers_of(lines[entry.line - 1 : entry.line_end])
-                # Where nobody wrote the line, all who had a hand in the change hear.
-                authors = writers or [claim.author for claim in file.change.claims]
-                # A second author may report the same change after its review.
-                again = bool(writers) and entry.origin == baseline
-                mailbox.post(entry, authors, caused=not entry.survived or again)
-        for entry in still_open:
-            if entry.survived == messages.REMIND_AFTER:
-                mailbox.remind(entry)
+    def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:
+        self._pauses.report(log.project, log.home, rules.Succeeded())
+        self._queue.retry_failed(log.project.key, only_outages=True)
+        for note in notes:
+            self._notices.add(log.project.key, f"{note}.", once=note)
 
-    def skip(self, change: Change, reason: str, text: str | None, *, deleted: bool = False) -> None:
-        pair = self._pair
-        pair.journal.skipped(self._project, change.path, change.origin.tool, reason)
-        pair.changes.finish(change, text, deleted=deleted)
-        del self.unsettled[change.path]
-        condition = "project = ? AND status = 'open' AND file = ?"
-        pair.ledger.look(pair.ledger.where(condition, change.project, change.path))
-
-    def fail(self, failure: Failure) -> None:
-        pair, project, review = self._pair, self._project, self._review
-        cause, changes = one_line(answers.clean(str(failure)), 500), list(self.unsettled.values())
+    def fail(self, log: BatchLog, failure: Failure) -> None:
+        project, review, changes = log.project, log.review, list(log.unfinished.values())
+        cause = one_line(answers.clean(str(failure)), 500)
         review.outcome, review.cause, review.cached = "failed", cause, False
-        review.files += self.unsettled
+        review.files += [change.path for change in changes]
         if not project.root.is_dir():
             for change in changes:
-                pair.changes.finish(change, None)
+                self._queue.finish(change, None)
             return
         event = rules.Failed(
             f"{rules.FAILURES_TO_PAUSE} reviews failed in a row, the last with: {cause}"
         )
-        pause = pair.pauses.report(project, self._home, event)
+        pause = self._pauses.report(project, log.home, event)
         details: dict[str, object] = {
             "verdict": _LOG_VERDICTS.get(failure.kind, "error"),
             "reason": cause,
-            "durationMs": round((time.monotonic() - self._began) * 1000),
+            "durationMs": log.milliseconds,
         }
         if pause and pause.kind == "failures":
             details["autoPaused"] = "failures"
         else:
             what = changes[0].path if len(changes) == 1 else count(len(changes), "file")
-            pair.mailbox.notify(project.key, f"the review of {what} failed: {cause}")
+            self._notices.add(project.key, f"the review of {what} failed: {cause}")
         for change in changes:
-            change.failures += 1
-            change.outage = failure.kind in ("transient", "crashed", "stalled", "spawn_failed")
-            pair.journal.write(project, change.path, tool=change.origin.tool, **details)
-            pair.changes.put_back(change, "failed")
+            change.failures, change.outage = change.failures + 1, failure.kind in _OUTAGES
+            self._journal.write(project, change.path, tool=change.origin.tool, **details)
+            self._queue.put_back(change, "failed")
         if "autoPaused" in details:
-            pair.scheduler.retry_failed(project.key)
-
-    def _log_retry(self, cause: Failure, delay: float) -> None:
-        details = {"reason": one_line(answers.clean(str(cause))), "model": self.progress.model}
-        self._pair.journal.write(
-            self._project, None, verdict="retried", delayMs=round(delay * 1000), **details
-        )
+            self._queue.retry_failed(project.key)

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from codexd import __version__
 from codexd.background.journal import Journal
+from codexd.background.notices import Notices
 from codexd.codex import pause as rules
 from codexd.codex.accounts import Accounts
-from codexd.delivery.mailbox import Mailbox
 from codexd.project import state_files
 from codexd.project.marker import Project
 from codexd.project.state_files import Sentinel
@@ -34,9 +34,9 @@ _EVERYWHERE = "paused-everywhere"
 class _PauseRecord(Struct, frozen=True):
     standing: rules.PauseState = rules.PauseState()
     shown: Pause | None = None
-    """The pause that the user was last told of."""
+    """The user was last told of this pause."""
     home: str = ""
-    """The account that `shown` is about."""
+    """`shown` is about this account."""
     written: bool = False
     """The sentinel that should be on disk is ours, so its absence means "resume"."""
     version: str = __version__
@@ -54,10 +54,10 @@ def explain(pause: Pause) -> str:
 
 class Pauses:
     def __init__(
-        self, store: Store, accounts: Accounts, journal: Journal, mailbox: Mailbox, publish: Publish
+        self, store: Store, accounts: Accounts, journal: Journal, notices: Notices, publish: Publish
     ) -> None:
         self._store, self._accounts, self._publish = store, accounts, publish
-        self._journal, self._mailbox = journal, mailbox
+        self._journal, self._notices = journal, notices
 
     def _load(self, project: Project) -> _PauseRecord:
         return self._store.fact(f"pause:{project.owner}", _PauseRecord) or _PauseRecord()
@@ -74,8 +74,8 @@ class Pauses:
     def forget(self, root: str) -> None:
         self._store.remember(f"pause:{root}", None)
 
-    def sync(self, project: Project, home: str) -> Pause | None:
-        """What stops a background review here, after catching up with the sentinel and the time."""
+    def update(self, project: Project, home: str) -> Pause | None:
+        """Catch up with the sentinel and the time, and tell the user. Returns the pause, if any."""
         now, settings = time.time(), project.settings
         stored = record = self._load(project)
         sentinel = state_files.read_sentinel(project)
@@ -112,12 +112,10 @@ class Pauses:
 
     def _announce(self, project: Project, old: Pause | None, new: Pause | None) -> None:
         if new:
-            self._mailbox.notify(project.key, explain(new))
+            self._notices.add(project.key, explain(new))
             self._journal.write(project, level="warning", reason=explain(new))
         elif old:
-            self._mailbox.notify(
-                project.key, f"reviews have resumed; the {old.kind} pause is over."
-            )
+            self._notices.add(project.key, f"reviews have resumed; the {old.kind} pause is over.")
             if old.kind != "manual":
                 self._journal.write(
                     project, verdict="auto_resumed", reason=f"{old.kind} pause ended"
@@ -132,7 +130,7 @@ class Pauses:
         standing = rules.step(record.standing, event, time.time())
         if standing != record.standing:
             self._save(project, replace(record, standing=standing))
-        return self.sync(project, home)
+        return self.update(project, home)
 
     def pause(self, project: Project) -> None:
         state_files.write_sentinel(project, None)

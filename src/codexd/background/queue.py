@@ -1,60 +1,56 @@
-"""The queue of changes. A file has at most one that is running and one that is not."""
+"""The queue of changes. It is in the database, so a kill loses nothing.
+
+A file has at most one change that is running and one that is not, apart from any that are in a
+commit which is not checked out. Every write wakes whoever waits on `changed`.
+"""
 
 import time
-import zlib
-from contextlib import suppress
-from typing import Literal
+from collections.abc import Iterable, Sequence
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from codexd.background import debounce
-from codexd.codex.caller import Account
-from codexd.delivery.sessions import NOBODY, Author
-from codexd.findings.anchors import squeeze
+from codexd.background.authors import NOBODY, Author, Origin
 from codexd.project.marker import Project
-from codexd.store import Store, Table, new_id
-from codexd.worktree import diff, source
+from codexd.pulse import Pulse
+from codexd.store import Store, Table, marks, new_id
+from codexd.worktree import source
 
 MAX_QUEUED = 5000
-_MAX_CLAIMED_LINES = 500
+_MAX_FAILURES = 3
 
-State = Literal["waiting", "held", "running", "failed", "shelved"]
-"""Held: by a pause, or for want of its caller's environment. Failed: until the next edit.
-Shelved: undone by something other than an edit, such as a stash, and so perhaps not for good.
-"""
-UNFINISHED = "state IN ('waiting', 'held', 'running')"
+QueueState = Literal["settling", "waiting", "running", "failed", "shelved"]
+"""The first three mean what they do in `codexd status`. docs/architecture.md has them all."""
 
-
-class Origin(Struct, frozen=True):
-    """Who made an edit, with what, and whose Codex and settings apply."""
-
-    author: Author
-    tool: str
-    account: Account
-    variables: dict[str, str]
+EXPECTED: tuple[QueueState, ...] = ("settling", "running")
+"""A change in one of these states will be reviewed without anything else having to happen."""
+UNFINISHED: tuple[QueueState, ...] = (*EXPECTED, "waiting")
 
 
-class Claim(Struct):
-    """The lines that one author added, as checksums. None stands for too many to list."""
+class TextEdit(Struct, frozen=True, array_like=True):
+    """One author took a file from one text to another. Both are given by their ids."""
 
     author: Author
-    lines: set[int] | None
+    before: str
+    after: str
 
 
-class Change(Struct):
+class QueuedChange(Struct, kw_only=True):
     id: str
     project: str
     path: str
-    state: State
+    state: QueueState
     origin: Origin
-    """Of the latest edit."""
+    """The latest edit by an agent decides whose batch this is, and whose settings apply."""
     first: float
     last: float
     due: float
-    baseline: str
-    latest: str
-    """The text after the latest edit."""
-    claims: list[Claim]
+    edits: list[TextEdit]
+    """Between two of these, somebody else may have changed the file."""
+    old_path: str = ""
+    commit: str = ""
+    """If this is set, the change is reviewed in that commit instead of on disk."""
     failures: int = 0
     outage: bool = False
     """Its last failure was no fault of its own."""
@@ -64,173 +60,224 @@ class Change(Struct):
         return self.origin.author.session
 
     @property
+    def writers(self) -> list[Author]:
+        return list(dict.fromkeys(edit.author for edit in self.edits if edit.author != NOBODY))
+
+    @property
     def authors(self) -> str:
-        return "".join(claim.author.key for claim in self.claims)
+        """The table has this as a column, so that a query can find an author's changes."""
+        return "".join(author.key for author in self.writers)
 
-    def is_in(self, text: str) -> bool:
-        """Whether `text` still has this change, whatever else has happened to it."""
-        before, after, now = (set(t.split("\n")) for t in (self.baseline, self.latest, text))
-        return after - before <= now and now.isdisjoint(before - after)
-
-    def writers_of(self, lines: list[str]) -> list[Author]:
-        wanted = {_checksum(line) for line in lines if line.strip()}
-        return [c.author for c in self.claims if c.lines is None or c.lines & wanted]
-
-    def claim(self, author: Author, lines: set[int] | None) -> None:
-        if author == NOBODY:
-            return
-        claim = next((claim for claim in self.claims if claim.author == author), None)
-        if not claim:
-            self.claims.append(claim := Claim(author, set()))
-        if claim.lines is None or lines is None or len(claim.lines | lines) > _MAX_CLAIMED_LINES:
-            claim.lines = None
-        else:
-            claim.lines |= lines
+    @property
+    def latest(self) -> str:
+        return self.edits[-1].after
 
 
-class _Settled(Struct):
-    """A file's last reviewed or skipped text, for hosts that do not say what they overwrote."""
+class LastText(Struct):
+    """A file's text as codexd last saw it, for hosts that do not say what they overwrote."""
 
     id: str
     project: str
     path: str
-    at: float
     text: str
+    at: float
+    reported: float = 0
+    """An edit hook last accounted for the file at this time."""
 
 
-def _checksum(line: str) -> int:
-    return zlib.crc32(squeeze(line).encode())
+class Selection(NamedTuple):
+    """The changes that match every field that is set. `under` is an absolute file or folder."""
+
+    project: str | None = None
+    path: str | None = None
+    under: str | None = None
+    author: Author | None = None
+    session: str | None = None
+
+    def sql(self, states: Sequence[QueueState]) -> tuple[object, ...]:
+        tests = {
+            "project = ?": self.project,
+            "path = ?": self.path,
+            "instr(project || '/' || path || '/', ?) = 1": self.under and f"{self.under}/",
+            "instr(authors, ?)": self.author.key
+            if self.author
+            else self.session and f"\n{self.session}\t",
+        }
+        given = {test: value for test, value in tests.items() if value is not None}
+        return " AND ".join([*given, f"state IN ({marks(states)})"]), *given.values(), *states
 
 
-class Changes:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._table = Table(store, "changes", Change)
-        self._files = Table(store, "files", _Settled)
+EVERYTHING = Selection()
+
+
+class Queue:
+    def __init__(self, store: Store, changed: Pulse) -> None:
+        self._store, self.changed = store, changed
+        self._table = Table(store, "changes", QueuedChange)
+        self._files = Table(store, "files", LastText)
         self.get = self._table.get
 
-    def _queued(self, project: str, path: str) -> Change | None:
-        found = self._table.where("project = ? AND path = ? AND state != 'running'", project, path)
-        return found[0] if found else None
+    def count(self, selection: Selection, states: Sequence[QueueState]) -> int:
+        condition, *values = selection.sql(states)
+        return self._table.count(str(condition), *values)
 
-    def last_text(self, project: str, path: str) -> str | None:
-        """The file as codexd last saw it."""
-        condition = "project = ? AND path = ? AND state != 'shelved' ORDER BY state = 'running'"
-        if changes := self._table.where(condition, project, path):
-            return changes[0].latest
-        return self.settled_text(project, path)
+    def changes(self, selection: Selection, states: Sequence[QueueState]) -> list[QueuedChange]:
+        condition, *values = selection.sql(states)
+        return self._table.where(str(condition), *values)
 
-    def settled_text(self, project: str, path: str) -> str | None:
-        file = self._files.get(source.digest(project, path))
-        return file.text if file else None
-
-    def settle_text(self, project: str, path: str, text: str) -> None:
-        self._files.put(_Settled(source.digest(project, path), project, path, time.time(), text))
-
-    def is_full(self) -> bool:
-        return self._table.count(UNFINISHED) >= MAX_QUEUED
-
-    def record(self, project: Project, path: str, before: str, after: str, origin: Origin) -> None:
-        now = time.time()
-        change = self._queued(project.key, path)
-        if change and change.state == "shelved" and change.latest != before:
-            self._table.delete("id = ?", change.id)  # it did not come back
-            change = None
-        if change:
-            # What someone else did since the last edit is not this change.
-            change.baseline = diff.merge(change.baseline, change.latest, before)
-            change.latest, change.last, change.failures = after, now, 0
-            # An agent's change stays in that agent's batch, under its settings.
-            if origin.author != NOBODY or not change.claims:
-                change.origin = origin
-            if change.state in ("failed", "shelved"):
-                change.first = now
-            change.state = "waiting"
-        else:
-            where = project.key, path
-            change = Change(new_id(), *where, "waiting", origin, now, now, now, before, after, [])
-        change.due = debounce.due(change.first, now, project.settings)
-        added = set(after.split("\n")).difference(before.split("\n"))
-        change.claim(
-            origin.author, None if len(added) > _MAX_CLAIMED_LINES else set(map(_checksum, added))
-        )
-        self._table.put(change)
-
-    def rewind(self, project: str, path: str, seen: str, earlier: str) -> None:
-        """Widen a change to take in the step from `earlier` to `seen`, which came before it."""
-        if change := self._queued(project, path):
-            change.baseline = diff.merge(change.baseline, seen, earlier)
-            self._table.put(change)
-
-    def set_state(self, change: Change, state: State) -> None:
-        change.state = state
-        self._table.put(change)
-
-    def finish(self, change: Change, text: str | None, *, deleted: bool = False) -> None:
-        """Take a change off the queue. `text` becomes the baseline; None leaves that alone."""
-        later = self._queued(change.project, change.path)
-        undone = deleted or (text is not None and not change.is_in(text))
-        if undone and (not later or later.baseline == change.latest):
-            self.put_back(change, "shelved")
-        else:
-            self._table.delete("id = ?", change.id)
-        if text is not None:
-            self.settle_text(change.project, change.path, text)
-
-    def put_back(self, change: Change, state: State) -> None:
-        """Return a running change to the queue with its baseline, under any edit made since."""
-        with self._store.transaction():
-            later = self._queued(change.project, change.path)
-            if not later:
-                self.set_state(change, state)
-                return
-            later.baseline = diff.merge(change.baseline, change.latest, later.baseline)
-            for claim in change.claims:
-                later.claim(claim.author, claim.lines)
-            self._table.put(later)
-            self._table.delete("id = ?", change.id)
-
-    def unshelve(self, project: Project) -> None:
-        """Queue again the shelved changes that are back in their files."""
-        for slot in self.slots("project = ? AND state = 'shelved'", project.key):
-            with suppress(source.NotText):
-                text = source.read(project.root, slot.path)
-                if text is not None and (change := self.get(slot.id)) and text == change.latest:
-                    self.set_state(change, "waiting")
-
-    def hurry(self, condition: str, *values: object) -> None:
-        """Make the waiting changes that match due now."""
-        now = time.time()
-        with self._store.transaction():
-            for change in self.where(
-                f"state = 'waiting' AND due > ? AND {condition}", now, *values
-            ):
-                change.due = now
-                self._table.put(change)
-
-    def where(self, condition: str, *values: object) -> list[Change]:
-        return self._table.where(condition, *values)
-
-    def count(self, condition: str, *values: object) -> int:
-        return self._table.count(condition, *values)
-
-    def expected(self, condition: str, *values: object) -> int:
-        """How many matching changes will be reviewed without anything else having to happen."""
-        return self.count(f"state IN ('waiting', 'running') AND {condition}", *values)
-
-    def slots(self, condition: str, *values: object) -> list[debounce.Slot]:
+    def slots(self, selection: Selection, states: Sequence[QueueState]) -> list[debounce.Slot]:
+        condition, *values = selection.sql(states)
         sql = f"SELECT {', '.join(debounce.Slot._fields)} FROM changes WHERE {condition}"
         return [debounce.Slot(*row) for row in self._store.query(sql, *values)]
 
-    def paths(self, project: str, *states: State) -> list[str]:
-        condition = f"project = ? AND state IN ({', '.join('?' * len(states))})"
-        return sorted({slot.path for slot in self.slots(condition, project, *states)})
+    def paths(self, project: str, state: QueueState) -> list[str]:
+        return sorted({slot.path for slot in self.slots(Selection(project), [state])})
 
-    def unreviewed(self, project: str) -> list[str]:
-        return self.paths(project, "waiting", "held", "running", "failed")
+    def groups(self, states: Sequence[QueueState]) -> list[tuple[str, str, str]]:
+        """Each project and session that has such a change, with the id of one."""
+        sql = f"SELECT project, session, id FROM changes WHERE state IN ({marks(states)})"
+        return self._store.query(f"{sql} GROUP BY 1, 2", *states)
 
-    def next_due(self) -> float | None:
-        due: float | None = self._store.query(
-            "SELECT min(due) FROM changes WHERE state = 'waiting'"
-        )[0][0]
+    def next_due(self, after: float = 0) -> float | None:
+        sql = "SELECT min(due) FROM changes WHERE state = 'settling' AND due > ?"
+        due: float | None = self._store.query(sql, after)[0][0]
         return due
+
+    def is_full(self) -> bool:
+        return self.count(EVERYTHING, UNFINISHED) >= MAX_QUEUED
+
+    def later(self, project: str, path: str, commit: str = "") -> QueuedChange | None:
+        """The file's change that is not running, to which further edits are added."""
+        found = self._table.where("project = ? AND path = ? AND state != 'running'", project, path)
+        return next((change for change in found if change.commit == commit), None)
+
+    def last_text(self, project: str, path: str) -> LastText | None:
+        return self._files.get(source.digest(project, path))
+
+    def reported_since(self, project: str, time: float) -> list[LastText]:
+        return self._files.where("project = ? AND reported > ?", project, time)
+
+    def note_text(self, project: str, path: str, text: str, reported: float = 0) -> None:
+        self._files.put(
+            LastText(source.digest(project, path), project, path, text, time.time(), reported)
+        )
+
+    def texts_in_use(self) -> tuple[list[str], list[str]]:
+        """The ids of the texts that the queue needs, and of those that it has a use for."""
+        edits = (edit for change in self._table.where("1") for edit in change.edits)
+        latest = self._store.query("SELECT text FROM files ORDER BY at DESC")
+        return [id for edit in edits for id in (edit.before, edit.after)], [id for (id,) in latest]
+
+    def add(
+        self,
+        project: Project,
+        path: str,
+        edit: TextEdit,
+        origin: Origin,
+        *,
+        old_path: str = "",
+        commit: str = "",
+    ) -> None:
+        now = time.time()
+        with self._store.transaction():
+            change = self.later(project.key, path, commit)
+            # A change that has not been reviewed yet moves with its file.
+            if old_path and not change and (change := self.later(project.key, old_path, commit)):
+                change.path = path
+            if change and change.state == "shelved" and change.latest != edit.before:
+                self._table.delete("id = ?", change.id)  # It did not come back.
+                change = None
+            if not change:
+                change = QueuedChange(
+                    id=new_id(),
+                    project=project.key,
+                    path=path,
+                    state="settling",
+                    origin=origin,
+                    edits=[],
+                    commit=commit,
+                    first=now,
+                    last=now,
+                    due=now,
+                )
+            if change.state in ("failed", "shelved"):
+                change.first = now
+            if origin.author != NOBODY or not change.writers:
+                change.origin = origin
+            change.edits = _joined(change.edits, [edit])
+            change.old_path = change.old_path or old_path
+            change.last, change.due, change.failures = (
+                now,
+                debounce.due(change.first, now, project.settings),
+                0,
+            )
+            self._set(change, "settling")
+
+    def make_due(self, selection: Selection) -> None:
+        """End the debounce of these changes."""
+        now = time.time()
+        with self._store.transaction():
+            for change in self.changes(selection, ["settling"]):
+                if change.due > now:
+                    change.due = now
+                    self._set(change, "settling")
+
+    def set_state(self, changes: Iterable[QueuedChange], state: QueueState) -> None:
+        with self._store.transaction():
+            for change in changes:
+                self._set(change, state)
+
+    def release(self, project: str, session: str) -> None:
+        waiting = self.changes(Selection(project), ["waiting"])
+        self.set_state((change for change in waiting if change.session == session), "settling")
+
+    def retry_failed(self, project: str, *, only_outages: bool = False) -> None:
+        failed = self.changes(Selection(project), ["failed"])
+        worth_it = (
+            c for c in failed if c.failures < _MAX_FAILURES and (c.outage or not only_outages)
+        )
+        self.set_state(worth_it, "waiting")
+
+    def finish(self, change: QueuedChange, text: str | None, *, undone: bool = False) -> None:
+        """Take a change off the queue. One that was `undone`, as by a stash, may yet come back."""
+        with self._store.transaction():
+            later = self.later(change.project, change.path, change.commit)
+            if undone and (not later or later.edits[0].before == change.latest):
+                self.put_back(change, "shelved")
+            else:
+                self._remove(change)
+            if text is not None and not (later or change.commit):
+                last = self.last_text(change.project, change.path)
+                reported = last.reported if last and last.text == text else 0
+                self.note_text(change.project, change.path, text, reported)
+
+    def put_back(self, change: QueuedChange, state: QueueState) -> None:
+        """Return a running change to the queue, under any edit that has been made since."""
+        with self._store.transaction():
+            if later := self.later(change.project, change.path, change.commit):
+                later.edits = _joined(change.edits, later.edits)
+                later.old_path = change.old_path or later.old_path
+                self._table.put(later)
+                self._remove(change)
+            else:
+                self._set(change, state)
+
+    def _set(self, change: QueuedChange, state: QueueState) -> None:
+        change.state = state
+        self._table.put(change)
+        self.changed.fire()
+
+    def _remove(self, change: QueuedChange) -> None:
+        self._table.delete("id = ?", change.id)
+        self.changed.fire()
+
+
+def _joined(earlier: list[TextEdit], later: list[TextEdit]) -> list[TextEdit]:
+    """An author's edits that follow straight on from each other count as one."""
+    if earlier and (earlier[-1].author, earlier[-1].after) == (later[0].author, later[0].before):
+        return [
+            *earlier[:-1],
+            TextEdit(later[0].author, earlier[-1].before, later[0].after),
+            *later[1:],
+        ]
+    return earlier + [edit for edit in later if edit not in earlier[-1:]]

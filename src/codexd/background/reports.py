@@ -1,4 +1,4 @@
-"""A project's status, and totals over time."""
+"""A project's status, and totals over time. Nothing here writes."""
 
 import math
 import time
@@ -9,23 +9,20 @@ from operator import attrgetter
 import anyio.lowlevel
 import msgspec
 
-from codexd.background.service import Pair
-from codexd.project import scope
+from codexd.background.journal import Journal
+from codexd.background.queue import Queue
+from codexd.project import patterns
 from codexd.project.marker import Project
-from codexd.protocol.status import DaemonInfo, Day, Stats, Status, Usage
-from codexd.store import Store
+from codexd.protocol.status import DaemonInfo, Day, Pause, Stats, Status, Usage
+from codexd.store import Store, marks
 
 _RECENT = 5
 
 
-def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Status:
-    pause, key = pair.pauses.sync(project, home), project.key
-    pair.catch_up(key)
-    reviews = pair.journal.reviews
-    failures = reviews.where("project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1", key)
-    tally = (
-        "SELECT severity, count(*) FROM findings WHERE project = ? AND status = 'open' GROUP BY 1"
-    )
+def status(
+    project: Project, pause: Pause | None, queue: Queue, journal: Journal, daemon: DaemonInfo
+) -> Status:
+    key = project.key
     return Status(
         state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
         daemon=daemon,
@@ -33,15 +30,13 @@ def status(pair: Pair, project: Project, home: str, daemon: DaemonInfo) -> Statu
         pause=pause,
         settings=msgspec.to_builtins(project.settings),
         problems=list(project.problems),
-        quota=pair.codex.accounts.windows(home),
-        settling=pair.changes.paths(key, "waiting"),
-        running=pair.changes.paths(key, "running"),
-        waiting=pair.changes.paths(key, "held"),
-        open_findings=dict(pair.store.query(tally, key)),
-        reviews=reviews.where("project = ? ORDER BY at DESC LIMIT ?", key, _RECENT),
-        last_failure=failures[0] if failures else None,
-        ignore_rules=len(scope.rules(project.ignore)),
-        include_rules=len(scope.rules(project.include)),
+        settling=queue.paths(key, "settling"),
+        running=queue.paths(key, "running"),
+        waiting=queue.paths(key, "waiting"),
+        reviews=journal.latest_reviews(key, _RECENT),
+        last_failure=journal.last_failure(key),
+        ignore_rules=len(patterns.rules(project.ignore)),
+        include_rules=len(patterns.rules(project.include)),
     )
 
 
@@ -58,19 +53,23 @@ class _Figures(msgspec.Struct, gc=False):
 
 
 def last_days(days: int) -> dict[date, float]:
-    """Up to today, each with the time at which it began."""
+    """The days up to today, each with the time at which it began."""
     dates = (date.today() - timedelta(back) for back in reversed(range(days)))
     return {day: time.mktime(day.timetuple()) for day in dates}
 
 
 async def stats(
-    store: Store, project: str | None, days: dict[date, float], on_request: Usage
+    store: Store,
+    project: str | None,
+    days: dict[date, float],
+    on_request: Usage,
+    findings: dict[str, int],
 ) -> Stats:
     """Read a day at a time, so that a long history holds up no hook."""
     starts = list(days.values())
     everywhere = "SELECT DISTINCT project FROM reviews"
     projects = [project] if project else [key for (key,) in store.query(everywhere)]
-    where = f"project IN ({', '.join('?' * len(projects))})"
+    where = f"project IN ({marks(projects)})"
     of_day = f"SELECT group_concat(data) FROM reviews WHERE {where} AND at >= ? AND at < ?"
     rows: list[_Figures] = []
     by_day = []
@@ -81,7 +80,6 @@ async def stats(
         rows += found
         await anyio.lowlevel.checkpoint()
     seconds = sorted(row.seconds for row in rows if row.outcome != "failed" and not row.cached)
-    tally = f"SELECT status, count(*) FROM findings WHERE {where} AND created >= ? GROUP BY 1"
     return Stats(
         reviews=len(rows),
         failed=sum(row.outcome == "failed" for row in rows),
@@ -91,8 +89,7 @@ async def stats(
         ),
         median_seconds=seconds[len(seconds) // 2] if seconds else None,
         p95_seconds=seconds[len(seconds) * 95 // 100] if seconds else None,
-        findings={"open": 0, "fixed": 0, "dismissed": 0}
-        | dict(store.query(tally, *projects, starts[0])),
+        findings={"open": 0, "fixed": 0, "absent": 0, "dismissed": 0} | findings,
         days=by_day,
         usage_on_request=on_request,
     )

@@ -1,156 +1,175 @@
-"""The debounce timers and inflight locks: starts a batch when it is due and allowed."""
+"""The debounce timers and inflight locks: it starts a batch when that is due and allowed."""
 
 import math
 import time
 from collections import Counter
-from typing import TYPE_CHECKING
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.background import debounce
-from codexd.background.batch import Batch
-from codexd.background.queue import Change
+from codexd.background import debounce, triage
+from codexd.background.batch import BatchReviewer
+from codexd.background.journal import Journal
+from codexd.background.pauses import Pauses
+from codexd.background.queue import EVERYTHING, Queue, QueuedChange
+from codexd.background.shell import ShellEdits
 from codexd.codex import pause as rules
 from codexd.codex.caller import Account, Caller
 from codexd.codex.failures import Failure
+from codexd.codex.service import Codex
+from codexd.offload import in_thread
 from codexd.project import marker, settings
 from codexd.project.marker import Project
-
-if TYPE_CHECKING:
-    from codexd.background.service import Pair
+from codexd.project.scope import Scope
 
 # Waits are cut to this, since the event loop's clock stands still while a laptop sleeps.
 _TICK = 2.0
-_MAX_FAILURES = 3
 _AFTER_A_CRASH = 30.0
+
 log = structlog.get_logger()
 
 
 class Scheduler:
-    def __init__(self, pair: "Pair", tasks: TaskGroup) -> None:
-        self._pair, self._changes, self._tasks = pair, pair.changes, tasks
+    def __init__(
+        self,
+        tasks: TaskGroup,
+        queue: Queue,
+        codex: Codex,
+        reviewer: BatchReviewer,
+        pauses: Pauses,
+        shell: ShellEdits,
+        journal: Journal,
+    ) -> None:
+        self._tasks, self._queue, self._codex, self._reviewer = tasks, queue, codex, reviewer
+        self._pauses, self._shell, self._journal = pauses, shell, journal
         self._running: Counter[str] = Counter()
         self._in_flight: set[str] = set()
         self._checking_login: set[str] = set()
+        self._warmed_for: set[str] = set()
         self._next_release = 0.0
         self.accepting = True
-        pair.codex.callers.on_new.append(self.release_soon)
+        codex.callers.on_new.append(self.release_soon)
 
     @property
     def busy(self) -> bool:
         return bool(self._in_flight)
 
     async def run(self) -> None:
+        changed = self._queue.changed
         while True:
+            seen = changed.count
             try:
-                seconds = self._step(time.time())
-            except Exception:  # a full disk, say: the queue is intact, so try again
+                seconds = await self._step()
+            except Exception:  # The disk may be full. The queue is intact, so try again.
                 log.exception("scheduling_failed")
-                seconds = _TICK
-            await self._pair.changed.wait(seconds)
+                seconds, seen = _TICK, changed.count
+            await changed.wait_after(seen, seconds)
+            await anyio.lowlevel.checkpoint()
 
     def release_soon(self) -> None:
-        """Something may have ended a hold."""
+        """Something may have ended a wait."""
         self._next_release = 0
-        self._pair.changed.fire()
+        self._queue.changed.fire()
 
-    def retry_failed(self, project: str, *, only_outages: bool = False) -> None:
-        for change in self._changes.where("project = ? AND state = 'failed'", project):
-            if change.failures < _MAX_FAILURES and (change.outage or not only_outages):
-                self._changes.set_state(change, "held")
-
-    def _step(self, now: float) -> float:
+    async def _step(self) -> float:
         """Start what can start. Returns how long nothing more will."""
-        changes = self._changes
-        # Left by a daemon that was killed, or by a batch that could not write its end.
-        for slot in changes.slots("state = 'running'"):
-            if slot.id not in self._in_flight and (change := changes.get(slot.id)):
-                changes.put_back(change, "waiting")
-        paused = self._pair.pauses.automatic()
-        watching = bool(paused or changes.count("state = 'held'"))
+        queue = self._queue
+        # These were left by a daemon that was killed, or by a batch that could not write its end.
+        for slot in queue.slots(EVERYTHING, ["running"]):
+            if slot.id not in self._in_flight and (change := queue.get(slot.id)):
+                queue.put_back(change, "settling")
+        paused = self._pauses.automatic()
+        watching = bool(paused or queue.count(EVERYTHING, ["waiting"]))
         if watching and time.monotonic() >= self._next_release:
             self._next_release = time.monotonic() + _TICK / 2
-            self._release(paused)
-        due = changes.next_due()
-        if due is not None and due <= now and self.accepting:
-            self._dispatch(now)
-            due = min(
-                (s.due for s in changes.slots("state = 'waiting' AND due > ?", now)),
-                default=now + _TICK,
-            )
-        if due is None and not watching:
-            return math.inf
-        return _TICK if due is None or due <= now else min(due - now, _TICK)
+            await self._release(paused)
+        if (due := queue.next_due()) is None:
+            return _TICK if watching else math.inf
+        if (now := time.time()) >= due and self.accepting:
+            await self._dispatch(now)
+        elif not self._codex.pool.size:
+            await self._warm_up()
+        return min((queue.next_due(after=now) or math.inf) - time.time(), _TICK)
 
-    def _release(self, paused: dict[str, str]) -> None:
+    async def _release(self, paused: dict[str, str]) -> None:
         for root, home in paused.items():
-            if project := marker.reopen(root, {}):
-                pause = self._pair.pauses.sync(project, home)
+            if project := await in_thread(marker.reopen, root, {}):
+                pause = self._pauses.update(project, home)
                 if pause and pause.kind == "login" and home not in self._checking_login:
                     self._checking_login.add(home)
                     self._tasks.start_soon(self._check_login, home)
             else:
-                self._pair.pauses.forget(root)
-        for slot in self._changes.slots("state = 'held' GROUP BY project, session"):
-            [change] = self._changes.where("id = ?", slot.id)
-            project = marker.reopen(slot.project, change.origin.variables)
-            if not project or self._admit(project, change):
-                group = "state = 'held' AND project = ? AND session = ?"
-                self._move(self._changes.where(group, slot.project, slot.session), held=False)
+                self._pauses.forget(root)
+        for root, session, id in self._queue.groups(["waiting"]):
+            if change := self._queue.get(id):
+                project = await in_thread(marker.reopen, root, change.origin.variables)
+                if not project or self._admit(project, change):
+                    self._queue.release(root, session)
 
-    def _dispatch(self, now: float) -> None:
-        locked = {(slot.project, slot.path) for slot in self._changes.slots("state = 'running'")}
-        waiting = [
-            s for s in self._changes.slots("state = 'waiting'") if (s.project, s.path) not in locked
+    async def _warm_up(self) -> None:
+        """Start Codex during the debounce, so that the end of a turn does not wait for it."""
+        groups = self._queue.groups(["settling"])
+        fresh = [id for _, _, id in groups if id not in self._warmed_for]
+        self._warmed_for = {id for _, _, id in groups}
+        if fresh and self.accepting and (change := self._queue.get(fresh[0])):
+            project = await in_thread(marker.reopen, change.project, change.origin.variables)
+            if project and (caller := self._admit(project, change)):
+                scope = Scope(project.root, project.variables)
+                if await in_thread(triage.is_likely_to_be_sent, scope, change):
+                    self._codex.warm_up(caller)
+
+    async def _dispatch(self, now: float) -> None:
+        queue = self._queue
+        locked = {(slot.project, slot.path) for slot in queue.slots(EVERYTHING, ["running"])}
+        ready = [
+            s for s in queue.slots(EVERYTHING, ["settling"]) if (s.project, s.path) not in locked
         ]
-        while slots := debounce.next_batch(waiting, now):
-            root = slots[0].project
-            if self._pair.shell.is_unaccounted(project=root) or self._running[root] >= self._most:
-                waiting = [slot for slot in waiting if slot.project != root]
+        while slots := debounce.next_batch(ready, now):
+            root, lead = slots[0].project, queue.get(slots[0].id)
+            # A command that ended before the change came due may have added to it.
+            if self._running[root] >= self._most or self._shell.is_unaccounted(
+                project=root, before=slots[0].due
+            ):
+                ready = [slot for slot in ready if slot.project != root]
                 continue
-            waiting = [slot for slot in waiting if slot not in slots]
-            batch = [change for slot in slots if (change := self._changes.get(slot.id))]
-            project = marker.find(root, batch[0].origin.variables)
+            taken = {slot.path for slot in slots}
+            ready = [slot for slot in ready if slot.project != root or slot.path not in taken]
+            project = await in_thread(marker.find, root, lead.origin.variables if lead else {})
+            batch = [c for slot in slots if (c := queue.get(slot.id)) and c.state == "settling"]
+            if not (batch and self.accepting):
+                continue
             if not project or project.key != root or project.off:
                 self._give_up(batch, project if project and project.key == root else None)
             elif caller := self._admit(project, batch[0]):
                 self._start(project, caller, batch)
             else:
-                self._move(batch, held=True)
+                queue.set_state(batch, "waiting")
 
-    def _give_up(self, batch: list[Change], project: Project | None) -> None:
-        """In a project that is only off for now, the change keeps its baseline."""
+    def _give_up(self, batch: list[QueuedChange], project: Project | None) -> None:
+        """In a project that is only off for now, the change is kept."""
         for change in batch:
             if project:
-                self._pair.journal.skipped(
+                self._journal.skipped(
                     project, change.path, change.origin.tool, f"off: {project.off}"
                 )
                 change.outage = True
-                self._changes.set_state(change, "failed")
+                self._queue.set_state([change], "failed")
             else:
                 log.info("change_dropped", project=change.project, reason="the project is gone")
-                self._changes.finish(change, None)
-        self._pair.changed.fire()
+                self._queue.finish(change, None)
 
     @property
     def _most(self) -> int:
         """Batches beyond what the pool can run would only miss later edits."""
         return settings.load({}).settings.background_turns
 
-    def _move(self, changes: list[Change], *, held: bool) -> None:
-        with self._pair.store.transaction():
-            for change in changes:
-                self._changes.set_state(change, "held" if held else "waiting")
-        self._pair.changed.fire()
-
-    def _admit(self, project: Project, change: Change) -> Caller | None:
+    def _admit(self, project: Project, change: QueuedChange) -> Caller | None:
         """Whose Codex to run a change on, or None if it must wait."""
-        caller = self._pair.codex.callers.find(change.origin.account)
+        caller = self._codex.callers.find(change.origin.account)
         if not caller:
             return None
-        pause = self._pair.pauses.sync(project, caller.account.home)
+        pause = self._pauses.update(project, caller.account.home)
         probing = pause and pause.kind == "failures" and rules.probe_due(pause, time.time())
         if pause and not (probing and not self._running[project.key]):
             return None
@@ -158,28 +177,26 @@ class Scheduler:
 
     async def _check_login(self, home: str) -> None:
         try:
-            if caller := self._pair.codex.callers.find(Account(home, frozenset(), "")):
-                await self._pair.codex.recheck_login(caller)
+            if caller := self._codex.callers.find(Account(home, frozenset(), "")):
+                await self._codex.recheck_login(caller)
         except Failure as failure:
             log.warning("login_check_failed", error=str(failure))
         except Exception:
             log.exception("login_check_failed")
         self._checking_login.discard(home)
 
-    def _start(self, project: Project, caller: Caller, batch: list[Change]) -> None:
-        with self._pair.store.transaction():
-            for change in batch:
-                self._changes.set_state(change, "running")
+    def _start(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
+        self._queue.set_state(batch, "running")
         self._running[project.key] += 1
         self._in_flight.update(change.id for change in batch)
         self._tasks.start_soon(self._review, project, caller, batch)
 
-    async def _review(self, project: Project, caller: Caller, batch: list[Change]) -> None:
+    async def _review(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         try:
-            await Batch(self._pair, project, caller, batch).run()
+            await self._reviewer.run(project, caller, batch)
         except Exception:
             log.exception("review_crashed", project=project.key)
-            # Locked a while longer, so that a store that takes no writes costs no run of requests.
+            # It stays locked a while, so that a fault that repeats costs no run of requests.
             await anyio.sleep(_AFTER_A_CRASH)
         finally:
             self._running[project.key] -= 1

@@ -1,231 +1,244 @@
-"""Edits made through the shell: a file belongs to whoever's command ran when it changed."""
+"""Edits that no hook reports. They are found by comparing snapshots, outside the hook."""
 
-import itertools
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
-from msgspec import Struct
 
-from codexd.background.commands import Window, file_clock
-from codexd.background.intake import Intake
+from codexd.background import intake
+from codexd.background.authors import NOBODY, Author
+from codexd.background.claims import Burst, Claims
+from codexd.background.commands import Window
+from codexd.background.intake import Located
 from codexd.background.journal import Journal
-from codexd.background.queue import Changes
-from codexd.delivery.mailbox import Mailbox
-from codexd.delivery.sessions import Author
+from codexd.background.notices import Notices
+from codexd.background.queue import Queue, QueuedChange, Selection
 from codexd.findings.ledger import Ledger
-from codexd.project import scope
+from codexd.offload import blocking, in_thread
+from codexd.project import files, marker
 from codexd.project.marker import Project
-from codexd.pulse import Pulse
-from codexd.review.tree import MAX_FILES_AT_ONCE, Held, Observed, Snapshot, Tree
-from codexd.store import Store
-from codexd.worktree import stamps
-from codexd.worktree.stamps import Stamp
+from codexd.project.scope import Scope
+from codexd.store import CannotWrite, Store
+from codexd.store.texts import Texts
+from codexd.worktree import source, stamps
+from codexd.worktree.git import GitError
+from codexd.worktree.snapshots import Snapshots
+from codexd.worktree.tracker import Tracker
+from codexd.worktree.tree import Tree
 
-_MAX_LOGGED = 1000
-_CLAIMABLE_FOR = 3600
-_MAX_OBSERVED = 5000
-_OBSERVED_CHARACTERS = 8_000_000
-_MAX_TREES = 16
-_KEPT = "snapshot:"
+_MAX_OPEN = 16
+_UNACCOUNTED = "command:"
+_RETRY_SECONDS = 2.0
 
 log = structlog.get_logger()
 
 
-class _Known(Struct):
-    """What is known of a project's files. A daemon that ends leaves it to the next."""
-
-    snapshot: Snapshot
-    observed: list[tuple[Observed, set[Author]]] = []
-    """Kept, with who has claimed each, for commands that are still running."""
-    edited: dict[str, Stamp | None] = {}
-
-
 @dataclass
-class _Watch:
+class _Followed:
     project: Project
-    known: _Known
+    since: float
+    """If there is no snapshot yet, what changed before this is taken for how things were."""
+    tracker: Tracker | None = None
+    base: Tree | None = None
+    """Every command before this snapshot is accounted for."""
     windows: list[Window] = field(default_factory=list)
-    """Waiting for a scan."""
-    overtaken: dict[str, str] = field(default_factory=dict)
-    """The text that an edit found, in files edited while a window was waiting."""
+    """These wait for a scan."""
+    burst: Burst = field(default_factory=Burst)
     wanted: bool = False
     scanning: bool = False
-    sweep: bool = False
-
-    def fit_to_store(self) -> _Known:
-        """Without the text of any file that is out of scope."""
-        project, known = self.project, self.known
-        linked = scope.linked_secrets(project.root)
-
-        def is_private(path: str) -> object:
-            return path in linked or scope.excluded(path, project.ignore, project.include)
-
-        known.snapshot.drop_texts(is_private)
-        known.observed = [o for o in known.observed if not is_private(o[0].path)]
-        return known
+    stuck: bool = False
+    """The disk takes no writes, so nobody should wait for the next scan."""
 
 
-class Shell:
+class ShellEdits:
     def __init__(
         self,
         store: Store,
         tasks: TaskGroup,
-        intake: Intake,
-        changes: Changes,
+        snapshots: Snapshots,
+        texts: Texts,
+        queue: Queue,
+        claims: Claims,
         ledger: Ledger,
         journal: Journal,
-        mailbox: Mailbox,
-        changed: Pulse,
+        notices: Notices,
     ) -> None:
-        self._tasks, self._intake, self._changes, self._ledger = tasks, intake, changes, ledger
-        self._journal, self._mailbox, self._changed = journal, mailbox, changed
-        self._store = store
-        self._watches: dict[str, _Watch] = {}
+        self._store, self._tasks, self._snapshots, self._texts = store, tasks, snapshots, texts
+        self._queue, self._claims, self._ledger = queue, claims, ledger
+        self._journal, self._notices = journal, notices
+        self._followed: dict[str, _Followed] = {}
 
-    def keep(self) -> None:
-        """As the daemon ends, or the next would take the user's own work for an agent's."""
-        for key, watch in self._watches.items():
-            if not watch.scanning:
-                self._store.remember(_KEPT + key, watch.fit_to_store())
+    async def recover(self) -> None:
+        """Take up the commands that the last daemon had not accounted for."""
+        for id, window in self._store.facts(_UNACCOUNTED, Window).items():
+            if project := await in_thread(marker.reopen, window.project, window.origin.variables):
+                self.command_ran(project, window)
+            else:
+                self._store.remember(_UNACCOUNTED + id, None)
 
-    def _watch(self, project: Project) -> _Watch | None:
-        key = project.key
-        if key not in self._watches and (known := self._store.fact(_KEPT + key, _Known)):
-            self._store.remember(_KEPT + key, None)
-            self._watches[key] = _Watch(project, known)
-        return self._watches.get(key)
-
-    def snapshot(self, project: Project) -> None:
-        self._scan_soon(project, file_clock()).sweep = True
+    def take_snapshot(self, project: Project) -> None:
+        self._scan_soon(project, stamps.file_clock())
 
     def command_ran(self, project: Project, window: Window) -> None:
         self._scan_soon(project, window.start).windows.append(window)
+        with suppress(*CannotWrite):
+            self._store.remember(_UNACCOUNTED + window.id, window)
 
-    def edited(self, project: Project, path: str, before: str | None, author: Author) -> None:
-        """An edit hook has accounted for the file as it is now."""
-        if not (watch := self._watch(project)):
-            return
-        now = stamps.of(project.root / path)
-        watch.known.edited[path] = now
-        watch.known.observed = [
-            o for o in watch.known.observed if (o[0].path, o[0].stamp) != (path, now)
-        ]
-        if before is not None and any(w.origin.author == author for w in watch.windows):
-            watch.overtaken.setdefault(path, before)
+    async def files_saved(self, project: Project, window: Window) -> int:
+        """Account for what a watcher saw. Returns how many files were over the cap."""
+        followed = self._scan_soon(project, window.start)
+        followed.windows.append(window)
+        await self._queue.changed.until(lambda: window not in followed.windows or followed.stuck)
+        return window.over_the_cap
 
-    def hurry(self, author: Author) -> None:
+    async def text_before_commands(self, place: Located, author: Author) -> str | None:
+        """If an edit has overtaken the scan for its author's command, it must cover that too."""
+        followed = self._followed.get(place.project.key)
+        own = (
+            [w for w in followed.windows if w.origin.author == author and w.start <= w.end]
+            if followed
+            else []
+        )
+        if not (followed and own) or place.refusal:
+            return None
+        last = self._queue.last_text(place.project.key, place.path)
+        if last and last.reported > ((followed.tracker and followed.tracker.last_scan) or 0):
+            return await in_thread(self._texts.get, last.text)
+        with suppress(GitError):
+            if base := followed.base:
+                return await in_thread(base.text, place.path) or ""
+        return None if followed.base else await in_thread(intake.committed_text, place) or None
+
+    def make_due(self, author: Author) -> None:
+        """What this author's commands turn out to have written need not settle."""
         for window in self._windows():
             window.urgent |= window.origin.author == author
 
-    def is_unaccounted(self, *, project: str | None = None, session: str | None = None) -> bool:
-        """Whether a command has ended whose changes are not known yet."""
-        if project:
-            return project in self._watches and bool(self._watches[project].windows)
-        return any(session in (None, w.origin.author.session) for w in self._windows())
+    def is_unaccounted(
+        self,
+        *,
+        project: str | None = None,
+        session: str | None = None,
+        before: float = float("inf"),
+    ) -> bool:
+        """Whether a command ended `before` some time, and what it changed is not known yet."""
+        return any(
+            project in (None, w.project)
+            and session in (None, w.origin.author.session)
+            and max(w.start, w.end) <= before
+            for w in self._windows()
+        )
 
     @property
     def is_scanning(self) -> bool:
-        return any(watch.scanning for watch in self._watches.values())
+        return any(followed.scanning and not followed.stuck for followed in self._followed.values())
 
     def _windows(self) -> list[Window]:
-        return [window for watch in self._watches.values() for window in watch.windows]
+        return [
+            w
+            for followed in self._followed.values()
+            if not followed.stuck
+            for w in followed.windows
+        ]
 
-    def _scan_soon(self, project: Project, since: float) -> _Watch:
-        watch = self._watch(project) or _Watch(project, _Known(Snapshot.as_of(since)))
-        self._watches.pop(project.key, None)
-        self._watches[project.key] = watch  # the latest comes last
-        if len(self._watches) > _MAX_TREES:
-            idle = (key for key, other in self._watches.items() if not other.scanning)
-            self._watches.pop(next((key for key in idle if key != project.key), ""), None)
-        watch.project, watch.wanted = project, True
-        if not watch.scanning:
-            watch.scanning = True
-            self._tasks.start_soon(self._keep_scanning, watch)
-        return watch
+    def _scan_soon(self, project: Project, since: float) -> _Followed:
+        followed = self._followed.pop(project.key, None) or _Followed(project, since)
+        idle = [key for key, other in self._followed.items() if not other.scanning]
+        if len(self._followed) >= _MAX_OPEN and idle:
+            del self._followed[idle[0]]  # Its tracker is on disk.
+        self._followed[project.key] = followed
+        followed.project, followed.wanted = project, True
+        if not followed.scanning:
+            followed.scanning = True
+            self._tasks.start_soon(self._keep_scanning, followed)
+        return followed
 
-    async def _keep_scanning(self, watch: _Watch) -> None:
-        while watch.wanted:
-            watch.wanted = False
-            windows = list(watch.windows)
+    async def _keep_scanning(self, followed: _Followed) -> None:
+        while followed.wanted:
+            followed.wanted, windows = False, list(followed.windows)
             try:
-                await self._scan(watch, windows)
+                await self._scan(followed, windows)
             except Exception as error:
-                log.exception("scan_failed", project=watch.project.key)
-                problem = f"edits made through the shell cannot be seen: {error}"
-                if self._mailbox.notify(watch.project.key, problem, once=problem):
-                    self._journal.write(watch.project, level="warning", reason=problem)
-            del watch.windows[: len(windows)]
-            self._changed.fire()
-        watch.scanning = False
+                if await self._is_for_want_of_room(followed, error):
+                    continue
+            followed.stuck = False
+            del followed.windows[: len(windows)]
+            with suppress(*CannotWrite):
+                for window in windows:
+                    self._store.remember(_UNACCOUNTED + window.id, None)
+            self._queue.changed.fire()
+        followed.scanning = False
 
-    async def _scan(self, watch: _Watch, windows: list[Window]) -> None:
-        project = watch.project
-        tree = Tree(project.root, watch.known.snapshot)
-        edited = {
-            path: Held(watch.known.edited.pop(path), self._changes.last_text(project.key, path))
-            for path in watch.known.edited.keys() - watch.overtaken.keys()
-        }
-        found = await anyio.to_thread.run_sync(tree.scan_all, edited, project.ignore)
-        for change in found:
-            if change.path in watch.overtaken and change.before is not None:
-                self._changes.rewind(
-                    project.key, change.path, watch.overtaken[change.path], change.before
-                )
-            elif (
-                change.path not in watch.known.edited
-                or watch.known.edited[change.path] != change.stamp
-            ):
-                watch.known.observed.append((change, set()))
-        if len(watch.windows) == len(windows):
-            watch.overtaken.clear()
+    async def _is_for_want_of_room(self, followed: _Followed, error: Exception) -> bool:
+        """Deal with a failed scan. One that a full disk stopped is tried again."""
+        project = followed.project
+        if not project.root.is_dir():
+            return False
+        if await in_thread(self._texts.is_out_of_room):
+            followed.stuck = followed.wanted = True
+            self._queue.changed.fire()
+            await anyio.sleep(_RETRY_SECONDS)
+            return True
+        log.error("scan_failed", project=project.key, exc_info=error)
+        problem = f"edits made through the shell cannot be seen: {error}"
+        with suppress(*CannotWrite):
+            if self._notices.add(project.key, problem, once=problem):
+                self._journal.write(project, level="warning", reason=problem)
+        return False
+
+    async def _scan(self, followed: _Followed, windows: list[Window]) -> None:
+        project = followed.project
+        scope = Scope(project.root, project.variables)
+        if not (tracker := followed.tracker):
+            tracker = followed.tracker = await in_thread(
+                lambda: Tracker(self._snapshots.of(scope.git))
+            )
+            followed.base = tracker.last_tree
+        if any(window.origin.author == NOBODY for window in windows):
+            await in_thread(tracker.wait_for_git)
+        reported = self._queue.reported_since(project.key, tracker.last_scan or 0)
+        texts = await in_thread(
+            lambda: {
+                t.path: text
+                for t in reported
+                if not scope.private(t.path) and (text := self._texts.get(t.text)) is not None
+            }
+        )
+        snapshot = await in_thread(tracker.scan, scope, texts, followed.since)
         for window in windows:
-            await self._claim(watch, window)
-        self._changes.unshelve(project)
-        oldest = time.time() - _CLAIMABLE_FOR
-        recent = [o for o in watch.known.observed if o[0].at > oldest][-_MAX_OBSERVED:]
-        sizes = itertools.accumulate(len(o[0].before or "") for o in reversed(recent))
-        watch.known.observed = recent[sum(size > _OBSERVED_CHARACTERS for size in sizes) :]
-        if watch.sweep and len(watch.windows) == len(windows):
-            watch.sweep = False
-            self._ledger.sweep(project.key, self._changes.unreviewed(project.key))
+            if window.origin.author == NOBODY:
+                window.end = time.time()  # A watcher answers for all that the scan saw.
+                window.over_the_cap = await self._claims.for_saves(
+                    project, scope, tracker, window, followed.burst
+                )
+            else:
+                await self._claims.for_command(project, scope, tracker, window)
+            if self._claims.mark(tracker, window):
+                await in_thread(tracker.save_claims)
+            if window.urgent:
+                self._queue.make_due(Selection(author=window.origin.author))
+        if len(windows) == len(followed.windows):
+            followed.base = snapshot.tree
+        await self.unshelve(project)
+        await self._ledger.follow_moves(files.of_snapshot(scope, tracker.store, snapshot))
 
-    async def _claim(self, watch: _Watch, window: Window) -> None:
-        project, origin = watch.project, window.origin
-        claimed: dict[str, Observed] = {}
-        for change, claimants in watch.known.observed:
-            if window.start <= change.at <= window.end and origin.author not in claimants:
-                claimants.add(origin.author)
-                claimed.setdefault(change.path, change)
-        queued = over = 0
-        for number, change in enumerate(claimed.values()):
-            # The file may lie in a project within this one.
-            place = self._intake.locate(
-                f"{project.key}/{change.path}", origin.tool, origin.variables
-            )
-            if not place or place[0].off:
-                continue
-            owner, path = place
-            costs = change.stamp and not (
-                change.moved or scope.excluded(path, owner.ignore, owner.include)
-            )
-            if costs and queued >= MAX_FILES_AT_ONCE:
-                over += 1
-                reason = f"over the cap of {MAX_FILES_AT_ONCE} files for one shell command"
-                if number < _MAX_LOGGED:
-                    self._journal.skipped(owner, path, origin.tool, reason)
-            elif costs or number < _MAX_LOGGED:
-                skipped = self._intake.edit(owner, path, change.before, origin)
-                queued += bool(costs and not skipped)
-            await anyio.lowlevel.checkpoint()
-        if over:
-            notice = (
-                f"one shell command changed {queued + over:,} files. {queued} are reviewed, which "
-                f"is the cap, and {over:,} are not; `codexd review` covers them all."
-            )
-            self._mailbox.notify(project.key, notice)
-            self._journal.write(project, level="warning", reason=notice)
-        if window.urgent:
-            self._changes.hurry("instr(authors, ?)", origin.author.key)
+    async def unshelve(self, project: Project) -> None:
+        """Queue again the shelved changes that are back in their files."""
+        if shelved := self._queue.changes(Selection(project.key), ["shelved"]):
+            back = await in_thread(_that_are_back, project, shelved)
+            self._queue.set_state((c for c in back if self._queue.get(c.id) == c), "settling")
+
+
+@blocking
+def _that_are_back(project: Project, changes: Sequence[QueuedChange]) -> list[QueuedChange]:
+    back = []
+    for change in changes:
+        with suppress(source.NotText):
+            text = source.read(project.root, change.path)
+            if text is not None and source.digest(text) == change.latest:
+                back.append(change)
+    return back

@@ -1,128 +1,164 @@
-"""Which of a batch's changes need a request, and what is shown of each. The rest end here."""
+"""What a queued change comes to by now, and whether that is worth a request. It writes nothing."""
 
 import time
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-import anyio
+from codexd.background.authors import NOBODY, Author
+from codexd.background.queue import Queue, QueuedChange
+from codexd.offload import blocking, heavy, in_thread
+from codexd.project import patterns
+from codexd.project.change import FileChange
+from codexd.project.scope import Scope
+from codexd.store.texts import Texts
+from codexd.worktree import diff, source, stamps
 
-from codexd.background import briefing
-from codexd.background.outcomes import Outcomes, Subject
-from codexd.background.queue import Change
-from codexd.findings.ledger import Entry
-from codexd.project import scope
-from codexd.project.marker import Project
-from codexd.review import masked, requests
-from codexd.review.change import FileChange
-from codexd.worktree import diff, git, source, stamps
-
-if TYPE_CHECKING:
-    from codexd.background.service import Pair
-
-MAX_PARTS = 8
-# Seconds between a file's being written and the arrival of its hook.
+MAX_CHANGED_BYTES = 200_000
+TOO_LARGE = "the change is too large for a background review. Run `codexd review` on it"
+# These are the seconds between a file's being written and the arrival of its hook.
 _EDIT_HOOK_LAG = 0.5
 
 
-def _ruled_out(project: Project, paths: list[str]) -> dict[str, str]:
-    """Why not to review each of those that are out of scope. The rules may have changed."""
-    by_name = {path: scope.excluded(path, project.ignore, project.include) for path in paths}
-    reasons = git.ignored(project.root, paths) | scope.linked_secrets(project.root)
-    return reasons | {path: reason for path, reason in by_name.items() if reason}
+class Skipped(NamedTuple):
+    """`text` is the id of the file's text, if it was read."""
+
+    queued: QueuedChange
+    reason: str
+    text: str | None = None
+    undone: bool = False
+
+
+@dataclass(frozen=True)
+class Due:
+    """A change that is worth a review."""
+
+    queued: QueuedChange
+    change: FileChange
+    undone: bool
+    """The file has changed in other ways since, and no longer has all the edits."""
+    authors: dict[int, list[Author]] = field(default_factory=dict)
+    """If several had a hand in it, this says who wrote each line."""
+
+    def authors_of(self, first: int, last: int) -> list[Author]:
+        """Where nobody wrote the lines, all who had a hand in the change answer for them."""
+        own = (author for line in range(first, last + 1) for author in self.authors.get(line, ()))
+        return list(dict.fromkeys(own)) or self.queued.writers
 
 
 class Triage:
-    def __init__(self, pair: "Pair", project: Project, outcomes: Outcomes) -> None:
-        self._pair, self._project, self._outcomes = pair, project, outcomes
+    def __init__(self, queue: Queue, texts: Texts) -> None:
+        self._queue, self._texts = queue, texts
 
-    async def subjects(self) -> list[Subject]:
-        project, files = self._project, []
-        ruled_out = await anyio.to_thread.run_sync(
-            _ruled_out, project, list(self._outcomes.unsettled)
-        )
-        for change in list(self._outcomes.unsettled.values()):
-            if reason := ruled_out.get(change.path):
-                self._outcomes.skip(change, reason, None)
-                continue
-            if not (file := await self._read(change)):
-                continue
-            self._follow_rename(file)
-            known = self._pair.ledger.known(project.key, change.path, file.text)
-            digest = source.digest(file.text)
-            verdict = self._outcomes.earlier_verdict(file)
-            if file.text == file.baseline:
-                self._outcomes.skip(change, "unchanged", file.text)
-            elif not verdict and any(e.origin == digest and e.status != "dismissed" for e in known):
-                self._outcomes.skip(change, "reverted", file.text)
-            elif verdict:
-                file.reported, file.fixed = verdict.findings, {entry.id for entry in known}
-                self._outcomes.enter(file, verdict)
-            elif await self._view(file, known):
-                files.append(file)
-        return files
+    async def sort(self, scope: Scope, batch: Sequence[QueuedChange]) -> list[Due | Skipped]:
+        ruled_out = await in_thread(ruled_out_of, scope, batch)
+        return [
+            Skipped(queued, reason)
+            if (reason := ruled_out.get(queued.path))
+            else await self._read(scope, queued)
+            for queued in batch
+        ]
 
-    async def _text_of(self, change: Change) -> str | None:
-        """The file now, unless it holds a later edit: that one has its own author and review."""
-        pair, root = self._pair, self._project.root
-        text = source.read(root, change.path)
-        if text == change.latest:
-            return text
+    async def _read(self, scope: Scope, queued: QueuedChange) -> Due | Skipped:
+        try:
+            text = await self._text_now(scope, queued)
+        except source.NotText as unreadable:
+            return Skipped(queued, str(unreadable))
+        if text is None and queued.latest != self._texts.empty:
+            return Skipped(queued, "unreadable: the file was deleted", undone=True)
+        return await in_thread(self._weigh, queued, text or "")
+
+    async def _text_now(self, scope: Scope, queued: QueuedChange) -> str | None:
+        """The file now, unless it holds a later edit. That one has its own author and review."""
 
         def is_overtaken() -> bool:
-            later = "project = ? AND path = ? AND state != 'running'"
-            return bool(pair.changes.count(later, change.project, change.path))
+            return bool(queued.commit or self._queue.later(queued.project, queued.path))
 
-        if written := stamps.of(root / change.path):
+        def read() -> tuple[str | None, bool]:
+            text = source.read(scope.root, queued.path)
+            return text, source.digest(text or "") == queued.latest
+
+        text, is_latest = (None, False) if queued.commit else await in_thread(read)
+        if is_latest:
+            return text
+        if written := stamps.of(scope.root / queued.path):
             left = min(written.ctime + _EDIT_HOOK_LAG - time.time(), _EDIT_HOOK_LAG)
-            await pair.changed.until(is_overtaken, max(left, 0))
-        return change.latest if is_overtaken() else source.read(root, change.path)
+            await self._queue.changed.until(is_overtaken, max(left, 0))
+        return (
+            await in_thread(self._texts.get, queued.latest)
+            if is_overtaken()
+            else (await in_thread(read))[0]
+        )
 
-    async def _read(self, change: Change) -> Subject | None:
-        try:
-            text = await self._text_of(change)
-        except source.NotText as unreadable:
-            self._outcomes.skip(change, str(unreadable), None)
-            return None
-        if text is None:
-            self._outcomes.skip(change, "unreadable: the file was deleted", None, deleted=True)
-        elif reason := scope.excluded_text(text):
-            self._outcomes.skip(change, reason, None)
-        else:
-            return Subject(change, diff.merge(change.baseline, change.latest, text), text)
-        return None
+    @blocking
+    def _weigh(self, queued: QueuedChange, text: str) -> Due | Skipped:
+        if reason := patterns.excluded_text(text):
+            return Skipped(queued, reason)
+        # A text that is lost counts as empty, so that more is reviewed and not less.
+        steps = [
+            (self._texts.get(e.before) or "", self._texts.get(e.after) or "") for e in queued.edits
+        ]
+        id = self._texts.put(text)
+        baseline, undone, size = _baseline(steps, text)
+        if baseline == text:
+            return Skipped(queued, "unchanged", id, undone)
+        if text and size > MAX_CHANGED_BYTES:
+            return Skipped(queued, TOO_LARGE, id, undone)
+        change = FileChange.of(queued.path, baseline, text, queued.old_path)
+        if not change.hunks:
+            return Skipped(queued, "unchanged, but for a final newline", id, undone)
+        self._texts.put(baseline)
+        if len(queued.writers) < 2:
+            return Due(queued, change, undone)
+        return Due(queued, change, undone, _authors([e.author for e in queued.edits], steps, text))
 
-    def _follow_rename(self, file: Subject) -> None:
-        """A file that is new to us may be one whose findings we hold under another name."""
-        pair, project, path = self._pair, self._project.key, file.change.path
-        if file.baseline and pair.changes.settled_text(project, path) is not None:
-            return
-        missing = pair.ledger.missing_files(project)
-        texts = {old: pair.changes.settled_text(project, old) or "" for old in missing}
-        if old := diff.most_alike(file.text, texts):
-            pair.ledger.rename(project, old, path, file.text)
-            file.baseline = file.baseline or texts[old]
 
-    async def _view(self, file: Subject, known: list[Entry]) -> bool:
-        path, limit = file.change.path, self._project.settings.max_file_bytes
-        lines = tuple(entry.line for entry in known if entry.status == "open")
+@blocking
+def ruled_out_of(scope: Scope, batch: Sequence[QueuedChange]) -> dict[str, str]:
+    """Why not to review each of those that are out of scope. The rules may have changed."""
+    reasons = {queued.path: reason for queued in batch if (reason := scope.excluded(queued.path))}
+    rest = [queued for queued in batch if queued.path not in reasons]
+    ignored = scope.git.ignored(queued.path for queued in rest if not queued.commit)
+    return scope.withheld(queued.path for queued in rest) | ignored | reasons
 
-        def view() -> list[requests.Part]:
-            change = replace(
-                FileChange.of(path, file.baseline, file.text), earlier=briefing.earlier(known)
-            )
-            return requests.parts_of(change, limit, lines)
 
-        file.parts = await anyio.to_thread.run_sync(view)
-        shown = file.parts[0].change
-        masked.update(self._pair.store, self._project.root, [path] * shown.masked)
-        if not shown.hunks:
-            self._outcomes.skip(
-                file.change, "unchanged, but for masked secrets or a final newline", file.text
-            )
-        elif len(file.parts) > MAX_PARTS:
-            reason = (
-                f"the change would need more than {MAX_PARTS} requests. Run `codexd review` on it"
-            )
-            self._pair.mailbox.notify(self._project.key, f"{path} was not reviewed: {reason}.")
-            self._outcomes.skip(file.change, reason, file.text)
-        return path in self._outcomes.unsettled
+@blocking
+def is_likely_to_be_sent(scope: Scope, queued: QueuedChange) -> bool:
+    with suppress(source.NotText):
+        text = source.read(scope.root, queued.path) or ""
+        return not (ruled_out_of(scope, [queued]) or patterns.excluded_text(text))
+    return False
+
+
+@heavy
+def _baseline(steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, int]:
+    """The file as it would be without the edits, whether they were undone, and how much differs.
+
+    What others changed between the edits, or since, is merged in, and so is not shown as changed.
+    """
+    baseline, latest = steps[0]
+    for before, after in steps[1:]:
+        baseline, latest = diff.merge(baseline, latest, before), after
+    undone = False
+    if text != latest:
+        old, new, now = (set(version.split("\n")) for version in (baseline, latest, text))
+        undone = not (new - old <= now and now.isdisjoint(old - new))
+        baseline = text if text == baseline else diff.merge(baseline, latest, text)
+    return baseline, undone, diff.distance(baseline, text)
+
+
+@heavy
+def _authors(
+    authors: Sequence[Author], steps: Sequence[tuple[str, str]], text: str
+) -> dict[int, list[Author]]:
+    by_line: dict[str, list[Author]] = {}
+    for author, (before, after) in zip(authors, steps, strict=True):
+        for line in (
+            set(after.split("\n")).difference(before.split("\n")) if author != NOBODY else ()
+        ):
+            by_line.setdefault("".join(line.split()), []).append(author)
+    lines = ("".join(line.split()) for line in text.split("\n"))
+    return {
+        number: by_line[line] for number, line in enumerate(lines, 1) if line and line in by_line
+    }

@@ -27,6 +27,7 @@ _SECTIONS = {
         "stats": "stats",
     },
     "On request": {
+        "check": "check",
         "review": "review",
         "task": "task",
         "debate": "debate",

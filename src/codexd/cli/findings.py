@@ -10,7 +10,7 @@ from codexd.cli.output import say, style
 from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.findings import Finding, FindingStatus
-from codexd.protocol.text import shorten
+from codexd.protocol.text import one_line, shorten
 
 
 @click.command()
@@ -19,7 +19,7 @@ from codexd.protocol.text import shorten
 @click.option("--severity", metavar="SEVERITY", help="Only this severity and worse.")
 @click.option(
     "--status",
-    type=click.Choice(["open", "fixed", "dismissed", "all"], case_sensitive=False),
+    type=click.Choice(["open", "absent", "fixed", "dismissed", "all"], case_sensitive=False),
     default="open",
     show_default=True,
 )
@@ -35,7 +35,9 @@ def findings(
     limit: int,
     as_json: bool,
 ) -> None:
-    """List this project's findings, or show one with its code.
+    """List the findings that are open here, or show one with its code.
+
+    A finding is open wherever its code is checked out, and absent where it is not.
 
     \b
     Examples:
@@ -47,7 +49,7 @@ def findings(
         raise click.BadParameter(f"there is no file {file}", param_hint="--file")
     with Client() as client:
         if id:
-            view = client.call(api.FINDING, api.ById(id=id))
+            view = client.call(api.FINDING, api.FindingId(id=id, path=os.getcwd()))
             return output.say_json(_flat(view)) if as_json else _show(view)
         wanted = api.ListFindings(
             path=os.getcwd(),
@@ -57,6 +59,10 @@ def findings(
             limit=limit,
         )
         found = client.call(api.FINDINGS, wanted)
+        here = api.Where(path=wanted.path)
+        elsewhere = (
+            client.call(api.ELSEWHERE, here) if wanted.status == "open" and not as_json else {}
+        )
     if len(found) == limit:
         output.warn(f"Only the first {limit:,} are listed. --limit raises that.")
     if as_json:
@@ -68,6 +74,11 @@ def findings(
             say(output.wrap(f"Dismissed: {finding.reason}", 9))
     if not found:
         say(f"No {wanted.status + ' ' if wanted.status else ''}findings.")
+    if elsewhere:
+        branches = ", ".join(
+            f"{number:,} on {one_line(name)}" for name, number in elsewhere.items()
+        )
+        say(output.wrap(f"Open on other branches: {branches}."))
     return None
 
 
@@ -84,11 +95,11 @@ def _label(finding: Finding) -> str:
 
 def _show(view: api.FindingView) -> None:
     finding = view.finding
-    output.say_problem(finding, _label(finding))
+    output.say_finding(finding, _label(finding))
     if finding.reason:
         say(output.wrap(f"{finding.status.capitalize()}: {finding.reason}", 9))
     say()
-    current = finding.anchored and not finding.stale and finding.status != "fixed"
+    current = finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
     if not current:
         say(output.wrap(f"It quoted: {finding.quote}\n", 9))
     for number, line in view.code:
@@ -114,9 +125,9 @@ def ack(id: str, reason: str | None, undo: bool, as_json: bool) -> None:
         raise click.UsageError("Give --reason TEXT to dismiss it, or --undo to open it again.")
     with Client() as client:
         if reason is None:
-            finding = client.call(api.RESTORE, api.ById(id=id))
+            finding = client.call(api.RESTORE, api.FindingId(id=id, path=os.getcwd()))
         else:
-            finding = client.call(api.DISMISS, api.Dismiss(id=id, reason=reason))
+            finding = client.call(api.DISMISS, api.Dismiss(id=id, path=os.getcwd(), reason=reason))
     if as_json:
         output.say_json(finding)
     else:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar, get_args
 import click
 import msgspec
 
-from codexd.cli import COULD_NOT_RUN, output, results
+from codexd.cli import COULD_NOT_RUN, FOUND, output, results
 from codexd.client import Client, Disconnected
 from codexd.protocol import jobs
 from codexd.protocol.api import ById
@@ -133,4 +133,7 @@ def show(job: Job, form: str) -> int:
         output.warn(f"Job {job.id} {state} `codexd wait {job.id}` returns its result.")
     elif job.error:
         output.warn(f"{job.id}: {job.error}")
-    return results.exit_code(job) if job.state == "done" else COULD_NOT_RUN
+    code = results.exit_code(job)
+    # A check that could not cover everything still fails on what it knows.
+    is_final = job.state == "done" or (job.kind == "check" and job.ended and code == FOUND)
+    return code if is_final else COULD_NOT_RUN

@@ -23,6 +23,7 @@ LogEntry = dict[str, Any]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_LINES = 20
 _COLOURS = {
+    "lookup": "blue",
     "none": "green",
     "concerns": "yellow",
     "cached": "cyan",
@@ -125,7 +126,10 @@ def _say_line(entry: LogEntry) -> None:
 
 
 def _say(entry: LogEntry, root: str) -> None:
-    verdict = one_line(str(entry.get("verdict") or entry.get("level") or ""), 16)
+    verdict = one_line(
+        str(entry.get("verdict") or ("lookup" in entry and "lookup") or entry.get("level") or ""),
+        16,
+    )
     facts = [str(entry.get("file") or "").removeprefix(f"{root}/")]
     if isinstance(counts := entry.get("counts"), dict):
         facts.append(
@@ -133,7 +137,7 @@ def _say(entry: LogEntry, root: str) -> None:
         )
     if isinstance(milliseconds := entry.get("durationMs"), int | float):
         facts.append(output.duration(milliseconds / 1000))
-    facts.append(str(entry.get("reason") or ""))
+    facts.append(str(entry.get("reason") or entry.get("lookup") or ""))
     when = time.strftime("%m-%d %H:%M:%S ", time.localtime(_time(entry)))
     label = output.style(
         f"{'clean' if verdict == 'none' else verdict:<13}", _COLOURS.get(verdict, "red")

@@ -12,7 +12,7 @@ from typing import Any
 import click
 import msgspec
 
-from codexd.protocol.findings import Problem
+from codexd.protocol.findings import Finding
 from codexd.protocol.text import one_line, printable
 
 SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "med": "yellow", "low": "cyan"}
@@ -87,7 +87,7 @@ def clock(moment: float) -> str:
     return time.strftime("%H:%M" if today else "%a %d %b %H:%M", time.localtime(moment))
 
 
-def heading(problem: Problem, label: str = "") -> Styled:
+def heading(problem: Finding, label: str = "") -> Styled:
     place = f"{one_line(problem.file, 4096)}:{problem.line}"
     return join(
         style(f"{problem.severity:<8}", SEVERITY_COLOURS[problem.severity], bold=True),
@@ -98,7 +98,7 @@ def heading(problem: Problem, label: str = "") -> Styled:
     )
 
 
-def say_problem(problem: Problem, label: str = "") -> None:
+def say_finding(problem: Finding, label: str = "") -> None:
     say(heading(problem, label))
     fix = problem.recommendation and f"Fix: {problem.recommendation}"
     for text in filter(None, (problem.title, problem.body, fix)):

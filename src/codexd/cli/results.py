@@ -8,11 +8,22 @@ import click
 from codexd import __version__
 from codexd.cli import COULD_NOT_RUN, FOUND, output
 from codexd.cli.output import say, style
-from codexd.protocol.findings import SEVERITIES, Problem
+from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import ChatResult, Job, ReviewResult, TaskResult
 from codexd.protocol.text import count, one_line
 
 _SARIF_LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note"}
+_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
+_SARIF_HELP = (
+    "This is a model's opinion, so check it against the code. Fix it if it holds, or dismiss it "
+    "with `codexd ack ID --reason TEXT`."
+)
+_MEANINGS = {
+    "critical": "a loss of data or a breach",
+    "high": "code that runs wrong in normal use",
+    "med": "code that runs wrong in an edge case",
+    "low": "a minor problem",
+}
 _SOURCES = {
     "record": "exact, from Codex's record of the turn",
     "screen": "best effort, read from the screen",
@@ -37,13 +48,9 @@ def exit_code(job: Job) -> int:
     result = job.result
     if not isinstance(result, ReviewResult):
         return 0
-    return (
-        FOUND
-        if result.failing
-        else COULD_NOT_RUN
-        if result.unreviewed or not result.reviewed
-        else 0
-    )
+    if result.failing:
+        return FOUND
+    return COULD_NOT_RUN if result.unreviewed or result.verdict == "NOTHING_REVIEWED" else 0
 
 
 def show(job: Job, form: str) -> None:
@@ -59,7 +66,8 @@ def show(job: Job, form: str) -> None:
 
 
 def _summary(job: Job, result: ReviewResult) -> str:
-    covered = f"{count(len(result.findings), 'finding')} in {count(len(result.reviewed), 'file')}"
+    files = count(len(result.reviewed) + len(result.covered), "file")
+    covered = f"{count(len(result.findings), 'finding')} in {files}"
     return f"{covered} ({result.target}; pinned at {result.pinned[:12]})" + (
         ", partial" if job.partial else ""
     )
@@ -73,14 +81,28 @@ def _left_out(result: ReviewResult) -> list[str]:
     ]
 
 
+def _coverage(job: Job, result: ReviewResult) -> list[str]:
+    """A check says what earlier reviews had covered, and what it had to send."""
+    groups = {"Already reviewed": result.covered, "Reviewed now": result.reviewed}
+    return [
+        f"{label}: {count(len(files), 'file')} ({one_line(', '.join(files), 300)})"
+        for label, files in groups.items()
+        if files and job.kind == "check"
+    ] + _left_out(result)
+
+
 def _review(job: Job, result: ReviewResult) -> None:
-    for problem in result.findings:
+    for finding in result.findings:
         say()
-        output.say_problem(problem)
+        output.say_finding(finding, finding.id)
     say()
-    for line in _left_out(result):
+    for line in _coverage(job, result):
         say(output.wrap(line))
-    colour = "green" if result.verdict in ("SAFE", "PLAN_APPROVED", "APPROVED") else "yellow"
+    colour = (
+        "green"
+        if result.verdict in ("SAFE", "PLAN_APPROVED", "APPROVED", "NOTHING_TO_REVIEW")
+        else "yellow"
+    )
     say(
         output.wrap(
             _summary(job, result),
@@ -105,13 +127,20 @@ def _markdown(job: Job, result: ReviewResult) -> None:
             markdown_text(p.body),
             f"\n\n**Fix:** {markdown_text(p.recommendation)}" * bool(p.recommendation),
         )
-    if left_out := _left_out(result):
+    if left_out := _coverage(job, result):
         say("\n## Coverage\n\n", "\n".join(f"- {markdown_text(line)}" for line in left_out))
 
 
 def _sarif(job: Job, result: ReviewResult) -> None:
     rules = [
-        {"id": f"codex/{s}", "shortDescription": {"text": f"A {s} finding"}} for s in SEVERITIES
+        {
+            "id": f"codex/{severity}",
+            "shortDescription": {"text": f"A {severity} finding"},
+            "fullDescription": {"text": f"Codex reports {meaning}."},
+            "help": {"text": _SARIF_HELP},
+            "defaultConfiguration": {"level": _SARIF_LEVELS[severity]},
+        }
+        for severity, meaning in _MEANINGS.items()
     ]
     invocation = {
         "executionSuccessful": job.state == "done" and exit_code(job) != COULD_NOT_RUN,
@@ -124,21 +153,25 @@ def _sarif(job: Job, result: ReviewResult) -> None:
         "results": list(map(_sarif_result, result.findings)),
         "properties": {"verdict": result.verdict, "pinned": result.pinned, "job": job.id},
     }
-    output.say_json({"version": "2.1.0", "runs": [run]})
+    output.say_json({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
 
 
-def _sarif_result(problem: Problem) -> dict[str, object]:
+def _sarif_result(finding: Finding) -> dict[str, object]:
     place = {
-        "artifactLocation": {"uri": quote(problem.file), "uriBaseId": "SRCROOT"},
-        "region": {"startLine": problem.line, "endLine": problem.line_end},
+        "artifactLocation": {"uri": quote(finding.file), "uriBaseId": "SRCROOT"},
+        "region": {"startLine": finding.line, "endLine": finding.line_end},
     }
-    text = "\n\n".join(filter(None, (problem.title, problem.body, problem.recommendation)))
+    text = "\n\n".join(filter(None, (finding.title, finding.body, finding.recommendation)))
     return {
-        "ruleId": f"codex/{problem.severity}",
-        "level": _SARIF_LEVELS[problem.severity],
+        "ruleId": f"codex/{finding.severity}",
+        "level": _SARIF_LEVELS[finding.severity],
         "message": {"text": re.sub(r"[][\\]", r"\\\g<0>", text)},  # brackets would be links
         "locations": [{"physicalLocation": place}],
-        "properties": {"severity": problem.severity, "anchored": problem.anchored},
+        "properties": {
+            "severity": finding.severity,
+            "anchored": finding.anchored,
+            "id": finding.id,
+        },
     }
 
 

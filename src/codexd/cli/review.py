@@ -1,6 +1,7 @@
 """`review`."""
 
 import os
+import re
 from typing import Any, get_args
 
 import click
@@ -8,11 +9,16 @@ import click
 from codexd.cli import following, output, results
 from codexd.protocol import jobs
 
+# Two dots that are no step to the folder above.
+_RANGE = re.compile(r"[^/]\.\.|\.\.[^/]")
+
 
 @click.command()
 @click.argument("paths", nargs=-1, type=click.Path())
 @click.option("--base", metavar="REF", help="This branch's commits since it left REF.")
 @click.option("--commit", metavar="SHA", help="One commit.")
+@click.option("--staged", is_flag=True, help="What is staged for the next commit.")
+@click.option("--again", is_flag=True, help="Ask anew, even if this very review was made before.")
 @click.option(
     "--kind",
     type=click.Choice(get_args(jobs.ReviewKind), case_sensitive=False),
@@ -33,16 +39,19 @@ def review(
     """Have Codex review uncommitted work, a branch, a commit or files.
 
     Without a target it reviews all uncommitted work, untracked files included. PATHS alone are
-    reviewed whole; with --base or --commit they narrow the diff.
+    reviewed whole; with --base, --commit, --staged or a range A..B they narrow the diff.
 
     \b
     Examples:
       codexd review
       codexd review --base main --adversarial
+      codexd review v1.2..v1.3
       codexd review --kind plan docs/plan.md
       codexd review --commit HEAD --format sarif > review.sarif
     """
-    for path in () if options["base"] or options["commit"] else paths:
+    if paths and _RANGE.search(paths[0]) and not os.path.lexists(paths[0]):
+        options["range"], paths = paths[0], paths[1:]
+    for path in () if any(map(options.get, ("base", "commit", "staged", "range"))) else paths:
         if not os.path.lexists(path):
             raise click.UsageError(f"There is no file {path}. For a branch, use --base.")
     request = jobs.StartReview(

@@ -5,7 +5,6 @@ import time
 from contextlib import suppress
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING
 
 import click
 
@@ -16,11 +15,6 @@ from codexd.protocol import api, events
 from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count, one_line
-
-if TYPE_CHECKING:
-    from codexd.review.saves import Run, Save
-
-_OVER_THE_CAP = "over the watcher's cap on files changed together"
 
 
 @click.command()
@@ -38,14 +32,14 @@ def watch(path: str, as_json: bool) -> None:
     """
     from codexd.project import marker
     from codexd.project.watcher import Watcher
-    from codexd.review.saves import Run, Saves
 
     status = client.call(api.STATUS, api.Where(path=os.path.abspath(path)))
     project = marker.find(path, os.environ)
     if status.state == "off" or not project:
         raise CodexdError(Code.PROJECT_OFF, status.reason or marker.missing(path))
+    scan = api.Scan(path=project.key, since=time.time())
+    _scan(scan)  # Later saves are compared with this snapshot.
     watcher = Watcher(project)
-    saves, run = Saves(project, watcher.folders), Run()
     heard: SimpleQueue[events.Event | None] = SimpleQueue()
     client.follow(heard.put)
     printer = _Printer(project.key, as_json)
@@ -56,35 +50,24 @@ def watch(path: str, as_json: bool) -> None:
         printer.show(events.PauseChanged(status.pause, project=project.key))
     for number, touched in enumerate(watcher.ticks()):
         try:
-            if touched:
-                _report(saves.scan(watcher.project, touched), run)
-                with suppress(client.Disconnected):  # for what was undone, deleted or checked out
-                    client.call(api.SWEEP, api.Where(path=project.key), start=False)
+            if touched and (over := _scan(scan)):
+                output.warn(
+                    f"{count(over, 'file')} not reviewed: over the cap of {api.MAX_FILES_AT_ONCE} "
+                    "changed together. `codexd check` covers them."
+                )
             while not heard.empty():
                 printer.show(heard.get())
         except CodexdError as error:
             output.warn(str(error))
-        if not number:  # the watches are in place
+        if not number:  # The watches are in place.
             folders = count(len(watcher.folders), "folder")
             say(f"Watching {project.key} ({folders}). Ctrl-C ends it.", err=True)
 
 
-def _report(found: "list[Save]", run: "Run") -> None:
-    from codexd.review.tree import MAX_FILES_AT_ONCE
-
-    if not found:
-        return
+def _scan(request: api.Scan) -> int:
+    """Have the daemon queue what was saved. Returns how many files were over the cap."""
     with client.Client() as daemon:
-        if run.admits([save.path for save in found], time.monotonic()):
-            for save in found:
-                daemon.call(api.EDIT, api.Edit(path=str(save.path), before=save.before))
-            return
-        output.warn(
-            f"{count(len(found), 'file')} not reviewed: over the cap of {MAX_FILES_AT_ONCE} "
-            "changed together. `codexd review` covers them."
-        )
-        paths = [str(save.path) for save in found[: api.MAX_SKIPPED]]
-        daemon.call(api.SKIP, api.Skip(paths=paths, reason=_OVER_THE_CAP))
+        return daemon.call(api.SCAN, request, patience=300).over_the_cap
 
 
 class _Printer:
@@ -122,13 +105,13 @@ class _Printer:
 def _describe(event: events.Event) -> None:
     match event:
         case events.FindingChanged(finding=finding) if finding.status == "open":
-            output.say_problem(finding, finding.id)
+            output.say_finding(finding, finding.id)
         case events.FindingChanged(finding=finding):
             what = one_line(f"{finding.file}:{finding.line}  {finding.id}  {finding.title}", 4096)
             say(style(f"{finding.status:<8} ", "green"), what)
         case events.EditQueued():
             _progress(f"queued {event.file}")
-        case events.EditSkipped() if event.reason != _OVER_THE_CAP:
+        case events.EditSkipped() if event.reason != api.OVER_THE_WATCH_CAP:
             _progress(f"skipped {event.file}: {event.reason}")
         case events.ReviewStarted():
             _progress(f"reviewing {', '.join(event.files)}")

@@ -21,11 +21,12 @@ FailureKind = Literal[
     "too_large",
     "spawn_failed",
     "parse_failed",
+    "misquoted",
     "gone",
     "error",
 ]
 
-MAX_RETRIES = 4
+MAX_RETRIES = 6
 
 _BY_CODE: dict[str, FailureKind] = {
     "usageLimitExceeded": "quota",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from codexd import paths
 from codexd.codex.request import TurnRequest
+from codexd.offload import blocking
 from codexd.project import secrets
 
 # Unguessable, because a project's own Codex configuration could add to a profile it can name.
@@ -58,7 +59,7 @@ _CREDENTIAL_STORES = """
 def isolated(request: TurnRequest, mcp_servers: Iterable[str]) -> dict[str, object]:
     """The tools of a thread, before any is given access to files."""
     config = _ISOLATED | (_LEAN if request.instructions else {})
-    if request.access.files == "read":  # skills lie where it cannot read
+    if not request.access.writes:  # skills lie where it cannot read
         config |= {"skills.include_instructions": False, "skills.bundled.enabled": False}
     config["mcp_servers"] = {name: {"enabled": False} for name in mcp_servers}
     config["web_search"] = "live" if request.access.web_search else "disabled"
@@ -69,7 +70,7 @@ def isolated(request: TurnRequest, mcp_servers: Iterable[str]) -> dict[str, obje
 
 def _environment(request: TurnRequest) -> dict[str, object]:
     """What commands see. No mode shows them the provider's key."""
-    if request.access.files == "read":
+    if not request.access.writes:
         return {"inherit": "core", "include_only": ["PATH", "HOME", "LANG"]}
     harmless = ("_PROXY", "_FILE", "_DIR")
     keys = [name for name in request.caller.account.needs if not name.upper().endswith(harmless)]
@@ -84,10 +85,11 @@ def without_shell() -> dict[str, object]:
     return {"features.shell_tool": False}
 
 
+@blocking
 def confined(
     request: TurnRequest, hidden: Iterable[str], codex_files: Iterable[str]
 ) -> dict[str, object]:
-    """A permission profile. Blocks briefly, since it looks at which paths exist."""
+    """A permission profile that denies the `hidden` paths, and the user's credentials."""
     writing = request.access.files == "write"
     inside: dict[str, object] = {".": "write" if writing else "read"}
     filesystem: dict[str, object] = {":workspace_roots": inside}

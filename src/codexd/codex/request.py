@@ -15,14 +15,19 @@ from codexd.protocol.status import Usage
 
 @dataclass(frozen=True)
 class Access:
-    files: Literal["read", "write", "everything"] = "read"
+    files: Literal["none", "read", "write", "everything"] = "read"
+    """With `none` there is no shell, and the daemon's tools are the only way to the project."""
     network: bool = False
     web_search: bool = False
     images: bool = False
     hidden: frozenset[str] = frozenset()
-    """Files to deny besides those with secret names, relative to the project."""
+    """These files of the project are denied, besides the private ones."""
     scratch: str | None = None
-    """The one place outside the project that a job may write to."""
+    """A job may write here, and nowhere else outside the project."""
+
+    @property
+    def writes(self) -> bool:
+        return self.files in ("write", "everything")
 
 
 class ToolReply(NamedTuple):
@@ -50,17 +55,16 @@ class TurnRequest:
     """The model, its fallback, the effort and the deadline come from these."""
     prompt: str = ""
     instructions: str | None = None
-    """Replaces Codex's own instructions and makes the thread lean. None is for tasks."""
+    """These replace Codex's own instructions, and make the thread lean. Tasks have none."""
     schema: dict[str, object] | None = None
     tools: Toolbox | None = None
-    """With these, the thread has no shell and no access to any file."""
     access: Access = Access()
     background: bool = False
     keep: bool = False
     """Store the thread, so that it can be resumed."""
     resume: str | None = None
     restart_stalled: bool = True
-    """False for a caller that would rather resume a stalled thread than pay for a new one."""
+    """It is false for a caller that would rather resume a stalled thread than pay for a new one."""
 
 
 def _ignore(*_: object) -> None:
@@ -69,24 +73,22 @@ def _ignore(*_: object) -> None:
 
 @dataclass
 class Progress:
-    """Filled in as turns run, so that it outlives a failure or a cancellation."""
+    """It is filled in as turns run, so that it outlives a failure or a cancellation."""
 
     on_slot: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-    """Runs when the wait for the pool is over, before Codex does anything."""
+    """It runs when the wait for the pool is over, before Codex does anything."""
     on_activity: Callable[[str], None] = _ignore
+    on_lookup: Callable[[str], None] = _ignore
+    """It is told what each of the daemon's tools has sent."""
     on_retry: Callable[[Failure, float], None] = _ignore
     """It is called with the cause and the delay."""
     retries: RetryBudget = field(default_factory=RetryBudget)
-    lookups: list[str] = field(default_factory=list)
-    """What the daemon's tools were asked for and sent."""
     thread: str | None = None
     model: str | None = None
     fell_back: bool = False
-    no_shell: str | None = None
-    """Why Codex could not be given a shell."""
     usage: Usage = field(default_factory=Usage)
     said: list[str] = field(default_factory=list)
-    """The latest turn's messages, the last of them perhaps unfinished."""
+    """These are the latest turn's messages. The last may be unfinished."""
     images: list[Path] = field(default_factory=list)
-    """Where Codex saved the images that it made."""
+    """Codex saved the images that it made here."""
     declined: list[str] = field(default_factory=list)

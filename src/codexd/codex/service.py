@@ -50,7 +50,7 @@ class Codex:
                     raise
                 reset = self.accounts.spend(home, model, began, settings)
                 reason = one_line(str(failure), 400)
-                if request.access.files != "read" and progress.usage.input:
+                if request.access.writes and progress.usage.input:
                     break  # it may have written already, and must not start over
             else:
                 self.accounts.apply(home, rules.Succeeded())
@@ -65,7 +65,7 @@ class Codex:
             try:
                 return await self._attempt(request, model, progress)
             except Failure as failure:
-                may_have_written = request.access.files != "read" and progress.thread
+                may_have_written = request.access.writes and progress.thread
                 left_to_caller = failure.kind == "stalled" and not request.restart_stalled
                 final = may_have_written or left_to_caller
                 if final or (delay := progress.retries.delay_after(failure)) is None:
@@ -78,7 +78,7 @@ class Codex:
 
     async def _attempt(self, request: TurnRequest, model: str | None, progress: Progress) -> str:
         lane: Lane = "background" if request.background else "foreground"
-        lane = lane if request.access.files == "read" else "writing"
+        lane = "writing" if request.access.writes else lane
         home, seconds = request.caller.account.home, request.settings.timeout_ms / 1000
         self._check_pause(request)
         head_start = self._head_starts[home]

@@ -1,11 +1,10 @@
-"""Opening a thread that is confined as its `TurnRequest` says, or has no shell at all."""
+"""Opening a thread that has no shell, or has one that is confined as its request says."""
 
 import os
 import time
 from pathlib import Path
 from typing import Any
 
-import anyio
 from msgspec import Struct
 
 from codexd.codex import profiles, wire
@@ -13,7 +12,10 @@ from codexd.codex.failures import Failure
 from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.seeds import Seeds
 from codexd.codex.worker import Worker
-from codexd.project import marker, scope
+from codexd.offload import blocking, in_thread
+from codexd.project import marker
+from codexd.project.sandbox import hidden_paths
+from codexd.project.scope import Scope
 from codexd.protocol.text import one_line
 from codexd.store import Store
 from codexd.worktree import git, stamps
@@ -26,7 +28,7 @@ class Sandbox(Struct):
     stamp: str
     problem: str | None = None
     codex_files: list[str] = []
-    """What Codex needs inside the sandbox to run a command there."""
+    """Codex needs these inside the sandbox, to run a command there."""
 
 
 class Threads:
@@ -82,8 +84,10 @@ class Threads:
         }
         # Given a cwd, a thread that can write marks the project trusted in the user's config.
         # Such a thread has a worker of its own, which runs in the project.
-        if request.access.files == "read":
+        if not request.access.writes:
             params["cwd"] = str(request.root)
+        if request.tools:
+            params["dynamicTools"] = request.tools.specifications
 
         async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
             given = params | more | {"config": tools | config}
@@ -91,9 +95,9 @@ class Threads:
             progress.thread, progress.model = thread.thread.id, thread.model
             return thread
 
-        if request.tools:
-            offered = {"dynamicTools": request.tools.specifications, "environments": []}
-            return (await start(profiles.without_shell(), sandbox="read-only", **offered)).thread.id
+        if request.access.files == "none":
+            started = await start(profiles.without_shell(), sandbox="read-only", environments=[])
+            return started.thread.id
         if request.access.files == "everything":
             return (await start({}, sandbox="danger-full-access")).thread.id
         profile = await self._profile(worker, request)
@@ -103,17 +107,14 @@ class Threads:
                 return thread.thread.id
             await worker.unload(thread.thread.id)
             profile = "Codex did not confirm the permission profile"
-        if not request.instructions:
-            raise Failure("error", f"{profile}, so the task cannot be confined.")
-        progress.no_shell = profile
-        return (await start(profiles.without_shell(), sandbox="read-only")).thread.id
+        raise Failure("error", f"{profile}, so the task cannot be confined.")
 
     async def _profile(self, worker: Worker, request: TurnRequest) -> dict[str, object] | str:
         """The permission profile, or why there can be none."""
         if marker.holds_home(request.root):
             return f"{request.root} is no project: it holds the whole home folder"
         sandbox = await self._sandbox(worker)
-        return sandbox.problem or await anyio.to_thread.run_sync(_confine, request, sandbox)
+        return sandbox.problem or await in_thread(_confine, request, sandbox)
 
     async def _start(
         self, worker: Worker, request: TurnRequest, params: dict[str, Any], provider: object
@@ -122,18 +123,18 @@ class Threads:
         if request.resume:
             resume = {"threadId": request.resume, "excludeTurns": True}
             return await worker.call("thread/resume", params | resume, kind)
-        if request.keep or not request.background:
-            return await worker.call("thread/start", params | {"ephemeral": not request.keep}, kind)
+        if request.keep:
+            return await worker.call("thread/start", params, kind)
         return await self._seeds.fork(worker, request.caller.account.home, params, provider)
 
 
+@blocking
 def _confine(request: TurnRequest, sandbox: Sandbox) -> dict[str, object] | str:
-    found = scope.hidden_paths(request.root, building=request.access.files == "write")
-    if found is None:
-        return f"{request.root} has over {scope.MAX_WALK:,} files to check for secrets"
+    building, env = request.access.files == "write", request.caller.whole_env
+    found = hidden_paths(Scope(request.root, env), building=building)
     repository = git.repository_at(request.root)
-    if request.access.files == "write" and repository and (main := repository.main_checkout):
-        found += [str(main / path) for path in scope.hidden_paths(main, building=True) or ()]
+    if building and repository and (main := repository.main_checkout):
+        found += [str(main / path) for path in hidden_paths(Scope(main, env), building=True)]
         found = [path for path in found if not request.root.is_relative_to(path)]
     masked = (request.root / path for path in request.access.hidden)
     hidden = {

@@ -69,7 +69,7 @@ class Turn:
             "effort": self._request.settings.reasoning_effort,
             "outputSchema": self._request.schema,
         }
-        if self._request.tools:
+        if self._request.access.files == "none":
             params["environments"] = []
         self._id = (await self._worker.call("turn/start", params, wire.TurnStartResponse)).turn.id
 
@@ -93,8 +93,7 @@ class Turn:
         reply = ToolReply("There is no such tool.", f"refused the tool {call.tool}", success=False)
         if tools := self._request.tools:
             reply = await tools.call(call.tool, call.arguments)
-        self._progress.lookups.append(reply.activity)
-        self._progress.on_activity(reply.activity)
+        self._progress.on_lookup(reply.activity)
         content = [{"type": "inputText", "text": reply.text}]
         await self._worker.respond(id, {"success": reply.success, "contentItems": content})
         self._heard = anyio.current_time()

@@ -1,39 +1,112 @@
-"""Everything that the daemon holds, wired together."""
+"""Everything that the daemon holds, wired together. Each part is given only what it uses."""
 
 import os
 import sys
 import time
+from pathlib import Path
 
 import anyio
 from anyio.abc import TaskGroup
 
 import codexd
 from codexd import paths
-from codexd.background.service import Pair
+from codexd.background.batch import BatchReviewer
+from codexd.background.claims import Claims
+from codexd.background.intake import Intake
+from codexd.background.journal import Journal
+from codexd.background.notices import Notices
+from codexd.background.outcomes import Outcomes
+from codexd.background.pauses import Pauses
+from codexd.background.queue import EVERYTHING, EXPECTED, UNFINISHED, Queue, Selection
+from codexd.background.scheduler import Scheduler
+from codexd.background.shell import ShellEdits
+from codexd.background.triage import Triage
 from codexd.codex.service import Codex
+from codexd.daemon import upgrade
 from codexd.daemon.events import EventStream
+from codexd.delivery.activity import Activity
+from codexd.delivery.greeting import Greeting
 from codexd.delivery.hooks import Hooks
+from codexd.delivery.mailbox import Mailbox
+from codexd.delivery.sessions import Sessions
+from codexd.delivery.turn_end import TurnEnd
+from codexd.findings.coverage import Coverage
+from codexd.findings.ledger import Ledger
 from codexd.jobs.chat import conversation
+from codexd.jobs.check import Checks
 from codexd.jobs.debate.service import Debates
+from codexd.jobs.review import Reviews
 from codexd.jobs.runner import Runner
+from codexd.jobs.task import Tasks
+from codexd.protocol.events import Event
 from codexd.protocol.status import DaemonInfo
+from codexd.pulse import Pulse
+from codexd.review.memory import ReviewMemory
+from codexd.review.reporting import Reporter
 from codexd.store import Store
-from codexd.worktree import stamps
+from codexd.store.texts import Texts
+from codexd.worktree import source, stamps
+from codexd.worktree.snapshots import Snapshots
+
+_BACKGROUND_PATIENCE = 15 * 60
 
 
 class App:
     def __init__(self, store: Store, tasks: TaskGroup) -> None:
         self.store, self._tasks = store, tasks
-        self.events = EventStream()
-        self.codex = Codex(store, tasks)
-        self.pair = Pair(store, self.codex, tasks, self.events.publish)
-        self.hooks = Hooks(self.pair)
-        self.jobs = Runner(store, tasks, self.events.publish)
-        self.jobs.recover({"chat": conversation.work})
-        self.debates = Debates(store, self.codex, tasks)
+        self.events, publish = EventStream(), self._publish
+
+        # Every kind of review shares these.
+        self.texts = texts = Texts(paths.texts(), source.digest)
+        upgrade.convert_version_1(store, texts)
+        self.snapshots = snapshots = Snapshots(paths.snapshots())
+        self.codex = codex = Codex(store, tasks)
+        self.coverage = coverage = Coverage(store, texts)
+        self.ledger = ledger = Ledger(store, coverage, publish)
+        paid = ReviewMemory(store)
+        reporter = Reporter(codex, ledger, paid)
+
+        # An edit comes in.
+        self.queue = queue = Queue(store, Pulse())
+        self.journal = journal = Journal(store, publish)
+        notices = Notices(store)
+        self.pauses = pauses = Pauses(store, codex.accounts, journal, notices, publish)
+        self.intake = intake = Intake(store, queue, texts, pauses, journal, notices, publish)
+        claims = Claims(queue, texts, intake, journal, notices)
+        self.shell = shell = ShellEdits(
+            store, tasks, snapshots, texts, queue, claims, ledger, journal, notices
+        )
+
+        # Hooks report edits, and take findings.
+        self.sessions = sessions = Sessions(store)
+        self.mailbox = mailbox = Mailbox(store, ledger, queue, sessions, notices)
+        self.activity = activity = Activity(queue, intake, shell, sessions)
+        turn_end = TurnEnd(activity, queue, mailbox, sessions, notices)
+        greeting = Greeting(ledger, pauses, journal, notices)
+        self.hooks = Hooks(codex.callers, sessions, mailbox, activity, turn_end, greeting)
+
+        # An edit is reviewed.
+        outcomes = Outcomes(
+            store, queue, ledger, pauses, journal, notices, mailbox.deliver, publish
+        )
+        reviewer = BatchReviewer(
+            reporter, snapshots, Triage(queue, texts), ledger, paid, outcomes, sessions.task_of
+        )
+        self.scheduler = Scheduler(tasks, queue, codex, reviewer, pauses, shell, journal)
+
+        # Work is asked for by name.
+        self.jobs = jobs = Runner(store, tasks, publish)
+        self.reviews = reviews = Reviews(store, jobs, snapshots, texts, reporter, ledger)
+        self.checks = Checks(
+            jobs, snapshots, texts, reviews, ledger, coverage, self._finish_background
+        )
+        self.tasks = Tasks(store, jobs, codex, snapshots)
+        self.debates = Debates(store, codex, jobs, snapshots, texts, ledger)
+
+        jobs.recover({"chat": conversation.work})
         self.debates.recover()
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
-        """When each hook last ran."""
+        """Each hook last ran at this time."""
         self.connections = 0
         self.last_active = time.monotonic()
         self.stopping = anyio.Event()
@@ -41,6 +114,27 @@ class App:
         self._started = time.time()
         self._code = stamps.content_stamp(codexd.__file__)
         self._retiring = False
+
+    def _publish(self, event: Event) -> None:
+        self.store.after_commit(lambda: self.events.publish(event))
+
+    async def flush(self, selection: Selection, seconds: float) -> int:
+        """End the debounce of some changes, and wait for their reviews.
+
+        Returns how many are left.
+        """
+        queue = self.queue
+        deadline = time.monotonic() + seconds
+        await queue.changed.until(
+            lambda: not self.shell.is_unaccounted(session=selection.session), seconds
+        )
+        queue.make_due(selection)
+        left = max(deadline - time.monotonic(), 0)
+        await queue.changed.until(lambda: not queue.count(selection, EXPECTED), left)
+        return queue.count(selection, UNFINISHED)
+
+    async def _finish_background(self, root: Path) -> None:
+        await self.flush(Selection(under=str(root)), _BACKGROUND_PATIENCE)
 
     def info(self) -> DaemonInfo:
         return DaemonInfo(
@@ -54,16 +148,20 @@ class App:
     @property
     def _on_request(self) -> bool:
         """Work that was asked for by name is running, and not just waiting for a person."""
-        return self.debates.busy or any(not job.attention for job in self.jobs.running())
+        return bool(self.jobs.sealed_runs) or any(not job.attention for job in self.jobs.running())
 
     @property
     def has_work(self) -> bool:
-        return self.pair.has_work or self.jobs.busy or self.debates.busy
+        return (
+            bool(self.queue.count(EVERYTHING, UNFINISHED))
+            or self.shell.is_unaccounted()
+            or self.jobs.busy
+        )
 
     @property
     def is_quiet(self) -> bool:
         """Nothing is under way that a restart would cut short."""
-        return not (self.pair.scheduler.busy or self.pair.shell.is_scanning or self._on_request)
+        return not (self.scheduler.busy or self.shell.is_scanning or self._on_request)
 
     def stop(self) -> None:
         self.successor = None
@@ -83,7 +181,7 @@ class App:
         while True:
             await anyio.sleep(0.05)
             # Reviews go on while a long job runs; after it, the queue is left to the successor.
-            self.pair.scheduler.accepting = self._on_request
+            self.scheduler.accepting = self._on_request
             if self.is_quiet:
                 break
         self.successor = successor

@@ -23,9 +23,11 @@ from codexd.delivery.events import HookReply, HostEvent
 from codexd.delivery.hook_call import own_command
 from codexd.hosts import ADAPTERS
 from codexd.hosts.adapter import Adapter, Output
+from codexd.offload import in_thread
 from codexd.project import settings
 from codexd.protocol.rpc import MAX_REQUEST_BYTES
 from codexd.protocol.text import one_line
+from codexd.store import CannotWrite
 
 MAGIC = b"\0"
 _PATIENCE = 5.0
@@ -56,7 +58,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
             )
             env.pop("", None)
             if env.get(settings.KILL_SWITCH) != "1":
-                event = adapter.parse(_whole_characters(body[env_size:]), mode, env)
+                event = await in_thread(_parse, adapter, body[env_size:], mode, env)
             del body
         except RecursionError:
             reply = _off("this hook's payload is nested too deeply")
@@ -81,6 +83,11 @@ async def _receive(incoming: BufferedByteReceiveStream, size: int) -> bytes | No
     while size > 0:  # the shim reads no reply until it has sent everything
         size -= len(await incoming.receive(1 << 20))
     return None
+
+
+def _parse(adapter: Adapter, payload: bytes, mode: str, env: dict[str, str]) -> HostEvent | None:
+    """An adapter may read the edited file, to work out what it held before."""
+    return adapter.parse(_whole_characters(payload), mode, env)
 
 
 def _whole_characters(payload: bytes) -> bytes:
@@ -137,10 +144,11 @@ def _account_for(
     # At the end of a turn any context would make the turn go on, which a result must not.
     if event.room and not event.author.agent and event.kind not in ("stop", "wait", "end"):
         _announce_results(app, event, env, reply)
-    if not app.pair.sessions.get(event.author.session):
+    if not app.sessions.get(event.author.session):
         return
     if previous // _HEARD_IS_STORED_EVERY != now // _HEARD_IS_STORED_EVERY:
-        app.store.remember("hooks-heard", app.heard)
+        with suppress(*CannotWrite):
+            app.store.remember("hooks-heard", app.heard)
     if event.shows_notices and (kept := app.store.set_aside):
         app.store.set_aside = None
         reply.notices.append(f"codexd: its database was damaged, and is kept as {kept}.")

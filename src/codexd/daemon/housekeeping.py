@@ -1,20 +1,30 @@
-"""Keeping the store within bounds."""
+"""Keeping what the daemon stores within bounds."""
 
+import os
 import sqlite3
 import time
 
 import anyio
 import structlog
 
-from codexd.daemon.app import App
+from codexd.background.queue import Queue
+from codexd.findings.coverage import Coverage
+from codexd.offload import in_thread
+from codexd.protocol.rpc import CodexdError
 from codexd.store import Store
+from codexd.store.texts import MAX_BYTES, Texts
+from codexd.worktree.snapshots import Snapshots
 
 _DAY = 24 * 3600
-_TEXT_BYTES = 200_000_000
-# Table, the column that gives a row's age, days kept, rows kept, and which rows may go at all.
+_EVERY = 6 * 3600
+_TEXTS_CHECKED_EVERY = 600
+_COVERAGE_ROWS = 50_000
+
+# Each row has a table, its column of ages, the days and the rows kept, and which rows may go at
+# all.
 _LIMITS = [
     ("reviews", "at", 400, 250_000, "1"),
-    ("findings", "created", 400, 250_000, "status != 'dismissed'"),
+    ("findings", "created", 400, 250_000, "status NOT IN ('open', 'dismissed')"),
     ("verdicts", "at", 30, 10_000, "1"),
     ("files", "at", 30, 5000, "1"),
     ("changes", "last", 30, 2000, "state = 'failed'"),
@@ -23,38 +33,52 @@ _LIMITS = [
     ("notices", "at", 7, 200, "1"),
     ("jobs", "created", 90, 2000, "state NOT IN ('queued', 'running')"),
     ("debates", "created", 90, 500, "1"),
-    ("facts", "at", 1, 200, "key GLOB 'answer:*' OR key GLOB 'snapshot:*'"),
-    ("facts", "at", 400, 5000, "key GLOB 'told:*' OR key GLOB 'project:*'"),
+    ("facts", "at", 400, 5000, "key GLOB 'told:*' OR key GLOB 'project:*' OR key GLOB 'masked:*'"),
 ]
+
 log = structlog.get_logger()
 
 
-async def run(app: App) -> None:
+async def run(
+    store: Store, queue: Queue, coverage: Coverage, texts: Texts, snapshots: Snapshots
+) -> None:
     await anyio.sleep(60)
+    last = 0.0
     while True:
         try:
-            await prune(app.store, time.time())
-        except sqlite3.Error:
+            if time.time() > last + _EVERY or texts.bytes_added > MAX_BYTES / 4:
+                last = time.time()
+                await prune(store, last)
+                needed, latest = queue.texts_in_use()
+                covered = [id for pair in coverage.texts_in_use(_COVERAGE_ROWS) for id in pair]
+                await in_thread(texts.collect, needed, [*covered[:2000], *latest, *covered[2000:]])
+                await in_thread(snapshots.collect)
+        except (sqlite3.Error, OSError, CodexdError):
             log.exception("housekeeping_failed")
-        await anyio.sleep(6 * 3600)
+        await anyio.sleep(_TEXTS_CHECKED_EVERY)
 
 
 async def prune(store: Store, now: float) -> None:
+    async def delete(table: str, condition: str, *values: object) -> None:
+        store.query(f"DELETE FROM {table} WHERE {condition}", *values)
+        await anyio.sleep(0.01)  # Hooks get their turn.
+
+    findings = store.query("SELECT count(*) FROM findings")
     for table, age, days, rows, expendable in _LIMITS:
         if store.query(f"SELECT count(*) FROM {table}")[0][0] > rows:
             newest = f"SELECT rowid FROM {table} WHERE {expendable} ORDER BY {age} DESC"
-            store.query(f"DELETE FROM {table} WHERE rowid IN ({newest} LIMIT -1 OFFSET ?)", rows)
-        store.query(f"DELETE FROM {table} WHERE {age} < ? AND ({expendable})", now - days * _DAY)
-        await anyio.sleep(0.01)  # lets hooks in
-    store.query(
-        """DELETE FROM deliveries WHERE NOT EXISTS (
-            SELECT 1 FROM findings WHERE id = finding AND (status != 'fixed' OR closed > ?)
-        )""",
-        now - _DAY,
-    )
-    sizes = "SELECT id, sum(length(data)) OVER (ORDER BY at DESC) AS total FROM files"
-    store.query(
-        f"DELETE FROM files WHERE id IN (SELECT id FROM ({sizes}) WHERE total > ?)", _TEXT_BYTES
-    )
-    store.query("DELETE FROM job_log WHERE job NOT IN (SELECT id FROM jobs)")
+            await delete(table, f"rowid IN ({newest} LIMIT -1 OFFSET ?)", rows)
+        await delete(table, f"{age} < ? AND ({expendable})", now - days * _DAY)
+    oldest = "(SELECT at FROM coverage ORDER BY at DESC LIMIT 1 OFFSET ?)"
+    await delete("coverage", f"at < ? OR at < {oldest}", now - 180 * _DAY, _COVERAGE_ROWS)
+    if store.query("SELECT count(*) FROM findings") != findings:
+        await delete("finding_files", "finding NOT IN (SELECT id FROM findings)")
+        await delete("sightings", "finding_id NOT IN (SELECT id FROM findings)")
+    for (checkout,) in store.query("SELECT DISTINCT checkout FROM checked_files"):
+        if not os.path.isdir(checkout):
+            await delete("sightings", "checkout = ?", checkout)
+            await delete("checked_files", "checkout = ?", checkout)
+    live = "SELECT 1 FROM findings WHERE id = finding AND (status != 'fixed' OR closed > ?)"
+    await delete("deliveries", f"NOT EXISTS ({live})", now - _DAY)
+    await delete("job_log", "job NOT IN (SELECT id FROM jobs)")
     store.query("PRAGMA incremental_vacuum")

@@ -16,7 +16,7 @@ import anyio
 import msgspec
 import structlog
 
-from codexd import __version__, paths
+from codexd import __version__, offload, paths
 from codexd.daemon import housekeeping, server
 from codexd.daemon.app import App
 from codexd.daemon.lock import HANDOVER, DaemonLock
@@ -53,12 +53,14 @@ def serve(lock: DaemonLock, *, stay: bool) -> int:
 async def _run(lock: DaemonLock, store: Store, stay: bool) -> App:
     async with anyio.create_task_group() as tasks:
         app = App(store, tasks)
+        offload.protect_loop()
         inherited = msgspec.json.decode(lock.handed_over or b"[]", type=list[dict[str, str]])
         for env in (dict(os.environ), *inherited):
             app.codex.callers.register(env)
         tasks.start_soon(server.serve, app, lock.listener.dup())
-        tasks.start_soon(app.pair.scheduler.run)
-        tasks.start_soon(housekeeping.run, app)
+        tasks.start_soon(app.scheduler.run)
+        tasks.start_soon(app.shell.recover)
+        tasks.start_soon(housekeeping.run, store, app.queue, app.coverage, app.texts, app.snapshots)
         tasks.start_soon(_stop_on_signal, app)
         if not stay:
             tasks.start_soon(_stop_when_idle, app)
@@ -68,8 +70,6 @@ async def _run(lock: DaemonLock, store: Store, stay: bool) -> App:
         if not app.successor:
             lock.withdraw()  # first, so that no client finds a daemon that is ending
         tasks.cancel_scope.cancel()
-        with suppress(sqlite3.Error):
-            app.pair.shell.keep()
     return app
 
 

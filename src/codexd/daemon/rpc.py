@@ -49,6 +49,11 @@ class Call:
     connection: "Connection"
     after_reply: list[Callable[[bool], None]] = field(default_factory=list)
     """Each is told whether the reply was written."""
+    started: anyio.Event = field(default_factory=anyio.Event)
+
+    def let_others_in(self) -> None:
+        """The connection's next request may start. A handler says so before a long wait."""
+        self.started.set()
 
     @property
     def env(self) -> dict[str, str]:
@@ -66,10 +71,14 @@ class Call:
 class Handler(NamedTuple):
     method: Method[Any, Any]
     run: Callable[[Call, Any], Any]
+    waits: bool
 
 
-def handles(method: Method[P, R]) -> Callable[[Callable[[Call, P], R | Awaitable[R]]], Handler]:
-    return lambda function: Handler(method, function)
+def handles(
+    method: Method[P, R], *, waits: bool = False
+) -> Callable[[Callable[[Call, P], R | Awaitable[R]]], Handler]:
+    """A method that `waits` does not hold up the requests that follow it."""
+    return lambda function: Handler(method, function, waits)
 
 
 def error_line(id: Id, error: CodexdError) -> bytes:
@@ -96,13 +105,14 @@ class Connection:
                 while True:
                     if line := await self._read_line(incoming):
                         await self._slots.acquire()
-                        self._tasks.start_soon(self._answer, line)
+                        self._tasks.start_soon(self._answer, call := Call(self._app, self), line)
+                        await call.started.wait()
             # A client that has only closed its sending side still gets its answers.
             self._reading = False
             await self._end(self._subscription)
             if incoming.buffer.strip():
                 await self._slots.acquire()
-                await self._answer(incoming.buffer)
+                await self._answer(Call(self._app, self), incoming.buffer)
 
     async def _read_line(self, incoming: BufferedByteReceiveStream) -> bytes:
         try:
@@ -143,8 +153,8 @@ class Connection:
         async with self._sending:  # or half a line could be left on the wire
             subscription.cancel()
 
-    async def _answer(self, line: bytes) -> None:
-        call, written = Call(self._app, self), False
+    async def _answer(self, call: Call, line: bytes) -> None:
+        written = False
         id: Id = None
         wants_reply = True
         try:
@@ -157,8 +167,10 @@ class Connection:
                 reply = _line({"id": id, "result": await self._run(call, request)})
             except CodexdError as error:
                 reply = error_line(id, error)
+            call.let_others_in()
             written = wants_reply and await self.send(reply)
         finally:
+            call.let_others_in()
             self._slots.release()
             for callback in call.after_reply:
                 callback(written)
@@ -174,6 +186,8 @@ class Connection:
         except (msgspec.DecodeError, UnicodeError) as error:
             cause = str(error).replace(f"`str` matching regex {ABSOLUTE!r}", "an absolute path")
             raise CodexdError(Code.INVALID_PARAMS, f"{request.method}: {cause}") from None
+        if handler.waits:
+            call.let_others_in()
         try:
             result = handler.run(call, params)
             return await result if inspect.isawaitable(result) else result

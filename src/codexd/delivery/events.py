@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from codexd.delivery.sessions import Author
+from codexd.background.authors import Author
 
 EventKind = Literal[
     "start",

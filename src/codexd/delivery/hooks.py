@@ -1,147 +1,161 @@
 """What each event in a host does, and what its hook is told."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
-from codexd.background import commands, pauses
-from codexd.background.service import Pair
-from codexd.delivery import turn_end
+from codexd.background import intake
+from codexd.background.authors import Author, Origin
+from codexd.background.intake import Located
+from codexd.codex.caller import Callers
+from codexd.delivery import greeting, replies
+from codexd.delivery.activity import Activity
 from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.delivery.hook_call import LONGEST_HOLD, HookCall, HookState, reply_with
-from codexd.delivery.mailbox import Outgoing
-from codexd.delivery.sessions import Author
+from codexd.delivery.greeting import Greeting
+from codexd.delivery.hook_call import HookCall, HookState
+from codexd.delivery.mailbox import Mailbox, Outgoing
+from codexd.delivery.sessions import Sessions
+from codexd.delivery.turn_end import TurnEnd
+from codexd.offload import blocking, in_thread
 from codexd.project import marker, secrets
 from codexd.project.marker import Project
 from codexd.protocol.text import shorten
+from codexd.worktree import stamps
 
 _MAX_TASK = 4000
 _SUBAGENT_SILENCE = 300
-_MAX_LIVE = 1000
-_MAX_WARNINGS = 10
+_MAX_STATES = 1000
+
+
+class _Places(NamedTuple):
+    edits: list[tuple[Edited, Located]]
+    met: list[Project]
+    """The event itself points to these."""
+    earlier: list[Project]
+    """The session has been in these before."""
 
 
 class Hooks:
-    def __init__(self, pair: Pair) -> None:
-        self._pair = pair
-        self._live: dict[Author, HookState] = {}
-
-    def visit(self, event: HostEvent, env: Mapping[str, str], met: list[Project]) -> HookCall:
-        return HookCall(self._pair, event, env, met, self._live_of(event.author))
-
-    def _live_of(self, author: Author) -> HookState:
-        live = self._live.pop(author, HookState())
-        self._live[author] = live  # the latest comes last
-        if len(self._live) > _MAX_LIVE:
-            del self._live[next(iter(self._live))]
-        return live
-
-    def _give_up_on_subagents(self, session: str) -> None:
-        """One that was interrupted may never say that it ended."""
-        for subagent in self._pair.mailbox.subagents_owed(session):
-            if (self._live_of(subagent).last_hook or 0) < time.time() - _SUBAGENT_SILENCE:
-                self._pair.mailbox.pass_to_parent(subagent)
+    def __init__(
+        self,
+        callers: Callers,
+        sessions: Sessions,
+        mailbox: Mailbox,
+        activity: Activity,
+        turn_end: TurnEnd,
+        greeting: Greeting,
+    ) -> None:
+        self._callers, self._sessions, self._mailbox = callers, sessions, mailbox
+        self._activity, self._turn_end, self._greeting = activity, turn_end, greeting
+        self._states: dict[Author, HookState] = {}
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> HookReply:
-        pair, now = self._pair, commands.file_clock()
-        located = ((edit, pair.intake.locate(edit.file, event.tool, env)) for edit in event.edits)
-        edits = [(edit, *place) for edit, place in located if place]
-        at_root = any(project.key == event.cwd for _, project, _ in edits)
-        here = marker.find(event.cwd, env) if event.cwd and not at_root else None
-        met = list({p.key: p for p in (here, *(edit[1] for edit in edits)) if p}.values())
-        for project in met:
-            self._warn(project)
+        now, session = stamps.file_clock(), self._sessions.get(event.author.session)
+        places = await in_thread(_locate, event, env, session.projects if session else [])
+        for project in places.met:
+            self._greeting.warn(project)
         if event.kind == "start":
-            self._live_of(event.author).may_inherit = True
-        if all(project.off for project in met) and not pair.sessions.get(event.author.session):
-            return reply_with(pair, event, Outgoing(), [p.key for p in met]) if met else HookReply()
-        visit = self.visit(event, env, met)
-        previous, visit.live.last_hook = visit.live.last_hook, now
-        if visit.live.may_inherit and visit.projects:  # it may have started above its project
-            visit.live.may_inherit = False
-            for key in visit.projects:
-                pair.mailbox.inherit(visit.session.id, key)
+            self._state_of(event.author).may_inherit = True
+        if all(project.off for project in places.met) and not session:
+            roots = [project.key for project in places.met]
+            return (
+                replies.with_notices(self._mailbox, event, roots, Outgoing())
+                if roots
+                else HookReply()
+            )
+        call = self.begin(event, env, places.met, places.earlier)
+        previous, call.state.last_hook = call.state.last_hook, now
+        if call.state.may_inherit and call.projects:  # It may have started above its project.
+            call.state.may_inherit = False
+            for key in call.projects:
+                self._mailbox.inherit(call.author.session, key)
+
         match event.kind:
             case "start":
-                return _start(visit)
+                return await self._start(call)
             case "prompt":
-                _prompt(visit)
-                self._give_up_on_subagents(visit.session.id)
+                self._prompt(call)
             case "edit":
-                await _edit(visit, [edit for edit in edits if not edit[1].off])
+                edits = [
+                    (place, edit.before) for edit, place in places.edits if not place.project.off
+                ]
+                await self._activity.edited(call, edits)
+                await self._activity.hold_for_review([place for place, _ in edits if event.room])
             case "shell_start" if event.detached:
-                visit.open_commands = [*visit.open_commands, now]
+                self._activity.command_began(call, now)
             case "shell_end":
-                start = commands.command_start(now, event.seconds, previous)
-                # Only what began with this command is closed by it.
-                older = [at for at in visit.open_commands if at < start - commands.SAME_MOMENT]
-                visit.open_commands = older + [start] * event.detached
-                visit.compare(None if commands.only_moves_files(event.command) else start)
+                self._activity.command_ended(call, now, previous)
             case "stop":
-                return await turn_end.stop(visit)
+                return await self._turn_end.stop(call)
             case "wait":
-                return await turn_end.wait(visit)
+                return await self._turn_end.wait(call)
             case "agent_end" | "end":
-                _leave(visit)
+                self._leave(call)
                 return HookReply()
-        return visit.reply(visit.unheard())
-
-    def _warn(self, project: Project) -> None:
-        """Tell the user, once each, why a project is off or what is wrong in its settings."""
-        pair = self._pair
-        if project.off:
-            pair.mailbox.notify(project.key, f"reviews are off. {project.off}", once=project.off)
-            return
-        for problem in project.problems[:_MAX_WARNINGS]:
-            if pair.mailbox.notify(project.key, problem, once=problem):
-                pair.journal.write(project, level="warning", reason=problem)
-
-
-def _start(visit: HookCall) -> HookReply:
-    pair, reminders = visit.pair, []
-    for project in visit.projects.values():
-        if pause := pair.pauses.sync(project, visit.origin.account.home):
-            reminders.append(f"codexd: {pauses.explain(pause)}")
-    reply = visit.reply(visit.unheard())
-    reply.notices += [text for text in reminders if text not in reply.notices]
-    return reply
-
-
-def _prompt(visit: HookCall) -> None:
-    pair, session = visit.pair, visit.session
-    if visit.event.typed:
-        shared = any(settings.share_task for settings in visit.settings)
-        session.task = shorten(secrets.mask(visit.event.prompt), _MAX_TASK) if shared else ""
-        # Commands are still open after an interrupted turn, but the user has had the files since.
-        session.nudges, session.open_commands, visit.live.waiter = 0, {}, None
-        pair.sessions.put(session)
-    for project in visit.projects.values():
-        pair.pauses.sync(project, visit.origin.account.home)
-        pair.shell.snapshot(project)
-    pair.changed.fire()
-
-
-async def _edit(visit: HookCall, edits: list[tuple[Edited, Project, str]]) -> None:
-    pair = visit.pair
-    for edit, project, path in edits:
-        pair.intake.edit(project, path, edit.before, visit.origin)
-        pair.shell.edited(project, path, edit.before, visit.author)
-    # With `debounceMs: 0` the review happens inside the hook.
-    held = [(project.key, path) for _, project, path in edits if not project.settings.debounce_ms]
-    if held and visit.event.room:
-        await pair.changed.until(
-            lambda: not any(pair.changes.expected("project = ? AND path = ?", *f) for f in held),
-            LONGEST_HOLD,
+        return replies.with_findings(
+            self._mailbox, call, await replies.unheard(self._mailbox, call)
         )
 
+    def begin(
+        self,
+        event: HostEvent,
+        env: Mapping[str, str],
+        met: Sequence[Project],
+        earlier: Sequence[Project] = (),
+    ) -> HookCall:
+        """Note that a session has been heard from."""
+        projects = {project.key: project for project in (*met, *earlier) if not project.off}
+        self._sessions.heard_from(event, list(projects))
+        account = self._callers.register(env).account
+        origin = Origin(event.author, event.tool, account, marker.variables(env))
+        return HookCall(
+            event, env, origin, self._state_of(event.author), projects, [p.key for p in met]
+        )
 
-def _leave(visit: HookCall) -> None:
-    pair, session = visit.pair, visit.session
-    visit.flush()
-    visit.live.waiter = None
-    if visit.event.kind == "end":
-        session.ended = time.time()
-    else:
-        session.ended_agents = [*session.ended_agents[-200:], visit.author.agent]
-    pair.sessions.put(session)
-    if visit.author.agent:
-        pair.mailbox.pass_to_parent(visit.author)
+    def _state_of(self, author: Author) -> HookState:
+        state = self._states.pop(author, HookState())
+        self._states[author] = state  # The latest comes last.
+        if len(self._states) > _MAX_STATES:
+            del self._states[next(iter(self._states))]
+        return state
+
+    async def _start(self, call: HookCall) -> HookReply:
+        serious = await self._greeting.open_findings(call)
+        pauses = self._greeting.pauses(call)
+        items = await replies.unheard(self._mailbox, call)
+        reply = replies.with_findings(self._mailbox, call, items)
+        reply.notices += [text for text in pauses if text not in reply.notices]
+        if untold := serious - {item.finding.id for item in items}:
+            reply.include(greeting.about_open_findings(call, len(untold)))
+        return reply
+
+    def _prompt(self, call: HookCall) -> None:
+        event, session = call.event, call.author.session
+        if event.typed:
+            shared = any(settings.share_task for settings in call.settings)
+            task = shorten(secrets.mask(event.prompt[: 4 * _MAX_TASK]), _MAX_TASK) if shared else ""
+            self._sessions.prompted(session, task)
+            self._turn_end.dismiss_waiter(call)
+        self._greeting.pauses(call)
+        self._activity.take_snapshots(call)
+        # A subagent that was interrupted may never say that it ended.
+        for subagent in self._mailbox.subagents_owed(session):
+            if (self._state_of(subagent).last_hook or 0) < time.time() - _SUBAGENT_SILENCE:
+                self._mailbox.pass_to_parent(subagent)
+
+    def _leave(self, call: HookCall) -> None:
+        self._activity.turn_ended(call)
+        self._turn_end.dismiss_waiter(call)
+        self._sessions.left(call.author, whole_session=call.event.kind == "end")
+        if call.author.agent:
+            self._mailbox.pass_to_parent(call.author)
+
+
+@blocking
+def _locate(event: HostEvent, env: Mapping[str, str], earlier: Sequence[str]) -> _Places:
+    edits = [(edit, place) for edit in event.edits if (place := intake.locate(edit.file, env))]
+    at_root = any(place.project.key == event.cwd for _, place in edits)
+    here = marker.find(event.cwd, env) if event.cwd and not at_root else None
+    met = {p.key: p for p in (here, *(place.project for _, place in edits)) if p}
+    others = (marker.reopen(root, env) for root in earlier if root not in met)
+    return _Places(edits, list(met.values()), [project for project in others if project])

@@ -1,21 +1,25 @@
-"""What is waiting to be told: findings to their authors, notices to the user."""
+"""What is waiting to be told: findings to their authors, and notices to the user."""
 
-import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from msgspec import Struct
 
+from codexd.background.authors import Author
+from codexd.background.notices import Notices
+from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.delivery import messages
 from codexd.delivery.messages import Item, MessageKind
-from codexd.delivery.sessions import Author, Sessions
-from codexd.findings.ledger import Entry, Ledger
-from codexd.protocol.text import one_line
-from codexd.pulse import Pulse
-from codexd.store import Store, Table
+from codexd.delivery.sessions import Sessions
+from codexd.findings.ledger import Ledger, relative_to
+from codexd.findings.recording import Update
+from codexd.project import marker
+from codexd.project.marker import Project
+from codexd.store import CannotWrite, Store, Table
 from codexd.worktree import source
 
-_OPEN = "(SELECT status FROM findings WHERE findings.id = finding) = 'open'"
 _NOTICES_AT_ONCE = 5
 
 
@@ -32,52 +36,53 @@ class _Delivery(Struct):
         return source.digest(self.finding, self.session, self.agent, self.kind)
 
 
-class _Notice(Struct):
-    id: str
-    project: str
-    at: float
-    text: str
-
-
 @dataclass
 class Outgoing:
-    """Taken from the mailbox, and out of other hooks' reach until it is closed."""
+    """What one reply has taken. It is out of other hooks' reach until that reply is closed."""
 
     items: list[Item] = field(default_factory=list)
-    remaining: int = 0
+    left: list[Item] = field(default_factory=list)
+    """These did not fit, and follow with the next hook."""
     notices: list[str] = field(default_factory=list)
     ids: set[str] = field(default_factory=set)
 
 
 class Mailbox:
-    def __init__(self, store: Store, ledger: Ledger, sessions: Sessions, changed: Pulse) -> None:
-        self._store, self._ledger, self._sessions, self._changed = store, ledger, sessions, changed
+    def __init__(
+        self, store: Store, ledger: Ledger, queue: Queue, sessions: Sessions, notices: Notices
+    ) -> None:
+        self._store, self._ledger, self._queue = store, ledger, queue
+        self._sessions, self._notices = sessions, notices
         self._deliveries = Table(store, "deliveries", _Delivery)
-        self._notices = Table(store, "notices", _Notice)
         self._in_transit: set[str] = set()
+        self._told: set[str] = set()
+        """These were told, and the disk has had no room to say so yet."""
 
-    def _queue(self, entry: Entry, author: Author, kind: MessageKind) -> None:
-        to = self._sessions.hearer(author, entry.project)
-        row = _Delivery(entry.id, entry.project, to.session, to.agent, kind)
-        if not self._deliveries.get(row.id):
+    def _address(self, finding: str, project: str, author: Author, kind: MessageKind) -> None:
+        to = self._sessions.hearer(author, project)
+        row = _Delivery(finding, project, to.session, to.agent, kind)
+        known = self._deliveries.get(row.id)
+        if not known or known.project != project:  # The same fault may be made in another worktree.
             self._deliveries.put(row)
+            self._queue.changed.fire()
 
-    def post(self, entry: Entry, authors: Sequence[Author], *, caused: bool) -> None:
-        """Address a finding that a review of `authors`' change raised, or `caused` to exist."""
-        if caused and not entry.survived:
-            self._deliveries.delete("finding = ?", entry.id)  # it was fixed, and is back
-        if caused or not self._deliveries.count("finding = ?", entry.id):
-            for author in authors:
-                self._queue(entry, author, "new")
-
-    def remind(self, entry: Entry) -> None:
-        for row in self._deliveries.where("finding = ? AND heard", entry.id):
-            author = Author(row.session, row.agent)
-            if self._sessions.hearer(author, entry.project).session == row.session:
-                self._queue(entry, author, "reminder")
+    def deliver(self, project: Project, update: Update, authors: Sequence[Author]) -> None:
+        """Address a finding that is open after a review of these authors' change."""
+        finding, id = update.finding, update.finding.id
+        if update.raised and messages.is_told(finding.severity, project.settings):
+            if update.brought_in and finding.fixes:  # It was fixed, and is back.
+                self._deliveries.delete("finding = ?", id)
+            if update.brought_in or not self._deliveries.count("finding = ?", id):
+                for author in authors:
+                    self._address(id, project.key, author, "new")
+        if finding.survived == messages.REMIND_AFTER:
+            for row in self._deliveries.where("finding = ? AND heard", id):
+                author = Author(row.session, row.agent)
+                if self._sessions.hearer(author, row.project).session == row.session:
+                    self._address(id, row.project, author, "reminder")
 
     def pass_to_parent(self, subagent: Author) -> None:
-        """All its open findings, heard or not: the parent answers for them now."""
+        """All its findings go, heard or not, since the parent answers for them now."""
         rows = self._deliveries.where("session = ? AND agent = ?", subagent.session, subagent.agent)
         self._forward(rows, subagent.session)
 
@@ -95,66 +100,89 @@ class Mailbox:
         with self._store.transaction():
             for row in rows:
                 self._deliveries.delete("id = ?", row.id)
-                for entry in self._ledger.where("id = ?", row.finding):
-                    self._queue(entry, Author(session), "new")
+                self._address(row.finding, row.project, Author(session), "new")
 
-    def _current(self, rows: list[_Delivery]) -> list[tuple[_Delivery, Entry]]:
-        """Those whose finding is true of its file as it is now."""
-        entries = {id: self._ledger.get(id) for id in {row.finding for row in rows}}
-        self._ledger.look(list(entries.values()))
-        pairs = ((row, entries[row.finding]) for row in rows)
-        return [(row, entry) for row, entry in pairs if entry.status == "open" and not entry.stale]
+    async def _still_true(self, rows: list[_Delivery]) -> list[Item]:
+        """Those whose finding is open in the files as they are now."""
+        items = []
+        for project in {row.project for row in rows}:
+            own, root = [row for row in rows if row.project == project], Path(project)
+            current = await self._ledger.current(marker.checkout_of(root), {r.finding for r in own})
+            by_id = {f.id: relative_to(root, f) for f in current if f.status == "open"}
+            items += [Item(by_id[row.finding], row.kind) for row in own if row.finding in by_id]
+        # The review that is on its way may find that an edit to the same lines was the fix.
+        return [
+            item
+            for item in items
+            if not (
+                item.finding.stale
+                and self._queue.count(Selection(item.finding.project, item.finding.file), EXPECTED)
+            )
+        ]
 
-    def unheard(self, author: Author) -> list[Item]:
-        condition = f"session = ? AND NOT heard AND agent = ? AND {_OPEN}"
-        rows = self._deliveries.where(condition, author.session, author.agent)
-        rows = [row for row in rows if row.id not in self._in_transit]
-        return [Item(entry, row.kind) for row, entry in self._current(rows)] if rows else []
+    async def unheard(self, author: Author) -> list[Item]:
+        self._store_told()
+        rows = self._deliveries.where(
+            "session = ? AND NOT heard AND agent = ?", author.session, author.agent
+        )
+        items = await self._still_true([row for row in rows if self._is_free(row.id)])
+        # Another hook of the same author may have taken some meanwhile.
+        current = (self._deliveries.get(_id_of(author, item)) for item in items)
+        return [
+            item
+            for item, row in zip(items, current, strict=True)
+            if row and not row.heard and self._is_free(row.id)
+        ]
 
-    def heard_and_open(self, author: Author) -> list[Item]:
-        condition = f"session = ? AND heard AND agent = ? AND {_OPEN}"
-        rows = self._deliveries.where(condition, author.session, author.agent)
-        return [Item(entry, "reminder") for row, entry in self._current(rows) if row.kind == "new"]
+    async def heard_and_open(self, author: Author) -> list[Item]:
+        rows = self._deliveries.where(
+            "session = ? AND heard AND agent = ?", author.session, author.agent
+        )
+        items = await self._still_true([row for row in rows if row.kind == "new"])
+        return [Item(item.finding, "reminder") for item in items]
+
+    def _is_free(self, id: str) -> bool:
+        return id not in self._in_transit and id not in self._told
 
     def take(self, author: Author, items: Sequence[Item], reader: messages.Reader) -> Outgoing:
         chosen = messages.fit(items, reader)
-        ids = {_Delivery(i.finding.id, "", author.session, author.agent, i.kind).id for i in chosen}
+        ids = {_id_of(author, item) for item in chosen}
         self._in_transit |= ids
-        return Outgoing(chosen, len(items) - len(chosen), ids=ids)
+        return Outgoing(
+            chosen, [item for item in items if _id_of(author, item) not in ids], ids=ids
+        )
 
-    def add_notices(self, letter: Outgoing, projects: Iterable[str]) -> None:
-        wanted = {"", *projects}
-        waiting = self._notices.where("1 ORDER BY at")
-        mine = [n for n in waiting if n.project in wanted and n.id not in self._in_transit]
-        for notice in mine[:_NOTICES_AT_ONCE]:
-            letter.notices.append(notice.text)
-            letter.ids.add(notice.id)
-        self._in_transit |= letter.ids
+    def add_notices(self, outgoing: Outgoing, projects: Collection[str]) -> None:
+        free = [notice for notice in self._notices.waiting(projects) if self._is_free(notice.id)]
+        for notice in free[:_NOTICES_AT_ONCE]:
+            outgoing.notices.append(notice.text)
+            outgoing.ids.add(notice.id)
+        self._in_transit |= outgoing.ids
 
-    def closer(self, letter: Outgoing) -> Callable[[bool], None]:
-        """To be called with whether the letter was written out. If not, it is told again."""
+    def closer(self, outgoing: Outgoing) -> Callable[[bool], None]:
+        """It is to be called with whether the reply was written out. If not, all is told again."""
 
         def close(written: bool) -> None:
-            if not letter.ids:
-                return
-            self._in_transit -= letter.ids
-            self._changed.fire()
-            with self._store.transaction():
-                for id in letter.ids if written else ():
-                    self._notices.delete("id = ?", id)
-                    if row := self._deliveries.get(id):
-                        row.heard = True
-                        self._deliveries.put(row)
+            if outgoing.ids:
+                self._in_transit -= outgoing.ids
+                self._told |= outgoing.ids if written else set()
+                self._store_told()
+                self._queue.changed.fire()
 
         return close
 
-    def notify(self, project: str, text: str, *, once: str | None = None) -> bool:
-        """Queue a line for the user. `once` names a matter that is not to be raised again."""
-        if once is not None:
-            key = f"told:{source.digest(project, once)}"
-            if self._store.fact(key, bool):
-                return False
-            self._store.remember(key, True)
-        text = f"codexd: {one_line(text, 600)}"
-        self._notices.put(_Notice(source.digest(project, text), project, time.time(), text))
-        return True
+    def _store_told(self) -> None:
+        if not self._told:
+            return
+        with suppress(*CannotWrite):
+            with self._store.transaction():
+                for id in self._told:
+                    self._notices.remove(id)
+                    if row := self._deliveries.get(id):
+                        row.heard = True
+                        self._deliveries.put(row)
+            self._told.clear()
+
+
+def _id_of(author: Author, item: Item) -> str:
+    return _Delivery(item.finding.id, "", author.session, author.agent, item.kind).id

@@ -2,28 +2,22 @@
 
 import os
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from operator import attrgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from codexd.store import Store, Table
+from codexd.background.authors import Author
+from codexd.delivery.events import HostEvent
+from codexd.store import CannotWrite, Store, Table
 
 _PRESUMED_ENDED = 24 * 3600
-
-
-class Author(Struct, frozen=True, array_like=True):
-    """A session's own agent, or one of its subagents."""
-
-    session: str
-    agent: str = ""
-
-    @property
-    def key(self) -> str:
-        return f"\n{self.session}\t{self.agent}\n"
-
-
-NOBODY = Author("")
-"""Of a save that a watcher or an editor saw. An agent may yet report it as its own."""
+_SEEN_IS_STORED_EVERY = 60
+_MAX_ENDED_AGENTS = 200
+_MAX_OPEN_COMMANDS = 100
+_PROJECT = "project:"
 
 
 class Session(Struct):
@@ -32,20 +26,98 @@ class Session(Struct):
     seen: float
     ended: float | None = None
     pid: int | None = None
-    """The host's process, for hosts that may never say that a session ended."""
+    """This is the host's process, for hosts that may never say that a session ended."""
     projects: list[str] = []
     ended_agents: list[str] = []
     open_commands: dict[str, list[float]] = {}
-    """By agent, when each command began that has not been heard to end."""
+    """For each agent, these are the starts of the commands that have not been heard to end."""
     nudges: int = 0
-    """Wakes and blocks since a person last typed a prompt."""
+    """There have been this many wakes and blocks since a person last typed a prompt."""
     task: str = ""
 
 
 class Sessions:
     def __init__(self, store: Store) -> None:
-        self._table = Table(store, "sessions", Session)
-        self.get, self.put = self._table.get, self._table.put
+        self._store, self._table = store, Table(store, "sessions", Session)
+        self._unsaved: dict[str, Session] = {}
+
+    def get(self, id: str) -> Session | None:
+        return self._unsaved.get(id) or self._table.get(id)
+
+    def _put(self, session: Session) -> None:
+        """While the disk is full, sessions go on in memory."""
+        self._unsaved[session.id] = session
+        with suppress(*CannotWrite):
+            self._table.put(session)
+            del self._unsaved[session.id]
+
+    def heard_from(self, event: HostEvent, projects: Sequence[str]) -> None:
+        author, kind, now = event.author, event.kind, time.time()
+        known = self.get(author.session)
+        session = replace(known) if known else Session(author.session, now, now)
+        session.pid = event.pid
+        if kind in ("start", "prompt", "edit"):
+            session.ended = None
+        if kind == "start":
+            session.started = now
+        if author.agent in session.ended_agents and kind != "agent_end":
+            session.ended_agents = [
+                agent for agent in session.ended_agents if agent != author.agent
+            ]
+        for root in projects:
+            if root not in session.projects:
+                session.projects = [*session.projects, root]
+                self.list_project(root)
+        if session != known or now - session.seen > _SEEN_IS_STORED_EVERY:
+            session.seen = now
+            self._put(session)
+
+    def list_project(self, root: str) -> None:
+        """Have `--all` cover a project."""
+        if not self._store.fact(_PROJECT + root, bool):
+            with suppress(*CannotWrite):
+                self._store.remember(_PROJECT + root, True)
+
+    def listed_projects(self) -> list[str]:
+        return list(self._store.facts(_PROJECT, bool))
+
+    def prompted(self, id: str, task: str) -> None:
+        """An interrupted turn leaves commands open, but the user has had the files since."""
+        if session := self.get(id):
+            self._put(replace(session, task=task, nudges=0, open_commands={}))
+
+    def left(self, author: Author, *, whole_session: bool) -> None:
+        if session := self.get(author.session):
+            agents = [*session.ended_agents[-_MAX_ENDED_AGENTS:], author.agent]
+            self._put(
+                replace(session, ended=time.time())
+                if whole_session
+                else replace(session, ended_agents=agents)
+            )
+
+    def task_of(self, id: str) -> str:
+        return session.task if (session := self.get(id)) else ""
+
+    def nudges(self, id: str) -> int:
+        return session.nudges if (session := self.get(id)) else 0
+
+    def take_nudge(self, id: str, most: int) -> bool:
+        """Count a wake or a block, unless the session has had the `most` that it may."""
+        if (session := self.get(id)) and session.nudges < most:
+            self._put(replace(session, nudges=session.nudges + 1))
+            return True
+        return False
+
+    def open_commands(self, author: Author) -> list[float]:
+        session = self.get(author.session)
+        return session.open_commands.get(author.agent, []) if session else []
+
+    def set_open_commands(self, author: Author, starts: list[float]) -> None:
+        """Only the earliest matters in the end, so later ones may be dropped."""
+        session = self.get(author.session)
+        if session and starts != session.open_commands.get(author.agent, []):
+            by_agent = session.open_commands | {author.agent: starts[:_MAX_OPEN_COMMANDS]}
+            self._put(replace(session, open_commands={a: s for a, s in by_agent.items() if s}))
 
     def ended_in(self, project: str) -> list[Session]:
         """The project's sessions that are over, whether or not they said so."""
@@ -54,7 +126,7 @@ class Sessions:
         for session in sessions:
             if not session.ended and (now - session.seen > _PRESUMED_ENDED or _dead(session.pid)):
                 session.ended = session.seen
-                self.put(session)
+                self._put(session)
         return [session for session in sessions if session.ended]
 
     def hearer(self, author: Author, project: str) -> Author:

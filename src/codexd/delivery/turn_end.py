@@ -2,97 +2,130 @@
 
 import time
 
+from codexd.background.notices import Notices
+from codexd.background.queue import Queue, Selection
+from codexd.delivery import replies
+from codexd.delivery.activity import Activity
 from codexd.delivery.events import HookReply
 from codexd.delivery.hook_call import LONGEST_HOLD, HookCall
+from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.messages import MAX_NUDGES, Item
+from codexd.delivery.sessions import Sessions
 from codexd.protocol.findings import reaches
 
 LONGEST_WAIT = 3500.0
-"""Seconds. The waiter is installed with a longer timeout than this."""
+"""The waiter is installed with a longer timeout than this many seconds."""
+
 _SIBLING_HOOK = 0.5
 
 
-async def stop(visit: HookCall) -> HookReply:
-    pair, event, live = visit.pair, visit.event, visit.live
-    visit.flush()
-    for project in visit.projects.values():
-        pair.shell.snapshot(project)
-    # With no waiter and nobody attending, this hook is the run's last chance to hear.
-    last_chance = not (event.has_waiter or event.attended)
-    waits = [
-        settings.stop_wait_ms / 1000
-        for settings in visit.settings
-        if settings.block_on != "off" or (last_chance and settings.wake_on != "off")
-    ]
-    live.gating = True
-    try:
-        if waits and visit.session.nudges < MAX_NUDGES:
-            await pair.changed.until(lambda: not visit.is_pending(), min(max(waits), LONGEST_HOLD))
-    finally:
-        live.gating, live.stopped_at = False, time.monotonic()
-        pair.changed.fire()
-    return _nudge(visit, gate=True) or visit.reply([])
+class TurnEnd:
+    def __init__(
+        self,
+        activity: Activity,
+        queue: Queue,
+        mailbox: Mailbox,
+        sessions: Sessions,
+        notices: Notices,
+    ) -> None:
+        self._activity, self._queue, self._mailbox = activity, queue, mailbox
+        self._sessions, self._notices, self._changed = sessions, notices, queue.changed
 
+    async def stop(self, call: HookCall) -> HookReply:
+        event, state, session = call.event, call.state, call.author.session
+        self._activity.turn_ended(call)
+        self._activity.take_snapshots(call)
+        # With no waiter and nobody attending, this hook is the run's last chance to hear.
+        last_chance = not (event.has_waiter or event.attended)
+        waits = [
+            settings.stop_wait_ms / 1000
+            for settings in call.settings
+            if settings.block_on != "off" or (last_chance and settings.wake_on != "off")
+        ]
+        state.gating = True
+        try:
+            if waits and self._sessions.nudges(session) < MAX_NUDGES:
+                await self._changed.until(
+                    lambda: not self._activity.is_review_coming(session),
+                    min(max(waits), LONGEST_HOLD),
+                )
+            reply = await self._nudge(call, gate=True)
+        finally:
+            state.gating, state.stopped_at = False, time.monotonic()
+            self._changed.fire()
+        return reply or replies.with_findings(self._mailbox, call, [])
 
-async def wait(visit: HookCall) -> HookReply:
-    """A session has one waiter: a newer one, a typed prompt or the session's end dismisses it."""
-    changed, live, began = visit.pair.changed, visit.live, time.monotonic()
-    visit.flush()
-    me = live.waiter = object()
-    waits = [s.stop_wait_ms / 1000 for s in visit.settings if s.wake_on != "off"]
-    if not waits:
+    async def wait(self, call: HookCall) -> HookReply:
+        """A session has one waiter.
+
+        A newer one, a typed prompt or the session's end dismisses it.
+        """
+        state, session, began = call.state, call.author.session, time.monotonic()
+        self._activity.turn_ended(call)
+        me = state.waiter = object()
+        self._changed.fire()
+        waits = [s.stop_wait_ms / 1000 for s in call.settings if s.wake_on != "off"]
+        if not waits:
+            return HookReply()
+        deadline = began + (LONGEST_WAIT if call.event.attended else min(max(waits), LONGEST_WAIT))
+        if _is_gated(call):
+            # The gate speaks first. The host starts its hook together with this one.
+            recently = began - _SIBLING_HOOK
+            await self._changed.until(
+                lambda: state.gating or state.stopped_at > recently, _SIBLING_HOOK
+            )
+        while state.waiter is me:
+            seen = self._changed.count
+            if state.gating and _is_gated(call):
+                await self._changed.wait()
+                continue
+            # This is asked first, so that a review which ends meanwhile is not missed.
+            is_coming = self._activity.is_review_coming(session)
+            if reply := await self._nudge(call, gate=False):
+                return reply
+            left = deadline - time.monotonic()
+            if left <= 0 or self._sessions.nudges(session) >= MAX_NUDGES or not is_coming:
+                break
+            await self._changed.wait_after(seen, left)
         return HookReply()
-    deadline = began + (LONGEST_WAIT if visit.event.attended else min(max(waits), LONGEST_WAIT))
-    if _is_gated(visit):
-        # The gate speaks first. The host starts its hook together with this one.
-        recently = began - _SIBLING_HOOK
-        await changed.until(lambda: live.gating or live.stopped_at > recently, _SIBLING_HOOK)
-    while live.waiter is me:
-        if live.gating and _is_gated(visit):
-            await changed.wait()
-            continue
-        if reply := _nudge(visit, gate=False):
-            return reply
-        left = deadline - time.monotonic()
-        if left <= 0 or visit.session.nudges >= MAX_NUDGES or not visit.is_pending():
-            break
-        await changed.wait(left)
-    return HookReply()
+
+    def dismiss_waiter(self, call: HookCall) -> None:
+        call.state.waiter = None
+        self._changed.fire()
+
+    async def _nudge(self, call: HookCall, *, gate: bool) -> HookReply | None:
+        """A reply that makes the agent go on, if a finding calls for one and the cap allows it."""
+        heard = await self._mailbox.heard_and_open(call.author) if gate and _is_gated(call) else []
+        unheard = await replies.unheard(self._mailbox, call)
+        heard = [item for item in heard if self._blocks(call, item)]
+        blocking = gate and any(self._blocks(call, item) for item in (*heard, *unheard))
+        if not (blocking or any(_wakes(call, item) for item in unheard)):
+            return None
+        if not self._sessions.take_nudge(call.author.session, MAX_NUDGES):
+            if gate:
+                notice = (
+                    f"findings are still open after {MAX_NUDGES} rounds. See `codexd findings`."
+                )
+                self._notices.add(next(iter(call.projects)), notice)
+            return None
+        items = {item.finding.id: item for item in (*heard, *unheard)}
+        return replies.with_findings(self._mailbox, call, list(items.values()), blocking=blocking)
+
+    def _blocks(self, call: HookCall, item: Item) -> bool:
+        finding = item.finding
+        project = call.projects.get(finding.project)
+        if not (project and reaches(finding.severity, project.settings.block_on)):
+            return False
+        # The fix may be in a change whose review could not run.
+        return not self._queue.count(
+            Selection(finding.project, finding.file), ["waiting", "failed"]
+        )
 
 
-def _is_gated(visit: HookCall) -> bool:
-    return any(settings.block_on != "off" for settings in visit.settings)
+def _is_gated(call: HookCall) -> bool:
+    return any(settings.block_on != "off" for settings in call.settings)
 
 
-def _nudge(visit: HookCall, *, gate: bool) -> HookReply | None:
-    """A reply that makes the agent go on, if a finding calls for one and the cap allows it."""
-    pair, session, unheard = visit.pair, visit.reload(), visit.unheard()
-    heard = pair.mailbox.heard_and_open(visit.author) if gate and _is_gated(visit) else []
-    heard = [item for item in heard if _blocks(visit, item)]
-    blocking = gate and any(_blocks(visit, item) for item in (*heard, *unheard))
-    if not (blocking or any(_wakes(visit, item) for item in unheard)):
-        return None
-    if session.nudges >= MAX_NUDGES:
-        if gate:
-            notice = f"findings are still open after {MAX_NUDGES} rounds. See `codexd findings`."
-            pair.mailbox.notify(next(iter(visit.projects)), notice)
-        return None
-    session.nudges += 1
-    pair.sessions.put(session)
-    items = {item.finding.id: item for item in (*heard, *unheard)}
-    return visit.reply(list(items.values()), blocking=blocking)
-
-
-def _wakes(visit: HookCall, item: Item) -> bool:
-    threshold = visit.projects[item.finding.project].settings.wake_on
+def _wakes(call: HookCall, item: Item) -> bool:
+    threshold = call.projects[item.finding.project].settings.wake_on
     return item.kind == "new" and reaches(item.finding.severity, threshold)
-
-
-def _blocks(visit: HookCall, item: Item) -> bool:
-    finding = item.finding
-    project = visit.projects.get(finding.project)
-    if not (project and reaches(finding.severity, project.settings.block_on)):
-        return False
-    # The fix may be in a change whose review could not run.
-    stuck = "project = ? AND path = ? AND state IN ('held', 'failed')"
-    return not visit.pair.changes.count(stuck, finding.project, finding.file)

@@ -1,8 +1,15 @@
-"""Placing a quote in a text, and finding the place again after the text has changed."""
+"""Placing a quote in a text, and finding the place again after the text has changed. It is pure.
+
+Code is compared without what a formatter changes: white space, quotation marks, commas,
+semicolons and round brackets. A real change to just those leaves a finding in place until a
+review calls it fixed, which is the safe side.
+"""
 
 import bisect
+import difflib
 import itertools
 import re
+import zlib
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -10,11 +17,23 @@ from msgspec import Struct
 from codexd.worktree import source
 
 _GUTTER = re.compile(r"^\s*(\d+\+?|-)\|", re.MULTILINE)
+_DIFF_MARK = re.compile(r"^[+-](?=\s)", re.MULTILINE)
+_FORMATTING = re.compile(r"""(?:[^\S\n]|['"`,;()\\])+""")
+_ELLIPSIS = re.compile(r"\[\.\.\.\]|\.{3,}|…")
+_COMMENT = re.compile(r"\s+(#|//).*")
 _MAX_COPIES = 2000
+_LONGEST_OMISSION = 2000
+_NEIGHBOUR = 200
+_DISTINCTIVE = 12
+_NEARBY = 8
+_ALIKE = 0.8
+
+_Span = tuple[int, int]
+"""These are the indexes of its first and last line, among those that have any code."""
 
 
 class Anchor(Struct, frozen=True):
-    """Whole lines and their neighbours, without white space, so that formatting moves nothing."""
+    """Whole lines of code, with the line above and the line below."""
 
     line: int
     line_end: int
@@ -22,10 +41,27 @@ class Anchor(Struct, frozen=True):
     above: str
     below: str
     copies: int
+    exact: int = 0
+    """This is a checksum of the lines with their punctuation."""
+    words: str = ""
+    """The longest line starts with these, by which a search finds it in another file."""
 
 
 def squeeze(text: str) -> str:
     return "".join(text.split())
+
+
+def bare_lines(text: str) -> list[str]:
+    """The lines, each without its formatting."""
+    return source.lines(_FORMATTING.sub("", text))
+
+
+def bare(text: str) -> str:
+    return "".join(bare_lines(text))
+
+
+def words_of(text: str) -> str:
+    return " ".join(re.findall(r"\w+", max(text.split("\n"), key=len)[:500], re.ASCII)[:8])
 
 
 def without_gutter(quote: str) -> str:
@@ -35,67 +71,113 @@ def without_gutter(quote: str) -> str:
 
 class CodeIndex:
     def __init__(self, text: str) -> None:
-        numbered = enumerate(map(squeeze, source.lines(text)), 1)
-        filled = [(number, line) for number, line in numbered if line]
+        self._source = source.lines(text)
+        filled = [(number, line) for number, line in enumerate(bare_lines(text), 1) if line]
         self._numbers = [number for number, _ in filled]
         self._lines = [line for _, line in filled]
         self._starts = [0, *itertools.accumulate(map(len, self._lines))]
         self._all = "".join(self._lines)
 
     def place(self, quote: str, near: int) -> Anchor | None:
-        """Where a quote is. Of several places, the nearest wins."""
-        for wanted in dict.fromkeys((squeeze(quote), squeeze(without_gutter(quote)))):
-            if spans := list(self._spans(wanted)):
+        """Where a quote is, perhaps with parts left out. Of several places, the nearest wins."""
+        plain = without_gutter(quote)
+        for spelling in dict.fromkeys((quote, plain, _DIFF_MARK.sub("", plain))):
+            wanted, pieces = bare(spelling), [p for p in map(bare, _ELLIPSIS.split(spelling)) if p]
+            if spans := list(self._spans([wanted])) or list(self._spans(pieces)):
                 best = min(spans, key=lambda s: (self._distance(s, near), self._code(s) != wanted))
                 return self._anchor(best)
         return None
 
-    def at(self, line: int) -> Anchor | None:
-        """The first line with any text from `line` on, or the last of all."""
-        index = min(bisect.bisect_left(self._numbers, line), len(self._numbers) - 1)
-        return self._anchor((index, index)) if self._numbers else None
+    def guess(self, quote: str, near: int) -> Anchor | None:
+        """Where a quote is that was not copied faithfully: by one of its lines, or by likeness."""
+        lines = [_COMMENT.sub("", line) for line in without_gutter(quote).split("\n")[:20]]
+        lines = sorted((n for n in lines if len(bare(n)) >= _DISTINCTIVE), key=len, reverse=True)
+        if anchor := next(filter(None, (self.place(line, near) for line in lines)), None):
+            return anchor
+        middle = bisect.bisect_left(self._numbers, near)
+        nearby = range(max(middle - _NEARBY, 0), min(middle + _NEARBY, len(self._lines)))
+        alike = {self._lines[index][:500]: index for index in nearby}
+        wanted = bare(lines[0])[:500] if lines else ""
+        close = difflib.get_close_matches(wanted, alike, n=1, cutoff=_ALIKE)
+        return self._anchor((alike[close[0]], alike[close[0]])) if close else None
 
-    def follow(self, anchor: Anchor) -> Anchor | None:
-        """Where the same lines are now, or None if they were changed."""
-        spans = self._copies(anchor.code)
+    def at(self, line: int, line_end: int = 0) -> Anchor | None:
+        """The code on these lines. If they have none, it is the next line that has, or the last."""
+        first = min(bisect.bisect_left(self._numbers, line), len(self._numbers) - 1)
+        last = max(bisect.bisect_right(self._numbers, line_end) - 1, first)
+        return self._anchor((first, last)) if self._numbers else None
 
-        def neighbours(span: tuple[int, int]) -> int:
-            above, below = self._around(span)
-            return (above == anchor.above) + (below == anchor.below)
+    def follow(self, anchor: Anchor, *, beyond_doubt: bool = False) -> Anchor | None:
+        """Where the same code is now, or None if it was changed.
 
-        if not spans:
+        To be `beyond_doubt`, code as common as `return None` also needs one of its neighbours.
+        """
+        places = [
+            (self._neighbours(anchor, at), self._span(at, len(anchor.code)))
+            for at in self._offsets(anchor.code)
+        ]
+        whole = [place for place in places if self._code(place[1]) == anchor.code]
+        # A formatter may have joined the lines to their neighbours.
+        joined = [place for place in places if place[0] == 2 and (anchor.above or anchor.below)]
+        if not (whole or joined):
             return None
-        best = min(spans, key=lambda s: (-neighbours(s), self._distance(s, anchor.line)))
+        neighbours, best = max(
+            whole + joined, key=lambda p: (p[0], -self._distance(p[1], anchor.line))
+        )
         # With a copy fewer, what is left may be a twin of the lines that were mended.
-        if len(spans) < anchor.copies and neighbours(best) < 2:
+        if len(whole) < anchor.copies and neighbours < 2:
+            return None
+        if beyond_doubt and not neighbours and len(anchor.code) < 2 * _DISTINCTIVE:
             return None
         return self._anchor(best)
 
-    def _spans(self, wanted: str) -> Iterator[tuple[int, int]]:
+    def follow_edited(self, anchor: Anchor, quote: str) -> Anchor | None:
+        """Where the lines are if they were edited, but kept both the quote and their neighbours."""
+        found = self.place(quote, anchor.line) if anchor.copies == 1 else None
+        return (
+            found if found and (found.above, found.below) == (anchor.above, anchor.below) else None
+        )
+
+    def _offsets(self, wanted: str) -> Iterator[int]:
         offset = -1
         for _ in range(_MAX_COPIES if wanted else 0):
             if (offset := self._all.find(wanted, offset + 1)) < 0:
                 return
-            first = bisect.bisect(self._starts, offset) - 1
-            yield first, bisect.bisect(self._starts, offset + len(wanted) - 1) - 1
+            yield offset
 
-    def _copies(self, code: str) -> list[tuple[int, int]]:
-        return [span for span in self._spans(code) if self._code(span) == code]
+    def _spans(self, pieces: list[str]) -> Iterator[_Span]:
+        """The places that have these pieces in order, and not far apart."""
+        for start in self._offsets(pieces[0]) if pieces else ():
+            end = start + len(pieces[0])
+            for piece in pieces[1:]:
+                found = self._all.find(piece, end, end + _LONGEST_OMISSION + len(piece))
+                if found < 0:
+                    break
+                end = found + len(piece)
+            else:
+                yield self._span(start, end - start)
 
-    def _code(self, span: tuple[int, int]) -> str:
+    def _span(self, offset: int, length: int) -> _Span:
+        first, last = (bisect.bisect(self._starts, at) - 1 for at in (offset, offset + length - 1))
+        return first, last
+
+    def _neighbours(self, anchor: Anchor, start: int) -> int:
+        end = start + len(anchor.code)
+        above = self._all.endswith(anchor.above, 0, start) if anchor.above else start == 0
+        below = self._all.startswith(anchor.below, end) if anchor.below else end == len(self._all)
+        return above + below
+
+    def _code(self, span: _Span) -> str:
         return self._all[self._starts[span[0]] : self._starts[span[1] + 1]]
 
-    def _distance(self, span: tuple[int, int], line: int) -> int:
+    def _distance(self, span: _Span, line: int) -> int:
         return abs(self._numbers[span[0]] - line)
 
-    def _around(self, span: tuple[int, int]) -> tuple[str, str]:
-        above, below = (
-            self._lines[max(span[0] - 1, 0) : span[0]],
-            self._lines[span[1] + 1 : span[1] + 2],
-        )
-        return "".join(above)[:200], "".join(below)[:200]
-
-    def _anchor(self, span: tuple[int, int]) -> Anchor:
-        code = self._code(span)
-        first, last = self._numbers[span[0]], self._numbers[span[1]]
-        return Anchor(first, last, code, *self._around(span), len(self._copies(code)))
+    def _anchor(self, span: _Span) -> Anchor:
+        code, first, last = self._code(span), self._numbers[span[0]], self._numbers[span[1]]
+        above = "".join(self._lines[max(span[0] - 1, 0) : span[0]])[-_NEIGHBOUR:]
+        below = "".join(self._lines[span[1] + 1 : span[1] + 2])[:_NEIGHBOUR]
+        copies = sum(self._code(other) == code for other in self._spans([code]))
+        written = "\n".join(self._source[first - 1 : last])
+        exact = zlib.crc32(squeeze(written).encode())
+        return Anchor(first, last, code, above, below, copies, exact, words_of(written))

@@ -1,250 +1,334 @@
-"""Every finding, from the review that raises it until it is fixed or dismissed."""
+"""Each repository's findings, from every source, across its branches and worktrees."""
 
 import os
 import time
-from collections.abc import Collection, Sequence
-from itertools import groupby
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-import msgspec
+import anyio
+import msgspec.structs
 
-from codexd.findings import matching
-from codexd.findings.anchors import Anchor, CodeIndex
-from codexd.project import secrets
-from codexd.protocol.events import FindingChanged, Publish
-from codexd.protocol.findings import Finding, FindingStatus, Problem
+from codexd.findings import branches, moves, recording
+from codexd.findings.coverage import Coverage
+from codexd.findings.recording import Reviewed, Update
+from codexd.findings.sightings import Sightings, sight
+from codexd.findings.tables import FindingTables
+from codexd.findings.tracking import TrackedFinding
+from codexd.offload import blocking, in_thread
+from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
+from codexd.project.marker import Checkout
+from codexd.protocol.events import Publish
+from codexd.protocol.findings import (
+    SEVERITIES,
+    Finding,
+    FindingStatus,
+    Severity,
+    Source,
+    worst_first,
+)
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
-from codexd.review.answers import Placed
-from codexd.store import Store, Table
+from codexd.store import CannotWrite, Store
 from codexd.worktree import source
+from codexd.worktree.git import Git, GitError
 
-_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
-_LIVE = "status IN ('open', 'dismissed')"
-_LAPSE_IS_FINAL = 24 * 3600
+_FINDINGS_AT_ONCE = 200
+_NARROW_SEARCH = 500
+_FIXED_ELSEWHERE = 1000
+_SEARCHES_REMEMBERED = 64
 
 
-class Entry(Finding, kw_only=True):
-    """A finding, with what it takes to follow it. The three texts are given as digests."""
+@dataclass(frozen=True, kw_only=True)
+class Report:
+    """What a review said of some changes. Its paths are relative to the root of `files`."""
 
-    anchor: Anchor | None
-    origin: str
-    """The file before the change that brought the problem in."""
-    reviewed: str
-    seen: str
-    """The file for which `line` and `stale` hold."""
-    survived: int = 0
-    lapsed: bool = False
-    """Closed without a reviewer's word, so it reopens if the code comes back."""
+    files: ProjectFiles
+    changes: Sequence[FileChange]
+    source: Source
+    findings: Sequence[Finding] = ()
+    fixed: Collection[str] = ()
+    told: Collection[str] = ()
+    """The reviewer was shown the known findings with these ids."""
+    covered: Sequence[FileChange] = ()
+    mended_by: Sequence[FileChange] = ()
 
-    def problem(self) -> Problem:
-        return Problem(**{name: getattr(self, name) for name in Problem.__struct_fields__})
 
-    def move(self, anchor: Anchor) -> None:
-        self.anchor, self.line, self.line_end = anchor, anchor.line, anchor.line_end
+@dataclass
+class Recorded:
+    """What a report came to. The `view` of each update is relative to the report's root."""
+
+    updates: list[Update] = field(default_factory=list)
+
+    @property
+    def raised(self) -> list[Update]:
+        return [u for u in self.updates if u.raised and u.view.status == "open"]
+
+    @property
+    def open(self) -> list[Finding]:
+        return [update.view for update in self.updates if update.view.status == "open"]
 
 
 class Ledger:
-    def __init__(self, store: Store, publish: Publish) -> None:
-        self._store, self._publish = store, publish
-        self._table = Table(store, "findings", Entry)
-        self.where = self._table.where
-        self._tried: dict[str, set[str]] = {}
-        """By project, the texts in which lapsed findings were last sought. Reports ask often."""
+    def __init__(self, store: Store, coverage: Coverage, publish: Publish) -> None:
+        self._store, self._coverage = store, coverage
+        self._tables = tables = FindingTables(store)
+        self._sightings = Sightings(store, tables, publish)
+        self._recording: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
+        self.refresh = self._sightings.refresh
+        self.open_counts, self.totals = tables.open_counts, tables.totals
 
-    def get(self, id: str) -> Entry:
-        if entry := self._table.get(id.strip().lower()):
-            return entry
+    def tracked(self, id: str) -> TrackedFinding:
+        if finding := self._tables.get(id.strip().lower()):
+            return finding
         raise CodexdError(
             Code.NOT_FOUND, f"There is no finding {id}. `codexd findings` lists them."
         )
 
-    def _save(self, entry: Entry) -> None:
-        self._table.put(entry)
-        self._publish(FindingChanged(entry.public(), project=entry.project))
+    async def _load(self, ids: Sequence[str]) -> list[TrackedFinding]:
+        found = []
+        for start in range(0, len(ids), _FINDINGS_AT_ONCE):
+            if start:
+                await anyio.sleep(0)  # Hooks get their turn.
+            found += self._tables.some(ids[start : start + _FINDINGS_AT_ONCE])
+        return found
 
-    def _set(
-        self, entry: Entry, status: FindingStatus, reason: str | None, *, lapsed: bool = False
-    ) -> None:
-        entry.status, entry.reason, entry.lapsed = status, reason, lapsed
-        entry.closed = None if status == "open" else time.time()
-        self._save(entry)
-
-    def dismiss(self, id: str, reason: str) -> Entry:
-        entry = self.get(id)
-        if not reason.strip():
-            raise CodexdError(Code.INVALID_PARAMS, "Give a reason: later reviews are told why.")
-        self._set(entry, "dismissed", one_line(reason, 2000))
-        return entry
-
-    def restore(self, id: str) -> Entry:
-        entry = self.get(id)
-        if entry.status != "dismissed":
-            raise CodexdError(Code.CONFLICT, f"Finding {id} is {entry.status}, not dismissed.")
-        self._set(entry, "open", None)
-        return entry
-
-    def known(self, project: str, path: str, text: str) -> list[Entry]:
-        """The findings that a review of `text` must take into account, placed in it."""
-        entries = self.where(f"project = ? AND {_LIVE} AND file = ?", project, path)
-        _follow(entries, text)
-        lapsed = self.where("project = ? AND lapsed AND file = ?", project, path)
-        self._revive(lapsed, text)
-        return entries + lapsed
-
-    def _revive(self, lapsed: list[Entry], text: str) -> None:
-        """Open again those whose code is back."""
-        was_gone = {entry.id for entry in lapsed if entry.stale}
-        _follow(lapsed, text)
-        for entry in lapsed:
-            is_back = entry.id in was_gone and not entry.stale and entry.seen != entry.origin
-            if is_back or entry.seen == entry.reviewed:
-                self._set(entry, "open", None)
-
-    def look(self, entries: Sequence[Entry]) -> None:
-        """Check open findings against their files as they are now."""
-        by_file = sorted((e for e in entries if e.status == "open"), key=_file)
-        with self._store.transaction():
-            for (project, path), group in groupby(by_file, _file):
-                self._look(list(group), _read(project, path))
-
-    def _look(self, entries: list[Entry], text: str | None) -> None:
-        digest = source.digest(text or "")
-        moved = [entry for entry in entries if text is None or entry.seen != digest]
-        _follow(moved, text or "")
-        for entry in moved:
-            if text is None:
-                self._set(entry, "fixed", "the file was deleted", lapsed=True)
-            elif digest == entry.origin:
-                self._set(entry, "fixed", "the change was reverted", lapsed=True)
-            else:
-                self._save(entry)
-
-    def sweep(self, project: str, pending: Collection[str]) -> None:
-        """Account for files that changed with no review to come, as by a checkout or a stash."""
-        entries = [
-            e
-            for e in self.where("project = ? AND status = 'open'", project)
-            if e.file not in pending
-        ]
-        self.look(entries)
-        for entry in entries:
-            if entry.status != "open" or not entry.stale:
-                continue
-            if entry.anchor:
-                self._set(entry, "fixed", "the quoted code is gone", lapsed=True)
-            else:  # nothing says that it no longer holds
-                entry.stale, entry.reviewed = False, entry.seen
-                self._save(entry)
-        self.reopen_returned(project, pending)
-
-    def reopen_returned(self, project: str, pending: Collection[str]) -> None:
-        """Findings that lapsed, as by a stash. The review of a `pending` file sees to its own."""
-        earlier, self._tried[project] = self._tried.get(project, set()), set()
-        for (_, path), group in groupby(sorted(self._lapsed(project), key=_file), _file):
-            if path not in pending and (text := _read(project, path)) is not None:
-                lapsed = list(group)
-                attempt = source.digest(text, *(f"{e.id} {e.closed}" for e in lapsed))
-                self._tried[project].add(attempt)
-                if attempt not in earlier:
-                    self._revive(lapsed, text)
-
-    def _lapsed(self, project: str) -> list[Entry]:
-        return self.where(
-            "project = ? AND lapsed AND closed > ?", project, time.time() - _LAPSE_IS_FINAL
+    def listed(
+        self,
+        checkout: Checkout,
+        status: FindingStatus,
+        *,
+        under: str = "",
+        severities: Collection[Severity] = SEVERITIES,
+        limit: int = -1,
+    ) -> list[Finding]:
+        """As of the last `refresh`. `under` and the findings' files are relative to the root."""
+        place = f"{checkout.prefix}{under}".rstrip("/")
+        seen = self._tables.sightings(checkout, status, place and f"{place}/", severities, limit)
+        return sorted(
+            (relative_to(checkout.root, sighting.finding) for sighting in seen), key=worst_first
         )
 
-    def missing_files(self, project: str) -> set[str]:
-        """Files with findings that are no longer where they were."""
-        sql = f"SELECT DISTINCT file FROM findings WHERE project = ? AND {_LIVE}"
-        files = {file for (file,) in self._store.query(sql, project)}
-        files |= {entry.file for entry in self._lapsed(project)}
-        return {file for file in files if not Path(project, file).exists()}
+    async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
+        """These findings as they stand in a checkout's files at this moment."""
+        findings = await self._load(list(ids))
+        try:
+            await self.refresh(checkout, {path for finding in findings for path in finding.files})
+            seen = [self._tables.sighting(finding.id, checkout) for finding in findings]
+        except CannotWrite:  # A full disk must not keep findings from being told.
+            seen = list(await in_thread(sight, checkout.top, findings))
+        return [sighting.finding for sighting in seen if sighting]
 
-    def rename(self, project: str, old: str, new: str, text: str) -> None:
-        for entry in self.known(project, old, text):
-            entry.file = new
-            self._save(entry)
+    async def get(self, id: str, near: Checkout | None) -> Finding:
+        """One finding, in the caller's checkout if that has it, else in one where it was seen."""
+        finding = self.tracked(id)
+        tops = [finding.project, *self._tables.checkouts_with(finding.id)]
+        top = Path(next(filter(os.path.isdir, tops), finding.project))
+        checkout = (
+            near
+            if near and near.repository == finding.repository
+            else Checkout(top, top, finding.repository)
+        )
+        return next(iter(await self.current(checkout, [finding.id])), finding.public())
 
-    def settle(
+    async def dismiss(self, id: str, reason: str) -> None:
+        finding = self.tracked(id)
+        if not reason.strip():
+            raise CodexdError(Code.INVALID_PARAMS, "Give a reason: later reviews are told why.")
+        finding.status, finding.reason, finding.closed = (
+            "dismissed",
+            one_line(reason, 2000),
+            time.time(),
+        )
+        await self._change(finding)
+
+    async def restore(self, id: str) -> None:
+        finding = self.tracked(id)
+        if finding.status != "dismissed":
+            status = (await self.get(id, None)).status
+            raise CodexdError(Code.CONFLICT, f"Finding {id} is {status}, not dismissed.")
+        finding.status, finding.reason, finding.closed = "open", None, None
+        await self._change(finding)
+
+    async def _change(self, finding: TrackedFinding) -> None:
+        with self._store.transaction():
+            self._tables.put(finding)
+        for top in map(Path, filter(os.path.isdir, self._tables.checkouts_with(finding.id))):
+            await self.refresh(Checkout(top, top, finding.repository), finding.files)
+
+    def has_lost(self, checkout: Checkout) -> bool:
+        return bool(self._tables.lost_ids(checkout))
+
+    async def follow_moves(self, files: ProjectFiles) -> None:
+        """Bring the checkout's findings up to date, and seek those whose code has left its file."""
+        checkout = files.checkout
+        await self.refresh(checkout)
+        lost = self._tables.lost_ids(checkout)
+        earlier, searched = self._searched.pop(files.root, (files, set()))
+        if not lost:
+            return
+        known, fresh = (
+            [id for id in lost if id in searched],
+            [id for id in lost if id not in searched],
+        )
+        homes = await in_thread(moves.new_homes, files, await self._load(fresh)) if fresh else {}
+        if known and earlier.tree.id != files.tree.id:
+            homes |= await in_thread(_new_homes_since, earlier, files, await self._load(known))
+        self._searched[files.root] = files, set(lost)
+        if len(self._searched) > _SEARCHES_REMEMBERED:
+            del self._searched[next(iter(self._searched))]
+        with self._store.transaction():
+            for finding in self._tables.some(list(homes)):
+                finding.file = homes[finding.id]
+                finding.paths = [finding.file, *finding.paths]
+                self._tables.put(finding)
+        await self.refresh(checkout, homes.values())
+
+    async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
+        """The known findings that a review of these changes must take into account."""
+        if not (known := await self._around(files, changes, ())):
+            return []
+        reviewed = await in_thread(_reviewed, files, changes, known, ())
+        told = await in_thread(recording.to_tell, known, reviewed)
+        return [_from_top(files.checkout, finding) for finding in told]
+
+    async def brought_in(
         self,
-        project: str,
-        path: str,
-        baseline: str,
-        text: str,
-        reported: Sequence[Placed],
-        fixed: Collection[str],
-    ) -> tuple[list[Entry], list[Entry]]:
-        """Enter a review of one file. Returns what it raised, and all that is open after it."""
-        known = {entry.id: entry for entry in self.known(project, path, text)}
-        matched = matching.match(reported, list(known.values()))
-        origin, digest = source.digest(baseline), source.digest(text)
-        raised, still_open = [], []
-        for index, placed in enumerate(reported):
-            old = known.pop(matched.get(index, ""), None)
-            if old and old.status == "dismissed":
-                continue
-            entry = Entry(
-                **msgspec.structs.asdict(placed.problem),
-                id=old.id if old else self._new_id(),
-                project=project,
-                created=old.created if old else time.time(),
-                anchor=placed.anchor,
-                origin=old.origin if old and not old.lapsed else origin,
-                reviewed=digest,
-                seen=digest,
-                survived=old.survived + 1 if old and not old.lapsed else 0,
-            )
-            self._save(entry)
-            raised.append(entry)
-        shown = CodeIndex(secrets.mask(text)) if known else None
-        for entry in known.values():
-            if entry.status == "dismissed" or not shown:
-                continue
-            # The line was edited, yet the quote is still in it and the reviewer saw no fix.
-            if entry.stale and entry.anchor and entry.anchor.copies == 1:
-                anchor = shown.place(entry.quote, entry.line)
-                if anchor and (anchor.above, anchor.below) == (
-                    entry.anchor.above,
-                    entry.anchor.below,
-                ):
-                    entry.move(anchor)
-                    entry.stale = False
-            if entry.id in fixed:
-                self._set(entry, "fixed", "a later review found it fixed")
-            elif entry.stale or entry.lapsed:
-                self._set(entry, "fixed", entry.reason or "the quoted code is gone")
-            else:
-                entry.survived, entry.reviewed = entry.survived + 1, digest
-                self._save(entry)
-                still_open.append(entry)
-        return raised, raised + still_open
+        files: ProjectFiles,
+        base: ProjectFiles,
+        changed: Collection[str],
+        renamed: Mapping[str, str],
+    ) -> list[Finding]:
+        """The findings that are open in `files` and not in `base`, which differs in `changed`."""
+        checkout = files.checkout
+        known = await self._load(
+            self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in changed))
+        )
+        found = await in_thread(branches.brought_in, known, files, base, renamed) if known else []
+        return [_from_top(checkout, finding) for finding in found]
 
-    def _new_id(self) -> str:
-        while True:
-            # A letter first, so that no reader takes it for a number.
-            first, *rest = os.urandom(6)
-            id = _ID_LETTERS[first % 23] + "".join(_ID_LETTERS[b % len(_ID_LETTERS)] for b in rest)
-            if not self._table.get(id):
-                return id
+    async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, int]:
+        """How many of the findings that are not open here are open on each other local branch."""
+        absent = self._tables.ids_with(checkout, "absent")
+        fixed = [f.id for f in self.listed(checkout, "fixed", limit=_FIXED_ELSEWHERE)]
+        findings = await self._load(absent + fixed)
+        return (
+            await in_thread(branches.open_elsewhere, git.at(checkout.top), findings)
+            if findings
+            else {}
+        )
+
+    async def is_undone_by(self, change: FileChange, told: Sequence[Finding]) -> bool:
+        """Whether a change only takes a file back to how it was before one of these came in."""
+        origins = {f.origin for f in await self._load([f.id for f in told if f.stale])}
+        return (
+            bool(change.after and origins)
+            and await in_thread(source.digest, change.after) in origins
+        )
+
+    async def _around(
+        self, files: ProjectFiles, changes: Sequence[FileChange], more: Collection[str]
+    ) -> list[TrackedFinding]:
+        """Every finding that depends on these files, and every other that is open."""
+        checkout = files.checkout
+        paths = {*more, *(path for change in changes for path in (change.path, change.old_path))}
+        ids = self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
+        return await self._load(list({*ids, *self._tables.ids_with(checkout, "open")}))
+
+    async def record(
+        self, report: Report, also: Callable[[Recorded], None] = lambda _: None
+    ) -> Recorded:
+        """Enter a review. `also` runs in the same transaction, so that all of it holds or none."""
+        files, checkout = report.files, report.files.checkout
+        async with self._recording[checkout.repository]:
+            known = await self._around(files, report.changes, {f.file for f in report.findings})
+            updates = await in_thread(_updates, report, known) if known or report.findings else []
+            with self._store.transaction():
+                recorded = Recorded([self._enter(update, report) for update in updates])
+                self._coverage.add(checkout, report.covered)
+                also(recorded)
+        with suppress(*CannotWrite):  # The next reader checks them.
+            await self.refresh(checkout, {path for u in updates for path in u.finding.files})
+        return recorded
+
+    def _enter(self, update: Update, report: Report) -> Update:
+        finding, view, checkout = update.finding, update.view, report.files.checkout
+        if not finding.id:
+            finding.id, finding.source = view.id, view.source = self._tables.new_id(), report.source
+            finding.repository, finding.project = checkout.repository, str(checkout.top)
+            finding.commit = report.files.head
+        elif (now := self._tables.get(finding.id)) and now.status != finding.status:
+            # It was dismissed or restored while the review was being entered.
+            finding.status, finding.reason, finding.closed = now.status, now.reason, now.closed
+            view.status = now.status
+        self._tables.put(finding)
+        self._tables.note_status(finding.id, view.status, view.closed)
+        return update._replace(view=_from_top(checkout, view))
 
 
-def _file(entry: Entry) -> tuple[str, str]:
-    return entry.project, entry.file
+def relative_to(root: Path, finding: Finding) -> Finding:
+    """The same finding, with its file given from another root."""
+    if finding.project == str(root):
+        return finding
+    file = os.path.relpath(f"{finding.project}/{finding.file}", root)
+    return msgspec.structs.replace(finding, project=str(root), file=file)
 
 
-def _read(project: str, path: str) -> str | None:
-    try:
-        return source.read(Path(project), path)
-    except source.NotText:
-        return ""
+def _from_top(checkout: Checkout, finding: Finding) -> Finding:
+    return relative_to(checkout.root, msgspec.structs.replace(finding, project=str(checkout.top)))
 
 
-def _follow(entries: Sequence[Entry], text: str) -> None:
-    digest = source.digest(text)
-    behind = [entry for entry in entries if entry.seen != digest]
-    shown = CodeIndex(secrets.mask(text) if behind else "")
-    for entry in behind:
-        if anchor := entry.anchor and shown.follow(entry.anchor):
-            entry.move(anchor)
-        entry.stale, entry.seen = not anchor and digest != entry.reviewed, digest
+def _in_checkout(prefix: str, changes: Sequence[FileChange]) -> list[FileChange]:
+    return [
+        replace(c, path=prefix + c.path, old_path=c.old_path and prefix + c.old_path)
+        for c in changes
+    ]
+
+
+@blocking
+def _reviewed(
+    files: ProjectFiles,
+    changes: Sequence[FileChange],
+    known: Sequence[TrackedFinding],
+    more: Collection[str],
+) -> Reviewed:
+    prefix = files.checkout.prefix
+    wanted = {path[len(prefix) :] for f in known for path in f.files if path.startswith(prefix)}
+    texts = files.texts({*wanted, *more} - {change.path for change in changes})
+    return Reviewed(
+        _in_checkout(prefix, changes), {prefix + path: text for path, text in texts.items()}
+    )
+
+
+@blocking
+def _updates(report: Report, known: Sequence[TrackedFinding]) -> list[Update]:
+    files, prefix = report.files, report.files.checkout.prefix
+    reviewed = _reviewed(files, report.changes, known, {f.file for f in report.findings})
+    reported = [msgspec.structs.replace(f, file=prefix + f.file) for f in report.findings]
+    mended_by = _in_checkout(prefix, report.mended_by)
+    updates = recording.apply(
+        known, reviewed, reported, set(report.fixed), set(report.told), mended_by
+    )
+    if new := [update.finding for update in updates if not update.finding.id]:
+        with suppress(GitError):
+            for finding, twins in zip(new, moves.twins(files, new), strict=True):
+                finding.twins = twins
+    return updates
+
+
+@blocking
+def _new_homes_since(
+    earlier: ProjectFiles, files: ProjectFiles, lost: Sequence[TrackedFinding]
+) -> dict[str, str]:
+    """Only the files that have changed since the last search need to be searched again."""
+    with suppress(GitError):
+        changed = [
+            change.path for change in files.tree.differences_from(earlier.tree) if change.new
+        ]
+        if len(changed) <= _NARROW_SEARCH:
+            return moves.new_homes(files, lost, changed) if changed else {}
+    return moves.new_homes(files, lost)

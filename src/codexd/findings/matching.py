@@ -1,23 +1,25 @@
-"""Whether a reported problem is one that the ledger already has. Pure."""
+"""Whether a reported problem is one that the ledger already has. It is pure."""
 
 import re
 from collections.abc import Sequence
 
-from codexd.findings.anchors import squeeze
+from codexd.findings.anchors import bare
 from codexd.protocol.findings import Finding, rank
-from codexd.review.answers import Placed
+
+NEW = "new"
+"""A report has this id if the reviewer said that it is none of the known findings."""
 
 _ALIKE = 0.6
 _RELATED = 0.15
 
 
-def match(reported: Sequence[Placed], known: Sequence[Finding]) -> dict[int, str]:
+def match(reported: Sequence[Finding], known: Sequence[Finding]) -> dict[int, str]:
     """The id that each report continues, by its index. No finding is continued twice."""
     scored = (
         (score, index, finding.id)
-        for index, placed in enumerate(reported)
+        for index, report in enumerate(reported)
         for finding in known
-        if (score := _score(placed, finding))
+        if (score := _score(report, finding))
     )
     matched: dict[int, str] = {}
     taken: set[str] = set()
@@ -28,28 +30,25 @@ def match(reported: Sequence[Placed], known: Sequence[Finding]) -> dict[int, str
     return matched
 
 
-def _score(placed: Placed, known: Finding) -> float:
-    """0 for two different problems. Taking them for one would silence the new one."""
-    new = placed.problem
-    if placed.repeats == known.id:
+def _score(new: Finding, known: Finding) -> float:
+    """Two different problems score 0. Taking them for one would silence the new one."""
+    if new.id == known.id:
         return 10
-    titles = _likeness(new.title, known.title)
     in_place = new.anchored and known.anchored and not known.stale
-    if in_place and (new.line > known.line_end or new.line_end < known.line):
+    if new.file != known.file or (
+        in_place and (new.line > known.line_end or new.line_end < known.line)
+    ):
         return 0
-    shorter, longer = sorted(map(squeeze, (new.quote, known.quote)), key=len)
+    titles = _likeness(new.title, known.title)
+    shorter, longer = sorted(map(bare, (new.quote, known.quote)), key=len)
     same_code = bool(shorter) and (shorter in longer if in_place else shorter == longer)
     if titles >= _ALIKE:
-        return (
-            titles + 2 * same_code
-            if same_code or in_place or known.stale or not known.anchored
-            else 0
-        )
-    called_new = placed.repeats == ""
+        is_possible = same_code or in_place or known.stale or not known.anchored
+        return titles + 2 * same_code if is_possible else 0
     if not same_code or rank(new.severity) < rank(known.severity):
         return 0
     wording = _likeness(f"{new.title} {new.body}", f"{known.title} {known.body}", shortest=4)
-    return 0 if called_new and (wording < _RELATED or shorter != longer) else 1 + wording
+    return 0 if new.id == NEW and (wording < _RELATED or shorter != longer) else 1 + wording
 
 
 def _likeness(one: str, other: str, shortest: int = 1) -> float:

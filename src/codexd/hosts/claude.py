@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import msgspec
 
+from codexd.background.authors import Author
 from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
-from codexd.delivery.sessions import Author
 from codexd.hosts import cursor
 from codexd.hosts.adapter import Output, absolute, nested_output
 

@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import msgspec
 
-from codexd.background import commands
+from codexd.background.authors import Author
 from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
-from codexd.delivery.sessions import Author
 from codexd.hosts import earlier, patch
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.worktree import stamps
 
 _PLAIN_EVENTS: dict[str, EventKind] = {
     "SessionStart": "start",
@@ -87,12 +87,12 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             edits = _edits(patch.sections(command, given.cwd), turn, call)
             return replace(event, kind="edit", edits=edits)
         case "PreToolUse", "Bash":
-            turn.started[call] = commands.file_clock()
+            turn.started[call] = stamps.file_clock()
             # No hook closes a patch applied through the shell, or a command that runs on.
             return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
         case "PostToolUse", "Bash":
             began = turn.started.pop(call, None)
-            seconds = None if began is None else commands.file_clock() - began
+            seconds = None if began is None else stamps.file_clock() - began
             return replace(event, kind="shell_end", command=command, seconds=seconds)
         case "Stop", _:
             return replace(event, kind="stop", attended=_is_attended(given.transcript_path))

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import msgspec
 
+from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.delivery.sessions import Author
 from codexd.hosts import earlier
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, json_output
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import msgspec
 
+from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.delivery.sessions import Author
 from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
 
 _EDIT_TOOLS = {"write_file", "replace"}

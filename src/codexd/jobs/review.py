@@ -1,28 +1,44 @@
-"""A review on request: of uncommitted work, a branch, a commit or files."""
+"""A review on request: of uncommitted work, a branch, commits or files."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
-
-import anyio
 
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
-from codexd.codex.request import Access, Progress, TurnRequest
-from codexd.codex.service import Codex
-from codexd.findings import anchors
+from codexd.findings.ledger import Ledger, Report
+from codexd.jobs import choosing, revisions
 from codexd.jobs import target as targets
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
-from codexd.protocol.findings import Threshold, parse_severity, rank, reaches
-from codexd.protocol.jobs import Omission, ReviewResult, StartReview
+from codexd.offload import blocking, in_thread
+from codexd.project import files
+from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
+from codexd.protocol.findings import (
+    Finding,
+    Source,
+    Threshold,
+    parse_severity,
+    reaches,
+    worst_first,
+)
+from codexd.protocol.jobs import Omission, ReviewKind, ReviewResult, StartReview
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.review import answers, masked, prompts, requests
-from codexd.review.answers import Answer, Placed, Reported
-from codexd.review.requests import Part
+from codexd.protocol.text import count
+from codexd.review import answers, masked, packing, prompts
+from codexd.review.packing import Part
+from codexd.review.pipeline import Briefing, for_each
+from codexd.review.reporting import Reporter
 from codexd.store import Store
+from codexd.store.texts import Texts
+from codexd.worktree.git import GitError
+from codexd.worktree.snapshots import Snapshots
 
-_SECONDS = 20 * 60
+SECONDS = 20 * 60
+_MAX_MENDING_FILES = 200
 _VERDICTS = {
     "code": ("SAFE", "NEEDS_CHANGES"),
     "plan": ("PLAN_APPROVED", "REVISE_PLAN"),
@@ -30,143 +46,213 @@ _VERDICTS = {
 }
 
 
-async def start(
-    runner: Runner,
-    codex: Codex,
-    store: Store,
-    caller: Caller,
-    place: Workspace,
-    request: StartReview,
-) -> JobRecord:
-    fail_on = _threshold(request)
-    caller.binary()
-    target = await anyio.to_thread.run_sync(
-        targets.pin, place, request.base, request.commit, request.paths
-    )
-    instructions = ["reviewer", f"kind-{request.kind}", *(["adversarial"] * request.adversarial)]
-    lead = [
-        place.context(),
-        request.focus
-        and f"The user asks you to focus on this: {answers.clean(request.focus, 500_000)}",
-    ]
-    ask = TurnRequest(
-        caller=caller,
-        root=place.root,
-        settings=place.settings(request, "high", _SECONDS),
-        instructions="\n".join(map(prompts.text, instructions)),
-        prompt="\n".join(filter(None, [*lead, target.new and prompts.text("other-revision")])),
-        schema=answers.SCHEMA,
-        access=Access(hidden=masked.update(store, place.root, target.masked)),
-    )
-    result = ReviewResult(
-        target=target.label, pinned=target.pinned, excluded=target.excluded, notes=target.notes
-    )
-    work = _Review(codex, ask, target, result, request.kind, fail_on)
-    seconds = ask.settings.timeout_ms / 1000
-    return runner.start(
-        "review", target.label, str(place.root), request.session, result, work.run, seconds
-    )
+@dataclass(frozen=True)
+class ReviewPlan:
+    """The requests of one job. A plan's findings are advice, and so it has no `source`."""
+
+    briefing: Briefing
+    requests: list[list[Part]]
+    source: Source | None
+    again: bool = False
 
 
-def _threshold(request: StartReview) -> Threshold:
-    if request.fail_on is None:
-        return "off" if request.kind == "plan" else "med"  # a plan's review is advice
+class Reviews:
+    def __init__(
+        self,
+        store: Store,
+        runner: Runner,
+        snapshots: Snapshots,
+        texts: Texts,
+        reporter: Reporter,
+        ledger: Ledger,
+    ) -> None:
+        self._store, self._runner, self._snapshots, self._texts = store, runner, snapshots, texts
+        self._reporter, self._ledger = reporter, ledger
+
+    async def start(self, caller: Caller, place: Workspace, request: StartReview) -> JobRecord:
+        fail_on = threshold(request.fail_on, "off" if request.kind == "plan" else "med")
+        caller.binary()
+        target, plan = await in_thread(self._plan, caller, place, request)
+        result = result_for(target, plan.requests)
+        conclude(result, request.kind, fail_on)
+
+        async def work(run: Run) -> None:
+            await self.carry_out(
+                run, plan, result, partial(conclude, result, request.kind, fail_on)
+            )
+
+        seconds = plan.briefing.settings.timeout_ms / 1000
+        return self._runner.start(
+            "review", target.span.label, str(place.root), request.session, result, work, seconds
+        )
+
+    @blocking
+    def _plan(
+        self, caller: Caller, place: Workspace, request: StartReview
+    ) -> tuple[Target, ReviewPlan]:
+        target = choosing.choose(
+            self._snapshots,
+            place,
+            request.paths,
+            base=request.base,
+            commit=request.commit,
+            commits=request.range,
+            staged=request.staged,
+        )
+        requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
+        commits, focus = (
+            revisions.messages(place.git, target.span),
+            answers.clean(request.focus, 500_000),
+        )
+        lead = [
+            commits and prompts.fence("commits", commits),
+            focus and f"The user asks you to focus on this: {focus}",
+        ]
+        briefing = Briefing(
+            caller=caller,
+            settings=place.settings(request, "high", SECONDS),
+            files=target.files,
+            rules=target.rules(agent_files=place.defaults.agent_files),
+            instructions=instructions(request.kind, adversarial=request.adversarial),
+            lead="\n".join(filter(None, lead)),
+        )
+        source: Source | None = None if request.kind == "plan" else "review"
+        return target, ReviewPlan(briefing, requests, source, request.again)
+
+    async def carry_out(
+        self, run: Run, plan: ReviewPlan, result: ReviewResult, on_progress: Callable[[], None]
+    ) -> None:
+        """Ask, and keep `result` current, so that a job that ends early has something."""
+        briefing, units = plan.briefing, packing.units(plan.requests)
+        masked.note(self._store, briefing.files.root, (p.change for r in plan.requests for p in r))
+        await self._ledger.follow_moves(briefing.files)
+
+        async def cover(index: int) -> None:
+            paths = {change.path for change in packing.changes_in(units[index][0])}
+            run.note(f"reviewing part {index + 1} of {len(units)}")
+            try:
+                found = await self._review(run, plan, units[index], result)
+            except (Failure, CodexdError) as failure:
+                cause = answers.clean(str(failure), 300)
+                result.unreviewed = [
+                    Omission(o.file, cause) if o.file in paths else o for o in result.unreviewed
+                ]
+                raise
+            result.unreviewed = [
+                omission for omission in result.unreviewed if omission.file not in paths
+            ]
+            result.reviewed = sorted({*result.reviewed, *paths})
+            ids = {finding.id for finding in found} - {""}
+            result.findings = [
+                finding for finding in result.findings if finding.id not in ids
+            ] + found
+            result.notes += [
+                note
+                for n in (*briefing.rules.notes, *briefing.files.notes)
+                if (note := f"{n}.") not in result.notes
+            ]
+            on_progress()
+
+        await for_each(range(len(units)), cover)
+
+    async def _review(
+        self, run: Run, plan: ReviewPlan, unit: Sequence[Sequence[Part]], result: ReviewResult
+    ) -> list[Finding]:
+        """The findings that are open in these files after their review."""
+        briefing, asked = plan.briefing, run.requests
+        rules = await in_thread(briefing.rules.text, [c.path for c in packing.changes_in(unit[0])])
+        context = f"{briefing.files.tree.id} {rules}"
+        report = await self._reporter.report(
+            briefing, unit, plan.source or "review", run.progress, context=context, again=plan.again
+        )
+        note = "An earlier answer to the same review was used. Give --again to ask anew."
+        if run.requests == asked and note not in result.notes:
+            result.notes.append(note)
+
+        def is_kept(path: str) -> bool:
+            return plan.source is not None and not path.startswith("../")
+
+        changes = [change for change in report.changes if is_kept(change.path)]
+        kept = [finding for finding in report.findings if is_kept(finding.file)]
+        others = [_without_id(finding) for finding in report.findings if not is_kept(finding.file)]
+        if not (changes or kept):
+            return others
+        report = replace(report, changes=changes, covered=changes, findings=kept)
+        recorded = await self._ledger.record(
+            replace(report, mended_by=await self._mended_by(report))
+        )
+        if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded.updates):
+            result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
+        return recorded.open + others
+
+    async def _mended_by(self, report: Report) -> list[FileChange]:
+        """A review of whole files shows no change, so a fix is known by what has changed since."""
+        if any(change.before for change in report.changes):
+            return []
+        raised_at = {self._ledger.tracked(id).commit for id in report.fixed if id in report.told}
+        return await in_thread(
+            _changes_since, self._snapshots, report.files, [c for c in raised_at if c]
+        )
+
+
+@blocking
+def _changes_since(
+    snapshots: Snapshots, now: ProjectFiles, commits: Sequence[str]
+) -> list[FileChange]:
+    changes: dict[str, FileChange] = {}
+    for commit in commits:
+        with suppress(GitError):
+            then = files.of_commit(snapshots, now.scope, commit)
+            paths = [change.path for change in now.tree.differences_from(then.tree)][
+                :_MAX_MENDING_FILES
+            ]
+            old, new = then.texts(paths), now.texts(paths)
+            changes |= {
+                path: FileChange(path, old[path], new[path], []) for path in old.keys() & new.keys()
+            }
+    return list(changes.values())
+
+
+def _without_id(finding: Finding) -> Finding:
+    """A finding that enters no ledger has no id."""
+    finding.id, finding.source = "", "review"
+    return finding
+
+
+def instructions(kind: ReviewKind, *more: str, adversarial: bool = False) -> str:
+    names = ["reviewer", f"kind-{kind}", *["adversarial"] * adversarial, *more]
+    return "\n".join(map(prompts.text, names))
+
+
+def threshold(given: str | None, default: Threshold) -> Threshold:
     try:
-        return "off" if request.fail_on.lower() == "off" else parse_severity(request.fail_on)
+        return (
+            default if given is None else "off" if given.lower() == "off" else parse_severity(given)
+        )
     except ValueError as error:
         raise CodexdError(Code.INVALID_PARAMS, f"--fail-on: {error}, or off.") from None
 
 
-class _Review:
-    def __init__(
-        self,
-        codex: Codex,
-        ask: TurnRequest,
-        target: Target,
-        result: ReviewResult,
-        kind: str,
-        fail_on: Threshold,
-    ) -> None:
-        self._codex, self._ask, self._target, self._result = codex, ask, target, result
-        self._kind, self._fail_on = kind, fail_on
-        self._open = dict.fromkeys(range(len(target.requests)), "the review ended before its turn")
-        """The requests that have no answer, with the reason."""
-        self._conclude()
-
-    async def run(self, run: Run) -> None:
-        await requests.for_each(list(self._open), partial(self._cover, run))
-
-    async def _cover(self, run: Run, index: int) -> None:
-        result, target, progress = self._result, self._target, run.progress()
-        run.note(f"reviewing part {index + 1} of {len(target.requests)}")
-        try:
-            found = await review_pinned(
-                self._codex, self._ask, target, target.requests[index], progress
-            )
-            del self._open[index]
-            result.findings += [p.problem for p in found if p.problem not in result.findings]
-        except Failure as failure:
-            self._open[index] = answers.clean(str(failure), 300)
-            raise
-        finally:
-            note = f"Codex could not read other files: {progress.no_shell}."
-            if progress.no_shell and note not in result.notes:
-                result.notes.append(note)
-            self._conclude()
-
-    def _conclude(self) -> None:
-        result, target = self._result, self._target
-        missing = {p.change.path: why for i, why in self._open.items() for p in target.requests[i]}
-        result.reviewed = [change.path for change in target.changes if change.path not in missing]
-        result.unreviewed = target.unreviewed + [Omission(*entry) for entry in missing.items()]
-        result.findings.sort(key=lambda found: (rank(found.severity), found.file, found.line))
-        result.failing = any(reaches(found.severity, self._fail_on) for found in result.findings)
-        good, bad = _VERDICTS[self._kind]
-        if result.failing or any(reaches(found.severity, "med") for found in result.findings):
-            result.verdict = bad
-        elif result.unreviewed:
-            result.verdict = "INCOMPLETE"
-        else:
-            result.verdict = good if result.reviewed else "NOTHING_REVIEWED"
-
-
-async def review_pinned(
-    codex: Codex, ask: TurnRequest, target: Target, parts: Sequence[Part], progress: Progress
-) -> list[Placed]:
-    """The findings on some parts of a target. An answer about other code gets one more try."""
-    for _ in range(2):
-        found = [
-            f
-            for a in await requests.review(codex, ask, parts, progress, Answer)
-            for f in a.findings
-        ]
-        placed = await anyio.to_thread.run_sync(place_in_tree, target, parts, found)
-        if placed is not None:
-            return placed
-        progress.on_activity("the answer quoted code that is not in the target")
-    raise Failure(
-        "error",
-        "Codex twice answered about some other revision: none of its quotes is in the target.",
+def result_for(target: Target, requests: Sequence[Sequence[Part]]) -> ReviewResult:
+    """Each file counts as unreviewed until its answer is in."""
+    paths = dict.fromkeys(part.change.path for parts in requests for part in parts)
+    waiting = [Omission(path, "the review ended before its turn") for path in paths]
+    return ReviewResult(
+        target=target.span.label,
+        pinned=target.pinned,
+        excluded=target.excluded,
+        unreviewed=target.unreviewed + waiting,
+        notes=target.notes,
     )
 
 
-def place_findings(
-    target: Target, parts: Sequence[Part], found: Sequence[Reported]
-) -> list[Placed]:
-    """Findings placed in the files shown, or in others of the pinned tree. Blocks."""
-    shown = requests.changes_in(parts)
-    by_path = {change.path: change for change in target.changes}
-    named = {item.file for item in found} - {change.path for change in shown}
-    others = filter(None, (by_path.get(path) or target.other_file(path) for path in sorted(named)))
-    return answers.place(found, [*shown, *others], target.place.root)
-
-
-def place_in_tree(
-    target: Target, parts: Sequence[Part], found: Sequence[Reported]
-) -> list[Placed] | None:
-    """Findings placed in the pinned tree, or None if it has none of their quotes. Blocks."""
-    placed = place_findings(target, parts, found)
-    if not placed or any(item.anchor for item in placed):
-        return placed
-    removed = anchors.CodeIndex("\n".join(change.before for change in requests.changes_in(parts)))
-    return placed if any(removed.place(item.quote, 1) for item in found) else None
+def conclude(result: ReviewResult, kind: ReviewKind, fail_on: Threshold) -> None:
+    result.findings.sort(key=worst_first)
+    result.failing = any(reaches(found.severity, fail_on) for found in result.findings)
+    good, bad = _VERDICTS[kind]
+    if result.failing or any(reaches(found.severity, "med") for found in result.findings):
+        result.verdict = bad
+    elif result.unreviewed:
+        result.verdict = "INCOMPLETE"
+    else:
+        result.verdict = good if result.reviewed or result.covered else "NOTHING_REVIEWED"

@@ -3,6 +3,7 @@
 import math
 import sqlite3
 import time
+import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -31,10 +32,10 @@ log = structlog.get_logger()
 class JobRecord(Job, kw_only=True):
     session: str | None = None
     unread_by: str | None = None
-    """The session to tell that the job has ended or needs a person, until someone looks."""
+    """This session is told that the job has ended or needs a person, unless someone looks."""
     was_held_up: bool = False
     state_of_work: msgspec.Raw = msgspec.Raw(b"null")
-    """For a kind of job that can be taken up again after a restart."""
+    """A kind of job that can be taken up again after a restart keeps what it needs here."""
     queue: str | None = None
     """Jobs of one queue run one at a time, in the order in which they were asked for."""
 
@@ -49,7 +50,7 @@ class Run:
         self.job = job
         self.scope = anyio.CancelScope()
         self.refresh_attention: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-        """Brings `job.attention` up to date, for a client that begins to wait while it is set."""
+        """It brings `job.attention` up to date, when a client begins to wait while it is set."""
         self._runner = runner
         self._turns: list[Progress] = []
         self._lines = 0
@@ -62,7 +63,11 @@ class Run:
             self.note(text)
 
         self._turns.append(
-            Progress(on_activity=note, on_retry=lambda cause, _: note(f"trying again: {cause}"))
+            Progress(
+                on_activity=note,
+                on_lookup=self._log,
+                on_retry=lambda cause, _: note(f"trying again: {cause}"),
+            )
         )
         return self._turns[-1]
 
@@ -71,7 +76,19 @@ class Run:
         self._lines += 1
         if self._lines <= _MAX_LOG_LINES:
             self._runner.append_log(self.job.id, self.job.activity)
+        elif self._lines == _MAX_LOG_LINES + 1:
+            self._runner.append_log(self.job.id, "from here on, only what was read is logged")
         self.save(state)
+
+    def _log(self, lookup: str) -> None:
+        """What was sent is logged whole, however long the log is."""
+        self.job.activity = one_line(lookup)
+        self._runner.append_log(self.job.id, one_line(lookup, 30_000))
+        self.save("running")
+
+    @property
+    def requests(self) -> int:
+        return len(self._turns)
 
     def save(self, state: JobState | None = None) -> None:
         job = self.job
@@ -88,12 +105,13 @@ class Runner:
         self._store, self._tasks, self._publish = store, tasks, publish
         self._table = Table(store, "jobs", JobRecord)
         self._runs: dict[str, Run] = {}
+        self._sealed: dict[str, anyio.CancelScope] = {}
         self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
 
     @property
     def busy(self) -> bool:
-        return bool(self._runs)
+        return bool(self._runs or self._sealed)
 
     def running(self) -> list[JobRecord]:
         return [run.job for run in self._runs.values()]
@@ -106,7 +124,7 @@ class Runner:
         return any(q == queue and at > time.time() - seconds for q, at in self._last_ended)
 
     def recover(self, resumable: dict[str, Work]) -> None:
-        """Settle what the last daemon left. Only kinds that merely watch are taken up again."""
+        """Deal with what the last daemon left. Only kinds that merely watch are taken up again."""
         for job in self._table.where("state IN ('queued', 'running') ORDER BY created"):
             if work := resumable.get(job.kind):
                 job.attention = None  # the person may have acted since
@@ -152,33 +170,62 @@ class Runner:
         run = self._runs[job.id] = Run(self, job)
         self._tasks.start_soon(self._run, run, work, seconds)
 
+    def run_sealed(
+        self,
+        id: str,
+        what: str,
+        work: Callable[[], Awaitable[None]],
+        seconds: float,
+        on_end: Callable[[str | None], Awaitable[None]],
+    ) -> None:
+        """Run work of which nothing may be seen: it has no record, no log and no event.
+
+        `on_end` is given the error, if there was one. It is not called if the daemon stops first.
+        """
+
+        async def run() -> None:
+            state, error = await _attempt(
+                work, scope, seconds, f"Codex did not finish {what} in {seconds:g} s.", sealed=True
+            )
+            try:
+                await on_end(error if state == "failed" else None)
+            except Exception as crash:
+                _log_crash(crash, sealed=True)
+            finally:
+                if self._sealed.get(id) is scope:
+                    del self._sealed[id]
+                self._changed.fire()
+
+        scope = self._sealed[id] = anyio.CancelScope()
+        self._tasks.start_soon(run)
+
+    @property
+    def sealed_runs(self) -> int:
+        return len(self._sealed)
+
+    async def wait_for_sealed(
+        self, id: str, seconds: float | None = None, *, cancel: bool = False
+    ) -> None:
+        if cancel and id in self._sealed:
+            self._sealed[id].cancel()
+        await self._changed.until(
+            lambda: id not in self._sealed, math.inf if seconds is None else seconds
+        )
+
     async def _run(self, run: Run, work: Work, seconds: float) -> None:
         """If the daemon stops first, the job is left for `recover`, with what it had."""
-        state: JobState = "failed"
-        error = None
+
+        async def in_turn() -> None:
+            await self._take_turn(run)
+            await work(run)
+
         try:
-            with run.scope, anyio.fail_after(seconds):
-                await self._take_turn(run)
-                await work(run)
-                state = "done"
-            if run.scope.cancelled_caught:
-                state, error = "cancelled", "The job was cancelled."
+            too_slow = f"The job did not finish in {seconds:g} s. Give it more with --timeout."
+            state, error = await _attempt(in_turn, run.scope, seconds, too_slow)
         except anyio.get_cancelled_exc_class():
             with suppress(sqlite3.Error):
                 run.save()
             raise
-        except TimeoutError:
-            error = f"The job did not finish in {seconds:g} s. Give it more with --timeout."
-        except Paused as paused:
-            until = paused.pause.until if paused.pause.kind != "login" else None
-            ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
-            when = time.strftime(ending, time.localtime(until)) if until else ""
-            error = f"{str(paused).rstrip('.')}.{when}"
-        except (Failure, CodexdError) as failure:
-            error = answers.clean(str(failure), 1000)
-        except Exception as crash:
-            log.exception("job_crashed", job=run.job.id)
-            error = f"codexd could not run the job: {crash!r}"
         try:
             with self._store.transaction():
                 run.save()
@@ -270,3 +317,39 @@ class Runner:
 
     def unread(self, session: str) -> list[JobRecord]:
         return self._table.where("unread_by = ? ORDER BY created", session)
+
+
+async def _attempt(
+    work: Callable[[], Awaitable[None]],
+    scope: anyio.CancelScope,
+    seconds: float,
+    too_slow: str,
+    *,
+    sealed: bool = False,
+) -> tuple[JobState, str | None]:
+    """How some work ended, with the error in words for the user."""
+    try:
+        with scope, anyio.fail_after(seconds):
+            await work()
+    except TimeoutError:
+        return "failed", too_slow
+    except Paused as paused:
+        until = paused.pause.until if paused.pause.kind != "login" else None
+        ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
+        when = time.strftime(ending, time.localtime(until)) if until else ""
+        return "failed", f"{str(paused).rstrip('.')}.{when}"
+    except (Failure, CodexdError) as failure:
+        return "failed", answers.clean(str(failure), 1000) or "Codex failed."
+    except Exception as crash:
+        _log_crash(crash, sealed=sealed)
+        return "failed", answers.clean(f"codexd could not run the job: {crash!r}", 1000)
+    return ("cancelled", "The job was cancelled.") if scope.cancelled_caught else ("done", None)
+
+
+def _log_crash(crash: Exception, *, sealed: bool) -> None:
+    """An exception's message could quote a sealed finding."""
+    frames = "".join(traceback.format_tb(crash.__traceback__))
+    log.error(
+        "job_crashed",
+        exception=f"Traceback:\n{frames}{type(crash).__name__ if sealed else repr(crash)}",
+    )

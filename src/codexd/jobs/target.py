@@ -1,97 +1,102 @@
-"""What a review is of, read once and pinned by a hash. Blocks, so it runs in a thread."""
+"""What a review on request is of. It is read once, from a snapshot, and so cannot move."""
 
 import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
+from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
-from codexd.project import scope
+from codexd.offload import blocking, heavy
+from codexd.project import files, marker, patterns
+from codexd.project.change import DELETED_CHARACTERS, FileChange, RawChange
+from codexd.project.files import ProjectFiles
+from codexd.project.scope import Scope
 from codexd.protocol.jobs import Omission
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
-from codexd.review import tree
-from codexd.review.change import FileChange
-from codexd.review.requests import Part, pack, parts_of
-from codexd.worktree import git, source
+from codexd.review import packing
+from codexd.review.packing import Part
+from codexd.review.rules import Rules
+from codexd.store.texts import Texts
+from codexd.worktree import diff, source, status
+from codexd.worktree.git import repository_at, repository_of
+from codexd.worktree.snapshots import UNNAMED, Snapshot, Snapshots
+from codexd.worktree.tree import SUBMODULE, Difference
 
 MAX_FILES = 2000
 MAX_REQUESTS = 64
-_MAX_CHARACTERS = 64 * 1024 * 1024
+MAX_CHARACTERS = 128 * 1024 * 1024
 _READ_AT_ONCE = 50
-_UNNAMED = "unreadable: its name is not plain text"
-_NO_FILE = "no file on either side, as with a submodule"
+_SAME_LINES = "no line differs: only a mode, line endings or what is staged"
+_NOT_BY_RULE = ("unreadable", "larger than", "a repository of its own", "git may", "this change")
+
+_distance = heavy(diff.distance)
 
 
 @dataclass
 class Target:
-    place: Workspace
-    label: str
-    old: str | None = None
-    new: str | None = None
-    """Commits. With no `new`, the target is in the work tree."""
-    changes: list[FileChange] = field(default_factory=list)
-    requests: list[list[Part]] = field(default_factory=list)
+    """`files` has the target's result, and `base` what it started from."""
+
+    span: Span
+    files: ProjectFiles
+    base: ProjectFiles
+    raw: list[RawChange] = field(default_factory=list)
     excluded: list[Omission] = field(default_factory=list)
     unreviewed: list[Omission] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    masked: list[str] = field(default_factory=list)
-
-    @cached_property
-    def linked_secrets(self) -> dict[str, str]:
-        return scope.linked_secrets(self.place.root)
+    paths: list[str] = field(default_factory=list)
+    """Every path that differs is here, whether or not it is reviewed."""
+    renamed: dict[str, str] = field(default_factory=dict)
+    """This gives the old path of each file that was moved."""
 
     @property
     def pinned(self) -> str:
-        texts = (text for c in self.changes for text in (c.path, c.before, c.after))
-        return self.new or source.digest(*texts)
+        ids = (text for c in self.raw for text in (c.path, c.before_id, c.after_id))
+        return self.span.new or source.digest(*ids)
 
-    def other_file(self, path: str) -> FileChange | None:
-        """A file of the pinned tree that is no part of the change, if it may be shown."""
-        path, root = (
-            os.path.relpath(self.place.root / path.replace("\0", ""), self.place.root),
-            self.place.root,
-        )
-        if path.startswith("..") or self.place.excluded(path) or path in self.linked_secrets:
-            return None
-        with suppress(source.NotText):
-            key = self.new or "", path
-            text = source.committed(root, [key]).get(key) if self.new else source.read(root, path)
-            return FileChange.of(path, text, text) if isinstance(text, str) else None
-        return None
+    def rules(self, *, agent_files: bool, by_base: bool = False) -> Rules:
+        """Commits are judged by the rules of their base, so that they cannot rewrite them."""
+        if self.span.new or by_base:
+            return Rules(self.base, agent_files=agent_files, changed=self.paths)
+        return Rules(self.files, agent_files=agent_files)
 
     def omit(self, path: str, reason: str) -> None:
-        by_rule = not reason.startswith(("unreadable", "larger than"))
-        (self.excluded if by_rule else self.unreviewed).append(Omission(path, reason))
+        (self.unreviewed if reason.startswith(_NOT_BY_RULE) else self.excluded).append(
+            Omission(path, reason)
+        )
 
-    def add(self, path: str, before: str, after: str) -> None:
-        if reason := scope.excluded_text(after or before):
-            self.omit(path, reason)
-            return
-        change = FileChange.of(path, before, after)
-        self.masked += [path] * change.masked
-        if change.hunks:
-            self.changes.append(change)
+    def add(self, change: RawChange) -> None:
+        if reason := patterns.excluded_text(change.after or change.before):
+            self.omit(change.path, reason)
+        elif change.before.removesuffix("\n") != change.after.removesuffix("\n"):
+            self.raw.append(change)
         else:
-            self.omit(path, "no line differs: only a mode, a masked secret or what is staged")
+            self.omit(
+                change.path,
+                f"renamed from {change.old_path}, unchanged" if change.old_path else _SAME_LINES,
+            )
 
 
-def pin(place: Workspace, base: str | None, commit: str | None, paths: Sequence[str]) -> Target:
-    """`paths` alone are reviewed whole; with `base` or `commit` they narrow the diff."""
-    if base and commit:
-        raise CodexdError(Code.INVALID_PARAMS, "Give --base or --commit, not both.")
-    target = (
-        _whole(place, paths)
-        if paths and not (base or commit)
-        else _diff(place, base, commit, paths)
+@blocking
+def prepare(changes: Sequence[RawChange], texts: Texts, max_file_bytes: int) -> list[list[Part]]:
+    """The requests for these changes. Too many are refused before any time is spent on them."""
+    if len(changes) > MAX_FILES:
+        raise _too_large(f"has {len(changes):,} files", MAX_FILES)
+    room = MAX_REQUESTS * packing.MAX_REQUEST_BYTES
+    for change in changes:
+        if change.after and (room := room - _distance(change.before, change.after)) < 0:
+            raise _too_large("would need more requests than that", MAX_REQUESTS)
+    shown = [FileChange.of(c.path, c.before, c.after, c.old_path) for c in changes]
+    requests = packing.pack(
+        [part for change in shown for part in packing.parts_of(change, max_file_bytes)]
     )
-    limit = place.defaults.max_file_bytes
-    target.requests = pack([p for c in target.changes for p in parts_of(c, limit)])
-    if len(target.requests) > MAX_REQUESTS:
-        raise _too_large(f"would need {len(target.requests)} requests", MAX_REQUESTS)
-    return target
+    if len(requests) > MAX_REQUESTS:
+        raise _too_large(f"would need {len(requests)} requests", MAX_REQUESTS)
+    for change in changes:  # Coverage refers to them.
+        texts.put(change.before)
+        texts.put(change.after)
+    return requests
 
 
 def _too_large(size: str, limit: int) -> CodexdError:
@@ -99,136 +104,153 @@ def _too_large(size: str, limit: int) -> CodexdError:
     return CodexdError(Code.LIMIT, message)
 
 
-def resolve(root: Path, revision: str) -> str:
-    if commit := git.commit_of(root, revision):
-        return commit
-    hint = " For a range, use --base." if ".." in revision else ""
-    cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
-    raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {root}.{hint}")
-
-
-def _parent(root: Path, commit: str) -> str | None:
-    parent = git.commit_of(root, f"{commit}^")
-    if (
-        not parent
-        and b"\nparent " in git.run(root, "cat-file", "commit", commit).partition(b"\n\n")[0]
-    ):
-        message = "This shallow clone lacks the commit's parent. Run: git fetch --deepen=1"
-        raise CodexdError(Code.UNAVAILABLE, message)
-    return parent
-
-
-def _uncommitted(root: Path, repository: git.Repository) -> list[str]:
-    """A repository within this one is listed, with a slash, if it has work of its own."""
-    listed = git.dirty(root, repository)
-    inner = (
-        (prefix, git.repository_at(root / prefix)) for prefix in tree.repositories(root, listed)
-    )
-    busy = [prefix for prefix, found in inner if found and git.dirty(root / prefix, found)]
-    return [path for path in listed if not path.endswith("/")] + busy
-
-
-def _diff(place: Workspace, base: str | None, commit: str | None, only: Sequence[str]) -> Target:
-    root, repository = place.root, git.repository_of(place.root)
-    if not repository:
-        message = f"{root} is not in a git repository. Name the files to review."
-        raise CodexdError(Code.INVALID_PARAMS, message)
-    if commit:
-        new = resolve(root, commit)
-        target = Target(place, f"commit {commit}", _parent(root, new), new)
-    elif base:
-        new = resolve(root, "HEAD")
-        fork = git.run(root, "merge-base", resolve(root, base), new, ok=(0, 1)).decode().strip()
-        if not fork:
-            raise CodexdError(Code.INVALID_PARAMS, f"{base} and HEAD have no commit in common.")
-        target = Target(place, f"{base}...HEAD", fork, new)
-        if dirty := git.dirty(root, repository):
-            target.notes.append(f"Uncommitted work ({count(len(dirty), 'file')}) is not included.")
+@blocking
+def of_span(
+    snapshots: Snapshots,
+    place: Workspace,
+    span: Span,
+    only: Sequence[str] = (),
+    *,
+    staged: bool = False,
+) -> Target:
+    """What differs over a span. `only` narrows that down to some files and folders."""
+    scope = place.scope()
+    base, snapshot = files.of_commit(snapshots, scope, span.old), None
+    if span.new:
+        new = files.of_commit(snapshots, scope, span.new)
+    elif staged:
+        new = ProjectFiles(scope, base.store, base.store.of_index(scope.git), span.old)
     else:
-        target = Target(place, "uncommitted work", git.commit_of(root, "HEAD"))
-    paths = (
-        git.changed(root, target.old, target.new) if target.new else _uncommitted(root, repository)
-    )
+        new = files.of_snapshot(scope, base.store, snapshot := base.store.take(scope))
+    target = Target(span, new, base)
+    changes = new.tree.differences_from(base.tree)
+    left_out = _left_out_of(snapshot, changes, place.root) if snapshot else {}
+    inner = tuple(prefix for prefix in (snapshot.repositories if snapshot else ()) if prefix)
+    changes = [c for c in changes if c.path not in left_out and not f"{c.path}/".startswith(inner)]
+    target.paths = [*left_out, *(path for c in changes for path in {c.path, c.old_path})]
+    target.renamed = {c.path: c.old_path for c in changes if c.path != c.old_path}
     if only:
         wanted = [Path(os.path.realpath(path)) for path in only]
-        paths = [path for path in paths if any(map((root / path).is_relative_to, wanted))]
-        if not paths:
+        named = {p for p in target.paths if any(map((place.root / p).is_relative_to, wanted))}
+        changes, left_out = (
+            [c for c in changes if c.path in named],
+            {p: why for p, why in left_out.items() if p in named},
+        )
+        if not named:
             target.notes.append("None of the paths that were named is changed there.")
-    deleted = _read(target, paths)
-    _pair_renames(target, deleted)
-    if not (paths or target.new):
-        target.notes.append("All is committed. Name files, or give --base BRANCH or --commit HEAD.")
+    for path, reason in left_out.items():
+        target.omit(path, _blamed(target, reason))
+    _read(target, changes)
+    for omissions in target.excluded, target.unreviewed:
+        omissions.sort(key=lambda omission: omission.file)
     return target
 
 
-def _read(target: Target, paths: Sequence[str], named: Collection[str] = ()) -> set[str]:
-    """Returns the files that were deleted. One that was `named` is reviewed in any folder."""
-    root, wanted, deleted, size = target.place.root, [], set(), 0
-    for path in sorted(set(paths)):
-        if reason := target.linked_secrets.get(path) or target.place.excluded(
-            path, named=path in named
+def _left_out_of(snapshot: Snapshot, changes: Sequence[Difference], root: Path) -> dict[str, str]:
+    """What git calls changed, but the snapshot's tree does not show, each with the reason."""
+    top, reasons = snapshot.repositories[""], {}
+    differing = {path for change in changes for path in (change.path, change.old_path)}
+    for path in (*top.present, *top.deleted):
+        reasons[path] = snapshot.withheld.get(path) or ("" if path in differing else _SAME_LINES)
+    for path in top.repositories:
+        repository = repository_at(root / path)
+        if not (repository and repository.is_linked):
+            reasons[f"{path}/"] = "a submodule that has moved, or another project"
+    for prefix, inner in snapshot.repositories.items():
+        if prefix and (inner.present or inner.deleted or prefix in reasons):
+            reasons[prefix] = "a repository of its own; review it from there"
+    return {
+        path: why for path, why in reasons.items() if why and marker.FOLDER not in path.split("/")
+    }
+
+
+def _blamed(target: Target, reason: str) -> str:
+    """A change must not pass for reviewed by writing the rule that hides it."""
+    shared = f"{marker.EXAMPLE}/ignore"
+    if shared in reason and any(path.endswith(shared) for path in target.paths):
+        return f"this change edits the rule that leaves it out ({reason})"
+    return reason
+
+
+def _read(target: Target, changes: Sequence[Difference]) -> None:
+    scope, wanted = target.files.scope, []
+    withheld = scope.withheld(path for change in changes for path in (change.path, change.old_path))
+    for change in changes:
+        if (
+            reason := UNNAMED
+            if "\ufffd" in change.path
+            else withheld.get(change.path) or scope.excluded(change.path)
         ):
-            target.omit(path, reason)
-        elif path.endswith("/"):
-            target.unreviewed.append(
-                Omission(path, "a repository of its own; review it from there")
+            target.omit(change.path, _blamed(target, reason))
+        elif change.mode == SUBMODULE:
+            target.omit(change.path, "a submodule")
+        elif change.old_path != change.path and (
+            change.old_path in withheld or scope.excluded(change.old_path)
+        ):
+            wanted.append(
+                change._replace(old="", old_path=change.path)
+            )  # It comes into scope whole.
+        elif change.old == change.new:
+            target.add(
+                RawChange(
+                    change.path, "", "", change.old_path if change.old_path != change.path else ""
+                )
             )
         else:
-            wanted.append(path)
-    if len(wanted) > MAX_FILES:
-        raise _too_large(f"has {len(wanted):,} files", MAX_FILES)
+            wanted.append(change)
+    size = 0
     for start in range(0, len(wanted), _READ_AT_ONCE):
         some = wanted[start : start + _READ_AT_ONCE]
-        blobs = source.committed(
-            root, [(r, p) for r in (target.old, target.new) if r for p in some]
-        )
-        for path in some:
-            before = blobs.get((target.old or "", path))
-            try:
-                if target.new:
-                    after = blobs.get((target.new, path))
-                else:  # a file that became a folder was deleted
-                    after = None if (root / path).is_dir() else source.read(root, path)
-                if isinstance(after, source.NotText):
-                    raise after
-                if after is None and not isinstance(before, str):
-                    unnamed = "\ufffd" in path or "\n" in path
-                    raise before or source.NotText(_UNNAMED if unnamed else _NO_FILE)
-            except source.NotText as reason:
-                target.omit(path, str(reason))
+        gone = {change.path for change in some if not change.new}
+        old = target.base.tree.texts(change.old_path for change in some if change.old)
+        befores = {
+            p: t[:DELETED_CHARACTERS] if p in gone and isinstance(t, str) else t for p, t in old
+        }
+        afters = dict(target.files.tree.texts(change.path for change in some if change.new))
+        for change in some:
+            before = befores.get(change.old_path, "") if change.old else ""
+            after = afters.get(change.path, before if isinstance(before, source.NotText) else "")
+            if isinstance(after, source.NotText):
+                target.omit(change.path, str(after))
                 continue
-            if after is None:
-                deleted.add(path)
-            target.add(path, before if isinstance(before, str) else "", after or "")
-            if (size := size + len(after or "")) > _MAX_CHARACTERS:
-                raise _too_large(f"has over {size:,} characters", _MAX_CHARACTERS)
-    return deleted
+            before = before if isinstance(before, str) else ""
+            target.add(
+                RawChange(
+                    change.path,
+                    before,
+                    after,
+                    change.old_path if change.old_path != change.path else "",
+                )
+            )
+            if (size := size + len(before) + len(after)) > MAX_CHARACTERS:
+                raise _too_large("has more characters than that", MAX_CHARACTERS)
 
 
-def _pair_renames(target: Target, gone: set[str]) -> None:
-    """A file that only moved would otherwise be sent twice over."""
-    deleted = {c.before: c.path for c in target.changes if c.path in gone}
-    moved = {
-        c.path: deleted.pop(c.after) for c in target.changes if not c.before and c.after in deleted
-    }
-    target.excluded += [
-        Omission(new, f"renamed from {old}, unchanged") for new, old in moved.items()
-    ]
-    paired = {*moved, *moved.values()}
-    target.changes = [change for change in target.changes if change.path not in paired]
+@blocking
+def note_uncommitted(target: Target) -> None:
+    git = target.files.scope.git
+    if repository := repository_of(git.folder):
+        found = status.of_repository(git, repository)
+        paths = [p for p in (*found.present, *found.deleted) if marker.FOLDER not in p.split("/")]
+        if paths:
+            target.notes.append(f"Uncommitted work ({count(len(paths), 'file')}) is not included.")
 
 
-def _whole(place: Workspace, named: Sequence[str]) -> Target:
-    root, inside = place.root, []
+@blocking
+def of_paths(snapshots: Snapshots, place: Workspace, named: Sequence[str]) -> Target:
+    """Files, each whole. One that is named is reviewed in any folder, even outside the project."""
+    root, found = place.root, files.on_disk(snapshots, place.root, place.variables)
     shown = [os.path.relpath(Path(file).parent.resolve() / Path(file).name, root) for file in named]
-    target = Target(place, ", ".join(shown))
+    target = Target(Span(", ".join(shown), None, None), found, found)
+    inside: dict[str, bool] = {}
     for file, path in zip(named, shown, strict=True):
+        real = os.path.relpath(os.path.realpath(file), root)
         if os.path.isdir(file):
-            if not Path(file).resolve().is_relative_to(root):
+            if real.partition("/")[0] == "..":
                 raise CodexdError(
                     Code.INVALID_PARAMS, f"{file} is outside {root}. Run codexd there."
                 )
-            inside += _files_under(root, os.path.relpath(Path(file).resolve(), root))
+            inside |= dict.fromkeys(_files_under(found, "" if real == "." else real), False)
             continue
         try:
             text = place.read_named(file)
@@ -236,18 +258,42 @@ def _whole(place: Workspace, named: Sequence[str]) -> Target:
             target.omit(path, str(reason))
             continue
         if path.startswith("../"):
-            target.add(path, "", text)
+            target.add(RawChange(path, "", text))
         else:
-            inside.append(os.path.relpath(os.path.realpath(file), root))
-    _read(target, inside, shown)
+            inside[real] = True
+    _read_whole(target, found.scope, sorted(inside), {path for path in inside if inside[path]})
     return target
 
 
-def _files_under(root: Path, folder: str) -> list[str]:
-    if git.repository_of(root):
-        listed = git.names(
-            root, "ls-files", "-zco", "--exclude-standard", "--", f":(literal){folder}"
-        )
-        return [path for path in listed if os.path.lexists(root / path)]
-    prefix = "" if folder == "." else f"{folder}/"
-    return [path for path in scope.walk(root) if path.startswith(prefix)]
+def _files_under(found: ProjectFiles, folder: str) -> list[str]:
+    if found.problem:
+        raise CodexdError(Code.LIMIT, f"{found.problem}.")
+    withheld = (path for path in found.withheld if not folder or path.startswith(f"{folder}/"))
+    return [
+        path
+        for path in (*found.tree.paths(folder), *withheld)
+        if marker.FOLDER not in path.split("/")
+    ]
+
+
+def _read_whole(target: Target, scope: Scope, paths: Sequence[str], named: Collection[str]) -> None:
+    withheld = scope.withheld(paths)
+    reasons = {
+        path: withheld.get(path) or scope.excluded(path, named=path in named) for path in paths
+    }
+    if (number := sum(not reason for reason in reasons.values())) > MAX_FILES:
+        raise _too_large(f"has {number:,} files", MAX_FILES)
+    size = 0
+    for path, reason in reasons.items():
+        try:
+            text = None if reason else source.read(scope.root, path)
+        except source.NotText as unreadable:
+            text, reason = None, str(unreadable)
+        if text is None:
+            target.omit(
+                path, reason or (UNNAMED if "\ufffd" in path else "a submodule, or not checked out")
+            )
+            continue
+        target.add(RawChange(path, "", text))
+        if (size := size + len(text)) > MAX_CHARACTERS:
+            raise _too_large("has more characters than that", MAX_CHARACTERS)

@@ -1,11 +1,11 @@
 """A task handed to Codex, with the narrowest access that does the work."""
 
 import difflib
-import math
 import os
+import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import anyio
@@ -17,16 +17,22 @@ from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
-from codexd.project import marker, secrets
+from codexd.offload import blocking, heavy, in_thread
+from codexd.project import files, marker, secrets
+from codexd.project.files import ProjectFiles, mask
 from codexd.protocol.jobs import Mode, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable, shorten
 from codexd.review import masked, prompts
-from codexd.review.tree import Snapshot, Tree
+from codexd.review.rules import Rules
+from codexd.review.tools import ReviewerTools
 from codexd.store import Store
-from codexd.worktree import source
+from codexd.worktree import source, stamps
+from codexd.worktree.snapshots import Snapshots
+from codexd.worktree.tree import differences
 
 _MAX_DIFF = 1_000_000
+_FILES_AT_ONCE = 50
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
@@ -36,9 +42,9 @@ class _Terms(NamedTuple):
 
 
 MODES: dict[Mode, _Terms] = {
-    "ask": _Terms(Access(), 5),
+    "ask": _Terms(Access("none"), 5),
     "rescue": _Terms(Access(), 20),
-    "research": _Terms(Access(web_search=True), 20),
+    "research": _Terms(Access("none", web_search=True), 20),
     "implement": _Terms(Access("write"), 10),
     "unattended": _Terms(Access("write", web_search=True), 60),
     "image": _Terms(Access("write", images=True), 10),
@@ -46,40 +52,54 @@ MODES: dict[Mode, _Terms] = {
 }
 
 
-def start(
-    runner: Runner, codex: Codex, store: Store, caller: Caller, place: Workspace, request: StartTask
-) -> JobRecord:
-    access, minutes = MODES[request.mode]
-    _check(request, access, place)
-    caller.binary()
-    ask = TurnRequest(
-        caller=caller,
-        root=place.root,
-        settings=place.settings(request, "xhigh", minutes * 60),
-        prompt=_prompt(request, place),
-        access=replace(
-            access,
-            network=access.network or request.network,
-            hidden=masked.update(store, place.root),
-        ),
-        keep=True,
-        resume=_thread_of(runner, request.resume, place) if request.resume else None,
-    )
-    result = TaskResult(mode=request.mode, thread=ask.resume)
+class Tasks:
+    def __init__(self, store: Store, runner: Runner, codex: Codex, snapshots: Snapshots) -> None:
+        self._store, self._runner, self._codex, self._snapshots = store, runner, codex, snapshots
 
-    async def work(run: Run) -> None:
-        folder = caller.env.get("TMPDIR", "")
-        folder = folder if os.path.isdir(folder) else tempfile.gettempdir()
-        with tempfile.TemporaryDirectory(
-            "", "codexd-", folder, ignore_cleanup_errors=True
-        ) as scratch:
-            access = replace(ask.access, scratch=os.path.realpath(scratch))
-            await _run(codex, replace(ask, access=access), run, result)
+    async def start(self, caller: Caller, place: Workspace, request: StartTask) -> JobRecord:
+        access, minutes = MODES[request.mode]
+        _check(request, access, place)
+        caller.binary()
 
-    seconds = ask.settings.timeout_ms / 1000
-    return runner.start(
-        "task", request.prompt, str(place.root), request.session, result, work, seconds
-    )
+        def present_files() -> ProjectFiles:
+            return files.on_disk(self._snapshots, place.root, place.variables)
+
+        at_start = await in_thread(present_files)
+        if at_start.problem and access.files != "everything":
+            raise CodexdError(Code.UNAVAILABLE, f"{at_start.problem}.")
+        hidden = await masked.under(self._store, place.root)
+        turn = TurnRequest(
+            caller=caller,
+            root=place.root,
+            settings=place.settings(request, "xhigh", minutes * 60),
+            prompt=await in_thread(
+                _prompt, request, place, at_start, has_shell=access.files != "none"
+            ),
+            # A thread gets its tools only when it starts, and may be resumed in a mode with no
+            # shell.
+            tools=ReviewerTools((lambda: at_start) if access.files == "none" else present_files),
+            access=replace(access, network=access.network or request.network, hidden=hidden),
+            keep=True,
+            resume=_thread_of(self._runner, request.resume, place) if request.resume else None,
+        )
+        result = TaskResult(mode=request.mode, thread=turn.resume)
+
+        async def work(run: Run) -> None:
+            folder = caller.env.get("TMPDIR", "")
+            scratch = tempfile.mkdtemp("", "codexd-", folder if os.path.isdir(folder) else None)
+            try:
+                given = replace(
+                    turn, access=replace(turn.access, scratch=os.path.realpath(scratch))
+                )
+                await _run(self._codex, given, run, result, present_files)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await in_thread(shutil.rmtree, scratch, ignore_errors=True)
+
+        seconds = turn.settings.timeout_ms / 1000
+        return self._runner.start(
+            "task", request.prompt, str(place.root), request.session, result, work, seconds
+        )
 
 
 def _check(request: StartTask, access: Access, place: Workspace) -> None:
@@ -89,12 +109,12 @@ def _check(request: StartTask, access: Access, place: Workspace) -> None:
         ),
         "The prompt is empty.": not request.prompt.strip(),
         f"--network is for modes that write, and {request.mode} does not.": (
-            request.network and access.files == "read"
+            request.network and not access.writes
         ),
         "--tried, --repro and --ruled-out go with --mode rescue.": (
             request.mode != "rescue" and (request.tried or request.repro or request.ruled_out)
         ),
-        "--method goes with a mode that writes.": request.method and access.files == "read",
+        "--method goes with a mode that writes.": request.method and not access.writes,
     }
     for message, made in mistakes.items():
         if made:
@@ -117,7 +137,11 @@ def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
     return thread
 
 
-def _prompt(request: StartTask, place: Workspace) -> str:
+@blocking
+def _prompt(request: StartTask, place: Workspace, found: ProjectFiles, *, has_shell: bool) -> str:
+    # With a shell, Codex reads the agent files for itself.
+    rules = Rules(found, agent_files=place.defaults.agent_files and not has_shell)
+    here = os.path.relpath(place.folder / "file", place.root)
     try:
         method = place.read_named(request.method) if request.method else ""
     except source.NotText as reason:
@@ -135,49 +159,53 @@ def _prompt(request: StartTask, place: Workspace) -> str:
             None,
             [
                 prompts.text(f"task-{request.mode}"),
-                "" if request.resume else place.context(),
-                *(prompts.fence(tag, secrets.mask(text)) for tag, text in blocks if text),
-                secrets.mask(request.prompt),
+                "" if request.resume else rules.text([here]),
+                *(prompts.fence(tag, mask(text)) for tag, text in blocks if text),
+                mask(request.prompt),
             ],
         )
     )
 
 
-async def _run(codex: Codex, ask: TurnRequest, run: Run, result: TaskResult) -> None:
+async def _run(
+    codex: Codex,
+    turn: TurnRequest,
+    run: Run,
+    result: TaskResult,
+    present_files: Callable[[], ProjectFiles],
+) -> None:
     def take_stock() -> None:
         result.answer = _shown("\n\n".join(filter(None, progress.said)))
         result.thread, result.declined = progress.thread or result.thread, progress.declined
 
     progress: Progress = run.progress(take_stock)
     run.note("starting")
-    tree: Tree | None = None
+    before: tuple[ProjectFiles, float] | None = None
 
-    async def snapshot() -> None:
-        nonlocal tree
-        fresh = Tree(ask.root, Snapshot.as_of(math.inf), discards=True)
-        await anyio.to_thread.run_sync(fresh.scan_all, {})
-        tree = fresh
+    async def take_snapshot() -> None:
+        nonlocal before
+        before = await in_thread(present_files), stamps.file_clock()
 
-    if ask.access.files != "read":
-        progress.on_slot = snapshot
+    if turn.access.writes:
+        progress.on_slot = take_snapshot
     try:
-        answer = await codex.run(ask, progress)
+        answer = await codex.run(turn, progress)
     finally:
         take_stock()
-        if tree and ask.root.is_dir():
+        if (earlier := before) and turn.root.is_dir():
             with anyio.CancelScope(shield=True):
-                result.files_changed, result.diff = await anyio.to_thread.run_sync(
-                    _changes, tree, ask.root
+                result.files_changed, result.diff = await in_thread(
+                    lambda: _changes(*earlier, present_files())
                 )
     result.answer = _shown(answer)
-    if ask.access.images and not any(
+    if turn.access.images and not any(
         file.lower().endswith(_IMAGES) for file in result.files_changed
     ):
         if not progress.images:
             raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
         for number, image in enumerate(progress.images, 1):  # the model left them in Codex's home
             name = f"{run.job.id}-{number}{image.suffix}"
-            with (ask.root / name).open("xb") as copy:
+            with (turn.root / name).open("xb") as copy:
                 copy.write(image.read_bytes())
             result.files_changed.append(name)
     if not (result.answer or result.files_changed):
@@ -188,18 +216,42 @@ def _shown(text: str) -> str:
     return printable(secrets.mask(text)).strip()
 
 
-def _changes(tree: Tree, root: Path) -> tuple[list[str], str]:
+@blocking
+def _changes(before: ProjectFiles, began: float, after: ProjectFiles) -> tuple[list[str], str]:
     """What changed while the task ran, by patch or by shell command."""
-    observed = sorted(tree.scan_all({}))
+    differing = (
+        []
+        if before.problem or after.problem
+        else differences(after.tree.git, before.tree.id, after.tree.id)
+    )
+    unstored = {*before.withheld, *after.withheld}
+    shown = [change.path for change in differing if change.path not in unstored]
+    # Of a file that no snapshot may hold, only its time can tell.
+    stamped = {path: stamps.of(after.root / path) for path in unstored}
+    touched = [
+        path
+        for path, stamp in stamped.items()
+        if not stamp or stamps.latest_time(stamp.ctime) >= began
+    ]
     rows: list[str] = []
-    for change in observed:
-        if change.before is not None:
-            texts = change.before, source.read(root, change.path) or ""
-            before, after = (source.lines(secrets.mask(text)) for text in texts)
-            names = (
-                f"a/{change.path}" if before else "/dev/null",
-                f"b/{change.path}" if change.stamp else "/dev/null",
-            )
-            rows += difflib.unified_diff(before, after, *names, lineterm="")
-    diff = shorten(printable("".join(f"{row}\n" for row in rows)), _MAX_DIFF)
-    return [change.path for change in observed], diff
+    size = 0
+    for start in range(0, len(shown), _FILES_AT_ONCE):
+        if size > _MAX_DIFF:
+            break
+        some = shown[start : start + _FILES_AT_ONCE]
+        old, new = before.texts(some), after.texts(some)
+        rows += (text := [_unified(path, old.get(path), new.get(path)) for path in some])
+        size += sum(map(len, text))
+    return sorted({*shown, *touched}), shorten(printable("".join(rows)[: _MAX_DIFF + 1]), _MAX_DIFF)
+
+
+@heavy
+def _unified(path: str, before: str | None, after: str | None) -> str:
+    names = (
+        "/dev/null" if before is None else f"a/{path}",
+        "/dev/null" if after is None else f"b/{path}",
+    )
+    rows = difflib.unified_diff(
+        source.lines(before or ""), source.lines(after or ""), *names, lineterm=""
+    )
+    return "".join(f"{row}\n" for row in rows)

@@ -8,22 +8,26 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from codexd.codex.caller import WORKER_MARK
-from codexd.project import marker, scope, secrets, settings
-from codexd.project.marker import Project
+from codexd.offload import blocking
+from codexd.project import marker, secrets, settings
+from codexd.project.scope import Scope
 from codexd.protocol.jobs import Effort, Start
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.review import prompts
-from codexd.worktree import source
+from codexd.worktree import filters, source
+from codexd.worktree.git import Git
 
 
 @dataclass(frozen=True)
 class Workspace:
     root: Path
-    """The repository's top, else the marked project, else the folder itself."""
-    project: Project | None
+    """This is the repository's top, else the marked project, else the folder itself."""
+    folder: Path
+    """The job was asked for here."""
     defaults: settings.Settings
+    variables: Mapping[str, str]
 
     @classmethod
+    @blocking
     def at(cls, cwd: str, env: Mapping[str, str]) -> "Workspace":
         if env.get(WORKER_MARK):
             raise CodexdError(
@@ -33,8 +37,15 @@ class Workspace:
         if not folder.is_dir():
             raise CodexdError(Code.INVALID_PARAMS, f"{cwd} is not a folder.")
         project = marker.find(folder, env)
-        project = project if project and not project.off else None
-        return cls(marker.top(folder), project, (project or settings.load(env)).settings)
+        defaults = (project if project and not project.off else settings.load(env)).settings
+        return cls(marker.top(folder), folder, defaults, marker.variables(env))
+
+    @property
+    def git(self) -> Git:
+        return Git.of_user(self.root, self.variables)
+
+    def scope(self) -> Scope:
+        return Scope(self.root, self.variables)
 
     def settings(self, request: Start, effort: Effort, seconds: float) -> settings.Settings:
         """A model that was asked for by name has no fallback."""
@@ -46,17 +57,7 @@ class Workspace:
             timeout_ms=max(round((request.timeout or seconds) * 1000), 1),
         )
 
-    def context(self) -> str:
-        text = self.project.context if self.project else ""
-        return text and prompts.fence("context", secrets.mask(text))
-
-    def excluded(self, path: str, *, named: bool = False) -> str | None:
-        project, full = self.project, self.root / path
-        if project and full.is_relative_to(project.root):
-            inside = str(full.relative_to(project.root))
-            return scope.excluded(inside, project.ignore, project.include, guess=not named)
-        return scope.excluded(path, guess=not named)
-
+    @blocking
     def read_named(self, file: str) -> str:
         """The text of a file that the user named, which may lie outside the project."""
         real = Path(os.path.realpath(file))
@@ -65,7 +66,8 @@ class Workspace:
             raise source.NotText("a link that leads out of the project")
         if any(secrets.is_secret(os.path.relpath(path, self.root)) for path in (named, real)):
             raise source.NotText("secret file")
-        text = source.read(real.parent, real.name)
-        if text is None:
+        if real.is_dir() or not real.exists():
             raise CodexdError(Code.INVALID_PARAMS, f"There is no file {file}.")
-        return text
+        for reason in filters.withheld(self.git.at(real.parent), [real.name]).values():
+            raise source.NotText(reason)
+        return source.read(real.parent, real.name) or ""

@@ -1,4 +1,4 @@
-"""Findings as diagnostics, placed in text that may not be saved yet. Pure."""
+"""Findings as diagnostics, placed in text that may not be saved yet. It is pure."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple

@@ -6,17 +6,21 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from codexd import paths
+from codexd.offload import blocking
 from codexd.project import settings
 from codexd.worktree import git, source, stamps
 
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"
+EXAMPLE = f"{FOLDER}.example"
 MAX_CONTEXT_BYTES = 100_000
 
 # In the git folder, because nothing there arrives with a clone and every worktree shares it.
 _CONSENT = "codexd-consent"
+_FIRST_WORKTREE = "codexd-worktree"
 _FILES = ("context.md", "ignore", "include")
 _MAX_LOADED = 64
 _CLOCK_GRAIN = 2.0
@@ -26,14 +30,18 @@ _CLOCK_GRAIN = 2.0
 class Project:
     root: Path
     owner: Path
-    """Where `.codex-pair/` is: the root, or its twin in a linked worktree's main checkout."""
+    """This holds `.codex-pair/`.
+
+    It is the root, or its twin in a linked worktree's main checkout.
+    """
     settings: settings.Settings
     context: str
     ignore: str
     include: str
     problems: tuple[str, ...]
     off: str | None
-    """Why nothing may be reviewed here."""
+    """If nothing may be reviewed here, this says why."""
+    variables: Mapping[str, str]
 
     @property
     def key(self) -> str:
@@ -44,6 +52,19 @@ class Project:
         return self.owner / FOLDER
 
 
+class Checkout(NamedTuple):
+    """Where a folder lies. `repository` is the same for all the worktrees of one repository."""
+
+    root: Path
+    top: Path
+    repository: str
+
+    @property
+    def prefix(self) -> str:
+        """This turns a path under the root into one under the top."""
+        return "" if self.root == self.top else f"{self.root.relative_to(self.top)}/"
+
+
 _loaded: dict[object, tuple[Project, dict[str, stamps.Stamp | None]]] = {}
 
 
@@ -52,10 +73,41 @@ def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
     return holding(os.path.realpath(path), env)
 
 
+@blocking
 def holding(real: str, env: Mapping[str, str]) -> Project | None:
     """As `find`, for a path that has no link in it."""
     found = _locate(real)
     return _cached(*found, env) if found else None
+
+
+def variables(env: Mapping[str, str]) -> dict[str, str]:
+    """The part of an environment that decides how a project is read. None of it is secret."""
+    return settings.variables(env) | {name: env[name] for name in git.USER_VARIABLES if name in env}
+
+
+def root_of(real: str) -> str | None:
+    """The root of the project that holds a path, whether it is on or off."""
+    found = _locate(real)
+    return found[0] if found else None
+
+
+def checkout_of(root: Path) -> Checkout:
+    repository = git.repository_of(root)
+    if not repository or holds_home(repository.top):
+        return Checkout(root, root, str(root))
+    common = repository.common
+    return Checkout(root, repository.top, str(common.parent if common.name == ".git" else common))
+
+
+def shared_with(repository: git.Repository) -> Path | None:
+    """The folder whose markers a linked worktree uses where it has none of its own."""
+    if not repository.is_linked:
+        return None
+    if main := repository.main_checkout:
+        return main
+    # A bare repository has no main checkout, so the worktree in which `init` was run stands in.
+    opted_in = (source.read_bytes(repository.common / _FIRST_WORKTREE) or b"").strip()
+    return Path(os.fsdecode(opted_in)) if opted_in else None
 
 
 def holds_home(folder: Path) -> bool:
@@ -65,11 +117,11 @@ def holds_home(folder: Path) -> bool:
 
 def top(folder: Path) -> Path:
     """The repository that a folder is in, else its marked project, else the folder itself."""
-    repository, project = git.repository_of(folder), find(folder, {})
+    repository = git.repository_of(folder)
     # A repository of dotfiles makes no project of all that is below the home folder.
     if repository and not holds_home(repository.top):
         return repository.top
-    return project.root if project else folder
+    return Path(root_of(os.path.realpath(folder)) or folder)
 
 
 def missing(path: str) -> str:
@@ -101,7 +153,7 @@ def _locate(real: str) -> tuple[str, str] | None:
 
 def _in_main_checkout(real: str, top: str, home: str) -> tuple[str, str] | None:
     repository = git.repository_at(Path(top))
-    if not (repository and (main := repository.main_checkout)):
+    if not (repository and (main := shared_with(repository))):
         return None
     inside = Path(real).relative_to(top)
     for part in (inside, *inside.parents):
@@ -112,7 +164,7 @@ def _in_main_checkout(real: str, top: str, home: str) -> tuple[str, str] | None:
 
 def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
     """Every hook asks for its project, so it is loaded again only when one of its files changes."""
-    key = root, owner, os.environ.get("HOME"), *settings.variables(env).items()
+    key = root, owner, os.environ.get("HOME"), *variables(env).items()
     if known := _loaded.get(key):
         project, seen = known
         if all(stamps.of(path, follow=True) == stamp for path, stamp in seen.items()):
@@ -137,7 +189,7 @@ def _sources(owner: Path) -> list[Path]:
 
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     texts = dict.fromkeys(_FILES, "")
-    off = _without_consent(owner)
+    off = _without_consent(owner, env)
     for name in () if off else texts:
         path = owner / FOLDER / name
         try:
@@ -151,16 +203,20 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
     loaded = settings.load(env, owner / MARKER, "" if off else texts["context.md"])
     rules = texts["ignore"], texts["include"]
-    return Project(root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off)
+    return Project(
+        root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off, variables(env)
+    )
 
 
-def _without_consent(owner: Path) -> str | None:
+def _without_consent(owner: Path, env: Mapping[str, str]) -> str | None:
     repository = git.repository_of(owner)
     if not repository or _consent_line(repository, owner) in _consents(repository):
         return None
     try:
         files = repository.folder / "index", owner / MARKER
-        tracked = _tracked(owner, *(stamps.of(file, follow=True) for file in files))
+        tracked = _tracked(
+            git.Git.of_user(owner, env), *(stamps.of(file, follow=True) for file in files)
+        )
     except git.GitError as error:
         return f"It is not known whether git tracks {owner / MARKER}: {error}"
     if not tracked:
@@ -172,9 +228,9 @@ def _without_consent(owner: Path) -> str | None:
 
 
 @lru_cache(maxsize=256)
-def _tracked(owner: Path, *as_of: object) -> bool:
+def _tracked(owner: git.Git, *as_of: object) -> bool:
     # The folder itself is listed if it is a link or a submodule.
-    listed = git.names(owner, "ls-files", "-z", "--", f":(icase){FOLDER}")
+    listed = owner.fields("ls-files", "-z", "--", f":(icase){FOLDER}")
     return any(name.lower() in (FOLDER, MARKER) for name in listed)
 
 
@@ -189,6 +245,10 @@ def _consents(repository: git.Repository) -> list[bytes]:
 def record_consent(owner: Path) -> None:
     """Note that this user wants the marker in `owner`, even if git tracks it."""
     repository = git.repository_of(owner)
+    if repository and repository.is_linked and not repository.main_checkout:
+        shared = shared_with(repository)
+        if not (shared and shared.is_dir()):
+            (repository.common / _FIRST_WORKTREE).write_bytes(bytes(repository.top))
     if repository and (line := _consent_line(repository, owner)) not in _consents(repository):
         with (repository.common / _CONSENT).open("ab") as file:
             file.write(line + b"\n")

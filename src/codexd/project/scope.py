@@ -1,163 +1,170 @@
-"""Which files are reviewed, and which are hidden from Codex."""
+"""Which of a folder's files are private, and which are worth reviewing. Every reader asks here."""
 
 import os
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
+from codexd.offload import blocking
+from codexd.project import links, marker, patterns
+from codexd.worktree import filters, source
+from codexd.worktree.git import Git, repository_of
 
-from codexd.project import secrets
-from codexd.project.marker import FOLDER
-from codexd.protocol.rpc import Code, CodexdError
-from codexd.worktree import source
+RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+_LINKED = "secret file, going by a link to it"
 
-_DEPENDENCY_FOLDERS = frozenset(
+
+class _Lists(NamedTuple):
+    """One folder's `ignore` and `include`. They apply to `inner + path[skip:]`."""
+
+    skip: int
+    inner: str
+    ignore: str
+    include: str
+    name: str = marker.FOLDER
+    unreadable: str | None = None
+
+
+class Scope:
+    """The rules of the project that holds `root`, and of every project within it.
+
+    Paths are relative to `root`, and a folder's path ends in a slash. The rules are read once, so
+    each review or scan makes its own.
     """
-    node_modules bower_components vendor .venv venv site-packages .tox .nox .yarn Pods
-    """.split()
-)
-_BUILD_FOLDERS = frozenset(
-    """
-    dist build target .next .nuxt .svelte-kit .turbo .gradle
-    """.split()
-)
-_CACHE_FOLDERS = frozenset(["__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"])
-_GENERATED = _DEPENDENCY_FOLDERS | _BUILD_FOLDERS | _CACHE_FOLDERS
-_PRIVATE_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", FOLDER})
-_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
-_LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
-_MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
 
-MAX_WALK = 500_000
-_MAX_FILES_WITHOUT_GIT = 100_000
+    def __init__(self, root: Path, env: Mapping[str, str]) -> None:
+        self.root, self.git, self._env = root, Git.of_user(root, env), marker.variables(env)
+        self._lists: dict[str, tuple[_Lists, ...]] = {}
+        self._folders: dict[tuple[str, bool], str | None] = {}
 
+    def private(self, path: str) -> str | None:
+        """Why nothing of this file may leave the machine, going by its name."""
+        folder = _folder_of(path)
+        return self._of_folder(folder, guess=False) or self._private(path, folder)
 
-def rules(text: str) -> list[str]:
-    """The rules in an `ignore` or `include` file. They are trimmed, as codex-pair trims them."""
-    trimmed = (line.strip() for line in text.splitlines())
-    return [line for line in trimmed if line and not line.startswith("#")]
+    def excluded(self, path: str, *, named: bool = False) -> str | None:
+        """Why this file is not reviewed. One that the user `named` may be in a build folder."""
+        folder = _folder_of(path)
+        reason = self._of_folder(folder, guess=not named) or self._private(path, folder)
+        return reason or self._unwanted(path, folder, guess=not named)
 
+    def unstorable(self, path: str) -> str | None:
+        """Why a snapshot leaves this file out.
 
-@lru_cache(maxsize=64)
-def _compile(text: str) -> tuple[GitIgnoreSpec, list[str]]:
-    usable = []
-    for rule in rules(text):
-        try:
-            GitIgnoreSpec.from_lines([rule])
-        except ValueError:
-            continue  # as in git, a malformed rule matches nothing
-        usable.append(rule)
-    return GitIgnoreSpec.from_lines(usable), usable
+        Rules for the reviewer count whatever is included.
+        """
+        is_rule = os.path.basename(path) in RULE_FILES or f"{marker.EXAMPLE}/" in path
+        return self.private(path) if is_rule else self.excluded(path)
 
+    def looks_generated(self, path: str) -> bool:
+        return bool(
+            self._of_folder(_folder_of(path), guess=True)
+            or patterns.unwanted(os.path.basename(path))
+        )
 
-def _last_rule(text: str, path: str) -> str | None:
-    spec, usable = _compile(text)
-    index = spec.check_file(path).index
-    return None if index is None else usable[index]
+    @blocking
+    def withheld(self, paths: Iterable[str]) -> dict[str, str]:
+        """The private ones, with those that git encrypts, each with the reason."""
+        reasons = {path: self.private(path) for path in paths}
+        by_name = {path: reason for path, reason in reasons.items() if reason}
+        return by_name | filters.withheld(self.git, reasons.keys() - by_name.keys())
 
+    def is_project(self, folder: str) -> bool:
+        return os.path.lexists(self.root / folder / marker.MARKER)
 
-def _with_folders(path: str) -> list[str]:
-    """`a/b/c` as `a/`, `a/b/` and itself: git decides on each folder before what is in it."""
-    return [path[: index + 1] for index, char in enumerate(path) if char == "/"] + [path]
+    @property
+    def pruned(self) -> list[str]:
+        """Patterns for folders that need not be listed at all."""
+        own = [rule for lists in self._lists_for("") for rule in patterns.rules(lists.ignore)]
+        returned = "".join(rule for rule in own if rule.startswith("!"))
+        names = patterns.GENERATED_FOLDERS | patterns.PRIVATE_FOLDERS
+        return [f"{name}/" for name in sorted(names) if name not in returned]
 
+    @cached_property
+    def linked(self) -> set[str]:
+        """What links with a secret's name point at, as real paths."""
+        if marker.holds_home(self.root):
+            return set()
+        return links.secret_targets(
+            self.root, patterns.DEPENDENCY_FOLDERS | patterns.PRIVATE_FOLDERS
+        )
 
-def excluded(path: str, ignore: str = "", include: str = "", *, guess: bool = True) -> str | None:
-    """Why a file is out of scope, going by its name alone. A folder's path ends in a slash.
+    def _of_folder(self, folder: str, *, guess: bool) -> str | None:
+        if folder and (folder, guess) not in self._folders:
+            outer = _folder_of(folder)
+            reason = self._of_folder(outer, guess=guess) or self._private(folder, outer)
+            # Inside a project of its own, a folder's name above that project means nothing.
+            guessed = (
+                guess and not self.is_project(folder) and self._unwanted(folder, outer, guess=True)
+            )
+            self._folders[folder, guess] = reason or guessed or None
+        return self._folders.get((folder, guess))
 
-    Without `guess`, only what is private or ruled out by the user is, and not what looks generated.
-    """
-    *folders, name = path.split("/")
-    if secrets.is_secret(path):
-        return "secret file"
-    if private := _PRIVATE_FOLDERS.intersection(path.split("/")):
-        return f"inside {min(private)}"
-    for step in _with_folders(path):
-        rule = _last_rule(ignore, step)
-        if rule and not rule.startswith("!"):
-            return f"matched {FOLDER}/ignore: {rule}"
-    if name and not _included(path, include):
-        return f"file not in {FOLDER}/include"
-    if not guess:
+    def _private(self, path: str, folder: str) -> str | None:
+        if reason := patterns.secret(path):
+            return reason
+        if f"{self.root}/{path}".removesuffix("/") in self.linked:
+            return _LINKED
+        for lists in self._lists_for(folder):
+            if lists.unreadable:
+                return lists.unreadable
+            if rule := patterns.ignoring_rule(lists.inner + path[lists.skip :], lists.ignore):
+                return f"matched {lists.name}/ignore: {rule}"
         return None
-    for folder, step in zip(folders, _with_folders(path), strict=False):
-        # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
-        if folder in _GENERATED and not _last_rule(ignore, step):
-            return f"dependency or build folder: {folder}"
-    if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
-        return "lock file"
-    return "minified file" if name.lower().endswith(_MINIFIED_ENDINGS) else None
+
+    def _unwanted(self, path: str, folder: str, *, guess: bool) -> str | None:
+        own = (lists for lists in reversed(self._lists_for(folder)) if lists.name == marker.FOLDER)
+        lists = next(own, _Lists(0, "", "", ""))
+        inside = lists.inner + path[lists.skip :]
+        return patterns.unwanted(inside, lists.ignore, lists.include, guess=guess)
+
+    def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
+        """The lists that apply to what is in a folder, outermost first."""
+        if folder not in self._lists:
+            if folder:
+                outer, own = (
+                    self._lists_for(_folder_of(folder)),
+                    self._read(self.root / folder, len(folder), ""),
+                )
+            else:
+                project = marker.find(self.root, self._env)
+                above = project.root if project and project.root != self.root else None
+                outer = self._read(above, 0, f"{self.root.relative_to(above)}/") if above else ()
+                own = self._read(self.root, 0, "")
+            self._lists[folder] = outer + own
+        return self._lists[folder]
+
+    @cached_property
+    def _worktree(self) -> tuple[Path, Path] | None:
+        """For a linked worktree, its top and the folder whose markers it shares."""
+        repository = repository_of(self.root)
+        shared = repository and marker.shared_with(repository)
+        return (repository.top, shared) if repository and shared else None
+
+    def _read(self, folder: Path, skip: int, inner: str) -> tuple[_Lists, ...]:
+        """What they rule out holds even where reviews are off, and in a clone with no marker."""
+        own = folder / marker.FOLDER
+        if self._worktree and not os.path.lexists(folder / marker.MARKER):
+            top, shared = self._worktree
+            own = (
+                shared / folder.relative_to(top) / marker.FOLDER
+                if folder.is_relative_to(top)
+                else own
+            )
+        found = []
+        for place in filter(os.path.isdir, (own, folder / marker.EXAMPLE)):
+            try:
+                texts = (
+                    source.decode(n, source.read_bytes(place / n) or b"")
+                    for n in ("ignore", "include")
+                )
+                found.append(_Lists(skip, inner, next(texts), next(texts), place.name))
+            except source.NotText as reason:
+                problem = f"unreadable: {place} may rule it out, and cannot be used: {reason}"
+                found.append(_Lists(skip, inner, "", "", place.name, problem))
+        return tuple(found)
 
 
-def _included(path: str, include: str) -> bool:
-    if rule := _last_rule(include, path):
-        return not rule.startswith("!")
-    return all(rule.startswith("!") for rule in _compile(include)[1])
-
-
-def excluded_text(text: str) -> str | None:
-    """Why a file is out of scope, going by what is in it."""
-    # Long lines with few spaces. Unwrapped prose has many.
-    dense = (
-        line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
-    )
-    return "minified file" if sum(map(len, dense)) * 2 > len(text) else None
-
-
-def walk(root: Path, ignore: str = "") -> list[str]:
-    """A tree's files, less those in folders that are out of scope. For where there is no git."""
-    found: list[str] = []
-    for folder, folders, files in os.walk(root):
-        prefix = f"{folder}/"[len(str(root)) + 1 :]
-        folders[:] = [
-            name
-            for name in folders
-            if name.isprintable() and not excluded(f"{prefix}{name}/", ignore)
-        ]
-        found += [prefix + name for name in files if name.isprintable()]
-        if len(found) > _MAX_FILES_WITHOUT_GIT:
-            message = f"{root} is no git repository and has over {_MAX_FILES_WITHOUT_GIT:,} files"
-            raise CodexdError(Code.LIMIT, message)
-    return found
-
-
-def linked_secrets(root: Path) -> dict[str, str]:
-    """Files with plain names that a link such as `.env` points at, each with the reason to log."""
-    hidden = hidden_paths(root, building=False) or []
-    return {path: "secret file, going by a link to it" for path in hidden if not excluded(path)}
-
-
-def hidden_paths(root: Path, *, building: bool) -> list[str] | None:
-    """What Codex must not read under `root`, or None if the tree is too large to tell.
-
-    A reviewer is denied dependency and build folders whole, which spares searching them for
-    secrets. A job that is `building` needs those and git's folder. Paths outside are absolute.
-    """
-    whole = {FOLDER}
-    if not building:
-        whole |= _PRIVATE_FOLDERS | _DEPENDENCY_FOLDERS | _BUILD_FOLDERS
-    hidden, folders, seen = [], [""], 0
-    while folders and seen <= MAX_WALK:
-        folder = folders.pop()
-        try:
-            entries = list(os.scandir(root / folder))
-        except OSError:
-            continue
-        seen += len(entries)
-        for entry in entries:
-            name = entry.name
-            if entry.is_symlink():
-                # The sandbox cannot cover a link, so what a secret-named one points at is hidden.
-                if secrets.is_secret_name(name):
-                    target = Path(os.path.realpath(entry.path))
-                    if target.is_file() and target.is_relative_to(root):
-                        hidden.append(str(target.relative_to(root)))
-                    elif target.is_file() and building:  # such a job can read outside the project
-                        hidden.append(str(target))
-            elif not entry.is_dir():
-                if secrets.is_secret_name(name) or (name == ".git" and not building):
-                    hidden.append(folder + name)
-            elif name in whole or secrets.is_secret_folder(name):
-                hidden.append(folder + name)
-            elif name not in _DEPENDENCY_FOLDERS and name not in _PRIVATE_FOLDERS:
-                folders.append(f"{folder}{name}/")
-    return None if folders else hidden
+def _folder_of(path: str) -> str:
+    return path[: path.rfind("/", 0, -1) + 1]

@@ -28,7 +28,7 @@ class ProjectSettings(msgspec.Struct, frozen=True, rename="camel"):
     fallback_model: _Name | None = None
     reasoning_effort: Effort = "medium"
     timeout_ms: _Positive = 800_000
-    max_file_bytes: _Positive = 20_000
+    max_file_bytes: _Positive = 65_536
     debounce_ms: _Natural = 15_000
     debounce_max_ms: _Positive = 60_000
     surface_threshold: Severity = "med"
@@ -37,6 +37,7 @@ class ProjectSettings(msgspec.Struct, frozen=True, rename="camel"):
     stop_wait_ms: _Natural = 120_000
     quota_reserve_percent: Annotated[float, Meta(ge=0, le=100)] = 10
     share_task: bool = False
+    agent_files: bool = True
 
 
 class Settings(ProjectSettings, frozen=True, rename="camel"):
@@ -99,6 +100,11 @@ class Loaded(NamedTuple):
 def variables(env: Mapping[str, str]) -> dict[str, str]:
     """The part of an environment that holds settings."""
     return {name: env[name] for name in VARIABLES if env.get(name)}
+
+
+def body(text: str) -> str:
+    """A context's text, less its frontmatter."""
+    return _split(None, text, [])[1]
 
 
 def load(env: Mapping[str, str], marker: Path | None = None, marker_text: str = "") -> Loaded:

@@ -10,7 +10,7 @@ from typing import IO
 import msgspec
 
 from codexd.project.marker import FOLDER, Project
-from codexd.protocol.findings import Problem
+from codexd.protocol.findings import Finding
 from codexd.protocol.text import shorten
 from codexd.worktree import source
 
@@ -75,7 +75,7 @@ def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
             _replace(folder, LOG, b"".join(kept) or line)
 
 
-def log_concerns(problems: list[Problem]) -> dict[str, object]:
+def log_concerns(problems: list[Finding]) -> dict[str, object]:
     """The `counts` and `concerns` of a log entry."""
     concerns: dict[str, list[str]] = {"high": [], "med": [], "low": []}
     for p in problems:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import marker, notifications, scope
+from codexd.project import marker, notifications, patterns
 from codexd.project.marker import Project
 from codexd.project.notifications import EventsLost, Notification
 from codexd.protocol.rpc import Code, CodexdError
@@ -24,11 +24,12 @@ _SCRATCH = re.compile(
 )
 
 
+def is_scratch(path: str) -> bool:
+    return bool(_SCRATCH.fullmatch(os.path.basename(path)))
+
+
 def is_wanted(project: Project, path: str) -> bool:
-    return not (
-        _SCRATCH.fullmatch(os.path.basename(path))
-        or scope.excluded(path, project.ignore, project.include)
-    )
+    return not (is_scratch(path) or patterns.excluded(path, project.ignore, project.include))
 
 
 class _Folder(NamedTuple):
@@ -163,7 +164,7 @@ class Watcher:
             path = self._relative(folder)
             if (
                 path.isprintable()
-                and not scope.excluded(f"{path}/", self.project.ignore)
+                and not patterns.excluded(f"{path}/", self.project.ignore)
                 and os.access(folder, os.R_OK | os.X_OK)
             ):
                 repository = self._tree[os.path.dirname(folder)].repository
@@ -210,7 +211,9 @@ class _Ignores:
         command = "check-ignore", "--no-index", "-z", "--stdin"
         # If git cannot tell, a watch too many does less harm than a change that is not seen.
         with suppress(git.GitError):
-            for path in git.names(Path(top), *command, stdin="\0".join(paths).encode(), ok=(0, 1)):
+            for path in git.Git(Path(top)).fields(
+                *command, stdin="\0".join(paths).encode(), ok=(0, 1)
+            ):
                 if path[2:] not in self._tracked_folders(top):
                     del paths[path]
         return list(paths.values())
@@ -218,7 +221,7 @@ class _Ignores:
     def _tracked_folders(self, top: str) -> set[str]:
         if top not in self._tracked:
             # A submodule is listed as a file is.
-            found = set(git.names(Path(top), "ls-files", "-z"))
+            found = set(git.Git(Path(top)).fields("ls-files", "-z"))
             parents = found
             while parents := {path.rpartition("/")[0] for path in parents} - found:
                 found |= parents

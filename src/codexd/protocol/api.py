@@ -13,7 +13,11 @@ AbsolutePath = Annotated[str, Meta(pattern=ABSOLUTE, max_length=4096)]
 SessionId = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_SKIPPED = 1000
-CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat"]
+MAX_FILES_AT_ONCE = 32
+"""More changed files than this in one go are the work of a tool, such as a formatter."""
+BREAK_SECONDS = 5
+OVER_THE_WATCH_CAP = "over the watcher's cap on files changed together"
+CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat", "check"]
 
 
 class Hello(Params):
@@ -62,6 +66,17 @@ class Skip(Params):
     reason: Annotated[str, Meta(min_length=1, max_length=200)]
 
 
+class Scan(Params):
+    """`since` is when the caller began to watch. What was saved before that is left alone."""
+
+    path: AbsolutePath
+    since: float
+
+
+class Scanned(Struct):
+    over_the_cap: int
+
+
 class Queued(Struct):
     queued: bool
     reason: str | None = None
@@ -102,13 +117,18 @@ class ById(Params):
     id: str
 
 
+class FindingId(ById):
+    """`path` says which checkout to answer for. By default it is the one where it was raised."""
+
+    path: AbsolutePath | None = None
+
+
 class FindingView(Struct):
     finding: Finding
     code: list[tuple[int, str]]
 
 
-class Dismiss(Params):
-    id: str
+class Dismiss(FindingId, kw_only=True):
     reason: Annotated[str, Meta(max_length=2000)]
 
 
@@ -138,14 +158,19 @@ HEALTH = Method("health", Empty, Health, "Check Codex's binary, login and sandbo
 SUBSCRIBE = Method("subscribe", Subscribe, Subscribed, "Receive `event` notifications.")
 EDIT = Method("edit", Edit, Queued, "Report a saved file.")
 SKIP = Method("skip", Skip, Empty, "Log changed files as skipped, with the reason.")
-SWEEP = Method("sweep", Where, Empty, "Close or reopen findings after a checkout or the like.")
+SCAN = Method("scan", Scan, Scanned, "Find and queue what has been saved in a project.")
+SWEEP = Method("sweep", Where, Empty, "Bring findings up to date after a checkout or the like.")
 REVIEW_FILE = Method("file.review", Edit, Queued, "Review a file now; whole, if it has no change.")
 FLUSH = Method("flush", Flush, Flushed, "End the debounce of a session's or a path's edits.")
 DRAIN = Method("drain", Drain, Drained, "Take the findings that a session has not heard.")
 FINDINGS = Method("findings.list", ListFindings, list[Finding], "List findings, worst first.")
-FINDING = Method("findings.get", ById, FindingView, "Get one finding with the code around it.")
+FINDING = Method("findings.get", FindingId, FindingView, "Get one finding with the code around it.")
 DISMISS = Method("findings.dismiss", Dismiss, Finding, "Dismiss a finding, with a reason.")
-RESTORE = Method("findings.restore", ById, Finding, "Undo a dismissal.")
+RESTORE = Method("findings.restore", FindingId, Finding, "Undo a dismissal.")
+ELSEWHERE = Method(
+    "findings.elsewhere", Where, dict[str, int], "Count what is open on other local branches."
+)
+RULES = Method("rules", Where, list[str], "List the rule files that reviews here are sent.")
 STATUS = Method("status", Where, Status, "Get the state of a project.")
 PROJECTS = Method("projects", Empty, list[Status], "Get the state of every known project.")
 STATS = Method("stats", Since, Stats, "Get totals over the last days.")

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, get_args
 from msgspec import Meta, Struct, field
 
 from codexd.protocol.api import AbsolutePath, ById
-from codexd.protocol.findings import Problem, Severity
+from codexd.protocol.findings import Finding, Severity
 from codexd.protocol.jobs import Effort, ListJobs, Omission, ReviewKind, Revision, Start, Wait
 from codexd.protocol.rpc import Method, Params
 from codexd.protocol.status import Usage
@@ -156,10 +156,13 @@ class Remark(Position, kw_only=True):
     round: int
 
 
-class Point(Problem, kw_only=True):
-    """A finding in a debate. `severity` is its author's latest; `answer` is the other side's."""
+class Point(Finding, kw_only=True):
+    """A finding in a debate. `severity` is its author's latest; `answer` is the other side's.
 
-    id: str = ""
+    Once the debate has ended, an agreed one has a `ledger_id`.
+    """
+
+    ledger_id: str | None = None
     author: Side
     category: Category
     round: int = 1
@@ -241,6 +244,7 @@ class Debate(Subject, kw_only=True):
     missing: Side | None = None
     error: str | None = None
     warnings: list[str] = []
+    lookups: list[str] = []
     rounds: list[Round] = []
     table: list[Row] = []
     assessments: dict[Side, Assessment] = {}

@@ -6,7 +6,8 @@ from msgspec import Struct
 
 Severity = Literal["critical", "high", "med", "low"]
 Threshold = Literal["critical", "high", "med", "low", "off"]
-FindingStatus = Literal["open", "fixed", "dismissed"]
+FindingStatus = Literal["open", "absent", "fixed", "dismissed"]
+Source = Literal["background", "review", "check", "debate"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _SPELLINGS: dict[str, Severity] = {
@@ -24,7 +25,7 @@ def parse_severity(text: str) -> Severity:
 
 
 def rank(severity: Severity) -> int:
-    """0 is the worst."""
+    """The worst severity has rank 0."""
     return SEVERITIES.index(severity)
 
 
@@ -32,8 +33,13 @@ def reaches(severity: Severity, threshold: Threshold) -> bool:
     return threshold != "off" and rank(severity) <= rank(threshold)
 
 
-class Problem(Struct, kw_only=True):
-    """What a reviewer reported, placed by its quote. `file` is relative to the project."""
+class Finding(Struct, kw_only=True):
+    """A problem that a reviewer reported. `file` is relative to `project`.
+
+    It is not `anchored` if its quote is not in the code, so that its line is the reviewer's guess.
+    It is `stale` while its lines differ from what was reviewed. One that is in no ledger, as in a
+    review of a plan, has no `id`.
+    """
 
     file: str
     line: int
@@ -44,19 +50,19 @@ class Problem(Struct, kw_only=True):
     recommendation: str
     quote: str
     anchored: bool = True
-
-
-class Finding(Problem, kw_only=True):
-    """A problem in the ledger. It is `stale` while its code has changed but is not reviewed."""
-
-    id: str
-    project: str
-    created: float
+    id: str = ""
+    project: str = ""
+    created: float = 0
+    source: Source = "background"
     status: FindingStatus = "open"
     stale: bool = False
     reason: str | None = None
     closed: float | None = None
 
     def public(self) -> "Finding":
-        """Without the fields that a subclass adds."""
+        """Returns it without the fields that a subclass adds."""
         return Finding(**{name: getattr(self, name) for name in Finding.__struct_fields__})
+
+
+def worst_first(finding: Finding) -> tuple[bool, int, str, int]:
+    return finding.status != "open", rank(finding.severity), finding.file, finding.line

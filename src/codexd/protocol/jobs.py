@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from codexd.protocol.api import AbsolutePath, ById, Scope, SessionId
-from codexd.protocol.findings import Problem
+from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import Method, Params
 from codexd.protocol.status import Usage
 
@@ -28,7 +28,10 @@ class Start(Params, kw_only=True):
 
 
 class StartReview(Start, kw_only=True):
-    """With no `base`, `commit` or `paths`, the target is the uncommitted work."""
+    """With nothing else named, the target is the uncommitted work. `range` is as in `A..B`.
+
+    With `again`, an earlier answer to the very same review is not used.
+    """
 
     base: Revision | None = None
     commit: Revision | None = None
@@ -37,6 +40,21 @@ class StartReview(Start, kw_only=True):
     adversarial: bool = False
     focus: Prose = ""
     fail_on: str | None = None
+    range: Revision | None = None
+    staged: bool = False
+    again: bool = False
+
+
+class StartCheck(Start, kw_only=True):
+    """With `commit`, that is checked instead of the work tree.
+
+    Without `review`, nothing is sent.
+    """
+
+    base: Revision | None = None
+    commit: Revision | None = None
+    fail_on: str | None = None
+    review: bool = True
 
 
 class StartTask(Start, kw_only=True):
@@ -58,14 +76,18 @@ class Omission(Struct, frozen=True):
 
 
 class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
-    """`excluded` is out of scope by rule. `unreviewed` should have been covered, and was not."""
+    """`excluded` is out of scope by rule. `unreviewed` should have been covered, and was not.
+
+    In a check, `covered` has the files whose whole change an earlier review had read.
+    """
 
     verdict: str = "INCOMPLETE"
     failing: bool = False
     target: str
     pinned: str
-    findings: list[Problem] = []
+    findings: list[Finding] = []
     reviewed: list[str] = []
+    covered: list[str] = []
     excluded: list[Omission] = []
     unreviewed: list[Omission] = []
     notes: list[str] = []
@@ -139,6 +161,10 @@ class Log(Struct):
 
 
 REVIEW = Method("jobs.review", StartReview, Job, "Start a review.")
+CHECK = Method("jobs.check", StartCheck, Job, "Start a check of a branch against its base.")
+CHECK_STATE = Method(
+    "check.state", StartCheck, ReviewResult, "Check a branch with no job and no request."
+)
 TASK = Method("jobs.task", StartTask, Job, "Start a task.")
 LIST = Method("jobs.list", ListJobs, list[Job], "List jobs, latest first, without their results.")
 GET = Method("jobs.get", ById, Job, "Get a job with its result so far.")

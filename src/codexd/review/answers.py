@@ -1,159 +1,112 @@
-"""The schema that a reviewer answers under, and its answer turned into placed problems."""
+"""What a reviewer answers, the schema that says so, and reading it."""
 
-import os
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import TypeVar
+import re
+from functools import cache
+from typing import Annotated, Generic, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct, inspect
 
 from codexd.codex.failures import Failure
-from codexd.findings import anchors
 from codexd.project import secrets
-from codexd.protocol.findings import SEVERITIES, Problem, parse_severity
+from codexd.protocol.findings import SEVERITIES, parse_severity
 from codexd.protocol.text import one_line, printable, shorten
-from codexd.review.change import FileChange
-from codexd.worktree import source
 
 T = TypeVar("T")
 
-STRING: dict[str, object] = {"type": "string"}
-_INTEGER: dict[str, object] = {"type": "integer"}
+_FENCED = re.compile(
+    r"^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t]*\r?\n(.*?)\s*\1\s*$", re.DOTALL | re.MULTILINE
+)
+_LOOK_AHEAD = 20_000
 
 
-def record(**fields: Mapping[str, object]) -> dict[str, object]:
-    """An object as strict mode wants it: every field required, and no others."""
-    return {
-        "type": "object",
-        "properties": fields,
-        "required": list(fields),
-        "additionalProperties": False,
-    }
+def one_of(values: tuple[str, ...]) -> Meta:
+    """The schema offers these, while another spelling of one is still read."""
+    return Meta(extra_json_schema={"enum": list(values)})
 
 
-def array(item: Mapping[str, object]) -> dict[str, object]:
-    return {"type": "array", "items": item}
-
-
-def choice(values: Sequence[str]) -> dict[str, object]:
-    return {"type": "string", "enum": list(values)}
-
-
-def finding_schema(**added: Mapping[str, object]) -> dict[str, object]:
-    return record(
-        file=STRING,
-        line_start=_INTEGER,
-        line_end=_INTEGER,
-        quote=STRING,
-        severity=choice(SEVERITIES),
-        title=STRING,
-        body=STRING,
-        recommendation=STRING,
-        **added,
-    )
-
-
-SCHEMA = record(findings=array(finding_schema()))
+SeverityWord = Annotated[str, one_of(SEVERITIES)]
 
 
 class Reported(Struct, kw_only=True):
-    """A finding as a model wrote it. The last two fields are for workflows that ask for them."""
+    """A finding as a model wrote it."""
 
     file: str
     line_start: int | None = None
     line_end: int | None = None
     quote: str = ""
-    severity: str
+    severity: SeverityWord
     title: str
     body: str = ""
     recommendation: str = ""
-    id: str | None = None
-    category: str | None = None
 
     def __post_init__(self) -> None:
         parse_severity(self.severity)
 
+    @property
+    def continues(self) -> str | None:
+        """The id of the known finding that it claims to be, or "" if it claims to be new."""
+        return None
 
-class Answer(Struct):
-    findings: list[Reported]
+    @property
+    def is_about_code(self) -> bool:
+        return True
+
+
+class ReportedWithId(Reported, kw_only=True):
+    id: str | None = None
+
+    @property
+    def continues(self) -> str | None:
+        return self.id
+
+
+R = TypeVar("R", bound=Reported, covariant=True)
+
+
+class Answer(Struct, Generic[R]):
+    findings: list[R]
+
+
+class AnswerWithFixes(Answer[ReportedWithId]):
+    """A reviewer that is shown known findings gives this."""
+
     fixed: list[str] = []
 
 
-class Placed(Struct):
-    problem: Problem
-    anchor: anchors.Anchor | None
-    repeats: str | None = None
-    """The id of the earlier finding that the reviewer says this is, or "" if it says none."""
-    category: str | None = None
+@cache
+def schema_of(kind: type) -> dict[str, object]:
+    """The schema as strict mode wants it, with every field required and no others."""
+    return _schema(inspect.type_info(kind))
+
+
+def _schema(info: inspect.Type) -> dict[str, object]:
+    match info:
+        case inspect.StructType(fields=fields):
+            properties = {field.encode_name: _schema(field.type) for field in fields}
+            closed = {"required": list(properties), "additionalProperties": False}
+            return {"type": "object", "properties": properties, **closed}
+        case inspect.ListType(item_type=item):
+            return {"type": "array", "items": _schema(item)}
+        case inspect.UnionType(types=types):  # A null is read, but is not asked for.
+            return _schema(next(t for t in types if not isinstance(t, inspect.NoneType)))
+        case inspect.Metadata(type=inner, extra_json_schema=extra):
+            return _schema(inner) | (extra or {})
+    return {"type": {inspect.IntType: "integer", inspect.StrType: "string"}[type(info)]}
 
 
 def parse(text: str, kind: type[T]) -> T:
+    """Some providers put the JSON in a Markdown fence, with or without words around it."""
+    fenced = [] if text.lstrip().startswith("{") else _FENCED.findall(text)
     try:
-        return msgspec.json.decode(text, type=kind)
+        return msgspec.json.decode(fenced[-1][1] if fenced else text, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
-        cause = (
-            f"{error}: {one_line(secrets.mask(text[:2000]), 80)}"
-            if text.strip()
-            else "it was empty"
-        )
-        raise Failure(
-            "parse_failed", f"Codex's answer was not the JSON asked for ({cause})"
-        ) from None
+        cause = f"{error}: {one_line(clean(text, 2000), 80)}" if text.strip() else "it was empty"
+        message = f"Codex's answer was not the JSON asked for ({cause})"
+        raise Failure("parse_failed", message) from None
 
 
 def clean(text: str, width: int = 8000) -> str:
-    """A model's text, fit to store and show. It may have read a token in another file."""
-    return shorten(printable(secrets.mask(text)).strip(), width)
-
-
-def _beside_removal(
-    change: FileChange, text: anchors.CodeIndex, quote: str
-) -> anchors.Anchor | None:
-    """A finding that quotes a removed line is placed on the nearest line that is left."""
-    old, wanted = source.lines(change.before), anchors.squeeze(anchors.without_gutter(quote))
-    for hunk in change.hunks if wanted else ():
-        if wanted in anchors.squeeze("".join(old[hunk.old_start : hunk.old_end])):
-            return text.at(hunk.new_start + 1)
-    return None
-
-
-def place(found: Sequence[Reported], changes: Sequence[FileChange], root: Path) -> list[Placed]:
-    """Each finding at its quote, in the file that it names or else in another that was shown."""
-    by_path = {change.path: change for change in changes}
-    texts: dict[str, anchors.CodeIndex] = {}
-    placed: dict[tuple[str, int, str], Placed] = {}
-    for item in found:
-        named = os.path.relpath(root / item.file.replace("\0", ""), root)
-        hint = max(item.line_start or 1, 1)
-        anchor, body = None, item.body
-        for path in sorted(by_path, key=lambda path: path != named):
-            if path not in texts:
-                texts[path] = anchors.CodeIndex(by_path[path].after)
-            if anchor := texts[path].place(item.quote, hint):
-                break
-        if not anchor and named in by_path:
-            path, anchor = named, _beside_removal(by_path[named], texts[named], item.quote)
-        if anchor:
-            line, line_end = anchor.line, anchor.line_end
-        elif named in by_path:
-            path, line = named, min(hint, by_path[named].after.count("\n") + 1)
-            line_end = line
-        else:
-            # Kept with the change that prompted it, whose next review can close it.
-            path, body = changes[0].path, f"(About {item.file}:{hint}.) {body}"
-            line = line_end = changes[0].hunks[0].new_start + 1 if changes[0].hunks else 1
-        problem = Problem(
-            file=path,
-            line=line,
-            line_end=line_end,
-            severity=parse_severity(item.severity),
-            title=one_line(clean(item.title)),
-            body=clean(body),
-            recommendation=clean(item.recommendation),
-            quote=clean(anchors.without_gutter(item.quote), 2000),
-            anchored=anchor is not None,
-        )
-        key = path, line, problem.title + problem.body
-        placed.setdefault(key, Placed(problem, anchor, item.id, item.category))
-    return list(placed.values())
+    """A model's text, made fit to store and show. It may have copied a token from somewhere."""
+    # A little more than fits is masked, so that the cut leaves no half of a token.
+    return shorten(printable(secrets.mask(text[: width + _LOOK_AHEAD])).strip(), width)

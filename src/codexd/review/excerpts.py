@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from codexd.project.change import FileChange
 from codexd.review import syntax
-from codexd.review.change import FileChange
 from codexd.review.outline import Outline
 from codexd.worktree import source
 

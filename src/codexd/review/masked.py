@@ -1,21 +1,34 @@
-"""Files in which a token was masked. Codex is denied them, or it could read the token there."""
+"""Files in which a token was masked. A Codex with a shell is denied them, or it could read it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
+from codexd.offload import blocking, in_thread
+from codexd.project.change import FileChange
+from codexd.project.files import mask
 from codexd.store import Store
+from codexd.worktree import source
+
+# They are kept by absolute path, since a job's root may lie above a project's.
+_FACT = "masked:"
 
 
-def update(store: Store, root: Path, paths: Iterable[str] = ()) -> frozenset[str]:
-    """Take note of `paths`, and return all such files under `root`.
+def note(store: Store, root: Path, changes: Iterable[FileChange]) -> None:
+    for change in changes:
+        if change.masked:
+            store.remember(f"{_FACT}{root}/{change.path}", True)
 
-    They are kept by absolute path, since a job's root may lie above a project's.
-    """
-    prefix = f"masked:{root}/"
-    for path in paths:
-        store.remember(prefix + path, True)
-    known = store.facts(prefix, bool)
-    for path in known:
-        if not (root / path).exists():
-            store.remember(prefix + path, None)
-    return frozenset(known)
+
+async def under(store: Store, root: Path) -> frozenset[str]:
+    """Those that still have a token."""
+    noted = store.facts(f"{_FACT}{root}/", bool)
+    return await in_thread(lambda: frozenset(path for path in noted if _has_token(root, path)))
+
+
+@blocking
+def _has_token(root: Path, path: str) -> bool:
+    with suppress(source.NotText):
+        text = source.read(root, path) or ""
+        return mask(text) != text
+    return True

@@ -8,8 +8,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Protocol
 
+from codexd.offload import heavy
+from codexd.project.change import FileChange
 from codexd.review import places, subjects, syntax
-from codexd.review.change import FileChange
 from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, Subject
 
@@ -32,10 +33,8 @@ class Lookup(Protocol):
         The text is not masked, so it may rank a place but must never be sent.
         """
 
-    def text_of(self, path: str) -> str | None:
-        """A file's masked text."""
 
-
+@heavy
 def describe(changes: Sequence[FileChange], files: Lookup, quotes: Sequence[str] = ()) -> str:
     """The map, or "" if there is nothing to point at. `quotes` are those of earlier findings.
 

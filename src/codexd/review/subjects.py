@@ -6,8 +6,8 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from codexd.project.change import FileChange
 from codexd.review import excerpts, syntax
-from codexd.review.change import FileChange
 from codexd.review.outline import Outline
 
 _MAX_LINES = 2000

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from codexd.project.change import FileChange
 from codexd.review import excerpts, syntax
-from codexd.review.change import FileChange
 from codexd.review.outline import Outline
 
 _DELETED_NAMES_BYTES = 400

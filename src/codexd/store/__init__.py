@@ -1,5 +1,5 @@
 """The daemon's state: one SQLite file with one writer."""
 
-from codexd.store.database import Store, Table, new_id
+from codexd.store.database import CannotWrite, Store, Table, marks, new_id
 
-__all__ = ["Store", "Table", "new_id"]
+__all__ = ["CannotWrite", "Store", "Table", "marks", "new_id"]

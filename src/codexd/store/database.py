@@ -3,7 +3,7 @@
 import os
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -15,6 +15,9 @@ from codexd.store.schema import MIGRATIONS
 
 T = TypeVar("T")
 
+CannotWrite = (sqlite3.OperationalError, OSError)
+"""A full or read-only disk raises one of these."""
+
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
@@ -22,11 +25,17 @@ def new_id(size: int = 8) -> str:
     return os.urandom(size).hex()
 
 
+def marks(values: Sized) -> str:
+    """A placeholder for each value."""
+    return ", ".join("?" * len(values))
+
+
 class Store:
     def __init__(self, path: Path) -> None:
         self._path = path
+        self._on_commit: list[Callable[[], object]] = []
         self.set_aside: Path | None = None
-        """Where a damaged database was moved, until someone has told the user."""
+        """A damaged database was moved here. It is set until someone has told the user."""
         try:
             self._open()
         except sqlite3.DatabaseError as error:
@@ -70,7 +79,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing. Never await inside: every task shares the connection."""
+        """All of it holds, or none. Never await inside, since every task shares the connection."""
         if self._db.in_transaction:
             yield
             return
@@ -80,7 +89,18 @@ class Store:
             self.query("COMMIT")
         except BaseException:
             self._db.rollback()
+            self._on_commit.clear()
             raise
+        waiting, self._on_commit = self._on_commit, []
+        for action in waiting:
+            action()
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        """Do something that cannot be taken back, once the open transaction, if any, has held."""
+        if self._db.in_transaction:
+            self._on_commit.append(action)
+        else:
+            action()
 
     def fact(self, key: str, kind: type[T]) -> T | None:
         rows = self.query("SELECT data FROM facts WHERE key = ?", key)
@@ -98,7 +118,9 @@ class Store:
             self.query("DELETE FROM facts WHERE key = ?", key)
         else:
             data = msgspec.json.encode(value)
-            self.query("REPLACE INTO facts VALUES (?, ?, ?)", key, time.time(), data)
+            self.query(
+                "REPLACE INTO facts (key, at, data) VALUES (?, ?, ?)", key, time.time(), data
+            )
 
 
 class Table(Generic[T]):
@@ -107,12 +129,14 @@ class Table(Generic[T]):
     def __init__(self, store: Store, name: str, kind: type[T]) -> None:
         self._store, self._name = store, name
         self._decode = msgspec.json.Decoder(kind).decode
-        self._columns = [row[1] for row in store.query(f"PRAGMA table_info({name})")][:-1]
+        columns = [row[1] for row in store.query(f"PRAGMA table_info({name})")]
+        self._columns = [column for column in columns if column != "data"]
+        names = ", ".join(f'"{column}"' for column in (*self._columns, "data"))
+        self._replace = f"REPLACE INTO {name} ({names}) VALUES ({marks(columns)})"
 
     def put(self, row: T) -> None:
         values = [*(getattr(row, column) for column in self._columns), msgspec.json.encode(row)]
-        marks = ", ".join("?" * len(values))
-        self._store.query(f"REPLACE INTO {self._name} VALUES ({marks})", *values)
+        self._store.query(self._replace, *values)
 
     def get(self, id: str) -> T | None:
         return next(iter(self.where("id = ?", id)), None)

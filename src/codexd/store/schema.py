@@ -1,7 +1,6 @@
 """The schema, as the scripts that build it. `user_version` counts the scripts that have run.
 
 A row is a struct, kept as JSON in `data`; the other columns copy the fields that queries use.
-`data` comes last, so that reading those columns never pages in a large text.
 """
 
 MIGRATIONS = [
@@ -51,5 +50,52 @@ MIGRATIONS = [
     CREATE INDEX job_log_by_job ON job_log (job);
 
     CREATE TABLE debates (id TEXT PRIMARY KEY, project TEXT, created REAL, data BLOB);
+    """,
+    # The rows of the three old tables need more than SQL. `daemon/upgrade.py` converts them.
+    """
+    DROP INDEX files_by_age; DROP INDEX changes_by_file;
+    DROP INDEX findings_by_status; DROP INDEX findings_by_age; DROP INDEX findings_lapsed;
+    ALTER TABLE files RENAME TO files_v1;
+    ALTER TABLE changes RENAME TO changes_v1;
+    ALTER TABLE findings RENAME TO findings_v1;
+    DELETE FROM facts WHERE key GLOB 'answer:*';
+    DELETE FROM verdicts;
+
+    CREATE TABLE files (
+        id TEXT PRIMARY KEY, project TEXT, text TEXT, reported REAL, at REAL, data BLOB
+    );
+    CREATE INDEX files_by_report ON files (project, reported);
+
+    CREATE TABLE changes (
+        id TEXT PRIMARY KEY, project TEXT, path TEXT, state TEXT, session TEXT, authors TEXT,
+        last REAL, due REAL, data BLOB
+    );
+    CREATE INDEX changes_by_file ON changes (project, path);
+
+    CREATE TABLE findings (
+        id TEXT PRIMARY KEY, repository TEXT, file TEXT, status TEXT, created REAL, closed REAL,
+        data BLOB
+    );
+    CREATE INDEX findings_by_age ON findings (repository, created, status, file);
+    CREATE TABLE finding_files (
+        repository TEXT, path TEXT, finding TEXT, PRIMARY KEY (repository, path, finding)
+    ) WITHOUT ROWID;
+    CREATE INDEX finding_files_by_finding ON finding_files (finding);
+    CREATE TABLE checked_files (
+        repository TEXT, path TEXT, checkout TEXT, stamp TEXT,
+        PRIMARY KEY (repository, path, checkout)
+    ) WITHOUT ROWID;
+    CREATE TABLE sightings (
+        finding_id TEXT, checkout TEXT, file TEXT, status TEXT, severity TEXT, created REAL,
+        lost INTEGER, data BLOB, PRIMARY KEY (finding_id, checkout)
+    );
+    CREATE INDEX sightings_by_status ON sightings (checkout, status, file);
+    CREATE INDEX sightings_lost ON sightings (checkout) WHERE lost;
+
+    CREATE TABLE coverage (
+        repository TEXT, path TEXT, before TEXT, after TEXT, at REAL,
+        PRIMARY KEY (repository, path, before, after)
+    ) WITHOUT ROWID;
+    CREATE INDEX coverage_by_result ON coverage (repository, after);
     """,
 ]

@@ -1,14 +1,17 @@
-"""Line differences, and carrying one edit over onto another text."""
+"""Line differences, and merging one edit into another text."""
 
 import bisect
 import difflib
 from collections import Counter
-from collections.abc import Mapping
 from typing import NamedTuple
+
+from codexd.offload import blocking, heavy
 
 # difflib is quadratic or worse, so it only sees what is left between unique lines.
 _SMALL = 10_000
 _MAX_DEPTH = 8
+# Past this much of it, what is left is shown as replaced whole, which hides nothing.
+_DIFFLIB_BUDGET = 2_000_000
 
 
 class Hunk(NamedTuple):
@@ -20,10 +23,11 @@ class Hunk(NamedTuple):
     new_end: int
 
 
+@blocking
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
     """A patience diff: lines that occur once on each side hold the two in step."""
     found: list[Hunk] = []
-    spans = [(0, len(old), 0, len(new), 0)]
+    spans, budget = [(0, len(old), 0, len(new), 0)], _DIFFLIB_BUDGET
     while spans:
         a, a_end, b, b_end, depth = spans.pop()
         while a < a_end and b < b_end and old[a] == new[b]:
@@ -33,12 +37,17 @@ def hunks(old: list[str], new: list[str]) -> list[Hunk]:
         if a == a_end and b == b_end:
             continue
         left, right = old[a:a_end], new[b:b_end]
-        small = len(left) * len(right) <= _SMALL
+        if not (left and right) or len(left) == len(right) == 1:
+            found.append(Hunk(a, a_end, b, b_end))
+            continue
+        small = len(left) * len(right) <= min(_SMALL, budget)
         if depth < _MAX_DEPTH and (pairs := _pairs(left, right, repeats=not small)):
             starts = [(a, b), *((a + i + 1, b + j + 1) for i, j in pairs)]
             ends = [*((a + i, b + j) for i, j in pairs), (a_end, b_end)]
-            spans += [(i, k, j, m, depth + 1) for (i, j), (k, m) in zip(starts, ends, strict=True)]
+            gaps = (gap for gap in zip(starts, ends, strict=True) if gap[0] != gap[1])
+            spans += [(i, k, j, m, depth + 1) for (i, j), (k, m) in gaps]
         elif small:
+            budget -= len(left) * len(right)
             steps = difflib.SequenceMatcher(None, left, right, autojunk=False).get_opcodes()
             found += [Hunk(a + i, a + k, b + j, b + m) for op, i, k, j, m in steps if op != "equal"]
         elif len(left) == len(right):
@@ -75,6 +84,7 @@ def _pairs(old: list[str], new: list[str], *, repeats: bool) -> list[tuple[int, 
     return run[::-1]
 
 
+@heavy
 def merge(text: str, before: str, after: str) -> str:
     """`text`, with the edit from `before` to `after`, except where `text` differs from `before`."""
     if before == after:
@@ -100,10 +110,13 @@ def _precedes(one: Hunk, other: Hunk) -> bool:
     return one.old_end <= other.old_start and one.old_start < other.old_start
 
 
-def most_alike(text: str, others: Mapping[str, str]) -> str | None:
-    """The one of `others` that `text` is a renamed copy of: they share half their lines or more."""
-    ours, best = set(text.split("\n")) - {""}, (0.0, "")
-    for name, other in others.items():
-        theirs = set(other.split("\n")) - {""}
-        best = max(best, (len(ours & theirs) / max(len(ours), len(theirs), 1), name))
-    return best[1] if best[0] >= 0.5 else None
+def likeness(one: str, other: str) -> float:
+    """The share of their distinct lines that two texts have in common."""
+    ours, theirs = (set(text.split("\n")) - {""} for text in (one, other))
+    return len(ours & theirs) / max(len(ours), len(theirs), 1)
+
+
+def distance(one: str, other: str) -> int:
+    """How many characters are in lines that only one of two texts has. It is quick to work out."""
+    ours, theirs = Counter(one.split("\n")), Counter(other.split("\n"))
+    return sum((len(line) + 1) * n for line, n in ((ours - theirs) + (theirs - ours)).items())

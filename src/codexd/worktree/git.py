@@ -1,12 +1,23 @@
-"""Git, run so that it writes nothing and a repository's own configuration executes nothing."""
+"""Git, run so that it writes nothing to a repository, whose configuration executes nothing."""
 
 import os
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
+from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
+
+USER_VARIABLES = (
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_SYSTEM",
+    "GIT_CONFIG_NOSYSTEM",
+    "XDG_CONFIG_HOME",
+)
+"""These say where the user's own configuration is, and with it their list of ignored files."""
 
 _INERT = {
     "core.fsmonitor": "false",
@@ -21,29 +32,36 @@ _ENV = {
     "GIT_ALLOW_PROTOCOL": "",
     "LC_ALL": "C",
 }
-_DEADLINE = 60
+_DEADLINE = 120
 
 
 class GitError(CodexdError):
     def __init__(self, message: str) -> None:
         super().__init__(Code.UNAVAILABLE, message)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        return GitError, (str(self),)
+
 
 class Repository(NamedTuple):
+    """`folder` is this work tree's git folder. `common` is the one that all work trees share."""
+
     top: Path
     folder: Path
-    """This work tree's git folder."""
     common: Path
-    """The git folder that all of its work trees share."""
+
+    @property
+    def is_linked(self) -> bool:
+        return self.folder != self.common
 
     @property
     def main_checkout(self) -> Path | None:
-        """Set for a linked worktree only."""
-        linked = self.folder != self.common and self.common.name == ".git"
-        return self.common.parent if linked else None
+        """The checkout that a linked worktree was added to. A bare repository has none."""
+        return self.common.parent if self.is_linked and self.common.name == ".git" else None
 
 
 def repository_at(top: Path) -> Repository | None:
+    """Every hook needs this, so it follows `.git` itself instead of starting a process."""
     dot_git = top / ".git"
     if os.path.isdir(dot_git):
         return Repository(top, dot_git, dot_git)
@@ -59,99 +77,112 @@ def repository_of(folder: Path) -> Repository | None:
     return next(filter(None, map(repository_at, (folder, *folder.parents))), None)
 
 
-def run(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> bytes:
-    """Git's output. Blocks, so the daemon calls it from a thread when it may be slow."""
-    config = dict(_INERT)
-    if args[0] == "status":  # the one command we use that would run a clean filter
-        for key in names(folder, "config", "-z", "--name-only", "--list"):
-            if key.startswith("filter."):
-                config[key] = "false" if key.endswith(".required") else ""
-    env = {key: value for key, value in os.environ.items() if not key.startswith("GIT_")} | _ENV
-    for index, (key, value) in enumerate(config.items()):
-        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    env["GIT_CONFIG_COUNT"] = str(len(config))
-    try:
-        done = subprocess.run(
-            ["git", "-C", folder, *args],
-            input=stdin,
-            capture_output=True,
-            env=env,
-            timeout=_DEADLINE,
-        )
-    except (OSError, subprocess.TimeoutExpired) as error:
-        raise GitError(f"git could not run: {error}") from None
-    if done.returncode not in ok:
-        raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
-    return done.stdout
+@dataclass(frozen=True)
+class Git:
+    """Runs in `folder`. `env` adds to the environment, and `config` to the configuration."""
 
+    folder: Path
+    env: Mapping[str, str] = field(default_factory=dict, hash=False)
+    config: Mapping[str, str] = field(default_factory=dict, hash=False)
 
-def names(folder: Path, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
-    """The fields of a command that was given -z."""
-    return run(folder, *args, stdin=stdin, ok=ok).decode(errors="replace").split("\0")[:-1]
+    @classmethod
+    def of_user(cls, folder: Path, env: Mapping[str, str]) -> "Git":
+        return cls(folder, {name: env[name] for name in USER_VARIABLES if name in env})
 
+    def at(self, folder: Path) -> "Git":
+        return Git(folder, self.env)
 
-def commit_of(folder: Path, revision: str) -> str | None:
-    if ".." in revision:  # a range, of which rev-parse would print both ends
-        return None
-    args = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    return run(folder, *args, ok=(0, 1)).decode().strip() or None
+    def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
+        """The command line and the environment to run it in."""
+        env = {
+            name: value
+            for name, value in os.environ.items()
+            if name in USER_VARIABLES or not name.startswith("GIT_")
+        }
+        config = {**_INERT, **self.config}
+        for index, (key, value) in enumerate(config.items()):
+            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        env |= {**_ENV, **self.env, "GIT_CONFIG_COUNT": str(len(config))}
+        return ["git", "-C", str(self.folder), *args], env
 
-
-def changed(folder: Path, old: str | None, new: str) -> list[str]:
-    """The files under `folder`, relative to it, that differ between two commits."""
-    if not old:
-        return names(folder, "ls-tree", "-rz", "--name-only", new)
-    return names(folder, *"diff-tree -r -z --name-only --no-renames --relative".split(), old, new)
-
-
-def dirty(folder: Path, repository: Repository) -> list[str]:
-    """Uncommitted and untracked files. A repository within this one ends in a slash."""
-    options = "--porcelain -z --untracked-files=all --no-renames --ignore-submodules=all"
-    prefix = "" if folder == repository.top else f"{folder.relative_to(repository.top)}/"
-    entries = names(folder, "status", *options.split(), "--", ".", ":(exclude).codex-pair")
-    return [entry[3:].removeprefix(prefix) for entry in entries]
-
-
-def blobs(
-    folder: Path, wanted: Iterable[tuple[str, str]], max_bytes: int
-) -> dict[tuple[str, str], bytes | None]:
-    """File contents by (revision, path from `folder`): None if too large, left out if absent."""
-    keys = [key for key in wanted if "\n" not in key[1]]
-    if not keys:
-        return {}
-    specs = "".join(f"{revision}:./{path}\n" for revision, path in keys).encode()
-    headers = run(folder, "cat-file", "--batch-check", stdin=specs).split(b"\n")
-    found: dict[tuple[str, str], bytes | None] = {}
-    small = []
-    for key, header in zip(keys, headers, strict=False):
-        match header.split():
-            case [oid, b"blob", size] if size.isdigit():
-                found[key] = None
-                if int(size) <= max_bytes:
-                    small.append((key, oid, int(size)))
-    output = run(folder, "cat-file", "--batch", stdin=b"".join(oid + b"\n" for _, oid, _ in small))
-    offset = 0
-    for key, _, length in small:
-        offset = output.index(b"\n", offset) + 1
-        found[key] = output[offset : offset + length]
-        offset += length + 1
-    return found
-
-
-def ignored(root: Path, paths: Iterable[str]) -> dict[str, str]:
-    """Those that git ignores, or may, with the reason. Each is put to its nearest repository."""
-    groups: dict[Path, dict[str, str]] = {}
-    for path in paths:
-        if repository := repository_of((root / path).parent):
-            inside = f"./{(root / path).relative_to(repository.top)}"
-            groups.setdefault(repository.top, {})[inside] = path
-    reasons: dict[str, str] = {}
-    for top, group in groups.items():
+    @blocking
+    def run(self, *args: str, stdin: bytes | IO[bytes] = b"", ok: tuple[int, ...] = (0,)) -> bytes:
+        command, env = self.command(*args)
+        data, file = (stdin, None) if isinstance(stdin, bytes) else (None, stdin)
         try:
-            found = names(
-                top, "check-ignore", "-z", "--stdin", stdin="\0".join(group).encode(), ok=(0, 1)
+            done = subprocess.run(
+                command, input=data, stdin=file, capture_output=True, env=env, timeout=_DEADLINE
             )
-            reasons |= {group[name]: "ignored by git" for name in found}
-        except GitError as error:
-            reasons |= dict.fromkeys(group.values(), f"git may ignore it, but {error}")
-    return reasons
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise GitError(f"git could not run: {error}") from None
+        if done.returncode not in ok:
+            raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
+        return done.stdout
+
+    def text(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
+        return self.run(*args, stdin=stdin, ok=ok).decode(errors="replace").strip()
+
+    def fields(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> list[str]:
+        """The output of a command that was given -z."""
+        return self.run(*args, stdin=stdin, ok=ok).decode(errors="replace").split("\0")[:-1]
+
+    def commit_of(self, revision: str) -> str | None:
+        if ".." in revision:  # It is a range, of which rev-parse would print both ends.
+            return None
+        args = "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}"
+        return self.text(*args, ok=(0, 1)) or None
+
+    def merge_base(self, one: str, other: str) -> str | None:
+        return self.text("merge-base", one, other, ok=(0, 1)) or None
+
+    def symbolic(self, ref: str) -> str:
+        """The short name of what `ref` points at, or "" if it is no symbolic reference."""
+        return self.text("symbolic-ref", "--quiet", "--short", ref, ok=(0, 1))
+
+    def objects(self, names: Iterable[str]) -> dict[str, tuple[str, str, int]]:
+        """The id, type and size of each named object that exists."""
+        wanted = [name for name in dict.fromkeys(names) if "\n" not in name]
+        if not wanted:
+            return {}
+        listing = "".join(f"{name}\n" for name in wanted).encode()
+        rows = self.text("cat-file", "--batch-check", stdin=listing).split("\n")
+        return {
+            name: (words[0], words[1], int(words[2]))
+            for name, words in zip(wanted, map(str.split, rows), strict=False)
+            if len(words) == 3 and words[2].isdecimal()
+        }
+
+    def contents(self, ids: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+        """The bytes of those objects that exist. The caller has checked their sizes."""
+        if not (wanted := list(dict.fromkeys(ids))):
+            return
+        output = self.run("cat-file", "--batch", stdin="".join(f"{i}\n" for i in wanted).encode())
+        offset = 0
+        for id in wanted:
+            end = output.index(b"\n", offset)
+            size, offset = output[offset:end].split()[-1], end + 1
+            if size.isdigit():
+                yield id, output[offset : offset + int(size)]
+                offset += int(size) + 1
+
+    def by_repository(self, paths: Iterable[str]) -> Iterator[tuple["Git", dict[str, str]]]:
+        """Each path's nearest repository, with the paths by their names in it."""
+        nearest = cache(lambda folder: repository_of(self.folder / folder))
+        groups: dict[Path, dict[str, str]] = {}
+        for path in paths:
+            if repository := nearest(os.path.dirname(path)):
+                inside = f"{self.folder}/{path}"[len(str(repository.top)) + 1 :]
+                groups.setdefault(repository.top, {})[f"./{inside}"] = path
+        return ((self.at(top), group) for top, group in groups.items())
+
+    def ignored(self, paths: Iterable[str]) -> dict[str, str]:
+        """Those that git ignores, or may ignore, each with the reason."""
+        reasons: dict[str, str] = {}
+        for git, group in self.by_repository(paths):
+            try:
+                listing = "\0".join(group).encode()
+                found = git.fields("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
+                reasons |= {group[name]: "ignored by git" for name in found}
+            except GitError as error:
+                reasons |= dict.fromkeys(group.values(), f"git may ignore it, but {error}")
+        return reasons

@@ -3,15 +3,18 @@
 import hashlib
 import os
 import stat
-from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+import webencodings
 
-from codexd.worktree import git
+from codexd.offload import blocking
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
-_TOO_LARGE = f"larger than the file size limit of {MAX_FILE_BYTES // 2**20} MB"
+TOO_LARGE = f"larger than the file size limit of {MAX_FILE_BYTES // 2**20} MB"
+A_LINK = "a symbolic link"
+_BINARY = "binary file (it has NUL bytes)"
+_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class NotText(Exception):
@@ -28,7 +31,7 @@ class _Notebook(msgspec.Struct):
 
 
 def read_bytes(path: Path | str) -> bytes | None:
-    """None if there is no such file. Never blocks on a pipe or a device."""
+    """Returns None if there is no such file. It never waits on a pipe or a device."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except (FileNotFoundError, NotADirectoryError):
@@ -40,40 +43,41 @@ def read_bytes(path: Path | str) -> bytes | None:
         if not stat.S_ISREG(status.st_mode):
             raise NotText("unreadable: not a regular file")
         if status.st_size > MAX_FILE_BYTES:
-            raise NotText(_TOO_LARGE)
+            raise NotText(TOO_LARGE)
         with open(descriptor, "rb", buffering=0, closefd=False) as file:
             return file.read()
     finally:
         os.close(descriptor)
 
 
-def read(root: Path, path: str) -> str | None:
-    """The text of a project's file, or None if it is gone. No link is followed."""
+def read_unlinked(root: Path, path: str) -> bytes | None:
+    """As `read_bytes`, for a project's file. No link is followed."""
     full = str(root)
     for name in path.split("/"):
         if os.path.islink(full := os.path.join(full, name)):
-            raise NotText("a symbolic link")
-    data = read_bytes(full)
+            raise NotText(A_LINK)
+    return None if os.path.isdir(full) else read_bytes(full)
+
+
+@blocking
+def read(root: Path, path: str) -> str | None:
+    """The text of a project's file, or None if it is gone."""
+    data = read_unlinked(root, path)
     return None if data is None else decode(path, data)
 
 
-def committed(
-    root: Path, wanted: Iterable[tuple[str, str]]
-) -> dict[tuple[str, str], str | NotText]:
-    """Texts by (revision, path), or why there is none. Files that are absent are left out."""
-    texts: dict[tuple[str, str], str | NotText] = {}
-    for key, data in git.blobs(root, wanted, MAX_FILE_BYTES).items():
-        try:
-            texts[key] = NotText(_TOO_LARGE) if data is None else decode(key[1], data)
-        except NotText as reason:
-            texts[key] = reason
-    return texts
+def check_is_text(data: bytes) -> None:
+    if b"\0" in data and not data.startswith(_UTF_16_MARKS):
+        raise NotText(_BINARY)
 
 
 def decode(path: str, data: bytes) -> str:
-    if b"\0" in data:
-        raise NotText("binary file (it has NUL bytes, as UTF-16 text does too)")
-    return normalise(path, data.decode(errors="replace"))
+    """A byte that is not UTF-8 is spelt out as an escape, so that no two files read the same."""
+    check_is_text(data)
+    text, _ = webencodings.decode(data, "utf-8", "backslashreplace")
+    if "\0" in text:
+        raise NotText(_BINARY)
+    return normalise(path, text)
 
 
 def normalise(path: str, text: str) -> str:

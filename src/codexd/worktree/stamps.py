@@ -1,8 +1,13 @@
 """Telling that a file has changed, without reading it."""
 
 import os
+import sys
+import time
 from pathlib import Path
 from typing import NamedTuple
+
+_LINUX_COARSE_CLOCK = 5
+_FINE_GRAIN, _WHOLE_SECONDS_GRAIN = 0.02, 2.0
 
 
 class Stamp(NamedTuple):
@@ -12,8 +17,23 @@ class Stamp(NamedTuple):
     ctime: float
 
 
+def file_clock() -> float:
+    """A time that is no later than the ctime of any file that changes from now on."""
+    return time.clock_gettime(_LINUX_COARSE_CLOCK) if sys.platform == "linux" else time.time()
+
+
+def latest_time(ctime: float) -> float:
+    """The latest that a change can have been. Some file systems keep only whole seconds."""
+    return ctime + _WHOLE_SECONDS_GRAIN if ctime % 1 == 0 else ctime
+
+
+def is_settled(stamp: Stamp) -> bool:
+    """Whether any further change to the file is sure to move its stamp."""
+    return latest_time(stamp.ctime) + _FINE_GRAIN < time.time()
+
+
 def of(path: Path | str, *, follow: bool = False) -> Stamp | None:
-    """Moves whenever anything is done to the file. None if there is none."""
+    """It moves whenever anything is done to the file, and is None if there is no file."""
     try:
         status = os.stat(path, follow_symlinks=follow)
     except OSError:
@@ -22,6 +42,6 @@ def of(path: Path | str, *, follow: bool = False) -> Stamp | None:
 
 
 def content_stamp(path: Path | str) -> str:
-    """Moves only with the content, and not when an installer makes another hard link to it."""
+    """It moves only with the content, and not when an installer makes another hard link to it."""
     found = of(path, follow=True)
     return f"{path}:{found.inode}:{found.mtime}:{found.size}" if found else ""

@@ -13,6 +13,7 @@ from tests.support.models import answer, in_turn
 from tests.support.rpc import RpcError
 from tests.support.world import eventually
 
+OWN_WORK = ("init", "review", "check", "task", "chat", "watch", "stop")
 SEALED = "zebracorn"
 TOKEN = "ghp_" + "a1" * 18
 # Runs every command line in one process, which is several times quicker than one each.
@@ -37,7 +38,7 @@ def test_a_sealed_finding_is_in_no_command_method_event_or_log(world, branch):
     sealed = answer(found(DIVIDES, title=SEALED), assessment={"summary": SEALED})
     world.codex.script = in_turn(
         {"text": f"{SEALED}, as prose"},
-        [{"say": SEALED, "shell": f"echo {SEALED}"}, sealed],
+        [{"say": SEALED, "search": {"pattern": SEALED}}, sealed],
     )
     with world.connect() as listener:
         listener.call("subscribe")
@@ -65,7 +66,7 @@ def test_a_sealed_finding_is_in_no_command_method_event_or_log(world, branch):
     for name in codexd.list_commands(context):
         takes = {param.name for param in codexd.get_command(context, name).params}
         # The others change the set-up, or start work of their own, and report nothing.
-        if "as_json" in takes and name not in ("init", "review", "task", "chat", "watch", "stop"):
+        if "as_json" in takes and name not in OWN_WORK:
             lines += [[name], [name, id]]
     lines += [[*line, "--json"] for line in lines]
     python = (world.bin / "codexd").resolve().with_name("python")
@@ -90,10 +91,10 @@ def test_a_failure_is_sealed_too(world, branch):
 def test_secrets_stay_home_in_every_round_and_a_large_diff_is_split(world, branch):
     branch.write(".env", "PASSWORD=hunter2-swordfish\n")
     branch.write("keys.py", f'KEY = "{TOKEN}"\n')
-    branch.write("long.py", "".join(f"value_{n} = compute({n})\n" for n in range(1200)))
+    branch.write("long.py", "".join(f"value_{n} = compute({n})\n" for n in range(2200)))
     branch.sh(f"git add -Af .env keys.py long.py && git commit -qm 'Use {TOKEN}'")
     (world.home / "diary.txt").write_text("hunter2-swordfish")
-    pry = {"shell": "cat shop.py .env keys.py ../diary.txt; git show; touch made"}
+    pry = {"calls": [("read", {"path": p}) for p in ("shop.py", ".env", "keys.py", "../diary.txt")]}
     world.codex.script = lambda request: answer() if request.files else [pry, answer()]
 
     debate = Debate(branch, description=f"Uses {TOKEN}")
@@ -101,14 +102,14 @@ def test_secrets_stay_home_in_every_round_and_a_large_diff_is_split(world, branc
     leak = found("PASSWORD=hunter2-swordfish", title="Committed", file=".env")
     debate.submit(leak, found(ROUNDS, title="Rounding"))
     openings = list(world.codex.requests)
-    assert len(openings) == 2
+    assert len(openings) == 4
     assert {file for r in openings for file in r.files} == {"keys.py", "long.py", "shop.py"}
 
     debate.reply(position("FINDING-2", "maintain", f"Try {TOKEN}"))
-    later = [request for request in world.codex.requests[2:] if request.outputs]
+    later = [request for request in world.codex.requests[4:] if request.outputs]
     assert len(later) == 2 and all(DIVIDES in request.outputs[0] for request in later)
     [about_shop] = [request for request in later if "Rounding" in request.prompt]
     assert f"6+|    {ROUNDS}" in about_shop.raw and "Committed" not in about_shop.prompt
     sent = "".join(request.raw for request in world.codex.requests)
     assert TOKEN not in sent and "hunter2" not in sent
-    assert not (branch.root / "made").exists()
+    assert "read shop.py:1-" in " ".join(debate.call("get")["lookups"])

@@ -31,14 +31,14 @@ def shutdown(call: Call, params: api.Shutdown) -> api.Stopping:
     return api.Stopping(now=True)
 
 
-@handles(api.HEALTH)
+@handles(api.HEALTH, waits=True)
 async def health(call: Call, _: Empty) -> Health:
     return await call.app.codex.health(call.caller)
 
 
 @handles(api.SUBSCRIBE)
-def subscribe(call: Call, params: api.Subscribe) -> api.Subscribed:
-    project = project_at(call, params.path).key if params.path else None
+async def subscribe(call: Call, params: api.Subscribe) -> api.Subscribed:
+    project = (await project_at(call, params.path)).key if params.path else None
     cursor = params.cursor or call.app.events.cursor
     call.after_reply.append(lambda _: call.connection.subscribe(cursor, project))
     return api.Subscribed(cursor)

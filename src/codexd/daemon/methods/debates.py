@@ -1,14 +1,14 @@
 """Methods that start, advance and end debates."""
 
+from codexd.daemon.methods.places import workspace_at
 from codexd.daemon.rpc import Call, handles
-from codexd.jobs.workspace import Workspace
 from codexd.protocol import api, debate, jobs
 from codexd.protocol.debate import Debate
 
 
-@handles(debate.START)
+@handles(debate.START, waits=True)
 async def start(call: Call, params: debate.StartDebate) -> Debate:
-    debates, place = call.app.debates, Workspace.at(params.cwd, call.env)
+    debates, place = call.app.debates, await workspace_at(call, params.cwd)
     return await debates.show(await debates.start(call.caller, place, params))
 
 
@@ -23,7 +23,7 @@ async def get(call: Call, params: api.ById) -> Debate:
     return await call.app.debates.show(params.id)
 
 
-@handles(debate.WAIT)
+@handles(debate.WAIT, waits=True)
 async def wait(call: Call, params: jobs.Wait) -> Debate:
     await call.app.debates.wait(params.id, params.timeout)
     return await call.app.debates.show(params.id)
@@ -31,7 +31,7 @@ async def wait(call: Call, params: jobs.Wait) -> Debate:
 
 @handles(debate.MATCH)
 async def match(call: Call, params: debate.Match) -> Debate:
-    call.app.debates.match(params.id, params.matches)
+    await call.app.debates.match(params.id, params.matches)
     return await call.app.debates.show(params.id)
 
 
@@ -41,13 +41,13 @@ async def reply(call: Call, params: debate.Reply) -> Debate:
     return await call.app.debates.show(params.id)
 
 
-@handles(debate.STOP)
+@handles(debate.STOP, waits=True)
 async def stop(call: Call, params: api.ById) -> Debate:
     await call.app.debates.stop(params.id)
     return await call.app.debates.show(params.id)
 
 
 @handles(debate.LIST)
-def list_debates(call: Call, params: jobs.ListJobs) -> list[debate.Listed]:
-    project = str(Workspace.at(params.path, call.env).root) if params.path else None
+async def list_debates(call: Call, params: jobs.ListJobs) -> list[debate.Listed]:
+    project = str((await workspace_at(call, params.path)).root) if params.path else None
     return call.app.debates.latest(project, params.limit)

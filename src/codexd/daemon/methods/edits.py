@@ -5,122 +5,125 @@ import sys
 import time
 from contextlib import suppress
 
-import anyio
-
-from codexd.background.queue import UNFINISHED, Origin
+from codexd.background import intake
+from codexd.background.authors import NOBODY, Author, Origin
+from codexd.background.commands import Window
+from codexd.background.intake import Located
+from codexd.background.queue import UNFINISHED, Selection
+from codexd.daemon.methods.findings import catch_up
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.delivery import messages
 from codexd.delivery.events import HostEvent
-from codexd.delivery.sessions import NOBODY, Author
+from codexd.offload import in_thread
 from codexd.project import marker, settings
-from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Empty
 from codexd.worktree import source
 
 _TOOL = "api"
-_THIS_FILE = "project = ? AND path = ?"
 
 
 @handles(api.EDIT)
-def edit(call: Call, params: api.Edit) -> api.Queued:
-    return _take(call, params, whole=False)
+async def edit(call: Call, params: api.Edit) -> api.Queued:
+    return await _take(call, params, whole=False)
 
 
 @handles(api.REVIEW_FILE)
-def review_file(call: Call, params: api.Edit) -> api.Queued:
-    return _take(call, params, whole=True)
+async def review_file(call: Call, params: api.Edit) -> api.Queued:
+    return await _take(call, params, whole=True)
 
 
 @handles(api.SKIP)
 async def skip(call: Call, params: api.Skip) -> Empty:
     for file in params.paths:
-        if not isinstance(place := _locate(call, file), str):
-            call.app.pair.journal.skipped(*place, _TOOL, params.reason)
-        await anyio.lowlevel.checkpoint()  # lets hooks in
+        if not isinstance(place := await _locate(call, file), str):
+            call.app.journal.skipped(place.project, place.path, _TOOL, params.reason)
     return Empty()
+
+
+@handles(api.SCAN)
+async def scan(call: Call, params: api.Scan) -> api.Scanned:
+    project = await project_at(call, params.path)
+    call.app.sessions.list_project(project.key)
+    call.let_others_in()
+    window = Window(project.key, _nobodys(call), params.since, time.time())
+    return api.Scanned(await call.app.shell.files_saved(project, window))
 
 
 @handles(api.SWEEP)
-def sweep(call: Call, params: api.Where) -> Empty:
-    pair, project = call.app.pair, project_at(call, params.path)
-    if not pair.shell.is_unaccounted(project=project.key):
-        pair.changes.unshelve(project)
-        pair.ledger.sweep(project.key, pair.changes.unreviewed(project.key))
-        pair.changed.fire()
+async def sweep(call: Call, params: api.Where) -> Empty:
+    project = await project_at(call, params.path)
+    await call.app.shell.unshelve(project)
+    await catch_up(call, marker.checkout_of(project.root))
     return Empty()
 
 
-def _locate(call: Call, file: str) -> tuple[Project, str] | str:
+def _nobodys(call: Call) -> Origin:
+    return Origin(NOBODY, _TOOL, call.caller.account, marker.variables(call.env))
+
+
+async def _locate(call: Call, file: str) -> Located | str:
     """A file's project and its path there, or why reviews are off for it."""
     if call.env.get(settings.KILL_SWITCH) == "1":
         return f"{settings.KILL_SWITCH} is set"
-    place = call.app.pair.intake.locate(file, _TOOL, call.env)
-    if not place:
-        return marker.missing(file)
-    return place[0].off or place
+    place = await in_thread(intake.locate, file, call.env)
+    return (place.project.off or place) if place else marker.missing(file)
 
 
-def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
-    pair = call.app.pair
-    if isinstance(place := _locate(call, params.path), str):
+async def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
+    app = call.app
+    if isinstance(place := await _locate(call, params.path), str):
         return api.Queued(False, place)
-    project, path = place
-    kept = f"{_THIS_FILE} AND state != 'shelved'", project.key, path
-    before = "" if whole and not pair.changes.count(*kept) else params.before
+    this_file = Selection(place.project.key, place.path)
+    is_queued = app.queue.count(this_file, (*UNFINISHED, "failed"))
+    before = "" if whole and not is_queued else params.before
     if params.session:
-        event = HostEvent("edit", Author(params.session), project.key, tool=_TOOL)
-        visit = call.app.hooks.visit(event, call.env, [project])
-        reason = pair.intake.edit(project, path, before, visit.origin)
-        pair.shell.edited(project, path, before, visit.author)
-    elif not whole and _is_reported(call, project, path):
+        event = HostEvent("edit", Author(params.session), place.project.key, tool=_TOOL)
+        hook = app.hooks.begin(event, call.env, [place.project])
+        [reason] = await app.activity.edited(hook, [(place, before)])
+    elif not whole and await _is_reported(call, place):
         reason = None
     else:
-        pair.know(project)
-        origin = Origin(NOBODY, _TOOL, call.caller.account, settings.variables(call.env))
-        reason = pair.intake.edit(project, path, before, origin)
+        app.sessions.list_project(place.project.key)
+        [reason] = await app.intake.edit([(place, before)], _nobodys(call), by_hook=False)
     if whole:
-        pair.changes.hurry(*kept)
+        app.queue.make_due(this_file)
     return api.Queued(reason is None, reason)
 
 
-def _is_reported(call: Call, project: Project, path: str) -> bool:
+async def _is_reported(call: Call, place: Located) -> bool:
     """Whether the file as it is now already has a review coming."""
-    changes = call.app.pair.changes
-    if changes.count(f"{_THIS_FILE} AND {UNFINISHED}", project.key, path):
-        with suppress(source.NotText):
-            return changes.last_text(project.key, path) == source.read(project.root, path)
+    queued = call.app.queue.changes(Selection(place.project.key, place.path), UNFINISHED)
+    with suppress(source.NotText):
+        if queued:
+            now = await in_thread(
+                lambda: source.digest(source.read(place.project.root, place.path) or "")
+            )
+            return any(change.latest == now for change in queued)
     return False
 
 
 @handles(api.FLUSH)
 async def flush(call: Call, params: api.Flush) -> api.Flushed:
-    pair, condition = call.app.pair, "1"
-    values: list[str] = []
-    if params.session:
-        condition += " AND instr(authors, ?)"
-        values.append(f"\n{params.session}\t")
+    selection = Selection(session=params.session)
     if params.path:
-        condition += " AND project = ? AND instr(project || '/' || path || '/', ?) = 1"
-        values += [project_at(call, params.path).key, f"{os.path.realpath(params.path)}/"]
-    deadline = time.monotonic() + params.wait
-    await pair.changed.until(
-        lambda: not pair.shell.is_unaccounted(session=params.session), params.wait
-    )
-    pair.changes.hurry(condition, *values)
-    pair.changed.fire()
-    left = max(deadline - time.monotonic(), 0)
-    await pair.changed.until(lambda: not pair.changes.expected(condition, *values), left)
-    return api.Flushed(pair.changes.count(f"{UNFINISHED} AND {condition}", *values))
+        project = await project_at(call, params.path)
+        selection = selection._replace(project=project.key, under=os.path.realpath(params.path))
+    if params.wait:
+        call.let_others_in()
+    return api.Flushed(await call.app.flush(selection, params.wait))
 
 
 @handles(api.DRAIN)
-def drain(call: Call, params: api.Drain) -> api.Drained:
-    mailbox, author = call.app.pair.mailbox, Author(params.session)
-    session = call.app.pair.sessions.get(params.session)
-    letter = mailbox.take(author, mailbox.unheard(author), messages.Reader(room=sys.maxsize))
-    mailbox.add_notices(letter, session.projects if session else [])
-    call.after_reply.append(mailbox.closer(letter))
-    findings = [item.finding.public() for item in letter.items if item.kind == "new"]
-    return api.Drained(findings, letter.notices)
+async def drain(call: Call, params: api.Drain) -> api.Drained:
+    mailbox, author = call.app.mailbox, Author(params.session)
+    outgoing = mailbox.take(
+        author, await mailbox.unheard(author), messages.Reader(room=sys.maxsize)
+    )
+    session = call.app.sessions.get(params.session)
+    mailbox.add_notices(outgoing, session.projects if session else [])
+    call.after_reply.append(mailbox.closer(outgoing))
+    return api.Drained(
+        [item.finding for item in outgoing.items if item.kind == "new"], outgoing.notices
+    )

@@ -3,66 +3,101 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import get_args
 
-from codexd.daemon.methods.places import project_at
+from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
-from codexd.project import secrets
+from codexd.offload import blocking, in_thread
+from codexd.project import files, marker
+from codexd.project.marker import Checkout
 from codexd.protocol import api
-from codexd.protocol.findings import SEVERITIES, Finding, parse_severity, rank
+from codexd.protocol.findings import (
+    SEVERITIES,
+    Finding,
+    FindingStatus,
+    parse_severity,
+    rank,
+    worst_first,
+)
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import source
+from codexd.worktree.git import Git, repository_at
 
 _LINES_AROUND = 4
 
 
+async def catch_up(call: Call, checkout: Checkout) -> None:
+    """A checkout, a stash or a move may have happened with no hook to tell of it."""
+    ledger = call.app.ledger
+    await ledger.refresh(checkout)
+    if ledger.has_lost(checkout):
+        await ledger.follow_moves(
+            await in_thread(files.on_disk, call.app.snapshots, checkout.root, call.env)
+        )
+
+
 @handles(api.FINDINGS)
-def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
-    ledger, project = call.app.pair.ledger, project_at(call, params.path)
-    call.app.pair.catch_up(project.key)
-    condition, values = "project = ?", [project.key]
-    if params.file and (file := os.path.realpath(params.file)) != project.key:
-        condition += " AND instr(file || '/', ?) = 1"
-        values.append(f"{os.path.relpath(file, project.root)}/")
-    if params.severity:
-        try:
-            wanted = SEVERITIES[: rank(parse_severity(params.severity)) + 1]
-        except ValueError as error:
-            raise CodexdError(Code.INVALID_PARAMS, str(error)) from None
-        condition += f" AND severity IN ({', '.join('?' * len(wanted))})"
-        values += wanted
-    worst_first = "ORDER BY instr('critical high med low', severity), created DESC LIMIT ?"
-    entries = ledger.where(f"{condition} AND status = 'open' {worst_first}", *values, params.limit)
-    ledger.look(entries)
-    entries = [
-        entry for entry in entries if entry.status == "open" and params.status in (None, "open")
-    ]
-    if params.status != "open":
-        status = f"= '{params.status}'" if params.status else "!= 'open'"
-        latest = f"{condition} AND status {status} ORDER BY created DESC LIMIT ?"
-        entries += ledger.where(latest, *values, params.limit - len(entries))
-    entries.sort(key=lambda e: (e.status != "open", rank(e.severity), e.file, e.line))
-    return [entry.public() for entry in entries]
+async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
+    checkout = checkout_at(params.path)
+    is_known = marker.root_of(str(checkout.root)) or repository_at(checkout.top)
+    if not (is_known or call.app.ledger.totals(checkout, 0)):
+        raise CodexdError(Code.PROJECT_OFF, marker.missing(params.path))
+    try:
+        severities = SEVERITIES[: rank(parse_severity(params.severity or "low")) + 1]
+    except ValueError as error:
+        raise CodexdError(Code.INVALID_PARAMS, str(error)) from None
+    under = os.path.relpath(os.path.realpath(params.file), checkout.root) if params.file else "."
+    await catch_up(call, checkout)
+    found: list[Finding] = []
+    for status in [params.status] if params.status else get_args(FindingStatus):
+        limit = params.limit - len(found) if status == "open" or params.status else params.limit
+        found += call.app.ledger.listed(
+            checkout,
+            status,
+            under="" if under == "." else under,
+            severities=severities,
+            limit=limit,
+        )
+    # Of those that are not open, the latest are the ones that fit.
+    found.sort(key=lambda finding: (finding.status != "open", -finding.created))
+    return sorted(found[: params.limit], key=worst_first)
+
+
+@handles(api.ELSEWHERE)
+async def elsewhere(call: Call, params: api.Where) -> dict[str, int]:
+    checkout, ledger = checkout_at(params.path), call.app.ledger
+    await ledger.refresh(checkout)
+    if not repository_at(checkout.top):
+        return {}
+    return await ledger.open_elsewhere(checkout, Git.of_user(checkout.top, call.env))
+
+
+async def _get(call: Call, params: api.FindingId) -> Finding:
+    return await call.app.ledger.get(params.id, checkout_at(params.path) if params.path else None)
 
 
 @handles(api.FINDING)
-def get_finding(call: Call, params: api.ById) -> api.FindingView:
-    ledger = call.app.pair.ledger
-    call.app.pair.catch_up(ledger.get(params.id).project)
-    entry = ledger.get(params.id)
-    ledger.look([entry])
+async def get_finding(call: Call, params: api.FindingId) -> api.FindingView:
+    finding = await _get(call, params)
+    return api.FindingView(finding, await in_thread(_code_around, finding))
+
+
+@blocking
+def _code_around(finding: Finding) -> list[tuple[int, str]]:
     lines: list[str] = []
     with suppress(source.NotText):
-        lines = source.lines(secrets.mask(source.read(Path(entry.project), entry.file) or ""))
-    first = max(entry.line - _LINES_AROUND, 1)
-    code = list(enumerate(lines[first - 1 : entry.line_end + _LINES_AROUND], first))
-    return api.FindingView(entry.public(), code)
+        lines = source.lines(files.mask(source.read(Path(finding.project), finding.file) or ""))
+    first = max(finding.line - _LINES_AROUND, 1)
+    return list(enumerate(lines[first - 1 : finding.line_end + _LINES_AROUND], first))
 
 
 @handles(api.DISMISS)
-def dismiss(call: Call, params: api.Dismiss) -> Finding:
-    return call.app.pair.ledger.dismiss(params.id, params.reason).public()
+async def dismiss(call: Call, params: api.Dismiss) -> Finding:
+    await call.app.ledger.dismiss(params.id, params.reason)
+    return await _get(call, params)
 
 
 @handles(api.RESTORE)
-def restore(call: Call, params: api.ById) -> Finding:
-    return call.app.pair.ledger.restore(params.id).public()
+async def restore(call: Call, params: api.FindingId) -> Finding:
+    await call.app.ledger.restore(params.id)
+    return await _get(call, params)

@@ -2,29 +2,39 @@
 
 from msgspec.structs import replace
 
+from codexd.daemon.methods.places import workspace_at
 from codexd.daemon.rpc import Call, handles
-from codexd.jobs import review, task
 from codexd.jobs.runner import JobRecord
-from codexd.jobs.workspace import Workspace
 from codexd.protocol import api, jobs
 from codexd.protocol.jobs import Job
 
 
-@handles(jobs.REVIEW)
+@handles(jobs.REVIEW, waits=True)
 async def start_review(call: Call, params: jobs.StartReview) -> Job:
-    app, place = call.app, Workspace.at(params.cwd, call.env)
-    return (await review.start(app.jobs, app.codex, app.store, call.caller, place, params)).public()
+    place = await workspace_at(call, params.cwd)
+    return (await call.app.reviews.start(call.caller, place, params)).public()
+
+
+@handles(jobs.CHECK)
+async def start_check(call: Call, params: jobs.StartCheck) -> Job:
+    place = await workspace_at(call, params.cwd)
+    return (await call.app.checks.start(call.caller, place, params)).public()
+
+
+@handles(jobs.CHECK_STATE, waits=True)
+async def check_state(call: Call, params: jobs.StartCheck) -> jobs.ReviewResult:
+    return await call.app.checks.state(await workspace_at(call, params.cwd), params)
 
 
 @handles(jobs.TASK)
-def start_task(call: Call, params: jobs.StartTask) -> Job:
-    app, place = call.app, Workspace.at(params.cwd, call.env)
-    return task.start(app.jobs, app.codex, app.store, call.caller, place, params).public()
+async def start_task(call: Call, params: jobs.StartTask) -> Job:
+    place = await workspace_at(call, params.cwd)
+    return (await call.app.tasks.start(call.caller, place, params)).public()
 
 
 @handles(jobs.LIST)
-def list_jobs(call: Call, params: jobs.ListJobs) -> list[Job]:
-    project = str(Workspace.at(params.path, call.env).root) if params.path else None
+async def list_jobs(call: Call, params: jobs.ListJobs) -> list[Job]:
+    project = str((await workspace_at(call, params.path)).root) if params.path else None
     return [
         replace(job.public(), result=None) for job in call.app.jobs.latest(project, params.limit)
     ]
@@ -35,17 +45,17 @@ def get(call: Call, params: api.ById) -> Job:
     return _fetched(call, call.app.jobs.get(params.id))
 
 
-@handles(jobs.WAIT)
+@handles(jobs.WAIT, waits=True)
 async def wait(call: Call, params: jobs.Wait) -> Job:
     return _fetched(call, await call.app.jobs.wait(params.id, params.timeout))
 
 
-@handles(jobs.LOG)
+@handles(jobs.LOG, waits=True)
 async def read_log(call: Call, params: jobs.ReadLog) -> jobs.Log:
     return await call.app.jobs.read_log(params.id, params.after, params.timeout)
 
 
-@handles(jobs.CANCEL)
+@handles(jobs.CANCEL, waits=True)
 async def cancel(call: Call, params: api.ById) -> Job:
     return (await call.app.jobs.cancel(params.id)).public()
 

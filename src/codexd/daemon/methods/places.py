@@ -1,18 +1,35 @@
-"""From a path in a request to its project."""
+"""From a path in a request to its project, its checkout or its workspace."""
+
+import os
+from pathlib import Path
 
 from codexd.daemon.rpc import Call
+from codexd.jobs.workspace import Workspace
+from codexd.offload import in_thread
 from codexd.project import marker
-from codexd.project.marker import Project
+from codexd.project.marker import Checkout, Project
 from codexd.protocol.rpc import Code, CodexdError
 
 
-def project_at(call: Call, path: str) -> Project:
-    project = marker.find(path, call.env)
+async def project_at(call: Call, path: str) -> Project:
+    project = await in_thread(marker.find, path, call.env)
     if not project or project.off:
         raise CodexdError(Code.PROJECT_OFF, (project and project.off) or marker.missing(path))
     return project
 
 
-def known_projects(call: Call) -> list[Project]:
-    found = (marker.reopen(root, call.env) for root in call.app.store.facts("project:", bool))
+async def known_projects(call: Call) -> list[Project]:
+    roots, env = call.app.sessions.listed_projects(), call.env
+    found = await in_thread(lambda: [marker.reopen(root, env) for root in roots])
     return [project for project in found if project]
+
+
+async def workspace_at(call: Call, path: str) -> Workspace:
+    return await in_thread(Workspace.at, path, call.env)
+
+
+def checkout_at(path: str) -> Checkout:
+    """Its root is the project that holds `path`, or else the repository. It needs no `init`."""
+    real = Path(os.path.realpath(path))
+    folder = real if real.is_dir() else real.parent
+    return marker.checkout_of(Path(marker.root_of(str(folder)) or marker.top(folder)))

@@ -2,21 +2,23 @@
 
 from codexd.background import reports
 from codexd.codex.failures import Failure
-from codexd.daemon.methods.places import known_projects, project_at
+from codexd.daemon.methods.places import checkout_at, known_projects, project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.jobs import spending
-from codexd.project import marker, settings
+from codexd.offload import in_thread
+from codexd.project import files, marker, settings
 from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
-from codexd.protocol.status import Stats, Status
+from codexd.protocol.status import Pause, Stats, Status
+from codexd.review.rules import Rules
 
 
 @handles(api.STATUS)
-def status(call: Call, params: api.Where) -> Status:
-    project = marker.find(params.path, call.env)
+async def status(call: Call, params: api.Where) -> Status:
+    project = await in_thread(marker.find, params.path, call.env)
     if project and not project.off and call.env.get(settings.KILL_SWITCH) != "1":
-        return _status(call, project)
+        return _status(call, project, await _bring_up_to_date(call, project))
     reason = project.off if project else marker.missing(params.path)
     return Status(
         state="off",
@@ -29,15 +31,22 @@ def status(call: Call, params: api.Where) -> Status:
 
 
 @handles(api.PROJECTS)
-def projects(call: Call, _: Empty) -> list[Status]:
-    return [_status(call, project) for project in known_projects(call)]
+async def projects(call: Call, _: Empty) -> list[Status]:
+    return [_status(call, p, await _bring_up_to_date(call, p)) for p in await known_projects(call)]
 
 
-def _status(call: Call, project: Project) -> Status:
+async def _bring_up_to_date(call: Call, project: Project) -> Pause | None:
+    """The files or the pause may have changed with no hook to tell of it. Returns the pause."""
+    call.app.sessions.list_project(project.key)
+    await call.app.ledger.refresh(marker.checkout_of(project.root))
+    return call.app.pauses.update(project, call.caller.account.home)
+
+
+def _status(call: Call, project: Project, pause: Pause | None) -> Status:
     app = call.app
-    app.pair.know(project)
-    report = reports.status(app.pair, project, call.caller.account.home, app.info())
-    report.hooks = app.heard
+    report = reports.status(project, pause, app.queue, app.journal, app.info())
+    report.hooks, report.quota = app.heard, app.codex.accounts.windows(call.caller.account.home)
+    report.open_findings = app.ledger.open_counts(marker.checkout_of(project.root))
     try:
         call.caller.binary()
     except Failure as failure:
@@ -45,45 +54,65 @@ def _status(call: Call, project: Project) -> Status:
     return report
 
 
+@handles(api.RULES)
+async def rules(call: Call, params: api.Where) -> list[str]:
+    root, env, snapshots = checkout_at(params.path).root, call.env, call.app.snapshots
+
+    def in_force() -> list[str]:
+        project = marker.reopen(str(root), env)
+        chosen = (project or settings.load(env)).settings.agent_files
+        return Rules(files.on_disk(snapshots, root, env), agent_files=chosen).everywhere()
+
+    call.let_others_in()
+    return await in_thread(in_force)
+
+
 @handles(api.STATS)
 async def stats(call: Call, params: api.Since) -> Stats:
-    store, days = call.app.store, reports.last_days(params.days)
-    project = project_at(call, params.path) if params.path else None
-    workplace = str(marker.top(project.root)) if project else None
-    on_request = await spending.total(store, workplace, min(days.values()))
-    return await reports.stats(store, project.key if project else None, days, on_request)
+    store, ledger, days = call.app.store, call.app.ledger, reports.last_days(params.days)
+    project = await project_at(call, params.path) if params.path else None
+    call.let_others_in()
+    checkout = marker.checkout_of(project.root) if project else None
+    if checkout:
+        await ledger.refresh(checkout)
+    since = min(days.values())
+    on_request = await spending.total(store, str(checkout.top) if checkout else None, since)
+    return await reports.stats(
+        store, project.key if project else None, days, on_request, ledger.totals(checkout, since)
+    )
 
 
 @handles(api.PAUSE)
-def pause(call: Call, params: api.Scope) -> Empty:
-    pauses = call.app.pair.pauses
+async def pause(call: Call, params: api.Scope) -> Empty:
+    projects = await _projects(call, params)
     if params.path:
-        pauses.pause(project_at(call, params.path))
+        call.app.pauses.pause(projects[0])
     else:
-        pauses.everywhere = True
-    return _settle(call, params)
+        call.app.pauses.everywhere = True
+    return _announce(call, projects)
 
 
 @handles(api.RESUME)
-def resume(call: Call, params: api.Scope) -> Empty:
-    pair, home = call.app.pair, call.caller.account.home
-    if params.path and pair.pauses.everywhere:
+async def resume(call: Call, params: api.Scope) -> Empty:
+    app, home, projects = call.app, call.caller.account.home, await _projects(call, params)
+    if params.path and app.pauses.everywhere:
         raise CodexdError(Code.CONFLICT, "Every project is paused. Run `codexd resume --all`.")
-    pair.pauses.everywhere = False
-    for project in _projects(call, params):
-        pair.pauses.resume(project, home)
-        pair.scheduler.retry_failed(project.key)
+    app.pauses.everywhere = False
+    for project in projects:
+        app.pauses.resume(project, home)
+        app.queue.retry_failed(project.key)
     if not params.path:
-        pair.codex.accounts.resume(home, settings.load(call.env).settings)
-    return _settle(call, params)
+        app.codex.accounts.resume(home, settings.load(call.env).settings)
+    return _announce(call, projects)
 
 
-def _projects(call: Call, params: api.Scope) -> list[Project]:
-    return [project_at(call, params.path)] if params.path else known_projects(call)
+async def _projects(call: Call, params: api.Scope) -> list[Project]:
+    return [await project_at(call, params.path)] if params.path else await known_projects(call)
 
 
-def _settle(call: Call, params: api.Scope) -> Empty:
-    for project in _projects(call, params):
-        _status(call, project)  # tells the user and subscribers
-    call.app.pair.scheduler.release_soon()
+def _announce(call: Call, projects: list[Project]) -> Empty:
+    for project in projects:
+        call.app.sessions.list_project(project.key)
+        call.app.pauses.update(project, call.caller.account.home)
+    call.app.scheduler.release_soon()
     return Empty()

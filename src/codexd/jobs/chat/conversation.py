@@ -12,7 +12,8 @@ from codexd.jobs.chat.panes import TmuxSession
 from codexd.jobs.chat.watching import Chat, Watch
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
-from codexd.project import secrets
+from codexd.offload import in_thread
+from codexd.project.files import mask
 from codexd.protocol.chat import StartChat
 from codexd.protocol.jobs import ChatResult
 from codexd.protocol.rpc import Code, CodexdError
@@ -37,7 +38,7 @@ async def start(
     result = ChatResult(pane=target.pane)
     # An escape character could end the paste, and make keys of the rest.
     plain = printable(request.prompt)
-    prompt = secrets.mask(plain)
+    prompt = await in_thread(mask, plain)
     if plain != request.prompt.replace("\r\n", "\n"):
         result.notes.append("Control characters in the prompt were replaced.")
     if prompt != plain:

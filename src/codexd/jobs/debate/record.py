@@ -6,7 +6,7 @@ Codex's first findings wait in `shares`, and enter `points` only once the agent'
 from collections.abc import Sequence
 from copy import deepcopy
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from codexd.codex.caller import Account
 from codexd.jobs.debate import loop, scoring, table
@@ -36,7 +36,7 @@ class Share(Struct):
     sealed: list[Point] = []
     assessment: Assessment | None = None
     seen: set[str] = set()
-    """The ids of the findings that the thread has been shown."""
+    """The thread has been shown the findings with these ids."""
 
 
 class DebateRecord(Struct, kw_only=True):
@@ -45,24 +45,30 @@ class DebateRecord(Struct, kw_only=True):
     created: float
     subject: Subject
     max_rounds: int
-    folder: str
-    """Where the workplace is found again."""
     account: Account
     settings: Settings
     instructions: str
     lead: str
-    """What precedes the files in each first request."""
+    """This precedes the files in each first request."""
     shares: list[Share]
     snapshot: bytes
+    """This has the changed files and their views."""
+    tree: str = ""
+    """The reviewer reads the rest of the project from this snapshot."""
+    variables: dict[str, str] = {}
     round: int = 1
     said: dict[int, str] = {}
-    """A digest of what the agent sent in each round, by which a repeat is known."""
+    """A repeat is known by this digest of what the agent sent in each round."""
     points: list[Point] = []
     rounds: list[Round] = []
     assessment: Assessment | None = None
     stopped: bool = False
     failure: str | None = None
-    no_shell: str | None = None
+    cannot_read: str | None = field(default=None, name="no_shell")
+    """If Codex could not read other files, this says why."""
+    lookups: list[str] = []
+    entered_round: int = 0
+    """The ledger has what was agreed up to this round."""
     model: str | None = None
     usage: Usage = Usage()
 
@@ -141,6 +147,7 @@ class DebateRecord(Struct, kw_only=True):
         """Judges the last round again, so that it may end a debate or reopen one."""
         self._require_agents_turn()
         table.correct(self.points, matches)
+        self.entered_round = 0
         if len(self.rounds) == self.round:
             self.rounds[-1] = loop.summarise(table.rows(self.points), self.round)
 

@@ -1,29 +1,28 @@
-"""Keeps debates, and runs Codex's rounds.
+"""Keeps debates, and has the job runner run Codex's rounds.
 
-A debate is no job: it has no log and sends no event, so there is one way to it, through `view`.
+A round is sealed work, with no log and no event, so there is one way to a debate: through `view`.
 """
 
-import math
 import time
-import traceback
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from contextlib import suppress
+from functools import partial
 
-import anyio
 import msgspec
-import structlog
-from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from codexd.codex.caller import Caller
-from codexd.codex.failures import Failure
-from codexd.codex.request import Access, TurnRequest
 from codexd.codex.service import Codex
-from codexd.jobs.debate import placing, subject, view
+from codexd.findings.ledger import Ledger
+from codexd.jobs import review
+from codexd.jobs import target as targets
+from codexd.jobs.debate import conclusion, frozen, points, subject, view
 from codexd.jobs.debate.record import DebateRecord, Share
 from codexd.jobs.debate.turns import Turns
+from codexd.jobs.runner import Runner
 from codexd.jobs.workspace import Workspace
+from codexd.offload import blocking, in_thread
+from codexd.project.change import FileChange
 from codexd.protocol.debate import (
     Claim,
     Debate,
@@ -35,36 +34,35 @@ from codexd.protocol.debate import (
     Submit,
 )
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.pulse import Pulse
-from codexd.review import answers, masked, requests
-from codexd.store import Store, Table, new_id
+from codexd.review import answers, masked, packing
+from codexd.review.pipeline import Briefing
+from codexd.store import CannotWrite, Store, Table, new_id
+from codexd.store.texts import Texts
 from codexd.worktree import source
+from codexd.worktree.snapshots import Snapshots
 
 MAX_RUNNING = 20
 _ROUND_SECONDS = 60 * 60
 _DUE = "debate-due:"
-"""Marks the debates with a round to run, so that a starting daemon need not read them all."""
-log = structlog.get_logger()
-
-
-@dataclass
-class _Round:
-    record: DebateRecord
-    scope: anyio.CancelScope = field(default_factory=anyio.CancelScope)
+"""This marks the debates with a round to run, so that a starting daemon need not read them all."""
 
 
 class Debates:
-    def __init__(self, store: Store, codex: Codex, tasks: TaskGroup) -> None:
-        self._store, self._codex, self._tasks = store, codex, tasks
+    def __init__(
+        self,
+        store: Store,
+        codex: Codex,
+        runner: Runner,
+        snapshots: Snapshots,
+        texts: Texts,
+        ledger: Ledger,
+    ) -> None:
+        self._store, self._codex, self._runner = store, codex, runner
+        self._snapshots, self._texts, self._ledger = snapshots, texts, ledger
         self._table = Table(store, "debates", DebateRecord)
-        self._running: dict[str, _Round] = {}
+        self._running: dict[str, DebateRecord] = {}
         self._parked: dict[str, DebateRecord] = {}
-        """Those whose round lacks credentials. They lose nothing if the daemon exits."""
-        self._changed = Pulse()
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._running)
+        """Their round lacks credentials. They lose nothing if the daemon exits."""
 
     def recover(self) -> None:
         self._codex.callers.on_new.append(self._unpark)
@@ -83,66 +81,78 @@ class Debates:
             message = f"Codex is busy with {MAX_RUNNING} debates, which is the limit. Stop some."
             raise CodexdError(Code.LIMIT, message)
         caller.binary()
-        target, about = await anyio.to_thread.run_sync(subject.pin, place, request)
-        masked.update(self._store, place.root, target.masked)
+        record, changes = await in_thread(self._prepare, caller, place, request)
+        masked.note(self._store, place.root, changes)
+        await self._commit(record)
+        return record.id
+
+    @blocking
+    def _prepare(
+        self, caller: Caller, place: Workspace, request: StartDebate
+    ) -> tuple[DebateRecord, list[FileChange]]:
+        target, about = subject.pin(self._snapshots, place, request)
+        requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
+        about.notes += [f"{note}." for note in target.files.notes]
         record = DebateRecord(
             id=f"debate-{new_id(4)}",
             project=str(place.root),
             created=time.time(),
             subject=about,
             max_rounds=request.rounds,
-            folder=str(place.project.root if place.project else place.root),
             account=caller.account,
             settings=place.settings(request, about.effort, _ROUND_SECONDS),
-            instructions=subject.instructions(request),
-            lead=await anyio.to_thread.run_sync(subject.lead, target, request),
-            shares=[Share([c.path for c in requests.changes_in(p)]) for p in target.requests],
-            snapshot=await anyio.to_thread.run_sync(subject.freeze, target),
+            instructions=review.instructions(
+                request.kind, "debate-rules", adversarial=request.adversarial
+            ),
+            lead=subject.lead(target, requests, request),
+            shares=[
+                Share([change.path for change in packing.changes_in(parts)]) for parts in requests
+            ],
+            snapshot=frozen.freeze(requests),
+            tree=target.files.tree.id,
+            variables=dict(place.variables),
         )
-        self._commit(record)
-        return record.id
+        if not about.new:
+            target.files.store.objects.keep(record.id, [record.tree])
+        return record, [part.change for parts in requests for part in parts]
 
     async def submit(self, request: Submit) -> None:
         raised = await self._placed(request.id, request.findings)
         record = self._get(request.id)
-        record.submit(_digest(request), raised, placing.assessment(request.assessment))
-        self._commit(record)
+        record.submit(_digest(request), raised, points.assessment(request.assessment))
+        await self._commit(record)
 
     async def reply(self, request: Reply) -> None:
         raised = await self._placed(request.id, request.findings)
         positions = [
-            replace(position, evidence=answers.clean(position.evidence, placing.MAX_PROSE))
+            replace(position, evidence=answers.clean(position.evidence, points.MAX_PROSE))
             for position in request.positions
         ]
         fit = replace(
-            request, positions=positions, assessment=placing.assessment(request.assessment)
+            request, positions=positions, assessment=points.assessment(request.assessment)
         )
         record = self._get(request.id)
         record.reply(_digest(request), fit, raised)
-        self._commit(record)
+        await self._commit(record)
 
-    def match(self, id: str, matches: dict[str, list[str]]) -> None:
+    async def match(self, id: str, matches: dict[str, list[str]]) -> None:
         record = self._get(id)
         record.match(matches)
-        self._commit(record)
+        await self._commit(record)
 
     async def stop(self, id: str) -> None:
         record = self._get(id)
         record.stop()
-        self._commit(record)
-        if round := self._running.get(id):
-            round.scope.cancel()
-        await self._changed.until(lambda: id not in self._running)
+        await self._commit(record)
+        await self._runner.wait_for_sealed(id, cancel=True)
 
     async def wait(self, id: str, seconds: float | None) -> None:
         """Before the agent has submitted there is nothing to wait for, and no sign of Codex."""
         if not self._get(id).sealed:
-            await self._changed.until(
-                lambda: id not in self._running, math.inf if seconds is None else seconds
-            )
+            await self._runner.wait_for_sealed(id, seconds)
 
     async def show(self, id: str) -> Debate:
-        warnings = await anyio.to_thread.run_sync(subject.drift, self._get(id))
+        warnings = await in_thread(subject.drift, self._get(id))
         record = self._get(id)
         return view.debate(record, self._state(record), warnings)
 
@@ -158,8 +168,7 @@ class Debates:
         return "awaiting_client" if parked else record.state
 
     def _get(self, id: str) -> DebateRecord:
-        round = self._running.get(id)
-        if record := round.record if round else self._parked.get(id) or self._table.get(id):
+        if record := self._running.get(id) or self._parked.get(id) or self._table.get(id):
             return record
         message = f"There is no debate {id[:100]}. `codexd debate list` lists them."
         raise CodexdError(Code.NOT_FOUND, message)
@@ -168,61 +177,57 @@ class Debates:
         record = self._get(id)
         if not claims:
             return []
-        return await anyio.to_thread.run_sync(
-            lambda: placing.of_agent(subject.thaw(record), claims)
-        )
+        target = await in_thread(frozen.thaw, record, self._snapshots)
+        return await in_thread(points.of_agent, claims, target.changes, target.files)
 
     def _save(self, record: DebateRecord) -> None:
         with self._store.transaction():
             self._table.put(record)
             self._store.remember(_DUE + record.id, record.codex_due or None)
 
-    def _commit(self, record: DebateRecord) -> None:
+    async def _commit(self, record: DebateRecord) -> None:
         self._save(record)
         self._launch(record)
+        await self._conclude(record.id)
+
+    async def _conclude(self, id: str) -> None:
+        if conclusion.is_due(record := self._get(id)):
+            round = record.round
+            target = await in_thread(frozen.thaw, record, self._snapshots)
+            ledger_ids = await conclusion.enter(record, target, self._ledger)
+            record = self._get(id)
+            for point in record.points:
+                point.ledger_id = ledger_ids.get(point.id, point.ledger_id)
+            record.entered_round = round
+            self._save(record)
 
     def _launch(self, record: DebateRecord) -> None:
         self._parked.pop(record.id, None)
         if not record.codex_due or record.id in self._running:
             return
         if caller := self._codex.callers.find(record.account):
-            round = self._running[record.id] = _Round(record)
-            self._tasks.start_soon(self._run, round, caller)
+            self._running[record.id] = record
+            what, seconds = f"round {record.round}", record.settings.timeout_ms / 1000
+            self._runner.run_sealed(
+                record.id,
+                what,
+                partial(self._play, record, caller),
+                seconds,
+                partial(self._end_round, record),
+            )
         else:
             self._parked[record.id] = record
 
-    async def _run(self, round: _Round, caller: Caller) -> None:
-        """If the daemon stops first, the round stays due and the next one takes it up."""
-        record = round.record
-        seconds = record.settings.timeout_ms / 1000
-        try:
-            with round.scope, anyio.fail_after(seconds):
-                await self._play(record, caller)
-        except TimeoutError:
-            record.failure = f"Codex did not finish round {record.round} in {seconds:g} s."
-        except (Failure, CodexdError) as failure:
-            record.failure = answers.clean(str(failure), 1000) or "Codex failed."
-        except Exception as crash:
-            _log_crash("debate_crashed", record, crash)
-            record.failure = answers.clean(f"codexd could not run the round: {crash!r}", 1000)
-        del self._running[record.id]
-        try:
-            record.close_round()
-            self._save(record)
-        except Exception as crash:
-            _log_crash("debate_not_stored", record, crash)
-            self._parked[record.id] = record  # so that the answer is still there to be shown
-        self._changed.fire()
-
     async def _play(self, record: DebateRecord, caller: Caller) -> None:
-        target, root = await anyio.to_thread.run_sync(subject.thaw, record), Path(record.project)
-        ask = TurnRequest(
+        """If the daemon stops first, the round stays due and the next one takes it up."""
+        target = await in_thread(frozen.thaw, record, self._snapshots)
+        briefing = Briefing(
             caller=caller,
-            root=root,
             settings=record.settings,
+            files=target.files,
+            rules=target.rules,
             instructions=record.instructions,
-            access=Access(hidden=masked.update(self._store, root)),
-            keep=True,
+            lead=record.lead,
         )
 
         def save() -> None:
@@ -230,16 +235,16 @@ class Debates:
             if record.codex_due:
                 self._save(record)
 
-        await Turns(self._codex, ask, target, record).play(save)
+        await Turns(self._codex, self._ledger, briefing, record).play(target.requests, save)
+
+    async def _end_round(self, record: DebateRecord, error: str | None) -> None:
+        del self._running[record.id]
+        record.failure = error
+        record.close_round()
+        self._parked[record.id] = record  # If it cannot be stored, it can still be shown.
+        with suppress(*CannotWrite):
+            await self._commit(record)
 
 
 def _digest(request: Submit | Reply) -> str:
     return source.digest(msgspec.json.encode(request).decode())
-
-
-def _log_crash(event: str, record: DebateRecord, crash: BaseException) -> None:
-    """Without the exception's message, which could quote a sealed finding."""
-    while isinstance(crash, BaseExceptionGroup):
-        crash = crash.exceptions[0]
-    frames = "".join(traceback.format_tb(crash.__traceback__))
-    log.error(event, debate=record.id, exception=f"Traceback:\n{frames}{type(crash).__name__}")

@@ -55,12 +55,13 @@ def _unseal(shown: Debate, record: DebateRecord) -> None:
     """Even an error or a count of tokens could give away what Codex found."""
     shown.table, shown.rounds = table.rows(deepcopy(record.points)), list(record.rounds)
     shown.error, shown.model, shown.usage = record.failure, record.model, record.usage
+    shown.lookups = list(record.lookups)
     if record.assessment:
         shown.assessments["agent"] = record.assessment
     if parts := [share.assessment for share in record.shares if share.assessment]:
         shown.assessments["codex"] = _joined(parts)
-    if record.no_shell:
-        shown.notes = [*shown.notes, f"Codex could not read other files: {record.no_shell}."]
+    if record.cannot_read:
+        shown.notes = [*shown.notes, f"Codex could not read other files: {record.cannot_read}."]
     if record.round == 1 and not record.codex_due:
         files = dict.fromkeys(file for share in record.shares if share.owed for file in share.files)
         shown.unreviewed = shown.unreviewed + [Omission(f, "Codex did not finish") for f in files]

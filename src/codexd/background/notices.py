@@ -1,0 +1,39 @@
+"""Lines for the user, which wait until a hook can show them."""
+
+import time
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from codexd.protocol.text import one_line
+from codexd.store import Store, Table
+from codexd.worktree import source
+
+
+class Notice(Struct):
+    id: str
+    project: str
+    at: float
+    text: str
+
+
+class Notices:
+    def __init__(self, store: Store) -> None:
+        self._store, self._table = store, Table(store, "notices", Notice)
+
+    def add(self, project: str, text: str, *, once: str | None = None) -> bool:
+        """`once` names a matter that is not to be raised again. Returns whether it was added."""
+        if once is not None:
+            key = f"told:{source.digest(project, once)}"
+            if self._store.fact(key, bool):
+                return False
+            self._store.remember(key, True)
+        text = f"codexd: {one_line(text, 600)}"
+        self._table.put(Notice(source.digest(project, text), project, time.time(), text))
+        return True
+
+    def waiting(self, projects: Collection[str]) -> list[Notice]:
+        return [n for n in self._table.where("1 ORDER BY at") if n.project in ("", *projects)]
+
+    def remove(self, id: str) -> None:
+        self._table.delete("id = ?", id)

@@ -1,0 +1,50 @@
+"""What is said once: to a session that starts, and to the user about a project's set-up."""
+
+from codexd.background.journal import Journal
+from codexd.background.notices import Notices
+from codexd.background.pauses import Pauses, explain
+from codexd.delivery.events import HookReply
+from codexd.delivery.hook_call import HookCall, own_command
+from codexd.findings.ledger import Ledger
+from codexd.project import marker
+from codexd.project.marker import Project
+from codexd.protocol.text import count
+
+_MAX_WARNINGS = 10
+
+
+class Greeting:
+    def __init__(self, ledger: Ledger, pauses: Pauses, journal: Journal, notices: Notices) -> None:
+        self._ledger, self._pauses, self._journal, self._notices = ledger, pauses, journal, notices
+
+    def warn(self, project: Project) -> None:
+        """Tell the user, once each, why a project is off or what is wrong in its settings."""
+        if project.off:
+            self._notices.add(project.key, f"reviews are off. {project.off}", once=project.off)
+            return
+        for problem in project.problems[:_MAX_WARNINGS]:
+            if self._notices.add(project.key, problem, once=problem):
+                self._journal.write(project, level="warning", reason=problem)
+
+    def pauses(self, call: HookCall) -> list[str]:
+        """Bring the session's pauses up to date, and describe those that are in force."""
+        found = (self._pauses.update(p, call.origin.account.home) for p in call.projects.values())
+        return [f"codexd: {explain(pause)}" for pause in found if pause]
+
+    async def open_findings(self, call: HookCall) -> set[str]:
+        """The ids of the serious findings that are open in the session's projects."""
+        found: set[str] = set()
+        for project in list(call.projects.values()):
+            await self._ledger.refresh(checkout := marker.checkout_of(project.root))
+            found |= {
+                f.id for f in self._ledger.listed(checkout, "open", severities=("critical", "high"))
+            }
+        return found
+
+
+def about_open_findings(call: HookCall, number: int) -> HookReply:
+    command = own_command(call.env.get("PATH", ""))
+    verb = "is" if number == 1 else "are"
+    line = f"codexd: {count(number, 'serious finding')} {verb} open on this branch."
+    line += f" See: {command} findings"
+    return HookReply(line if call.event.room else "", [line] * call.event.shows_notices)

@@ -1,0 +1,45 @@
+"""Filling a hook's reply from the mailbox."""
+
+from collections.abc import Collection
+
+from codexd.delivery import messages
+from codexd.delivery.events import HookReply, HostEvent
+from codexd.delivery.hook_call import HookCall, own_command
+from codexd.delivery.mailbox import Mailbox, Outgoing
+from codexd.delivery.messages import Item
+from codexd.offload import in_thread
+from codexd.project import marker
+
+
+async def unheard(mailbox: Mailbox, call: HookCall) -> list[Item]:
+    items = await mailbox.unheard(call.author) if call.event.room else []
+    # A shell command may have reached into a project that the session has not been in.
+    if others := {item.finding.project for item in items} - call.projects.keys():
+        found = await in_thread(lambda: [marker.reopen(root, call.env) for root in others])
+        call.projects.update({project.key: project for project in found if project})
+        items = await mailbox.unheard(call.author)
+    return [item for item in items if item.finding.project in call.projects]
+
+
+def with_findings(
+    mailbox: Mailbox, call: HookCall, items: list[Item], *, blocking: bool = False
+) -> HookReply:
+    """As many of `items` as fit, and the notices that are waiting."""
+    event = call.event
+    command = own_command(call.env.get("PATH", "")) if items else ""
+    reader = messages.Reader(event.room, event.cwd, command)
+    outgoing = mailbox.take(call.author, items, reader)
+    reply = with_notices(mailbox, event, [*call.met, *call.projects], outgoing)
+    if items:
+        reply.blocking = blocking
+        reply.context = messages.compose(outgoing.items, len(outgoing.left), reader, blocking)
+        reply.notices.insert(0, messages.headline(outgoing.items, len(outgoing.left)))
+    return reply
+
+
+def with_notices(
+    mailbox: Mailbox, event: HostEvent, projects: Collection[str], outgoing: Outgoing
+) -> HookReply:
+    if event.shows_notices:
+        mailbox.add_notices(outgoing, projects)
+    return HookReply(notices=list(outgoing.notices), on_close=[mailbox.closer(outgoing)])

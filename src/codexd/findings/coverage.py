@@ -1,0 +1,112 @@
+"""Which changes have had a completed review, whatever commits they have been through since.
+
+A review is kept as a file's text before and after. Starting from a branch's base, the reviewed
+edits are played again, and only what the result still lacks is unreviewed.
+"""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from codexd.offload import blocking, heavy
+from codexd.project.change import FileChange, RawChange
+from codexd.project.marker import Checkout
+from codexd.store import Store
+from codexd.store.texts import Texts
+from codexd.worktree import diff, source
+
+_MAX_EDITS = 300
+_NO_TEXT = source.digest("")
+
+
+class ReviewedEdit(NamedTuple):
+    """These are the ids of the two texts."""
+
+    before: str
+    after: str
+
+
+class Coverage:
+    def __init__(self, store: Store, texts: Texts) -> None:
+        self._store, self._texts = store, texts
+
+    def add(self, checkout: Checkout, changes: Iterable[FileChange]) -> None:
+        """The caller has put both texts of each change into `Texts`."""
+        for change in changes:
+            row = (
+                checkout.repository,
+                checkout.prefix + change.path,
+                change.before_id,
+                change.after_id,
+            )
+            self._store.query("REPLACE INTO coverage VALUES (?, ?, ?, ?, ?)", *row, time.time())
+
+    def edits(self, checkout: Checkout, change: RawChange) -> list[ReviewedEdit]:
+        """The reviews of a file, oldest first, under every name that it has had."""
+        waiting = {checkout.prefix + path for path in (change.path, change.old_path) if path}
+        seen, texts = set[str](), {change.after_id}
+        rows: list[tuple[float, str, str]] = []
+        by_path = """SELECT at, before, after FROM coverage
+            WHERE repository = ? AND path = ? ORDER BY at DESC LIMIT ?"""
+        by_result = "SELECT path FROM coverage WHERE repository = ? AND after = ? LIMIT 5"
+        while (waiting or texts) and len(rows) < _MAX_EDITS:
+            if waiting:
+                seen.add(path := waiting.pop())
+                rows += self._store.query(by_path, checkout.repository, path, _MAX_EDITS)
+                texts = ({change.after_id} | {row[1] for row in rows}) - {row[2] for row in rows}
+            else:
+                # A text that no review of this file led to may have been reviewed under another
+                # name.
+                for text in texts - {_NO_TEXT, change.before_id}:
+                    waiting |= {
+                        path for (path,) in self._store.query(by_result, checkout.repository, text)
+                    } - seen
+                texts = set()
+        return [ReviewedEdit(*row[1:]) for row in sorted(rows)]
+
+    def texts_in_use(self, limit: int) -> list[tuple[str, str]]:
+        return self._store.query(
+            "SELECT after, before FROM coverage ORDER BY at DESC LIMIT ?", limit
+        )
+
+    @blocking
+    def reviewed_text(self, change: RawChange, edits: Sequence[ReviewedEdit]) -> str:
+        """The text nearest to the change's result that reviewed edits lead to from its start."""
+        if _leads_to(change.before_id, change.after_id, edits):
+            return change.after
+        ids = {id for edit in edits for id in edit}
+        texts = {id: text for id in ids if (text := self._texts.get(id)) is not None}
+        usable = [edit for edit in edits if edit.before in texts and edit.after in texts]
+        return replay(change.before, change.after, usable, texts) if usable else change.before
+
+
+def _leads_to(start: str, end: str, edits: Sequence[ReviewedEdit]) -> bool:
+    reached = {start}
+    while more := {e.after for e in edits if e.before in reached or e.before == _NO_TEXT} - reached:
+        reached |= more
+    return end in reached
+
+
+@heavy
+def replay(base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[str, str]) -> str:
+    """Of the texts that the edits make from `base`, the one nearest to `goal`.
+
+    An edit is merged in where the text around it differs, as after a rebase or an edit by hand.
+    What does not merge cleanly is left out, and so stays unreviewed.
+    """
+    results = {source.digest(base): base}
+    for edit in edits:
+        before, after = texts[edit.before], texts[edit.after]
+        if before:
+            start = results.get(edit.before)
+            if start is None or start != before:
+                start = min(
+                    reversed(results.values()), key=lambda text: diff.distance(text, before)
+                )
+            result = diff.merge(start, before, after)
+        else:  # The whole file was read.
+            result = after
+        earlier = results.pop(edit.after, result)
+        results[edit.after] = min(result, earlier, key=lambda text: diff.distance(text, after))
+    candidates = [base, *reversed(results.values())]
+    return min(candidates, key=lambda text: (text != goal, diff.distance(text, goal)))

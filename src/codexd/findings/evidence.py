@@ -1,0 +1,75 @@
+"""Telling whether a change is in force in some version of the files. It is pure."""
+
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+
+from msgspec import Struct
+
+from codexd.findings.anchors import CodeIndex, bare_lines, squeeze
+from codexd.worktree import source
+
+_SAMPLE = 100
+_SKETCH = 32
+
+
+class Evidence(Struct, frozen=True):
+    """Checksums of the lines that a change added to one file, and of those that it removed."""
+
+    path: str
+    before: str
+    """This is the digest of the whole file before the change."""
+    added: list[int]
+    removed: list[int]
+
+
+class Versions:
+    """Masked texts by path, with what is worked out from each, once. A missing file has none."""
+
+    def __init__(self, texts: Mapping[str, str]) -> None:
+        self.texts = texts
+        self._indexes: dict[str, CodeIndex] = {}
+        self._digests: dict[str, str] = {}
+        self._checksums: dict[tuple[str, bool], set[int]] = {}
+
+    def index(self, path: str) -> CodeIndex:
+        if path not in self._indexes:
+            self._indexes[path] = CodeIndex(self.texts.get(path, ""))
+        return self._indexes[path]
+
+    def digest(self, path: str) -> str:
+        if path not in self._digests:
+            self._digests[path] = source.digest(self.texts.get(path, ""))
+        return self._digests[path]
+
+    def checksums(self, path: str, *, exact: bool) -> set[int]:
+        """Unless they are `exact`, a formatter changes none of them."""
+        if (path, exact) not in self._checksums:
+            text = self.texts.get(path, "")
+            lines = map(squeeze, source.lines(text)) if exact else bare_lines(text)
+            self._checksums[path, exact] = {zlib.crc32(line.encode()) for line in lines if line}
+        return self._checksums[path, exact]
+
+    def sketch(self, path: str) -> list[int]:
+        """A small sample of a file's lines, by which it is known again under another name."""
+        return sorted(self.checksums(path, exact=False))[:_SKETCH]
+
+    def share_in_force(self, evidence: Sequence[Evidence], *, exact: bool) -> float:
+        """How much of a change these files have, from 0 to 1."""
+        votes: list[bool] = []
+        for file in evidence:
+            lines = self.checksums(file.path, exact=exact)
+            signs = [line in lines for line in file.added]
+            signs += [line not in lines for line in file.removed]
+            votes += signs or [self.digest(file.path) != file.before]
+        return sum(votes) / len(votes) if votes else 1
+
+
+def between(
+    before: Versions, after: Versions, paths: Iterable[str], *, exact: bool
+) -> list[Evidence]:
+    found = []
+    for path in paths:
+        old, new = (side.checksums(path, exact=exact) for side in (before, after))
+        added, removed = sorted(new - old)[:_SAMPLE], sorted(old - new)[:_SAMPLE]
+        found.append(Evidence(path, before.digest(path), added, removed))
+    return found

@@ -1,0 +1,87 @@
+"""Following a finding's code into another file, and not into a file that only looks like it."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+
+from codexd.findings.evidence import Versions
+from codexd.findings.tracking import TrackedFinding
+from codexd.offload import blocking, heavy
+from codexd.project.files import ProjectFiles
+
+_MAX_CANDIDATES = 300
+_PATTERNS_AT_ONCE = 100
+
+
+@blocking
+def twins(files: ProjectFiles, findings: Sequence[TrackedFinding]) -> list[list[str]]:
+    """For each finding, the other files that have the same code."""
+    holders = _holders(findings, _candidates(files, findings))
+    return [
+        [path for path in held if path not in f.paths]
+        for f, held in zip(findings, holders, strict=True)
+    ]
+
+
+@blocking
+def new_homes(
+    files: ProjectFiles, lost: Sequence[TrackedFinding], among: Sequence[str] = ()
+) -> dict[str, str]:
+    """The file that each finding's code has moved to, by id. `among` narrows the search."""
+    homes, prefix = {}, files.checkout.prefix
+    for finding, holders in zip(lost, _holders(lost, _candidates(files, lost, among)), strict=True):
+        fresh = {
+            path: likeness
+            for path, likeness in holders.items()
+            if path not in (*finding.paths, *finding.twins)
+        }
+        if not fresh:
+            continue
+        name = os.path.basename(finding.file)
+        best = max(sorted(fresh), key=lambda path: (fresh[path], os.path.basename(path) == name))
+        # If twins have gone too, the files that appeared may be just those, under new names.
+        inside = [twin[len(prefix) :] for twin in finding.twins if twin.startswith(prefix)]
+        moved_twins = len(inside) - len(files.tree.entries(inside))
+        is_its_file = fresh[best] == 1 and os.path.basename(best) == name
+        if len(fresh) > moved_twins or is_its_file:
+            homes[finding.id] = best
+    return homes
+
+
+def _candidates(
+    files: ProjectFiles, findings: Sequence[TrackedFinding], among: Sequence[str] = ()
+) -> dict[str, str]:
+    """The texts of the files that have a finding's words in a row, by path in the checkout."""
+    wanted = sorted({anchor.words for f in findings for anchor in f.anchors[:1] if anchor.words})
+    paths: set[str] = set()
+    for start in range(0, len(wanted), _PATTERNS_AT_ONCE):
+        rows = (
+            re.sub(" ", "[^A-Za-z0-9_]+", words)
+            for words in wanted[start : start + _PATTERNS_AT_ONCE]
+        )
+        paths.update(files.tree.grep("-l", "-E", "-e", "|".join(rows), paths=among))
+    # Code that is this common can only be told apart by the name of its file.
+    if len(paths) > _MAX_CANDIDATES:
+        names = {os.path.basename(finding.file) for finding in findings}
+        paths = {path for path in paths if os.path.basename(path) in names}
+    prefix = files.checkout.prefix
+    if len(findings) == 1:
+        paths -= {path.removeprefix(prefix) for path in findings[0].paths}
+    return {prefix + path: text for path, text in files.texts(paths).items()}
+
+
+@heavy
+def _holders(
+    findings: Sequence[TrackedFinding], texts: Mapping[str, str]
+) -> list[dict[str, float]]:
+    """For each finding, the files that have its code, with how much each is like its own file."""
+    files, found = Versions(texts), []
+    for finding in findings:
+        sketch, holders = set(finding.sketch), {}
+        for anchor in finding.anchors[:1]:
+            for path in texts:
+                if files.index(path).follow(anchor, beyond_doubt=True):
+                    other = set(files.sketch(path))
+                    holders[path] = len(sketch & other) / max(len(sketch | other), 1)
+        found.append(holders)
+    return found

@@ -1,0 +1,253 @@
+"""What a review is told of the known findings, and what its answer makes of them. It is pure."""
+
+import os
+import re
+import time
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from msgspec.structs import asdict, replace
+
+from codexd.findings import evidence, matching, tracking
+from codexd.findings.anchors import Anchor
+from codexd.findings.evidence import Versions
+from codexd.findings.tracking import Fix, Presence, TrackedFinding
+from codexd.offload import heavy
+from codexd.project.change import FileChange
+from codexd.protocol.findings import Finding, rank
+
+MAX_TOLD = 100
+MAX_TOLD_OF_OTHER_FILES = 20
+_KEPT_ANCHORS = 8
+_NAME = re.compile(r"[A-Za-z_]\w{2,}")
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """The files around a review. `others` has the unchanged ones that findings depend on."""
+
+    changes: Sequence[FileChange]
+    others: Mapping[str, str]
+
+    @property
+    def text_size(self) -> int:
+        return max(
+            [*(c.text_size for c in self.changes), *map(len, self.others.values())], default=0
+        )
+
+    @cached_property
+    def before(self) -> Versions:
+        return Versions({**self.others, **{c.path: c.before for c in self.changes}})
+
+    @cached_property
+    def after(self) -> Versions:
+        return Versions({**self.others, **{c.path: c.after for c in self.changes}})
+
+    @cached_property
+    def changed(self) -> dict[str, FileChange]:
+        return {change.path: change for change in self.changes}
+
+    def renamed(self, finding: TrackedFinding) -> TrackedFinding:
+        moved = [
+            c.path
+            for c in self.changes
+            if c.old_path in finding.paths and c.path not in finding.paths
+        ]
+        return replace(finding, file=moved[0], paths=moved + finding.paths) if moved else finding
+
+
+class Update(NamedTuple):
+    """A finding to store. A new one has no id yet."""
+
+    finding: TrackedFinding
+    view: Finding
+    raised: bool = False
+    """The reviewer reported it, or the change brought its code back."""
+    brought_in: bool = False
+    """It was not open before the change."""
+
+
+class _Known(NamedTuple):
+    finding: TrackedFinding
+    before: Presence
+    after: Presence
+
+    @property
+    def is_replaced(self) -> bool:
+        return self.before.status == "open" and not self.after.anchor
+
+    @property
+    def view(self) -> Finding:
+        if self.is_replaced:
+            return replace(tracking.shown(self.finding, self.before), stale=True)
+        return tracking.shown(self.finding, self.after)
+
+
+def _known(findings: Sequence[TrackedFinding], files: Reviewed) -> list[_Known]:
+    renamed = map(files.renamed, findings)
+    return [
+        _Known(f, tracking.find(f, files.before), tracking.find(f, files.after)) for f in renamed
+    ]
+
+
+@heavy
+def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding]:
+    """What is open or dismissed in the changed files, and what they may have mended elsewhere."""
+    own, elsewhere = [], []
+    for known in _known(findings, files):
+        view = known.view
+        if view.file in files.changed and view.status in ("open", "dismissed"):
+            own.append(view)
+        elif view.status == "open" and any(
+            bears_on(c, known.finding, files) for c in files.changes
+        ):
+            elsewhere.append(view)
+    for some in own, elsewhere:
+        some.sort(key=lambda f: (f.status != "open", not f.stale, rank(f.severity), -f.created))
+    return own[:MAX_TOLD] + elsewhere[:MAX_TOLD_OF_OTHER_FILES]
+
+
+def bears_on(change: FileChange, finding: TrackedFinding, files: Reviewed) -> bool:
+    """Whether a change to another file could mend a finding: one of them names the other."""
+    said = f"{finding.quote} {finding.title} {finding.body} {finding.recommendation}"
+    return (
+        change.path in finding.files
+        or _mentions(said + files.after.texts.get(finding.file, ""), _module(change.path))
+        or any(_mentions(change.after, n) for n in (_module(finding.file), *_called(finding.quote)))
+    )
+
+
+def _module(path: str) -> str:
+    folder, name = os.path.split(path)
+    stem = name.partition(".")[0] or name
+    return os.path.basename(folder) or stem if stem in ("__init__", "index", "mod") else stem
+
+
+def _called(quote: str) -> set[str]:
+    """The names in a quote that are likely to be defined somewhere: calls and long names."""
+    return {n for n in _NAME.findall(quote) if f"{n}(" in quote or "_" in n or not n.islower()}
+
+
+def _mentions(text: str, word: str) -> bool:
+    return word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+
+
+@heavy
+def apply(
+    findings: Sequence[TrackedFinding],
+    files: Reviewed,
+    reported: Sequence[Finding],
+    fixed: Collection[str],
+    told: Collection[str],
+    mended_by: Sequence[FileChange] = (),
+) -> list[Update]:
+    """The findings that a review touches. Only one that the reviewer was `told` of can be fixed.
+
+    If whole files were reviewed, `mended_by` has what changed since their findings were raised.
+    """
+    known = {k.finding.id: k for k in _known(findings, files)}
+    candidates = [
+        k.view
+        for k in known.values()
+        if k.view.status != "absent" and (k.after.anchor or k.view.status != "fixed")
+    ]
+    matched = matching.match(reported, candidates)
+    updates = [
+        _raise(new, known.pop(matched.get(index, ""), None), files)
+        for index, new in enumerate(reported)
+    ]
+    for old in known.values():
+        finding, here, was_told = old.finding, old.after, old.finding.id in told
+        if old.is_replaced and was_told:
+            reason = (
+                "a later review found it fixed"
+                if finding.id in fixed
+                else "its code was replaced, and the review did not raise it again"
+            )
+            updates.append(_fix(old, Fix(time.time(), reason)))
+        elif here.status == "open" and was_told and finding.id in fixed:
+            mending = Reviewed([c for c in files.changes if c.before] or mended_by, {})
+            related = [
+                c.path
+                for c in mending.changes
+                if c.path == here.path or bears_on(c, finding, files)
+            ]
+            proof = evidence.between(
+                mending.before, mending.after, related or mending.changed, exact=True
+            )
+            updates.append(_fix(old, Fix(time.time(), "a later review found it fixed", proof)))
+        elif here.anchor and here.status != "fixed":
+            is_back = here.status == "open" and old.before.status != "open"
+            if is_back or here.path in files.changed:
+                kept = _anchored(finding, here.path, here.anchor)
+                kept.survived = 0 if is_back else finding.survived + 1
+                view = tracking.shown(kept, here._replace(stale=False))
+                updates.append(Update(kept, view, raised=is_back, brought_in=is_back))
+    return updates
+
+
+def _fix(old: _Known, fix: Fix) -> Update:
+    finding = replace(old.finding, fixes=[*old.finding.fixes[-_KEPT_ANCHORS:], fix])
+    return Update(finding, tracking.shown(finding, old.after._replace(status="fixed", fix=fix)))
+
+
+def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
+    anchor, change = (
+        files.after.index(new.file).at(new.line, new.line_end),
+        files.changed.get(new.file),
+    )
+    if old and old.finding.status == "dismissed":
+        finding = _anchored(old.finding, new.file, anchor)
+        return Update(
+            finding, tracking.shown(finding, Presence("dismissed", new.file, anchor)), raised=True
+        )
+    is_new = not old or old.before.status != "open"
+    if old:
+        said = {name: getattr(new, name) for name in _REWORDED}
+        finding = _anchored(replace(old.finding, **said), new.file, anchor)
+        finding.fixes = [fix for fix in finding.fixes if not tracking.is_in_force(fix, files.after)]
+        finding.survived = 0 if is_new else finding.survived + 1
+        # What was just reported is open here, whatever became of its first cause.
+        if tracking.find(finding, files.after).status != "open":
+            finding.origin, finding.cause = "", []
+    else:
+        anchors = [anchor] if anchor else []
+        finding = TrackedFinding(
+            **asdict(replace(new, id="")), repository="", paths=[new.file], anchors=anchors
+        )
+        finding.sketch = files.after.sketch(new.file)
+        finding.origin = files.before.digest(new.file) if change else ""
+        if not (change and anchor and _touches(change, anchor)):
+            finding.cause = evidence.between(files.before, files.after, files.changed, exact=False)
+    view = tracking.shown(finding, Presence("open", new.file, anchor))
+    return Update(finding, view, raised=True, brought_in=is_new)
+
+
+_REWORDED = ("line", "line_end", "severity", "title", "body", "recommendation", "quote", "anchored")
+
+
+def _touches(change: FileChange, anchor: Anchor) -> bool:
+    return any(
+        h.new_start < anchor.line_end and anchor.line <= h.new_end > h.new_start
+        for h in change.hunks
+    )
+
+
+def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> TrackedFinding:
+    """It keeps its earlier places too, since other branches may still have those."""
+    anchors = finding.anchors
+    if anchor and anchor.code:
+        others = (
+            a
+            for a in anchors
+            if (a.code, a.above, a.below) != (anchor.code, anchor.above, anchor.below)
+        )
+        anchors = [anchor, *others]
+        anchors = anchors[: _KEPT_ANCHORS - 1] + anchors[_KEPT_ANCHORS - 1 :][-1:]
+    paths = list(dict.fromkeys([path, *finding.paths]))
+    lines = (anchor.line, anchor.line_end) if anchor else (finding.line, finding.line_end)
+    return replace(
+        finding, file=path, paths=paths, anchors=anchors, line=lines[0], line_end=lines[1]
+    )

@@ -1,0 +1,101 @@
+"""Keeping each checkout's view of the findings true to its files."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from codexd.findings import tracking
+from codexd.findings.tables import FindingTables, Sighting
+from codexd.findings.tracking import TrackedFinding
+from codexd.offload import blocking, in_thread
+from codexd.project import marker
+from codexd.project.files import mask
+from codexd.project.marker import Checkout
+from codexd.protocol.events import FindingChanged, Publish
+from codexd.store import Store, new_id
+from codexd.worktree import source, stamps
+
+_FINDINGS_AT_ONCE = 100
+
+
+class Sightings:
+    def __init__(self, store: Store, tables: FindingTables, publish: Publish) -> None:
+        self._store, self._tables, self._publish = store, tables, publish
+
+    async def refresh(self, checkout: Checkout, paths: Iterable[str] | None = None) -> None:
+        """Check findings against those of these files that have changed since the last time."""
+        tables = self._tables
+        wanted = tables.paths(checkout.repository) if paths is None else list(paths)
+        if not wanted:
+            return
+        now, checked = await in_thread(_stamps, checkout.top, wanted), tables.checked(checkout)
+        changed = {
+            path: stamp for path, stamp in now.items() if not stamp or checked.get(path) != stamp
+        }
+        if not changed:
+            return
+        tables.begin_check(checkout, changed, token := new_id())
+        ids = tables.ids_in(checkout.repository, changed)
+        for start in range(0, len(ids), _FINDINGS_AT_ONCE):
+            findings = tables.some(ids[start : start + _FINDINGS_AT_ONCE])
+            seen = await in_thread(sight, checkout.top, findings)
+            current = {f.id: f for f in tables.some([finding.id for finding in findings])}
+            with self._store.transaction():
+                for finding, sighting in zip(findings, seen, strict=True):
+                    if current.get(finding.id) == finding:  # Otherwise its changer checks it.
+                        self._save(checkout, sighting)
+        tables.end_check(checkout, changed, token)
+
+    def _save(self, checkout: Checkout, sighting: Sighting) -> None:
+        earlier, finding = self._tables.sighting(sighting.finding_id, checkout), sighting.finding
+        if earlier == sighting:
+            return
+        self._tables.put_sighting(sighting)
+        # A new worktree lacks most findings, which is no news to anyone.
+        if earlier or finding.status == "open":
+            self._tables.note_status(finding.id, finding.status, finding.closed)
+            self._publish(FindingChanged(finding, project=finding.project))
+
+
+@blocking
+def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
+    """A file that could change again without its stamp moving gets an empty one."""
+    found = {path: stamps.of(f"{top}/{path}") for path in paths}
+    return {
+        path: str(s and tuple(s)) if not s or stamps.is_settled(s) else ""
+        for path, s in found.items()
+    }
+
+
+@blocking
+def sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
+    """How the findings stand in the files on disk."""
+    texts = {}
+    for path in {path for finding in findings for path in finding.files}:
+        with suppress(source.NotText):
+            if (text := source.read(top, path)) is not None:
+                texts[path] = mask(text)
+    seen = []
+    for finding, here in zip(findings, tracking.find_all(findings, texts), strict=True):
+        full = f"{top}/{here.path}"
+        project = marker.root_of(os.path.dirname(full)) or str(top)
+        view = replace(
+            tracking.shown(finding, here), project=project, file=os.path.relpath(full, project)
+        )
+        lost = not (here.anchor or finding.fixes)
+        seen.append(
+            Sighting(
+                finding.id,
+                str(top),
+                here.path,
+                here.status,
+                finding.severity,
+                finding.created,
+                lost,
+                view,
+            )
+        )
+    return seen

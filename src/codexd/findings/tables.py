@@ -1,0 +1,150 @@
+"""How the ledger is stored: each finding once, and how it stands in each checkout."""
+
+import os
+from collections.abc import Collection, Iterable, Sequence
+
+from msgspec import Struct
+
+from codexd.findings.tracking import TrackedFinding
+from codexd.project.marker import Checkout
+from codexd.protocol.findings import Finding, FindingStatus, Severity
+from codexd.store import Store, Table, marks
+
+_ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
+_FIRST_ID_LETTERS = 23
+_AT_ONCE = 500
+# It steps from one path to the next in the index, however many findings each has.
+_PATHS = """
+    WITH RECURSIVE paths(path) AS (
+        SELECT min(path) FROM finding_files WHERE repository = ?1
+        UNION ALL
+        SELECT (SELECT min(path) FROM finding_files WHERE repository = ?1 AND path > paths.path)
+        FROM paths WHERE path IS NOT NULL
+    ) SELECT path FROM paths WHERE path IS NOT NULL
+"""
+
+
+class Sighting(Struct):
+    """A finding in one checkout. `file` is relative to its top, and `finding` to its project."""
+
+    finding_id: str
+    checkout: str
+    file: str
+    status: FindingStatus
+    severity: Severity
+    created: float
+    lost: bool
+    """Its code is not here, and may be in a file of another name."""
+    finding: Finding
+
+
+class FindingTables:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._findings = Table(store, "findings", TrackedFinding)
+        self._sightings = Table(store, "sightings", Sighting)
+        self.get, self.put_sighting = self._findings.get, self._sightings.put
+
+    def new_id(self) -> str:
+        while True:
+            # A letter comes first, so that no reader takes it for a number.
+            first, *rest = os.urandom(6)
+            letters = [first % _FIRST_ID_LETTERS, *(byte % len(_ID_LETTERS) for byte in rest)]
+            if not self.get(id := "".join(_ID_LETTERS[index] for index in letters)):
+                return id
+
+    def put(self, finding: TrackedFinding) -> None:
+        """Every checkout will check the finding against its files again."""
+        self._findings.put(finding)
+        self._store.query("DELETE FROM finding_files WHERE finding = ?", finding.id)
+        for path in finding.files:
+            key = finding.repository, path
+            self._store.query("INSERT INTO finding_files VALUES (?, ?, ?)", *key, finding.id)
+            self._store.query("DELETE FROM checked_files WHERE repository = ? AND path = ?", *key)
+
+    def note_status(self, id: str, status: FindingStatus, closed: float | None) -> None:
+        """Totals and the age of closed findings go by these two columns."""
+        self._store.query(
+            "UPDATE findings SET status = ?, closed = ? WHERE id = ?", status, closed, id
+        )
+
+    def some(self, ids: Sequence[str]) -> list[TrackedFinding]:
+        return self._findings.where(f"id IN ({marks(ids)})", *ids)
+
+    def ids_in(self, repository: str, paths: Iterable[str]) -> list[str]:
+        """The findings whose status depends on these files."""
+        sql = "SELECT finding FROM finding_files WHERE repository = ? AND path = ?"
+        return list({id for path in paths for (id,) in self._store.query(sql, repository, path)})
+
+    def paths(self, repository: str) -> list[str]:
+        return [path for (path,) in self._store.query(_PATHS, repository)]
+
+    def checked(self, checkout: Checkout) -> dict[str, str]:
+        """The stamp that each file had when its findings were last checked against it."""
+        sql = "SELECT path, stamp FROM checked_files WHERE repository = ? AND checkout = ?"
+        return dict(self._store.query(sql, checkout.repository, str(checkout.top)))
+
+    def begin_check(self, checkout: Checkout, paths: Iterable[str], token: str) -> None:
+        with self._store.transaction():
+            for path in paths:
+                key = checkout.repository, path, str(checkout.top)
+                self._store.query("REPLACE INTO checked_files VALUES (?, ?, ?, ?)", *key, token)
+
+    def end_check(self, checkout: Checkout, stamps: dict[str, str], token: str) -> None:
+        """A file whose findings were changed meanwhile has lost its token, and stays unchecked."""
+        sql = "UPDATE checked_files SET stamp = ? WHERE repository = ? AND path = ? AND stamp = ?"
+        with self._store.transaction():
+            for path, stamp in stamps.items():
+                self._store.query(sql, stamp, checkout.repository, path, token)
+
+    def sighting(self, id: str, checkout: Checkout) -> Sighting | None:
+        found = self._sightings.where("finding_id = ? AND checkout = ?", id, str(checkout.top))
+        return found[0] if found else None
+
+    def checkouts_with(self, id: str) -> list[str]:
+        return [
+            top
+            for (top,) in self._store.query(
+                "SELECT checkout FROM sightings WHERE finding_id = ?", id
+            )
+        ]
+
+    def sightings(
+        self,
+        checkout: Checkout,
+        status: FindingStatus,
+        under: str,
+        severities: Collection[Severity],
+        limit: int,
+    ) -> list[Sighting]:
+        """Open ones come worst first, and the others latest first. `under` is a file or folder."""
+        order = "instr('critical high med low', severity), " if status == "open" else ""
+        condition = f"""checkout = ? AND status = ? AND instr(file || '/', ?) = 1
+            AND severity IN ({marks(severities)}) ORDER BY {order} created DESC LIMIT ?"""
+        return self._sightings.where(
+            condition, str(checkout.top), status, under, *severities, limit
+        )
+
+    def ids_with(self, checkout: Checkout, status: FindingStatus) -> list[str]:
+        sql = """SELECT finding_id FROM sightings
+            WHERE checkout = ? AND status = ? AND instr(file, ?) = 1"""
+        return [id for (id,) in self._store.query(sql, str(checkout.top), status, checkout.prefix)]
+
+    def lost_ids(self, checkout: Checkout) -> list[str]:
+        sql = "SELECT finding_id FROM sightings WHERE checkout = ? AND lost ORDER BY created DESC"
+        return [
+            id for (id,) in self._store.query(f"{sql} LIMIT ?", str(checkout.top), _AT_ONCE * 4)
+        ]
+
+    def open_counts(self, checkout: Checkout) -> dict[str, int]:
+        sql = """SELECT severity, count(*) FROM sightings
+            WHERE checkout = ? AND status = 'open' AND instr(file, ?) = 1 GROUP BY 1"""
+        return dict(self._store.query(sql, str(checkout.top), checkout.prefix))
+
+    def totals(self, checkout: Checkout | None, since: float) -> dict[str, int]:
+        """How many findings have each status, of those raised since then."""
+        sql = "SELECT status, count(*) FROM findings WHERE created >= ?"
+        if not checkout:
+            return dict(self._store.query(f"{sql} GROUP BY 1", since))
+        sql += " AND repository = ? AND instr(file, ?) = 1 GROUP BY 1"
+        return dict(self._store.query(sql, since, checkout.repository, checkout.prefix))

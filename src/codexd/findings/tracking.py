@@ -1,0 +1,127 @@
+"""A finding as the ledger keeps it, and its status in any version of the files. It is pure.
+
+A finding belongs to its code. It is open wherever that code is and no fix is in force, fixed where
+a reviewed fix is, and otherwise absent. Paths here are relative to the top of a checkout.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from msgspec import Struct
+
+from codexd.findings.anchors import Anchor
+from codexd.findings.evidence import Evidence, Versions
+from codexd.offload import heavy
+from codexd.protocol.findings import Finding, FindingStatus
+from codexd.worktree import source
+
+_NO_TEXT = source.digest("")
+
+
+class Fix(Struct, frozen=True):
+    """A review's word that a finding is mended. With no `evidence`, its own code was replaced."""
+
+    at: float
+    reason: str
+    evidence: list[Evidence] | None = None
+
+
+class TrackedFinding(Finding, kw_only=True):
+    """Its own `status` is `open` or `dismissed`. The rest depends on the files."""
+
+    repository: str
+    paths: list[str]
+    """Its code has been in these files, the latest first. Branches may differ."""
+    anchors: list[Anchor]
+    """Its code has read in these ways, the latest first."""
+    origin: str = ""
+    """This is the digest of its file before the change that brought the problem in."""
+    cause: list[Evidence] = []
+    """If its own lines were not changed, this is the change that broke them."""
+    fixes: list[Fix] = []
+    commit: str | None = None
+    """This was checked out when it was raised."""
+    twins: list[str] = []
+    """These other files had the same code then, and are not where it moves to."""
+    sketch: list[int] = []
+    survived: int = 0
+    """It was still open after this many reviews of its file."""
+
+    @property
+    def files(self) -> set[str]:
+        """Its status depends on these."""
+        fixed = (file for fix in self.fixes for file in fix.evidence or ())
+        return {*self.paths, *(file.path for file in (*self.cause, *fixed))}
+
+
+class Presence(NamedTuple):
+    """`anchor` is None where the finding's code is not."""
+
+    status: FindingStatus
+    path: str
+    anchor: Anchor | None = None
+    stale: bool = False
+    fix: Fix | None = None
+
+
+@heavy
+def find_all(findings: Sequence[TrackedFinding], texts: Mapping[str, str]) -> list[Presence]:
+    files = Versions(texts)
+    return [find(finding, files) for finding in findings]
+
+
+def find(finding: TrackedFinding, files: Versions) -> Presence:
+    here = None if _cause_is_undone(finding, files) else _follow(finding, files)
+    here = here or Presence(
+        "absent", next((p for p in finding.paths if p in files.texts), finding.file)
+    )
+    if finding.status == "dismissed":
+        return here._replace(status="dismissed")
+    fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, files)]
+    return here._replace(status="fixed", fix=fixes[-1], stale=False) if fixes else here
+
+
+def is_in_force(fix: Fix, files: Versions) -> bool:
+    """Whether a fix that left the finding's own code as it was is in these files."""
+    return fix.evidence is not None and files.share_in_force(fix.evidence, exact=True) > 0.5
+
+
+def _cause_is_undone(finding: TrackedFinding, files: Versions) -> bool:
+    # A file that is missing may only have been renamed.
+    if any(file.path not in files.texts and file.before != _NO_TEXT for file in finding.cause):
+        return False
+    return files.share_in_force(finding.cause, exact=False) == 0
+
+
+def _follow(finding: TrackedFinding, files: Versions) -> Presence | None:
+    for path in finding.paths:
+        if path not in files.texts or (not finding.cause and files.digest(path) == finding.origin):
+            continue
+        index = files.index(path)
+        for anchor in finding.anchors:
+            if found := index.follow(anchor, beyond_doubt=bool(finding.fixes)):
+                return Presence("open", path, found, stale=anchor.exact not in (0, found.exact))
+        if finding.anchors and finding.anchored and not finding.fixes:
+            if found := index.follow_edited(finding.anchors[0], finding.quote):
+                return Presence("open", path, found, stale=True)
+        elif not finding.anchors:  # It is about a file that has no code, or that was deleted.
+            return Presence("open", path, _WHOLE_FILE)
+    if finding.cause and not finding.anchors:
+        return Presence("open", finding.file, _WHOLE_FILE)
+    return None
+
+
+_WHOLE_FILE = Anchor(1, 1, "", "", "", 0)
+
+
+def shown(finding: TrackedFinding, here: Presence) -> Finding:
+    """The finding as it stands in one version of the files."""
+    view = finding.public()
+    view.file, view.status, view.stale = here.path, here.status, here.stale
+    if here.anchor:
+        view.line, view.line_end = here.anchor.line, here.anchor.line_end
+    if here.fix:
+        view.reason, view.closed = here.fix.reason, here.fix.at
+    elif here.status == "open":
+        view.reason = view.closed = None
+    return view

@@ -1,0 +1,152 @@
+"""`check`: whether a branch is safe to merge. It sends only what no review has covered yet."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import anyio
+
+from codexd.codex.caller import Caller
+from codexd.findings.coverage import Coverage, ReviewedEdit
+from codexd.findings.ledger import Ledger
+from codexd.jobs import review, revisions
+from codexd.jobs import target as targets
+from codexd.jobs.review import ReviewPlan, Reviews
+from codexd.jobs.revisions import Span
+from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.target import Target
+from codexd.jobs.workspace import Workspace
+from codexd.offload import blocking, in_thread
+from codexd.project.change import RawChange
+from codexd.protocol.findings import Threshold
+from codexd.protocol.jobs import Omission, ReviewResult, StartCheck
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.review import prompts
+from codexd.review.pipeline import Briefing
+from codexd.store.texts import Texts
+from codexd.worktree.git import repository_of
+from codexd.worktree.snapshots import Snapshots
+
+_FILES_AT_ONCE = 100
+
+
+class Checks:
+    def __init__(
+        self,
+        runner: Runner,
+        snapshots: Snapshots,
+        texts: Texts,
+        reviews: Reviews,
+        ledger: Ledger,
+        coverage: Coverage,
+        finish_background: Callable[[Path], Awaitable[None]],
+    ) -> None:
+        """`finish_background` returns when the background reviews under a folder are done."""
+        self._runner, self._snapshots, self._texts, self._reviews = (
+            runner,
+            snapshots,
+            texts,
+            reviews,
+        )
+        self._ledger, self._coverage, self._finish_background = ledger, coverage, finish_background
+
+    async def start(self, caller: Caller, place: Workspace, request: StartCheck) -> JobRecord:
+        fail_on = review.threshold(request.fail_on, "med")
+        span = await in_thread(_span, place, request)
+        settings = place.settings(request, "high", review.SECONDS)
+        unknown = Omission(".", "the check ended before the branch was read")
+        result = ReviewResult(target=span.label, pinned=span.new or "", unreviewed=[unknown])
+
+        async def work(run: Run) -> None:
+            if request.review:  # Otherwise both would pay for the same change.
+                await self._finish_background(place.root)
+            target, rest = await self._assess(place, span, result, fail_on)
+            if not (rest and request.review):
+                return
+            requests = await in_thread(targets.prepare, rest, self._texts, settings.max_file_bytes)
+            commits = await in_thread(
+                revisions.messages, place.git, span._replace(new=span.new or target.files.head)
+            )
+            briefing = Briefing(
+                caller=caller,
+                settings=settings,
+                files=target.files,
+                rules=target.rules(agent_files=settings.agent_files, by_base=True),
+                instructions=prompts.text("reviewer"),
+                lead=commits and prompts.fence("commits", commits),
+            )
+            try:
+                plan = ReviewPlan(briefing, requests, "check")
+                await self._reviews.carry_out(run, plan, result, lambda: None)
+            finally:
+                with anyio.move_on_after(10, shield=True):
+                    await self._conclude(target, result, fail_on)
+
+        seconds = settings.timeout_ms / 1000 if request.review else math.inf
+        return self._runner.start(
+            "check", span.label, str(place.root), request.session, result, work, seconds
+        )
+
+    async def state(self, place: Workspace, request: StartCheck) -> ReviewResult:
+        """What a check that sends nothing would say. It is no job, and so leaves no trace."""
+        span = await in_thread(_span, place, request)
+        result = ReviewResult(target=span.label, pinned="")
+        await self._assess(place, span, result, review.threshold(request.fail_on, "med"))
+        return result
+
+    async def _assess(
+        self, place: Workspace, span: Span, result: ReviewResult, fail_on: Threshold
+    ) -> tuple[Target, list[RawChange]]:
+        """Fill in all that is known with no request. Returns what is still to be reviewed."""
+        target = await in_thread(targets.of_span, self._snapshots, place, span)
+        await self._ledger.follow_moves(target.files)
+        checkout, rest = target.files.checkout, []
+        for start in range(0, len(target.raw), _FILES_AT_ONCE):
+            some = target.raw[start : start + _FILES_AT_ONCE]
+            edits = [self._coverage.edits(checkout, change) for change in some]
+            rest += await in_thread(self._uncovered, some, edits)
+        open_paths = {change.path for change in rest}
+        result.pinned, result.excluded, result.notes = target.pinned, target.excluded, target.notes
+        result.covered = [change.path for change in target.raw if change.path not in open_paths]
+        result.unreviewed = target.unreviewed + [
+            Omission(c.path, "no review has covered this change") for c in rest
+        ]
+        await self._conclude(target, result, fail_on)
+        return target, rest
+
+    @blocking
+    def _uncovered(
+        self, changes: Sequence[RawChange], edits: Sequence[Sequence[ReviewedEdit]]
+    ) -> list[RawChange]:
+        reached = map(self._coverage.reviewed_text, changes, edits)
+        return [
+            replace(change, before=text)
+            for change, text in zip(changes, reached, strict=True)
+            if text.removesuffix("\n") != change.after.removesuffix("\n")
+        ]
+
+    async def _conclude(self, target: Target, result: ReviewResult, fail_on: Threshold) -> None:
+        result.findings = await self._ledger.brought_in(
+            target.files, target.base, target.paths, target.renamed
+        )
+        review.conclude(result, "code", fail_on)
+        if result.verdict == "NOTHING_REVIEWED":
+            result.verdict = "NOTHING_TO_REVIEW"
+
+
+@blocking
+def _span(place: Workspace, request: StartCheck) -> Span:
+    git = place.git
+    if not repository_of(place.root):
+        raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository.")
+    tip = request.commit or "HEAD"
+    if not (request.commit or request.base or git.commit_of("HEAD")):
+        return Span("uncommitted work", None, None)
+    if not (base := request.base or revisions.default_base(git)):
+        usual = ", ".join(revisions.USUAL_BASES)
+        raise CodexdError(
+            Code.INVALID_PARAMS, f"None of origin's HEAD, {usual} exists. Give --base."
+        )
+    span = revisions.of_branch(git, base, tip)
+    return span if request.commit else Span(f"{span.label} and uncommitted work", span.old, None)

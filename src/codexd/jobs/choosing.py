@@ -1,0 +1,53 @@
+"""From the options of `review` or `debate` to their target."""
+
+from collections.abc import Sequence
+
+from codexd.jobs import revisions
+from codexd.jobs import target as targets
+from codexd.jobs.revisions import Span
+from codexd.jobs.target import Target
+from codexd.jobs.workspace import Workspace
+from codexd.offload import blocking
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree.git import repository_of
+from codexd.worktree.snapshots import Snapshots
+
+
+@blocking
+def choose(
+    snapshots: Snapshots,
+    place: Workspace,
+    paths: Sequence[str] = (),
+    *,
+    base: str | None = None,
+    commit: str | None = None,
+    commits: str | None = None,
+    staged: bool = False,
+) -> Target:
+    """`paths` alone are reviewed whole. With any other choice they narrow it down."""
+    options = {"--base": base, "--commit": commit, "a range": commits, "--staged": staged}
+    given = [name for name, value in options.items() if value]
+    if len(given) > 1:
+        raise CodexdError(Code.INVALID_PARAMS, f"Give {given[0]} or {given[1]}, not both.")
+    if paths and not given:
+        return targets.of_paths(snapshots, place, paths)
+    if not repository_of(place.root):
+        how = "Name the files to review, or `.` for all of them."
+        raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository. {how}")
+    if commit:
+        span = revisions.of_commit(place.git, commit)
+    elif commits:
+        span = revisions.of_range(place.git, commits)
+    elif base:
+        span = revisions.of_branch(place.git, base)
+    else:
+        span = Span(
+            "staged work" if staged else "uncommitted work", place.git.commit_of("HEAD"), None
+        )
+    target = targets.of_span(snapshots, place, span, paths, staged=staged)
+    if base:
+        targets.note_uncommitted(target)
+    elif not (span.new or target.paths):
+        what = "Nothing is staged." if staged else "All is committed."
+        target.notes.append(f"{what} Name files, or give --base BRANCH or --commit HEAD.")
+    return target

@@ -1,0 +1,45 @@
+"""What a debate that has ended leaves in the ledger."""
+
+from msgspec.structs import replace
+
+from codexd.findings.ledger import Ledger, Report
+from codexd.jobs.debate import table
+from codexd.jobs.debate.frozen import Thawed
+from codexd.jobs.debate.record import DebateRecord
+
+
+def is_due(record: DebateRecord) -> bool:
+    """Nothing leaves a debate that is sealed, and a plan's findings are only advice."""
+    is_over = record.outcome and record.rounds and not record.sealed
+    return bool(is_over) and record.subject.kind != "plan" and record.entered_round < record.round
+
+
+async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[str, str]:
+    """Returns the ledger's id for each agreed point that is about a line of the project."""
+    rows, changes = (
+        table.rows(record.points),
+        [c for c in target.changes if not c.path.startswith("../")],
+    )
+    agreed = [
+        (row, replace(point.public(), id="", severity=row.agreed))
+        for row in rows
+        if row.agreed and (point := max(row.findings, key=lambda p: p.anchored)).line
+        if not point.file.startswith(("../", "/"))
+        and (point.anchored or point.file in record.subject.files)
+    ]
+    # A file about which Codex still holds something that enters no ledger is not passed as read.
+    contested = {p.file for row in rows if row.codex and not row.agreed for p in row.findings}
+    covered = [c for c in changes if c.after_id and c.path not in contested]
+    report = Report(
+        files=target.files,
+        changes=changes,
+        source="debate",
+        findings=[f for _, f in agreed],
+        covered=covered,
+    )
+    updates = (await ledger.record(report)).updates
+    return {
+        id: update.finding.id
+        for (row, _), update in zip(agreed, updates, strict=False)
+        for id in row.ids
+    }

@@ -1,0 +1,93 @@
+"""From what a user names, such as a base or a range, to the two commits that it means."""
+
+from typing import NamedTuple
+
+from codexd.offload import blocking
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.review import answers
+from codexd.worktree.git import Git
+
+USUAL_BASES = ("origin/main", "origin/master", "main", "master")
+MAX_COMMITS = 200
+_MESSAGES_CHARACTERS = 8000
+
+
+class Span(NamedTuple):
+    """With no `old` it starts from nothing, and with no `new` it ends in the work tree."""
+
+    label: str
+    old: str | None
+    new: str | None
+
+    @property
+    def commits(self) -> str:
+        return f"{self.old}..{self.new}" if self.old else f"{self.new}"
+
+
+@blocking
+def resolve(git: Git, revision: str) -> str:
+    if commit := git.commit_of(revision):
+        return commit
+    hint = " Give a range by itself, as in `codexd review A..B`." if ".." in revision else ""
+    cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
+    raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {git.folder}.{hint}")
+
+
+def of_commit(git: Git, revision: str) -> Span:
+    commit = resolve(git, revision)
+    parent = git.commit_of(f"{commit}^")
+    header = git.run("cat-file", "commit", commit).partition(b"\n\n")[0]
+    if not parent and b"\nparent " in header:
+        message = "This shallow clone lacks the commit's parent. Run: git fetch --deepen=1"
+        raise CodexdError(Code.UNAVAILABLE, message)
+    return Span(f"commit {revision}", parent, commit)
+
+
+def of_range(git: Git, text: str) -> Span:
+    """`A..B` and `A...B` both mean the commits that B has and A has not."""
+    start, _, end = text.replace("...", "..", 1).partition("..")
+    new = resolve(git, end or "HEAD")
+    return Span(text, _fork(git, start or "HEAD", new), new)
+
+
+def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
+    """A local base that is behind its remote would bring in other people's commits."""
+    new = resolve(git, tip)
+    fork = _fork(git, base, new)
+    if git.commit_of(f"refs/heads/{base}"):
+        upstream = git.text("for-each-ref", "--format=%(upstream)", f"refs/heads/{base}")
+        remote = git.commit_of(upstream or f"refs/remotes/origin/{base}")
+        later = remote and git.merge_base(remote, new)
+        if later and git.merge_base(fork, later) == fork:
+            fork = later
+    return Span(f"{base}...{tip}", fork, new)
+
+
+def _fork(git: Git, base: str, tip: str) -> str:
+    if fork := git.merge_base(resolve(git, base), tip):
+        return fork
+    if git.text("rev-parse", "--is-shallow-repository") == "true":
+        message = f"This shallow clone does not reach back to where the branch left {base}."
+        raise CodexdError(
+            Code.UNAVAILABLE, f"{message} Run: git fetch --unshallow (or --deepen=100)"
+        )
+    raise CodexdError(Code.INVALID_PARAMS, f"{base} and the branch have no commit in common.")
+
+
+@blocking
+def default_base(git: Git) -> str | None:
+    """The remote's default branch, or else the first of the usual names that exists."""
+    remotes = sorted(git.text("remote").split(), key=lambda name: name != "origin")
+    heads = [git.symbolic(f"refs/remotes/{remote}/HEAD") for remote in remotes or ["origin"]]
+    guesses = [f"{remote}/{name}" for remote in remotes for name in ("main", "master")]
+    names = [*heads, *USUAL_BASES[:2], *guesses, *USUAL_BASES[2:]]
+    return next((name for name in names if name and git.commit_of(name)), None)
+
+
+@blocking
+def messages(git: Git, span: Span, width: int = _MESSAGES_CHARACTERS) -> str:
+    """The commit messages, latest first, which say what the change is meant to do."""
+    if not span.new:
+        return ""
+    options = f"--max-count={MAX_COMMITS}", "--format=commit %h%n%B"
+    return answers.clean(git.text("log", *options, span.commits, "--"), width)

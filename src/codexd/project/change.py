@@ -1,0 +1,65 @@
+"""One file's change, in the form in which it may be shown."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from codexd.offload import heavy
+from codexd.project import secrets
+from codexd.worktree import diff, source
+
+DELETED_CHARACTERS = 256 * 1024
+"""Only the start of a deleted file is kept. That is enough to say what it was."""
+
+
+@dataclass(frozen=True)
+class RawChange:
+    """A file's real texts before and after. They are never shown as they are."""
+
+    path: str
+    before: str
+    after: str
+    old_path: str = ""
+
+    def __post_init__(self) -> None:
+        # It is made in a thread, so the digests cost the event loop nothing later.
+        _ = self.before_id, self.after_id
+
+    @cached_property
+    def before_id(self) -> str:
+        return source.digest(self.before)
+
+    @cached_property
+    def after_id(self) -> str:
+        return source.digest(self.after)
+
+
+@dataclass(frozen=True)
+class FileChange:
+    """A file before and after, with tokens masked.
+
+    The hunks and the two ids are of the real texts, so a token that changed is a changed line.
+    """
+
+    path: str
+    before: str
+    after: str
+    hunks: list[diff.Hunk]
+    before_id: str = ""
+    after_id: str = ""
+    old_path: str = ""
+    masked: bool = False
+
+    @classmethod
+    def of(cls, path: str, before: str, after: str, old_path: str = "") -> "FileChange":
+        return _compare(path, before, after, old_path)
+
+    @property
+    def text_size(self) -> int:
+        return max(len(self.before), len(self.after))
+
+
+@heavy
+def _compare(path: str, before: str, after: str, old_path: str) -> FileChange:
+    hunks = diff.hunks(source.lines(before), source.lines(after))
+    ids, shown = (source.digest(before), source.digest(after)), secrets.mask(after)
+    return FileChange(path, secrets.mask(before), shown, hunks, *ids, old_path, shown != after)

@@ -1,0 +1,119 @@
+"""A project's files at one moment, as a reviewer may see them: in scope, and masked."""
+
+import itertools
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from codexd.offload import blocking, heavy
+from codexd.project import marker, secrets
+from codexd.project.marker import Checkout
+from codexd.project.scope import Scope
+from codexd.protocol.rpc import CodexdError
+from codexd.worktree.snapshots import Snapshot, Snapshots, SnapshotStore
+from codexd.worktree.tree import FOLDER, LINK, SUBMODULE, Tree
+
+_MAX_MENTIONS = 100_000
+
+mask = heavy(secrets.mask)
+
+
+@dataclass(frozen=True)
+class ProjectFiles:
+    """A file that is private does not exist here. `problem` says why there are none at all."""
+
+    scope: Scope
+    store: SnapshotStore
+    tree: Tree
+    head: str | None = None
+    problem: str | None = None
+    withheld: Collection[str] = ()
+    """These files are on disk and not committed, and were left out of the snapshot."""
+
+    @property
+    def root(self) -> Path:
+        return self.scope.root
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return marker.checkout_of(self.root)
+
+    @property
+    def notes(self) -> list[str]:
+        return [f"Codex saw the changes but could not read other files: {self.problem}"] * bool(
+            self.problem
+        )
+
+    def inside(self, named: str) -> str | None:
+        """The path that a model means, which may be absolute. It is None if it leads outside."""
+        path = os.path.relpath(self.root / named.replace("\0", "").strip(), self.root)
+        return None if path.partition("/")[0] == ".." else "" if path == "." else path
+
+    def visible(self, paths: Iterable[str]) -> list[str]:
+        listed = list(paths)
+        withheld = self.scope.withheld(listed)
+        return [path for path in listed if path not in withheld]
+
+    @blocking
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        found = self.tree.texts(self.visible(paths))
+        return {path: mask(text) for path, text in found if isinstance(text, str)}
+
+    def text_of(self, path: str) -> str | None:
+        return self.texts([path]).get(path)
+
+    @blocking
+    def children(self, folder: str) -> list[str]:
+        """The names in a folder. Those of folders end in a slash."""
+        entries = (e for e in self.tree.children(folder) if e.mode not in (LINK, SUBMODULE))
+        paths = self.visible(entry.path + "/" * (entry.mode == FOLDER) for entry in entries)
+        return [path[len(folder) :].lstrip("/") for path in paths]
+
+
+class WordIndex(NamedTuple):
+    """Finds words in a snapshot. Unlike `ProjectFiles`, it can be handed to another process."""
+
+    scope: Scope
+    tree: Tree
+
+    @blocking
+    def lines_with(self, words: Sequence[str]) -> Iterator[tuple[str, int, str]]:
+        """Where whole words occur in the project's own source. The lines are not masked."""
+        if not words:
+            return iter(())
+        rows = self.tree.grep("-n", "-w", "-F", *(f"-e{word}" for word in words))
+        split = (row[:5000].split("\0", 2) for row in itertools.islice(rows, _MAX_MENTIONS))
+        hits = [(row[0], int(row[1]), row[2][:500].rstrip("\n")) for row in split if len(row) == 3]
+        paths = {path for path, _, _ in hits}
+        own = {path for path in paths if not self.scope.looks_generated(path)}
+        wanted = own - self.scope.withheld(own).keys()
+        return (hit for hit in hits if hit[0] in wanted)
+
+
+@blocking
+def on_disk(snapshots: Snapshots, root: Path, env: Mapping[str, str]) -> ProjectFiles:
+    """The files as they are now. If no snapshot can be taken, there are none, and it says why."""
+    scope = Scope(root, env)
+    store = snapshots.of(scope.git)
+    problem = f"{root} is no project: it holds the whole home folder"
+    if not marker.holds_home(root):
+        try:
+            return of_snapshot(scope, store, store.take(scope))
+        except CodexdError as error:
+            problem = str(error).rstrip(".")
+    return ProjectFiles(scope, store, store.of_commit(scope.git, None), problem=problem)
+
+
+def of_snapshot(scope: Scope, store: SnapshotStore, snapshot: Snapshot) -> ProjectFiles:
+    return ProjectFiles(
+        scope, store, snapshot.tree, snapshot.repositories[""].head, withheld=snapshot.withheld
+    )
+
+
+@blocking
+def of_commit(snapshots: Snapshots, scope: Scope, commit: str | None) -> ProjectFiles:
+    store = snapshots.of(scope.git)
+    return ProjectFiles(scope, store, store.of_commit(scope.git, commit), commit)

@@ -1,0 +1,111 @@
+"""What a file's name says about it: the built-in lists, and the `ignore` and `include` rules."""
+
+from functools import lru_cache
+
+from pathspec import GitIgnoreSpec
+
+from codexd.offload import heavy
+from codexd.project import secrets
+from codexd.project.marker import FOLDER
+from codexd.worktree import source
+
+DEPENDENCY_FOLDERS = frozenset(
+    """
+    node_modules bower_components vendor .venv venv site-packages .tox .nox .yarn Pods
+    """.split()
+)
+_BUILD_FOLDERS = frozenset(
+    """
+    dist build target .next .nuxt .svelte-kit .turbo .gradle
+    """.split()
+)
+_CACHE_FOLDERS = frozenset(["__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"])
+GENERATED_FOLDERS = DEPENDENCY_FOLDERS | _BUILD_FOLDERS | _CACHE_FOLDERS
+PRIVATE_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", FOLDER})
+_LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
+_LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
+_MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
+
+
+def rules(text: str) -> list[str]:
+    """The rules in an `ignore` or `include` file. They are trimmed, as codex-pair trims them."""
+    trimmed = (line.strip() for line in text.splitlines())
+    return [line for line in trimmed if line and not line.startswith("#")]
+
+
+@lru_cache(maxsize=64)
+def _compile(text: str) -> tuple[GitIgnoreSpec, list[str]]:
+    usable = []
+    for rule in rules(text):
+        try:
+            GitIgnoreSpec.from_lines([rule])
+        except ValueError:
+            continue  # as in git, a malformed rule matches nothing
+        usable.append(rule)
+    return GitIgnoreSpec.from_lines(usable), usable
+
+
+def _last_rule(text: str, path: str) -> str | None:
+    spec, usable = _compile(text)
+    index = spec.check_file(path).index
+    return None if index is None else usable[index]
+
+
+def _with_folders(path: str) -> list[str]:
+    """`a/b/c` as `a/`, `a/b/` and itself: git decides on each folder before what is in it."""
+    return [path[: index + 1] for index, char in enumerate(path) if char == "/"] + [path]
+
+
+def secret(path: str) -> str | None:
+    """Why a file is private in every project. A folder's path ends in a slash."""
+    if secrets.is_secret(path):
+        return "secret file"
+    private = PRIVATE_FOLDERS.intersection(path.lower().split("/"))
+    return f"inside {min(private)}" if private else None
+
+
+def ignoring_rule(path: str, ignore: str) -> str | None:
+    for step in _with_folders(path) if ignore else ():
+        rule = _last_rule(ignore, step)
+        if rule and not rule.startswith("!"):
+            return rule
+    return None
+
+
+def unwanted(path: str, ignore: str = "", include: str = "", *, guess: bool = True) -> str | None:
+    """Why a file that is not private is still not reviewed. With `guess`, it may look generated."""
+    *folders, name = path.split("/")
+    if name and include and not _included(path, include):
+        return f"file not in {FOLDER}/include"
+    if not guess:
+        return None
+    for folder, step in zip(folders, _with_folders(path), strict=False):
+        # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
+        if folder in GENERATED_FOLDERS and not _last_rule(ignore, step):
+            return f"dependency or build folder: {folder}"
+    if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
+        return "lock file"
+    return "minified file" if name.lower().endswith(_MINIFIED_ENDINGS) else None
+
+
+def excluded(path: str, ignore: str = "", include: str = "") -> str | None:
+    """Why a file is out of scope, going by its name and one project's lists alone."""
+    if rule := not secret(path) and ignoring_rule(path, ignore):
+        return f"matched {FOLDER}/ignore: {rule}"
+    return secret(path) or unwanted(path, ignore, include)
+
+
+def _included(path: str, include: str) -> bool:
+    if rule := _last_rule(include, path):
+        return not rule.startswith("!")
+    return all(rule.startswith("!") for rule in _compile(include)[1])
+
+
+@heavy
+def excluded_text(text: str) -> str | None:
+    """Why a file is out of scope, going by what is in it."""
+    # Minified lines are long and have few spaces, where unwrapped prose has many.
+    dense = (
+        line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
+    )
+    return "minified file" if sum(map(len, dense)) * 2 > len(text) else None

@@ -1,0 +1,56 @@
+"""Reviews that have been paid for, so that none is paid for twice."""
+
+import time
+from collections.abc import Collection
+
+from msgspec import Struct
+
+from codexd.protocol.findings import Finding
+from codexd.review.pipeline import Briefing, ReviewOutcome
+from codexd.store import Store, Table
+from codexd.worktree import source, stamps
+
+
+class PaidReview(Struct):
+    id: str
+    at: float
+    seconds: float
+    findings: list[Finding]
+    fixed: frozenset[str]
+    told: frozenset[str]
+    """The reviewer was shown the known findings with these ids."""
+    whole: bool = False
+    """Every line of the file was shown as changed."""
+
+    @property
+    def outcome(self) -> ReviewOutcome:
+        return ReviewOutcome(self.findings, self.fixed)
+
+
+def key(briefing: Briefing, *subject: str) -> str:
+    """It stands for a subject under one model, effort and set of instructions."""
+    settings = briefing.settings
+    model = settings.model or stamps.content_stamp(f"{briefing.caller.account.home}/config.toml")
+    where = str(briefing.files.root)
+    return source.digest(where, model, settings.reasoning_effort, briefing.instructions, *subject)
+
+
+class ReviewMemory:
+    def __init__(self, store: Store) -> None:
+        self._table = Table(store, "verdicts", PaidReview)
+        self.recall = self._table.get
+
+    def keep(
+        self,
+        key: str,
+        outcome: ReviewOutcome,
+        *,
+        told: Collection[str] = (),
+        seconds: float = 0,
+        whole: bool = False,
+    ) -> None:
+        self._table.put(
+            PaidReview(
+                key, time.time(), seconds, outcome.findings, outcome.fixed, frozenset(told), whole
+            )
+        )

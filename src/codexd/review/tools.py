@@ -1,0 +1,200 @@
+"""The reviewer's two tools. They are all that it has, and they answer from a snapshot."""
+
+import itertools
+import re
+import time
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import msgspec
+from msgspec import Struct
+from pathspec import GitIgnoreSpec
+
+from codexd.codex.request import ToolReply
+from codexd.offload import blocking, heavy, in_process, in_thread
+from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
+from codexd.protocol.rpc import CodexdError
+from codexd.protocol.text import one_line
+from codexd.review import search
+from codexd.review.search import Match
+from codexd.worktree import source
+
+MAX_LINES = 400
+MAX_MATCHES = 80
+MAX_REPLY_CHARACTERS = 24_000
+MAX_PATTERN = 1000
+SEARCH_SECONDS = 5
+_LONGEST_LINE = 2000
+_FIRST_FILES = 100
+_LARGE_FILE = 300_000
+_STRING, _INTEGER = {"type": "string"}, {"type": "integer"}
+
+
+class _Read(Struct):
+    path: str
+    start: int | None = None
+    end: int | None = None
+
+
+class _Search(Struct):
+    pattern: str
+    glob: str | None = None
+
+
+class _Refusal(Exception):
+    """The message tells the model what to do instead."""
+
+
+def _specification(name: str, description: str, **fields: dict[str, str]) -> dict[str, object]:
+    schema = {"type": "object", "properties": fields, "required": list(fields)[:1]}
+    return {"type": "function", "name": name, "description": description, "inputSchema": schema}
+
+
+class ReviewerTools:
+    specifications = (
+        _specification(
+            "read",
+            "A file's numbered lines, or a folder's entries.",
+            path=_STRING,
+            start=_INTEGER,
+            end=_INTEGER,
+        ),
+        _specification(
+            "search", "The project's lines that match a regex.", pattern=_STRING, glob=_STRING
+        ),
+    )
+
+    def __init__(self, files: Callable[[], ProjectFiles], shown: Sequence[FileChange] = ()) -> None:
+        """`files` is called in a thread. The `shown` files read just as they were shown."""
+        self._files, self._shown = files, {c.path: c.after for c in shown if c.after}
+
+    async def call(self, name: str, arguments: object) -> ToolReply:
+        try:
+            return await in_thread(self._answer, name, arguments)
+        except (_Refusal, msgspec.ValidationError, CodexdError) as refusal:
+            cause = one_line(str(refusal), 400)
+            return ToolReply(
+                f"Error: {cause}", f"{one_line(name, 40)} failed: {cause}", success=False
+            )
+
+    @blocking
+    def _answer(self, name: str, arguments: object) -> ToolReply:
+        files = self._files()
+        if files.problem:
+            raise _Refusal(f"The project cannot be read: {files.problem}.")
+        if name == "read":
+            return self._read(files, msgspec.convert(arguments, _Read, strict=False))
+        if name == "search":
+            return _search(files, msgspec.convert(arguments, _Search))
+        raise _Refusal("There is no such tool.")
+
+    def _read(self, files: ProjectFiles, wanted: _Read) -> ToolReply:
+        path = wanted.path if wanted.path in self._shown else files.inside(wanted.path[:4096])
+        text = path and (self._shown.get(path) or files.text_of(path))
+        if path and text is not None:
+            return _numbered(path, text, max(wanted.start or 1, 1), wanted.end)
+        if path is None or not (names := files.children(path)):
+            # A private file gets the same answer as one that is not there.
+            raise _Refusal(f"The project has no text file or folder {one_line(wanted.path)}.")
+        first = max(wanted.start or 1, 1)
+        rows = list(_fitting(iter(names[first - 1 : first - 1 + MAX_LINES])))
+        more = first + len(rows)
+        rest = [f"[{len(names)} entries. Go on with start={more}.]"] * (more <= len(names))
+        return ToolReply("\n".join(rows + rest), f"listed {path or '.'}/")
+
+
+@heavy
+def _numbered(path: str, text: str, first: int, last: int | None) -> ToolReply:
+    lines = source.lines(text)
+    if first > len(lines):
+        return ToolReply(f"[The file has {len(lines)} lines.]", f"read nothing of {path}")
+    last = min(max(last or len(lines), first), len(lines))
+    chosen = enumerate(lines[first - 1 : min(last, first - 1 + MAX_LINES)], first)
+    rows = list(
+        _fitting(
+            f"{n}|{line[:_LONGEST_LINE]}"
+            + " [cut: search finds the rest]" * (len(line) > _LONGEST_LINE)
+            for n, line in chosen
+        )
+    )
+    reached = first + len(rows) - 1
+    rest = [f"[The file has {len(lines)} lines. Go on with start={reached + 1}.]"] * (
+        reached < last
+    )
+    return ToolReply("\n".join(rows + rest), f"read {path}:{first}-{reached}")
+
+
+def _fitting(rows: Iterator[str]) -> Iterator[str]:
+    room = MAX_REPLY_CHARACTERS
+    for row in rows:
+        if (room := room - len(row) - 1) < 0:
+            return
+        yield row
+
+
+def _search(files: ProjectFiles, wanted: _Search) -> ToolReply:
+    if not 0 < len(wanted.pattern) <= MAX_PATTERN or len(wanted.glob or "") > MAX_PATTERN:
+        raise _Refusal(f"Give a pattern of 1 to {MAX_PATTERN} characters.")
+    try:
+        found = _matches(files, wanted)
+    except TimeoutError:
+        raise _Refusal(
+            f"The search took over {SEARCH_SECONDS} s. Simplify the pattern, or give a glob."
+        ) from None
+    except (re.error, RecursionError, OverflowError, ValueError) as error:
+        raise _Refusal(f"The pattern or the glob is not valid: {error}.") from None
+    rows = list(
+        _fitting(f"{match.path}:{match.line}|{match.text}" for match in found[:MAX_MATCHES])
+    )
+    rest = ["[There are more. Narrow the pattern, or give a glob.]"] * (len(found) > len(rows))
+    by_file = itertools.groupby(found[: len(rows)], lambda match: match.path)
+    places = ", ".join(f"{path}:{','.join(str(m.line) for m in some)}" for path, some in by_file)
+    activity = f"searched for {one_line(wanted.pattern, 100)}: {places or 'no match'}"
+    return ToolReply("\n".join(rows + rest) or "[No match.]", activity)
+
+
+def _matches(files: ProjectFiles, wanted: _Search) -> list[Match]:
+    """It goes through the files in ever larger lots, since the first mostly fills the reply."""
+    deadline, pattern, tree = time.monotonic() + SEARCH_SECONDS, wanted.pattern, files.tree
+    words = search.required_words(pattern)
+    any_case = ["-i"] * bool(re.search(r"\(\?[a-zA-Z]*i", pattern))
+    listed = (
+        tree.grep("-l", "-F", *any_case, *(f"-e{word}" for word in words))
+        if words
+        else iter(tree.paths())
+    )
+    paths = filter(_glob(files, wanted.glob), listed) if wanted.glob else listed
+    found: list[Match] = []
+    size = _FIRST_FILES
+    while len(found) <= MAX_MATCHES and (lot := list(itertools.islice(paths, size))):
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError
+        lot = files.visible(lot)
+        work = partial(search.matches, tree, lot, pattern, MAX_MATCHES + 1 - len(found))
+        is_light = (
+            search.is_quick(pattern)
+            and size == _FIRST_FILES
+            and all(e.size < _LARGE_FILE for e in tree.entries(lot).values())
+        )
+        # Only a process can be stopped in the middle of a match.
+        found += work() if is_light else in_process(work, seconds=int(left) + 1)
+        size *= 8
+    return found
+
+
+def _glob(files: ProjectFiles, glob: str) -> Callable[[str], bool]:
+    """It matches as a line of `.gitignore` does, and may have one `{a,b}`."""
+    negated, glob = glob.startswith("!"), glob.removeprefix("!")
+    glob = glob.removeprefix(f"{files.root}/").removeprefix("./")
+    choice = re.search(r"\{([^{}]*)\}", glob)
+    spellings = (
+        [glob.replace(choice[0], one, 1) for one in choice[1].split(",")] if choice else [glob]
+    )
+    # Each further `*` multiplies the time that a failing match takes.
+    if any(spelling.replace("**", "*").count("*") > 5 for spelling in spellings):
+        raise ValueError("it has more than five stars")
+    spec = GitIgnoreSpec.from_lines(
+        "*" if spelling in ("", ".") else spelling for spelling in spellings
+    )
+    return lambda path: spec.match_file(path) != negated

@@ -1,0 +1,75 @@
+"""File texts that the queue and coverage refer to.
+
+They are too large for the event loop to write.
+"""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from codexd.offload import blocking
+
+MAX_BYTES = 200_000_000
+# A text is written a moment before the row that refers to it.
+_GRACE_SECONDS = 600
+_PROBE_BYTES = 1024 * 1024
+
+
+class Texts:
+    """Each text is a file that is named by its digest."""
+
+    def __init__(self, folder: Path, digest: Callable[[str], str]) -> None:
+        self._folder, self._digest = folder, digest
+        self.empty = digest("")
+        self.bytes_added = 0
+
+    @blocking
+    def put(self, text: str) -> str:
+        id = self._digest(text)
+        if text:
+            try:
+                os.utime(self._folder / id)
+            except FileNotFoundError:
+                self._folder.mkdir(mode=0o700, exist_ok=True)
+                draft = self._folder / f"{id}.{threading.get_ident()}"
+                self.bytes_added += draft.write_bytes(text.encode())
+                draft.replace(self._folder / id)
+        return id
+
+    @blocking
+    def get(self, id: str) -> str | None:
+        """Returns None if the text was collected, or if a power cut spoilt it."""
+        if id == self.empty:
+            return ""
+        with suppress(FileNotFoundError):
+            text = (self._folder / id).read_bytes().decode(errors="replace")
+            if self._digest(text) == id:
+                return text
+            (self._folder / id).unlink()
+        return None
+
+    @blocking
+    def is_out_of_room(self) -> bool:
+        """Whether the disk that holds codexd's state refuses a small write."""
+        try:
+            with tempfile.TemporaryFile(dir=self._folder.parent, buffering=0) as probe:
+                return probe.write(bytes(_PROBE_BYTES)) < _PROBE_BYTES
+        except OSError:
+            return True
+
+    @blocking
+    def collect(self, needed: Iterable[str], useful: Iterable[str]) -> None:
+        """Keep the `needed` texts, and as many of the `useful` ones as fit, in their order."""
+        self.bytes_added = 0
+        files = {file.name: file.stat() for file in self._folder.glob("*")}
+        kept, room = set(needed), MAX_BYTES
+        for id in useful:
+            if id in files and id not in kept and (room := room - files[id].st_size) > 0:
+                kept.add(id)
+        for name in files.keys() - kept:
+            if (self._folder / name).stat().st_mtime < time.time() - _GRACE_SECONDS:
+                (self._folder / name).unlink()

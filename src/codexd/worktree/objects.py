@@ -1,0 +1,127 @@
+"""A private git repository that holds one folder's snapshots, and borrows the user's objects."""
+
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from codexd.worktree.git import Git, GitError
+
+_COLLECT_AT_PACKS = 50
+_COLLECT_AT_BYTES = 32 * 1024 * 1024
+_KEPT_SECONDS = 30 * 24 * 3600
+_CONFIG = {
+    "core.compression": "1",
+    "core.fsync": "none",
+    "core.attributesFile": os.devnull,
+    "fastimport.unpackLimit": "0",
+    "pack.threads": "1",
+}
+
+
+class ObjectStore:
+    """Its caller lets one thread write at a time. Any number may read."""
+
+    def __init__(self, folder: Path, algorithm: str) -> None:
+        self.folder, self.algorithm = folder, algorithm
+        private = {"GIT_DIR": ".", "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self.git = Git(folder, private | {"GIT_LITERAL_PATHSPECS": "1"}, _CONFIG)
+        self.empty_tree = hashlib.new(algorithm, b"tree 0\0").hexdigest()
+        self._packs = folder / "objects/pack"
+        self._collected_bytes = 0
+
+    def prepare(self, borrowed: Iterable[Path]) -> None:
+        """Make the store if it is not there, and let it read these object folders."""
+        if not (self.folder / "HEAD").exists():
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.git.run("init", "--bare", "--template=", f"--object-format={self.algorithm}")
+        alternates = self.folder / "objects/info/alternates"
+        known = alternates.read_bytes().splitlines() if alternates.exists() else []
+        wanted = [
+            path for path in dict.fromkeys([*known, *map(bytes, borrowed)]) if os.path.isdir(path)
+        ]
+        if wanted != known:
+            self.write(alternates, b"".join(path + b"\n" for path in wanted))
+        os.utime(self.folder)  # Its age tells when it is no longer in use.
+
+    def write(self, file: Path, data: bytes) -> None:
+        """Replace a file of the store, so that a crash leaves the old one or the new one."""
+        draft = file.with_name(f"{file.name}.new")
+        draft.write_bytes(data)
+        draft.replace(file)
+
+    def blob_id(self, data: bytes) -> str:
+        return hashlib.new(self.algorithm, b"blob %d\0" % len(data) + data).hexdigest()
+
+    def add_blobs(self, blobs: Iterable[bytes]) -> None:
+        self._import(b"blob\ndata %d\n%b\n" % (len(data), data) for data in blobs)
+
+    def add_tree(self, changes: Iterable[bytes]) -> str:
+        """Build a tree from the lines that `put`, `put_data` and `remove` give."""
+
+        def commands() -> Iterable[bytes]:
+            yield b"commit refs/new\nmark :1\ncommitter codexd <> 0 +0000\ndata 0\n\n"
+            yield from changes
+            yield b'\nls :1 ""\nreset refs/new\n'
+
+        answer = self._import(commands()).split()
+        return self.empty_tree if answer[0] == b"missing" else answer[2].decode()
+
+    def _import(self, commands: Iterable[bytes]) -> bytes:
+        with tempfile.TemporaryFile(dir=self.folder) as stream:
+            stream.writelines(commands)
+            if not stream.tell():
+                return b""
+            stream.seek(0)
+            return self.git.run("fast-import", "--quiet", stdin=stream)
+
+    def keep(self, name: str, ids: Iterable[str]) -> None:
+        """Have these objects outlive the daemon, for a month or until the name is used again."""
+        (self.folder / "kept").mkdir(exist_ok=True)
+        self.write(self.folder / "kept" / name, " ".join(ids).encode())
+
+    @property
+    def needs_collecting(self) -> bool:
+        sizes = [pack.stat().st_size for pack in self._packs.glob("*.pack")]
+        grown = sum(sizes) - 2 * self._collected_bytes
+        return len(sizes) > _COLLECT_AT_PACKS or grown > _COLLECT_AT_BYTES
+
+    def collect(self, in_use: Iterable[str]) -> None:
+        """Drop every object that is neither kept by name nor part of a tree `in_use`."""
+        roots = set(in_use)
+        for file in self.folder.glob("kept/*"):
+            if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                file.unlink()
+            else:
+                roots.update(file.read_text().split())
+        old = [*self._packs.iterdir(), *self.folder.glob("fast_import_crash_*")]
+        listing = "".join(f"{id}\n" for id in self.git.objects(roots)).encode()
+        name = "nothing"
+        # If the user's git has pruned what a tree borrowed, that tree is of no use any more.
+        with suppress(GitError):
+            options = "--revs --local --quiet --window=0 --missing=allow-any".split()
+            name = self.git.text("pack-objects", *options, str(self._packs / "pack"), stdin=listing)
+        for file in old:
+            if name not in file.name:
+                file.unlink()
+        self._collected_bytes = sum(pack.stat().st_size for pack in self._packs.glob("*.pack"))
+
+
+def put(mode: str, id: str, path: str) -> bytes:
+    return b"M %b %b %b\n" % (mode.encode(), id.encode(), _quoted(path))
+
+
+def put_data(mode: str, data: bytes, path: str) -> bytes:
+    return b"%bdata %d\n%b\n" % (put(mode, "inline", path), len(data), data)
+
+
+def remove(path: str) -> bytes:
+    return b"D %b\n" % _quoted(path)
+
+
+def _quoted(path: str) -> bytes:
+    escaped = path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
+    return f'"{escaped}"'.encode()

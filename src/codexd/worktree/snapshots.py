@@ -1,0 +1,301 @@
+"""Snapshots of a folder: the checked-out commit's tree, with the uncommitted files laid over it.
+
+Only those files are stored, and only if they are in scope. What is committed stays in the user's
+repository, so a tree may name files that are out of scope, and every reader must apply the scope.
+"""
+
+import os
+import shutil
+import threading
+import time
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from codexd.offload import blocking
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import filters, objects, source, stamps, status
+from codexd.worktree.git import Git, GitError, Repository, repository_at, repository_of
+from codexd.worktree.objects import ObjectStore
+from codexd.worktree.status import Uncommitted
+from codexd.worktree.tree import FOLDER, Tree
+
+MAX_FILES = 250_000
+MAX_BYTES = 2 * 1024**3
+UNNAMED = "unreadable: its name is not UTF-8"
+_UNUSED_SECONDS = 30 * 24 * 3600
+_OPEN_STORES = 32
+
+
+class SnapshotRules(Protocol):
+    """What may be stored. `git` runs in the folder, with the user's configuration."""
+
+    @property
+    def git(self) -> Git: ...
+    @property
+    def pruned(self) -> Sequence[str]: ...
+    def unstorable(self, path: str) -> str | None: ...
+    def is_project(self, folder: str) -> bool: ...
+
+
+@dataclass
+class Snapshot:
+    tree: Tree
+    taken: float
+    repositories: dict[str, Uncommitted] = field(default_factory=dict)
+    """The folder itself is "". Each repository within it goes by its path and a slash."""
+    withheld: dict[str, str] = field(default_factory=dict)
+    """These uncommitted files are not in the tree, each for the reason given."""
+
+    @property
+    def uncommitted(self) -> set[str]:
+        found = self.repositories.items()
+        return {prefix + path for prefix, u in found for path in (*u.present, *u.deleted)}
+
+
+class _Stored(NamedTuple):
+    """A file as it was last read. With no `id`, `mode` is the reason why it is no text."""
+
+    stamp: stamps.Stamp | None
+    mode: str
+    id: str
+
+
+class SnapshotStore:
+    """The snapshots of one folder."""
+
+    def __init__(self, root: Path, store: ObjectStore) -> None:
+        self.root, self.objects = root, store
+        self.lock = threading.RLock()
+        self._in_use: weakref.WeakSet[Tree] = weakref.WeakSet()
+        self._files: dict[str, _Stored] = {}
+        self._latest: tuple[object, Tree] | None = None
+
+    def tree(self, id: str) -> Tree:
+        self._in_use.add(tree := Tree(self.objects.git, id))
+        return tree
+
+    @blocking
+    def of_commit(self, git: Git, commit: str | None) -> Tree:
+        """What a commit has in the folder of `git`. No commit has nothing."""
+        with self.lock:
+            self.objects.prepare(_object_folders(repository_of(self.root)))
+            return self.tree((commit and _subtree(git, commit)) or self.objects.empty_tree)
+
+    @blocking
+    def of_index(self, git: Git) -> Tree:
+        """What is staged."""
+        rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
+        entries = [(*about.split(), path) for about, _, path in rows]
+        if any(stage != "0" for _, _, stage, _ in entries):
+            raise CodexdError(
+                Code.CONFLICT, "Some files are unmerged. Resolve and stage them first."
+            )
+        with self.lock:
+            self.objects.prepare(_object_folders(repository_of(self.root)))
+            return self.tree(
+                self.objects.add_tree(objects.put(m, id, p) for m, id, _, p in entries)
+            )
+
+    def graft(self, trees: dict[str, Tree]) -> Tree:
+        """One tree made of these, each in the folder that its key names with a final slash."""
+        if trees.keys() == {""}:
+            return trees[""]
+        empty = self.objects.empty_tree
+        layout = (objects.put(FOLDER, t.id, p[:-1]) for p, t in trees.items() if t.id != empty)
+        with self.lock:
+            return self.tree(self.objects.add_tree(layout))
+
+    @blocking
+    def take(self, rules: SnapshotRules) -> Snapshot:
+        with self.lock:
+            if self.objects.needs_collecting:
+                self.collect()
+            try:
+                return self._take(rules)
+            except GitError:
+                if not self._latest:
+                    raise
+                # What was stored earlier may be gone, so every file is read afresh.
+                self._files, self._latest = {}, None
+                return self._take(rules)
+
+    def collect(self) -> None:
+        with self.lock:
+            self.objects.collect([tree.id for tree in list(self._in_use)])
+
+    def _take(self, rules: SnapshotRules) -> Snapshot:
+        began, repository = stamps.file_clock(), repository_of(self.root)
+        self.objects.prepare(_object_folders(repository))
+        if repository:
+            top = status.of_repository(rules.git, repository)
+        else:
+            top = status.of_folder(status.borrowing(rules.git, self.objects.folder), rules.pruned)
+        repositories = dict(_with_inner(rules, "", top))
+        if len(repositories) > 1:
+            self.objects.prepare(
+                _object_folders(*(repository_of(self.root / p) for p in repositories))
+            )
+        withheld = _withheld(rules, repositories)
+        present = [p + path for p, u in repositories.items() for path in u.present]
+        wanted = {
+            path: stamps.of(f"{self.root}/{path}") for path in present if path not in withheld
+        }
+        self._check_size(wanted)
+        layout = [
+            objects.put(FOLDER, id, prefix[:-1]) if id else objects.remove(prefix[:-1])
+            for prefix, u in repositories.items()
+            if (id := u.head and _subtree(rules.git.at(self.root / prefix), u.head)) or prefix
+        ]
+        deleted = (prefix + path for prefix, u in repositories.items() for path in u.deleted)
+        layout += map(objects.remove, sorted({*deleted, *withheld}))
+        tree = self._build(layout, wanted)
+        withheld |= {path: file.mode for path, file in self._files.items() if not file.id}
+        return Snapshot(tree, began, repositories, withheld)
+
+    def _check_size(self, wanted: dict[str, stamps.Stamp | None]) -> None:
+        size = sum(s.size for s in wanted.values() if s and s.size <= source.MAX_FILE_BYTES)
+        if len(wanted) > MAX_FILES or size > MAX_BYTES:
+            raise CodexdError(
+                Code.LIMIT,
+                f"{self.root} has over {MAX_FILES:,} files or {MAX_BYTES >> 30} GB that are not "
+                "committed. Commit them, or list them in .gitignore",
+            )
+
+    def _build(self, layout: list[bytes], wanted: dict[str, stamps.Stamp | None]) -> Tree:
+        unchanged = {
+            path: file
+            for path, stamp in wanted.items()
+            if (file := self._files.get(path)) and stamp and file.stamp == stamp
+        }
+        if (
+            self._latest
+            and self._latest[0] == layout
+            and len(unchanged) == len(self._files) == len(wanted)
+        ):
+            return self._latest[1]
+        files: dict[str, _Stored] = {}
+
+        def changes() -> Iterator[bytes]:
+            yield from layout
+            for path, stamp in wanted.items():
+                file, data = (
+                    (unchanged[path], None) if path in unchanged else self._read(path, stamp)
+                )
+                files[path] = file
+                if not file.id:
+                    yield objects.remove(path)
+                elif data is None:
+                    yield objects.put(file.mode, file.id, path)
+                else:
+                    yield objects.put_data(file.mode, data, path)
+
+        tree = self.tree(self.objects.add_tree(changes()))
+        self._files, self._latest = files, (layout, tree)
+        return tree
+
+    def _read(self, path: str, stamp: stamps.Stamp | None) -> tuple[_Stored, bytes | None]:
+        # A file that has only just changed could change again without its stamp moving.
+        stamp = stamp if stamp and stamps.is_settled(stamp) else None
+        try:
+            data = source.read_unlinked(self.root, path)
+            if data is None:
+                raise source.NotText("unreadable: it vanished while it was read")
+            source.check_is_text(data)
+        except source.NotText as reason:
+            return _Stored(stamp, str(reason), ""), None
+        mode = "100755" if os.access(self.root / path, os.X_OK) else "100644"
+        return _Stored(stamp, mode, self.objects.blob_id(data)), data
+
+
+class Snapshots:
+    """The stores of all folders, each in its own folder under `home`."""
+
+    def __init__(self, home: Path) -> None:
+        self._home, self._lock = home, threading.Lock()
+        self._open: weakref.WeakValueDictionary[str, SnapshotStore] = weakref.WeakValueDictionary()
+        self._recent: dict[str, SnapshotStore] = {}
+
+    @blocking
+    def of(self, git: Git) -> SnapshotStore:
+        repository = repository_of(git.folder)
+        config = repository and stamps.content_stamp(repository.common / "config")
+        algorithm = _algorithm(git, config) if config else "sha1"
+        name = source.digest(str(git.folder), algorithm)
+        with self._lock:
+            store = self._open.get(name) or SnapshotStore(
+                git.folder, ObjectStore(self._home / name, algorithm)
+            )
+            self._open[name] = store
+            self._recent.pop(name, None)
+            self._recent[name] = store
+            if len(self._recent) > _OPEN_STORES:
+                del self._recent[next(iter(self._recent))]
+        return store
+
+    @blocking
+    def collect(self) -> None:
+        """Shrink the stores that are in use, and remove those that have not been for a month."""
+        for folder in self._home.glob("*"):
+            if store := self._open.get(folder.name):
+                store.collect()
+            elif folder.stat().st_mtime < time.time() - _UNUSED_SECONDS:
+                shutil.rmtree(folder)
+
+
+def _with_inner(
+    rules: SnapshotRules, prefix: str, found: Uncommitted
+) -> Iterator[tuple[str, Uncommitted]]:
+    """A repository and those within it. A linked worktree or another project is not its own."""
+    yield prefix, found
+    git = rules.git.at(rules.git.folder / prefix)
+    for path in sorted(
+        {*found.repositories, *(_submodules(git, found.head) if found.head else ())}
+    ):
+        inner, folder = f"{prefix}{path}/", git.folder / path
+        repository = None if folder.is_symlink() else repository_at(folder)
+        if not path or not repository or repository.is_linked:
+            continue
+        if not (rules.unstorable(inner) or rules.is_project(inner)):
+            with suppress(GitError):  # A broken one must not hide the others.
+                yield from _with_inner(
+                    rules, inner, status.of_repository(git.at(folder), repository)
+                )
+
+
+def _withheld(rules: SnapshotRules, repositories: dict[str, Uncommitted]) -> dict[str, str]:
+    """The uncommitted files that may not be stored. Those that only seem changed are struck off."""
+    withheld: dict[str, str] = {}
+    for prefix, found in repositories.items():
+        git = rules.git.at(rules.git.folder / prefix)
+        for path in found.present:
+            if reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path):
+                withheld[prefix + path] = reason
+        filtered = filters.withheld(git, (p for p in found.present if prefix + p not in withheld))
+        touched = filters.unchanged_in_lfs(
+            git, [p for p in filtered if filtered[p] == filters.IN_LFS]
+        )
+        found.present[:] = [path for path in found.present if path not in touched]
+        withheld |= {prefix + path: why for path, why in filtered.items() if path not in touched}
+    return withheld
+
+
+def _object_folders(*repositories: Repository | None) -> list[Path]:
+    return [repository.common / "objects" for repository in repositories if repository]
+
+
+@lru_cache(maxsize=1024)
+def _subtree(git: Git, commit: str) -> str | None:
+    return next((id for id, _, _ in git.objects([f"{commit}:./"]).values()), None)
+
+
+_submodules = lru_cache(maxsize=1024)(status.submodules)
+
+
+@lru_cache(maxsize=256)
+def _algorithm(git: Git, config_stamp: str) -> str:
+    return git.text("rev-parse", "--show-object-format")

@@ -1,0 +1,73 @@
+"""What differs from the checked-out commit, as git itself sees it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from codexd.worktree.git import Git, Repository
+
+_STATUS = (
+    "status --porcelain=v2 -z --branch --no-ahead-behind --untracked-files=all --no-renames"
+    " --ignore-submodules=dirty"  # To look inside one, git would run that one's filters.
+)
+_SUBMODULE, _ABSENT = "160000", "000000"
+_FIELDS_BEFORE_PATH = {"1": 8, "u": 10}
+
+
+class Uncommitted(NamedTuple):
+    """Paths are relative to the folder that was asked about."""
+
+    head: str | None
+    branch: str | None
+    present: list[str]
+    deleted: list[str]
+    repositories: list[str]
+    """These are submodules that have moved, and other repositories that lie within this one."""
+    unmerged: list[str]
+
+
+def of_repository(git: Git, repository: Repository) -> Uncommitted:
+    # Git would run a clean filter to compare a file that was touched.
+    keys = git.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
+    no_filters = {key: "false" if key.endswith(".required") else "" for key in keys}
+    rows = Git(git.folder, git.env, no_filters).fields(*_STATUS.split(), "--", ".")
+    skip = 0 if git.folder == repository.top else len(f"{git.folder.relative_to(repository.top)}/")
+    headers = dict(row[2:].partition(" ")[::2] for row in rows if row.startswith("# "))
+    modes, unmerged = {}, []
+    for row in rows:
+        if row.startswith("? "):
+            modes[row[2 + skip :].removesuffix("/")] = _SUBMODULE if row.endswith("/") else ""
+        elif count := _FIELDS_BEFORE_PATH.get(row[0]):
+            words = row.split(" ", count)
+            modes[words[-1][skip:]] = words[5 if row[0] == "1" else 6]
+            unmerged += [words[-1][skip:]] * (row[0] == "u")
+    head, branch = headers["branch.oid"], headers["branch.head"]
+    return Uncommitted(
+        None if head == "(initial)" else head,
+        None if branch == "(detached)" else branch,
+        [path for path, mode in modes.items() if mode not in (_SUBMODULE, _ABSENT)],
+        [path for path, mode in modes.items() if mode == _ABSENT],
+        [path for path, mode in modes.items() if mode == _SUBMODULE],
+        unmerged,
+    )
+
+
+def of_folder(git: Git, pruned: Sequence[str]) -> Uncommitted:
+    """All of a folder that is in no repository.
+
+    `git` borrows an empty one, so ignore files hold.
+    """
+    excludes = (f"--exclude={pattern}" for pattern in pruned)
+    listed = git.fields("ls-files", "-z", "--others", "--exclude-standard", *excludes)
+    files = [path for path in listed if not path.endswith("/")]
+    return Uncommitted(None, None, files, [], [p[:-1] for p in listed if p.endswith("/")], [])
+
+
+def borrowing(git: Git, git_folder: Path) -> Git:
+    """Git for a folder that has no repository of its own."""
+    return Git(git.folder, {**git.env, "GIT_DIR": str(git_folder), "GIT_WORK_TREE": "."})
+
+
+def submodules(git: Git, commit: str) -> list[str]:
+    rows = git.fields("ls-tree", "-r", "-d", "-z", commit)
+    return [row.partition("\t")[2] for row in rows if row.startswith(_SUBMODULE)]

@@ -1,0 +1,236 @@
+"""Following a folder from snapshot to snapshot. What it knows is on disk, and survives a crash."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+
+import msgspec
+from msgspec import Struct
+
+from codexd.offload import blocking
+from codexd.worktree import history, stamps
+from codexd.worktree.git import GitError, repository_of
+from codexd.worktree.history import Bookmark, History
+from codexd.worktree.snapshots import Snapshot, SnapshotRules, SnapshotStore
+from codexd.worktree.tree import Difference, Tree, blob_texts, differences
+from codexd.worktree.writing import Interval, Written
+
+_CLAIMABLE_SECONDS = 12 * 3600
+_MAX_CLAIMABLE = 20_000
+_LOCK_PATIENCE = 30
+
+
+class Observed(Struct, array_like=True, gc=False):
+    """A file that was written, at some time from `earliest` to `latest`."""
+
+    file: Written
+    earliest: float
+    latest: float
+    withheld: str | None = None
+    claimed_by: list[str] = []
+
+
+class _TrackerState(Struct):
+    tree: str
+    taken: float
+    bookmarks: dict[str, Bookmark]
+    observed: list[Observed] = []
+    """These are kept for commands that are still running."""
+
+
+class Tracker:
+    def __init__(self, store: SnapshotStore) -> None:
+        self.store, self._file = store, store.objects.folder / "tracker.json"
+        self._state: _TrackerState | None = None
+        with suppress(OSError, msgspec.DecodeError):
+            self._state = msgspec.json.decode(self._file.read_bytes(), type=_TrackerState)
+
+    @property
+    def last_scan(self) -> float | None:
+        return self._state.taken if self._state else None
+
+    @property
+    def last_tree(self) -> Tree | None:
+        return self.store.tree(self._state.tree) if self._state else None
+
+    @property
+    def observed(self) -> list[Observed]:
+        return self._state.observed if self._state else []
+
+    @blocking
+    def scan(self, rules: SnapshotRules, reported: Mapping[str, str], since: float) -> Snapshot:
+        """Take a snapshot, and add what has been written since the last one to `observed`.
+
+        `reported` has the texts that edit hooks have accounted for meanwhile. If there is no last
+        snapshot, whatever changed before `since` is taken for how things were.
+        """
+        with self.store.lock:
+            snapshot, last = self.store.take(rules), self._state
+            try:
+                state = self._advance(
+                    rules, snapshot, last, reported, last.taken if last else since
+                )
+            except GitError:
+                if not last:
+                    raise
+                # The user's git has pruned what the last snapshot borrowed.
+                state = self._advance(rules, snapshot, None, reported, last.taken)
+            is_same = last and (last.tree, last.bookmarks) == (state.tree, state.bookmarks)
+            if is_same and not state.observed and last:
+                last.taken = state.taken
+                return snapshot
+            oldest = time.time() - _CLAIMABLE_SECONDS
+            recent = [seen for seen in self.observed[-_MAX_CLAIMABLE:] if seen.latest > oldest]
+            state.observed = recent + state.observed
+            self._write(state)
+            self._state = state
+            return snapshot
+
+    @blocking
+    def save_claims(self) -> None:
+        with self.store.lock:
+            if self._state:
+                self._write(self._state)
+
+    def _write(self, state: _TrackerState) -> None:
+        blobs = {id for seen in state.observed for id in (seen.file.before, seen.file.after)}
+        self.store.objects.keep("tracker", {state.tree, *blobs} - {""})
+        self.store.objects.write(self._file, msgspec.json.encode(state))
+
+    @blocking
+    def texts(self, files: Sequence[Written]) -> dict[str, str]:
+        """What the files held before and after, by blob id."""
+        blobs = ((file.path, id) for file in files for id in (file.before, file.after))
+        return blob_texts(self.store.objects.git, blobs)
+
+    @blocking
+    def wait_for_git(self) -> None:
+        """Half way through a checkout, its files look like edits. A crash leaves an old lock."""
+        if repository := repository_of(self.store.root):
+            lock = repository.folder / "index.lock"
+            while (stamp := stamps.of(lock)) and 0 <= time.time() - stamp.mtime < _LOCK_PATIENCE:
+                time.sleep(0.1)
+
+    def _advance(
+        self,
+        rules: SnapshotRules,
+        now: Snapshot,
+        last: _TrackerState | None,
+        reported: Mapping[str, str],
+        since: float,
+    ) -> _TrackerState:
+        """The state at the new snapshot, with only the new observations."""
+        marks = last.bookmarks if last else {}
+        histories = {
+            prefix: history.since(
+                rules.git.at(self.store.root / prefix), marks.get(prefix), found.head, since
+            )
+            for prefix, found in now.repositories.items()
+        }
+        old = self._earlier_tree(rules, last, histories)
+        changes, blobs = self._changes(old, now.tree, reported)
+        written: list[Written] = []
+        # The innermost repository comes first, and takes its own files.
+        for prefix in sorted(histories, reverse=True):
+            own = [change for change in changes if change.path.startswith(prefix)]
+            changes = [change for change in changes if not change.path.startswith(prefix)]
+            git, past, mark = (
+                rules.git.at(self.store.root / prefix),
+                histories[prefix],
+                marks.get(prefix),
+            )
+            puts_away = any(m.written for m in past.moves) or past.bookmark.stashes != (
+                mark.stashes if mark else []
+            )
+            earlier = (
+                self._uncommitted_in(old, rules, past) | blobs if puts_away and not prefix else {}
+            )
+            own = [_strip(change, prefix) for change in own]
+            interval = Interval(
+                git,
+                self.store.objects,
+                past,
+                now.repositories[prefix],
+                mark.stashes if mark else None,
+                earlier,
+                own,
+            )
+            # A commit of an inner repository is no state of the project, so it cannot be reviewed.
+            written += [
+                _prefixed(f, prefix) for f in interval.written() if not (prefix and f.commit)
+            ]
+        observed = list(self._observe(now, written, since, is_first=not last))
+        bookmarks = {prefix: past.bookmark for prefix, past in histories.items()}
+        return _TrackerState(now.tree.id, now.taken, bookmarks, observed)
+
+    def _earlier_tree(
+        self, rules: SnapshotRules, last: _TrackerState | None, histories: dict[str, History]
+    ) -> Tree:
+        """A repository that has not been seen before is taken to have been as it was committed."""
+        unseen = {
+            prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.start)
+            for prefix, past in histories.items()
+            if not last or (past.start and prefix not in last.bookmarks)
+        }
+        return self.store.graft({"": self.store.tree(last.tree), **unseen} if last else unseen)
+
+    def _changes(
+        self, old: Tree, new: Tree, reported: Mapping[str, str]
+    ) -> tuple[list[Difference], dict[str, str]]:
+        """How the trees differ, with each reported text in the place of the old one, and its id."""
+        objects, changes = self.store.objects, new.differences_from(old)
+        blobs = {path: objects.blob_id(text.encode()) for path, text in reported.items()}
+        entries = new.entries(reported)
+        suspects = [
+            path for path in reported if path not in entries or entries[path].id != blobs[path]
+        ]
+        same = {path for path, text in new.texts(suspects) if text == reported[path]}
+        objects.add_blobs(reported[path].encode() for path in suspects)
+        by_path = {c.path: c._replace(old=blobs.get(c.old_path, c.old)) for c in changes}
+        for path, blob in blobs.items():
+            if entry := entries.get(path):
+                by_path[path] = Difference(
+                    path, entry.id if path in same else blob, entry.id, path, entry.mode
+                )
+        # A file that was made and then moved since the last snapshot is in neither tree.
+        vanished = {blob: path for path, blob in blobs.items() if path not in entries}
+        return [
+            c._replace(old=c.new, old_path=vanished[c.new])
+            if not c.old and c.new in vanished
+            else c
+            for c in by_path.values()
+        ], blobs
+
+    def _uncommitted_in(self, old: Tree, rules: SnapshotRules, past: History) -> dict[str, str]:
+        committed = self.store.of_commit(rules.git, past.start)
+        return {change.path: change.new for change in differences(old.git, committed.id, old.id)}
+
+    def _observe(
+        self, now: Snapshot, written: list[Written], since: float, *, is_first: bool
+    ) -> Iterator[Observed]:
+        files = [file for file in written if file.commit or file.path not in now.withheld]
+        for file in files + [Written(path, "", "") for path in now.withheld]:
+            is_stored = bool(file.before or file.after)
+            stamp = stamps.of(f"{self.store.root}/{file.path}")
+            at = stamp.ctime if stamp else 0
+            # For a file that was deleted, or that came in a moved folder, only its folders can
+            # tell.
+            if stamps.latest_time(at) < since and (not stamp or (is_stored and not is_first)):
+                at = self._folders_changed_at(file.path, exists=bool(stamp))
+            if (latest := stamps.latest_time(at)) >= since:
+                withheld = None if is_stored else now.withheld[file.path]
+                yield Observed(file, max(at, since), min(latest, time.time()), withheld)
+
+    def _folders_changed_at(self, path: str, *, exists: bool) -> float:
+        folders = (self.store.root / path).parents[: path.count("/") + (not exists)]
+        times = [stamp.ctime for stamp in map(stamps.of, folders) if stamp]
+        return max(times if exists else times[:1], default=0)
+
+
+def _strip(change: Difference, prefix: str) -> Difference:
+    old_path = change.old_path if change.old_path.startswith(prefix) else change.path
+    return change._replace(path=change.path[len(prefix) :], old_path=old_path[len(prefix) :])
+
+
+def _prefixed(file: Written, prefix: str) -> Written:
+    return file._replace(path=prefix + file.path, old_path=file.old_path and prefix + file.old_path)

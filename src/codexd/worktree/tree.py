@@ -1,0 +1,143 @@
+"""Reading a git tree: its files, their texts, and how it differs from another."""
+
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from codexd.worktree import source
+from codexd.worktree.git import Git, GitError
+
+FOLDER, LINK, SUBMODULE = "040000", "120000", "160000"
+_PATHS_AT_ONCE = 500
+_BYTES_AT_ONCE = 8 * 1024 * 1024
+
+
+class TreeEntry(NamedTuple):
+    path: str
+    mode: str
+    id: str
+    size: int
+
+
+class Difference(NamedTuple):
+    """`old` and `new` are object ids. Each is "" on a side that has no such file."""
+
+    path: str
+    old: str
+    new: str
+    old_path: str
+    mode: str
+
+
+def differences(git: Git, old: str, new: str, *options: str) -> list[Difference]:
+    rows = iter(git.fields("diff-tree", "-r", "-z", "--no-renames", *options, old, new, "--"))
+    found = []
+    for row in rows:
+        old_mode, new_mode, *ids, status = row[1:].split()
+        old_id, new_id = (id if id.strip("0") else "" for id in ids)
+        old_path = next(rows)
+        path = next(rows) if status.startswith("R") else old_path
+        found.append(Difference(path, old_id, new_id, old_path, new_mode if new_id else old_mode))
+    return found
+
+
+@dataclass(frozen=True, eq=False)
+class Tree:
+    """It never changes. While this object lives, its store does not collect it."""
+
+    git: Git
+    id: str
+
+    def differences_from(self, old: "Tree") -> list[Difference]:
+        """A file that was moved is paired with its old name."""
+        return [] if old.id == self.id else differences(self.git, old.id, self.id, "-M", "-l2000")
+
+    def entries(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
+        wanted, found = sorted(set(paths)), dict[str, TreeEntry]()
+        for start in range(0, len(wanted), _PATHS_AT_ONCE):
+            found |= {e.path: e for e in self._list("--", *wanted[start : start + _PATHS_AT_ONCE])}
+        return {path: found[path] for path in wanted if path in found}
+
+    def children(self, folder: str) -> list[TreeEntry]:
+        return self._list("--", *([f"{folder}/"] if folder else []))
+
+    def paths(self, folder: str = "") -> list[str]:
+        """Every file under a folder."""
+        options = "-r", "-z", "--name-only", self.id, "--"
+        return self.git.fields("ls-tree", *options, *([folder] if folder else []))
+
+    def _list(self, *options: str) -> list[TreeEntry]:
+        entries = []
+        for row in self.git.fields("ls-tree", "-z", "-l", self.id, *options):
+            about, _, path = row.partition("\t")
+            mode, _, id, size = about.split()
+            entries.append(TreeEntry(path, mode, id, int(size) if size.isdecimal() else 0))
+        return entries
+
+    def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str | source.NotText]]:
+        """Each file's text, or why it has none. Folders and absent paths are left out."""
+        files = [entry for entry in self.entries(paths).values() if entry.mode != FOLDER]
+        return read_entries(self.git, files)
+
+    def text(self, path: str) -> str | None:
+        found = dict(self.texts([path])).get(path)
+        return found if isinstance(found, str) else None
+
+    def grep(self, *options: str, paths: Sequence[str] = ()) -> Iterator[str]:
+        """The rows of `git grep -z`, for as long as the caller reads them."""
+        command, env = self.git.command("grep", "-I", "-z", *options, self.id, "--", *paths)
+        with subprocess.Popen(
+            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as git:
+            assert git.stdout
+            try:
+                rows = git.stdout.read().split(b"\0")[:-1] if "-l" in options else git.stdout
+                yield from (row[len(self.id) + 1 :].decode(errors="replace") for row in rows)
+                if git.wait() > 1:
+                    raise GitError(f"git grep failed with status {git.returncode}")
+            finally:
+                git.kill()
+
+
+def read_entries(
+    git: Git, files: Iterable[TreeEntry]
+) -> Iterator[tuple[str, str | source.NotText]]:
+    """It reads a few megabytes at a time, so that memory does not grow with the files."""
+    batch: list[TreeEntry] = []
+    size = 0
+    for entry in files:
+        if entry.mode in (LINK, SUBMODULE):
+            yield entry.path, source.NotText(source.A_LINK if entry.mode == LINK else "a submodule")
+        elif entry.size > source.MAX_FILE_BYTES:
+            yield entry.path, source.NotText(source.TOO_LARGE)
+        else:
+            batch.append(entry)
+            if (size := size + entry.size) > _BYTES_AT_ONCE:
+                yield from _decoded(git, batch)
+                batch, size = [], 0
+    yield from _decoded(git, batch)
+
+
+def _decoded(git: Git, files: list[TreeEntry]) -> Iterator[tuple[str, str | source.NotText]]:
+    contents = dict(git.contents(entry.id for entry in files))
+    for entry in files:
+        try:
+            if entry.id not in contents:
+                raise source.NotText("unreadable: this clone does not have its content")
+            yield entry.path, source.decode(entry.path, contents[entry.id])
+        except source.NotText as reason:
+            yield entry.path, reason
+
+
+def blob_texts(git: Git, blobs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """The texts of (path, id) pairs, by id. A blob that is no text, or is gone, is left out."""
+    names = {id: path for path, id in blobs if id}
+    sizes = git.objects(names)
+    entries = [
+        TreeEntry(f"{id}/{names[id]}", "", id, n)
+        for id, (_, kind, n) in sizes.items()
+        if kind == "blob"
+    ]
+    found = read_entries(git, entries)
+    return {name.partition("/")[0]: text for name, text in found if isinstance(text, str)}
