@@ -96,3 +96,10 @@ def test_the_plist_parses_and_its_command_takes_over(world):
     assert world.daemon().pid == service.pid != on_demand.pid
     world.cli("uninstall", "launchd")
     assert not path.exists()
+
+
+def test_launchd_is_asked_again_while_it_lets_go_of_the_old_job(world):
+    busy = "echo 'Bootstrap failed: 5: Input/output error' >&2; exit 5"
+    tries = f"$(grep -c bootstrap {world.base}/calls)"
+    answering(world, "launchctl", f'if [ "$1" = bootstrap ] && [ {tries} -lt 3 ]; then {busy}; fi')
+    assert "now keeps codexd running" in world.cli("install", "launchd").stdout
