@@ -37,6 +37,14 @@ class Disconnected(CodexdError):
         )
 
 
+class Sandboxed(CodexdError):
+    """This process may connect to no socket, and so could not use a daemon that it started."""
+
+    def __init__(self) -> None:
+        message = f"{paths.socket()} cannot be reached from inside this sandbox."
+        super().__init__(Code.UNAVAILABLE, message)
+
+
 class _Error(msgspec.Struct):
     code: int
     message: str
@@ -193,17 +201,19 @@ def _connect() -> socket.socket | None:
     """None if no daemon is listening. Being kept from the socket is another matter."""
     path = paths.socket()
     try:
-        if path.stat().st_uid != os.getuid():
-            raise CodexdError(Code.UNAVAILABLE, f"{path} belongs to another user. Remove it.")
-        connection = socket.socket(socket.AF_UNIX)
-        if not (failed := connection.connect_ex(str(path))):
-            return connection
-        connection.close()
-        raise OSError(failed, os.strerror(failed))
+        with socket.socket(socket.AF_UNIX) as connection:
+            failed = connection.connect_ex(str(path))
+            if failed != errno.EPERM and path.stat().st_uid != os.getuid():
+                raise CodexdError(Code.UNAVAILABLE, f"{path} belongs to another user. Remove it.")
+            if failed:
+                raise OSError(failed, os.strerror(failed))
+            return connection.dup()
     except OSError as error:
         if error.errno in (errno.ENOENT, errno.ECONNREFUSED):
             return None
-        message = f"{path} cannot be reached: {error.strerror}. In a sandbox, allow that socket."
+        if error.errno == errno.EPERM:
+            raise Sandboxed from None
+        message = f"{path} cannot be reached: {error.strerror}."
         raise CodexdError(Code.UNAVAILABLE, message) from None
 
 

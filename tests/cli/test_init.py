@@ -91,6 +91,10 @@ def test_it_names_what_is_still_missing(world, project):
     assert all(text in said for text in ("codex login", "reviewed twice", "once that is fixed"))
     assert project.status()["pause"]["kind"] == "login"
     world.codex_config()
+    assert "No agent is hooked yet" in project.cli("init", "--yes").stdout
+    world.cli("install", "codex")
+    assert "once you approve the hooks in Codex" in project.cli("init", "--yes").stdout
+    world.cli("install", "cursor")
     assert "Reviews are on." in project.cli("init", "--yes").stdout
 
 

@@ -185,7 +185,7 @@ def test_permission_denied_is_not_taken_for_a_daemon_that_is_not_running(world):
     daemon, project = world.daemon(), world.project()
     world.codex.script = [{"shell": f"cd {world.bin}; ./codexd status; ./codexd serve"}]
     world.run("codex", "exec", "--sandbox", "read-only", "go", cwd=project.root, check=0)
-    assert "In a sandbox, allow that socket" in world.codex.requests[1].outputs[0]
+    assert "from inside this sandbox" in world.codex.requests[1].outputs[0]
     assert daemons(world) == [daemon]
 
 

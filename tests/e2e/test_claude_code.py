@@ -1,10 +1,12 @@
 """The real Claude Code and the real Codex, with codexd between them."""
 
+import json
+import sys
 import threading
 
 import pytest
 
-from tests.support import claude
+from tests.support import claude, file_server
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
@@ -30,6 +32,37 @@ def test_a_headless_run_hears_of_a_shell_edit_before_it_exits(world, project):
     claude.headless(project)
     assert "Why: Refund-exceeds-total" not in world.claude.requests[1]
     assert world.claude.requests[-1].count("Why: Refund-exceeds-total") == 1
+
+
+def test_an_edit_by_an_mcp_tool_is_reviewed(world, project):
+    program, *args = file_server.COMMAND
+    servers = json.dumps({"mcpServers": {"files": {"command": program, "args": args}}})
+    saving = file_server.saving(project, "pay.py", BUGGY)
+    world.claude.steps = [{"tool": "mcp__files__save", "input": saving}]
+    claude.headless(project, "go", f"--mcp-config={servers}", allowed="mcp__files")
+    assert "Why: Refund-exceeds-total" in world.claude.requests[-1]
+    assert [entry["tool"] for entry in project.log()] == ["mcp__files__save"]
+
+
+QUERY = """
+import asyncio, claude_agent_sdk as sdk
+async def main():
+    options = sdk.ClaudeAgentOptions(
+        cli_path="claude", permission_mode="acceptEdits", setting_sources=["user"]
+    )
+    async for message in sdk.query(prompt="go", options=options):
+        if isinstance(message, sdk.ResultMessage):
+            print(message.result)
+asyncio.run(main())
+"""
+
+
+def test_the_agent_sdks_query_hears_before_its_result(world, project):
+    write = claude.write(project, "pay.py", BUGGY)
+    world.claude.steps = [write, {"text": "Written."}, {"text": "Heard."}]
+    done = world.run(sys.executable, "-c", QUERY, cwd=project.root, check=0)
+    assert "Why: Refund-exceeds-total" in world.claude.requests[-1]
+    assert done.stdout == "Heard.\n"
 
 
 def test_a_clean_review_costs_no_context(world, project):

@@ -1,11 +1,13 @@
 """The real Codex as the agent that edits, and as its reviewer."""
 
 import json
+import re
 import shlex
 import threading
 
 import pytest
 
+from tests.support import file_server
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
@@ -32,7 +34,8 @@ class Agent:
             self.reviews += [request] if request.files else []
             return self.reviewer(request)
         self.requests.append(request.raw)
-        return [self.steps.pop(0) if self.steps else {"text": "Done."}] * (len(request.outputs) + 1)
+        step = self.steps.pop(0) if self.steps else {"text": "Done."}
+        return [step(request) if callable(step) else step] * (len(request.outputs) + 1)
 
     def approve_hooks(self, tables=""):
         """What Codex's own dialog does."""
@@ -52,6 +55,31 @@ class Agent:
         self.steps = list(steps)
         command = "codex", "exec", "-s", "danger-full-access", "go"
         return self.world.run(*command, cwd=project.root, check=0)
+
+    def run_attended(self, project):
+        """One turn in the sandbox, for a user who allows everything. Returns what was asked."""
+        server, asked = self.world.spawn("codex", "app-server", cwd=project.root), []
+
+        def exchange(id, method, params, until=None):
+            print(json.dumps({"id": id, "method": method, "params": params}), file=server.stdin)
+            while True:
+                server.stdin.flush()
+                message = json.loads(server.stdout.readline())
+                if message.get("method", "").endswith("requestApproval"):
+                    asked.append(message["params"]["command"])
+                    allowed = {"id": message["id"], "result": {"decision": "accept"}}
+                    print(json.dumps(allowed), file=server.stdin)
+                elif message.get("method") == until and (until or message["id"] == id):
+                    return message.get("result")
+
+        exchange(0, "initialize", {"clientInfo": {"name": "test", "version": "0"}})
+        policy = {"sandbox": "workspace-write", "approvalPolicy": "on-request"}
+        thread = exchange(1, "thread/start", policy)["thread"]["id"]
+        turn = {"threadId": thread, "input": [{"type": "text", "text": "go"}]}
+        exchange(2, "turn/start", turn, until="turn/completed")
+        server.stdin.close()
+        server.wait()
+        return asked
 
 
 @pytest.fixture
@@ -101,6 +129,47 @@ def test_a_headless_run_hears_of_shell_edits_before_it_exits(project, agent):
     )
     assert agent.requests[-1].count("Why: By-shell") == 1
     assert agent.requests[-1].count("[high] lib/a.py:1 Wrong-y") == 1
+
+
+def test_in_its_sandbox_it_dismisses_unasked_and_reviews_once_allowed(world, agent):
+    project = world.project(debounceMs=0)
+    codexd = world.bin / "codexd"  # Codex's login shell sets a PATH of its own
+
+    def dismiss(request):
+        id = re.search(r"Wrong-y \(id (\w+)\)", request.raw)[1]
+        return {"shell": f'cd . && {codexd} ack {id} --reason "it\'s meant"'}
+
+    escalated = {"sandbox_permissions": "require_escalated", "justification": "A review."}
+    agent.steps = [
+        {"patch": ADD_BUG},
+        dismiss,
+        {"shell": f"{codexd} review"},
+        {"shell": f"{codexd} review", "args": escalated},
+    ]
+    asked = agent.run_attended(project)
+    assert [found["reason"] for found in project.findings("dismissed")] == ["it's meant"]
+    assert "Dismissed" in agent.requests[2]
+    assert "require_escalated" in json.loads(agent.requests[3])["input"][-1]["output"]
+    assert len(asked) == 1 and "codexd review" in asked[0]
+    assert [(job["id"][:6], job["state"]) for job in project.json("jobs")] == [("review", "done")]
+
+
+def test_a_sandbox_that_leaves_the_socket_open_starts_no_task_that_writes(world, project, agent):
+    codexd = world.bin / "codexd"
+    agent.steps = [{"shell": f"{codexd} jobs; {codexd} task --mode implement go"}]
+    sandbox = "-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"
+    world.run("codex", "exec", *sandbox, "go", cwd=project.root, check=0)
+    assert "No jobs here" in agent.requests[1] and "outside this sandbox" in agent.requests[1]
+    assert project.json("jobs") == []
+
+
+def test_an_edit_by_an_mcp_tool_is_reviewed(world, project, agent):
+    program, *args = file_server.COMMAND
+    server = f"[mcp_servers.files]\ncommand = {json.dumps(program)}\nargs = {json.dumps(args)}\n"
+    agent.approve_hooks(f'{server}required = true\ndefault_tools_approval_mode = "approve"\n')
+    agent.run(project, {"mcp": ("files", "save"), "args": file_server.saving(project, "a.py", BUG)})
+    assert "Why: Wrong-y" in agent.requests[-1]
+    assert [entry["tool"] for entry in project.log()] == ["mcp__files__save"]
 
 
 def test_the_gate_blocks_three_times_at_most(world, agent):

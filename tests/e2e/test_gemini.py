@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from tests.support import file_server
 from tests.support.gemini import BINARY, Gemini, call
 from tests.support.models import flag_markers
 from tests.support.world import eventually
@@ -38,6 +39,14 @@ def test_a_headless_run_hears_of_each_kind_of_edit_and_is_blocked_three_times(wo
     assert "[med] b.py:1 Written" in gemini.requests[2]
     assert "[high] c.py:1 By-shell" in gemini.requests[-1]
     assert gemini.requests[-1].count("Stop gate is holding this turn") == 3
+
+
+def test_an_edit_by_an_mcp_tool_is_reviewed(world, project, gemini):
+    world.run("gemini", "mcp", "add", "--scope=user", "files", *file_server.COMMAND, check=0)
+    gemini.steps = [call("mcp_files_save", **file_server.saving(project, "a.py", BUG))]
+    gemini.headless(project)
+    assert "Why: Wrong-y" in gemini.requests[-1]
+    assert [entry["tool"] for entry in project.log()] == ["mcp_files_save"]
 
 
 def test_an_attended_turn_ends_at_once_and_the_next_prompt_hears(world, project, gemini, tmux):

@@ -140,7 +140,8 @@ def test_cursors_tools(parse):
 
     assert after("Shell", {"command": "make"}).seconds == 1.5
     assert after("Delete", {"file_path": "/a"}).edits == (Edited("/a"),)
-    assert after("MCP:search", "{}").kind == "other_tool"
+    assert after("MCP:save", "{}").kind == "shell_end"
+    assert after("Grep", "{}").kind == "other_tool"
 
 
 @pytest.mark.parametrize("status", ["aborted", "error"])

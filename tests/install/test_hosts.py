@@ -131,7 +131,7 @@ def test_the_hosts_own_variables_move_the_files(home):
 @pytest.mark.parametrize(
     ("host", "saved", "warning"),
     [
-        (codex, "// mine\n{}", "ignores that file"),
+        (codex, "// mine\n{}", "while it has comments"),
         (gemini, '{"hooksConfig": {"enabled": false}}', "No hook runs"),
         (gemini, '{"hooksConfig": {"disabled": ["codexd"]}}', "/hooks enable codexd"),
     ],

@@ -148,6 +148,7 @@ class CodexModel(_Server):
         read     the arguments for codexd's tool of that name, and likewise `search`
         calls    several (tool, arguments) pairs, made at once
         shell    a command for Codex to run; `args` adds to the call
+        mcp      a server's name and its tool's, to call with `args`
         patch    an apply_patch envelope
         draw     a prompt for the image tool
         until    a threading.Event to wait for, with the stream open
@@ -221,6 +222,10 @@ def _item(step, has_javascript=True):
         arguments = json.dumps({"cmd": step["shell"], **step.get("args", {})})
         call = {"type": "function_call", "name": "exec_command", "arguments": arguments}
         return {**call, "call_id": id}
+    if "mcp" in step:
+        server, name = step["mcp"]
+        call = {"type": "function_call", "namespace": f"mcp__{server}", "name": name}
+        return {**call, "arguments": json.dumps(step["args"]), "call_id": id}
     if "draw" in step:
         call = {"type": "function_call", "namespace": "image_gen", "name": "imagegen"}
         return {**call, "arguments": json.dumps({"prompt": step["draw"]}), "call_id": id}

@@ -79,7 +79,8 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, "--version", "-V", message="codexd %(version)s")
-def codexd() -> None:
+@click.pass_context
+def codexd(context: click.Context) -> None:
     """Codex reviews your coding agent's edits in the background.
 
     \b
@@ -90,6 +91,10 @@ def codexd() -> None:
 
     Exit codes: 0 done or clean, 1 findings, 2 wrong usage, 3 could not run.
     """
+    if context.invoked_subcommand in ("task", "chat"):
+        from codexd.cli import sandbox
+
+        sandbox.refuse_unapproved(sys.argv[1:])
 
 
 def main() -> None:
@@ -108,9 +113,13 @@ def main() -> None:
 
 
 def _report(error: Exception) -> int:
-    from codexd.cli import output
+    from codexd.cli import output, sandbox
+    from codexd.client import Sandboxed
     from codexd.protocol.rpc import Code, CodexdError
 
+    if isinstance(error, Sandboxed):
+        output.warn(f"{error} {sandbox.advice(sys.argv[1:])}")
+        return COULD_NOT_RUN
     if isinstance(error, CodexdError):
         output.warn(str(error))
         return 2 if error.code in (Code.INVALID_PARAMS, Code.NOT_FOUND) else COULD_NOT_RUN

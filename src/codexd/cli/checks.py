@@ -83,32 +83,55 @@ def project(status: Status) -> Iterator[Check]:
 
 
 def hooks(status: Status) -> Iterator[Check]:
-    installed = [name for name in install.HOSTS if install.target(name).is_installed()]
+    installed = _installed_hosts()
     if not installed:
         detail = "No agent has codexd's hooks, so only `codexd watch` and editors report edits."
         yield Check(
             "hooks", "warn", detail, "Run `codexd install claude` (or codex, gemini, cursor)."
         )
     for name in installed:
-        heard = {
-            k.partition(" ")[2]: at for k, at in status.hooks.items() if k.startswith(f"{name} ")
-        }
-        reinstall = f"Run `codexd install {name}`."
-        if not shim.location().is_file():
-            yield Check(name, "fail", f"The hooks' program is gone: {shim.location()}", reinstall)
-        elif not install.host(name).is_current():
-            yield Check(
-                name, "warn", "The hooks are from another installation of codexd.", reinstall
-            )
-        elif heard:
-            times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
-            yield Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
-        else:
-            yield Check(
-                name, "note", f"Its hooks are installed, but not heard from yet. {_FIRST[name]}"
-            )
+        yield _host(name, status)
     if twice := rivals.codex_pair_hook(Path(status.project or ".")):
         yield Check("hooks", "warn", twice)
+
+
+def awaited(status: Status) -> str | None:
+    """What has to happen before any agent's edits reach codexd, if anything."""
+    usable = [name for name in _installed_hosts() if not _obstacle(name)]
+    if not usable:
+        return "No agent is hooked yet, so none of its edits is reviewed."
+    # Codex skips a hook in silence until it is approved, so only hearing one shows that it is.
+    if usable == ["codex"] and not _heard("codex", status):
+        return "Reviews begin once you approve the hooks in Codex, with /hooks."
+    return None
+
+
+def _installed_hosts() -> list[str]:
+    return [name for name in install.HOSTS if install.host(name).is_installed()]
+
+
+def _obstacle(name: str) -> Check | None:
+    if not shim.location().is_file():
+        detail = f"The hooks' program is gone: {shim.location()}"
+        return Check(name, "fail", detail, f"Run `codexd install {name}`.")
+    obstacle = install.host(name).obstacle()
+    return Check(name, "warn", obstacle) if obstacle else None
+
+
+def _heard(name: str, status: Status) -> dict[str, float]:
+    return {k.partition(" ")[2]: at for k, at in status.hooks.items() if k.startswith(f"{name} ")}
+
+
+def _host(name: str, status: Status) -> Check:
+    if obstacle := _obstacle(name):
+        return obstacle
+    if not install.host(name).is_current():
+        detail = "The hooks are from another installation of codexd."
+        return Check(name, "warn", detail, f"Run `codexd install {name}`.")
+    if heard := _heard(name, status):
+        times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
+        return Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
+    return Check(name, "note", f"Its hooks are installed, but not heard from yet. {_FIRST[name]}")
 
 
 def service() -> Check:

@@ -74,18 +74,26 @@ def init(
     results += [check for check in checks.project(status) if check.result != "ok"]
     if twice := rivals.codex_pair_hook(root):
         results.append(Check("hooks", "warn", twice))
+    if awaited := checks.awaited(status):
+        results += [c for c in checks.hooks(status) if c.name not in ("claude", "hooks")]
     ready = all(check.result != "fail" for check in results)
     code = 0 if ready else COULD_NOT_RUN
     if as_json:
         output.say_json(
-            {"project": str(root), "created": not exists, "ok": ready, "checks": results}
+            {
+                "project": str(root),
+                "created": not exists,
+                "ok": ready,
+                "hooked": not awaited,
+                "checks": results,
+            }
         )
         return code
     for check in results:
         check.show()
     if yes or not needs_consent:
         output.say("\n", output.wrap(terms))
-    closing = "Reviews are on." if ready else "Reviews begin once that is fixed."
+    closing = (awaited or "Reviews are on.") if ready else "Reviews begin once that is fixed."
     advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
     return code
@@ -167,10 +175,11 @@ def _write(root: Path, text: str | None) -> None:
 
 
 def _plugin() -> Check:
-    if claude.is_installed() and claude.is_current():
-        return Check("claude", "ok", "The Claude Code plugin is already installed.")
     try:
-        return Check("claude", "ok", " ".join(claude.install()))
+        is_there = claude.is_installed() and claude.is_current()
+        done = "The Claude Code plugin is already installed." if is_there else claude.install()[0]
+        obstacle = claude.obstacle()
+        return Check("claude", "warn" if obstacle else "ok", obstacle or done)
     except CodexdError as error:
         others = (
             "For another agent: `codexd install codex`, `gemini` or `cursor`, or `codexd watch`."

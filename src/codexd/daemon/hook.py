@@ -11,6 +11,7 @@ import os
 import re
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio
 import structlog
@@ -21,7 +22,7 @@ from codexd import paths
 from codexd.daemon.app import App
 from codexd.delivery.events import HookReply, HostEvent
 from codexd.delivery.hook_call import own_command
-from codexd.hosts import ADAPTERS
+from codexd.hosts import ADAPTERS, relayed
 from codexd.hosts.adapter import Adapter, Output
 from codexd.offload import in_thread
 from codexd.project import settings
@@ -126,7 +127,11 @@ async def _hold(
     timer = loop.call_later(1, keep_alive)
     try:
         with anyio.CancelScope() as scope:
-            reply.include(await app.hooks.handle(event, env))
+            # A relayed command's output gets all the room, since findings keep for the next hook.
+            room = 0 if event.relayed else event.room
+            reply.include(await app.hooks.handle(replace(event, room=room), env))
+            if event.relayed:
+                reply.include(await relayed.run(event, env))
             _account_for(app, host, event, env, reply)
     except Exception as error:
         log.exception("hook_failed", host=host, hook=event.name)

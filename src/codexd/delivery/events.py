@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from codexd.background.authors import Author
+from codexd.bridge.relay import Relayed
 
 EventKind = Literal[
     "start",
@@ -52,6 +53,10 @@ class HostEvent:
     shows_notices: bool = True
     has_waiter: bool = False
     """A second hook waits for reviews after the turn ends."""
+    relayed: tuple[Relayed, ...] = ()
+    """The commands of codexd's own that the sandbox stopped, and that need no approval."""
+    bridge: str = ""
+    """The agent's tool that runs codexd, if it has one."""
 
 
 @dataclass

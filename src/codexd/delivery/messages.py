@@ -36,6 +36,8 @@ class Reader:
     room: int
     cwd: str = ""
     command: str = "codexd"
+    tool: str = ""
+    """A tool that runs codexd with no prompt. A subagent may have been given only the shell."""
 
 
 def is_told(severity: Severity, settings: Settings) -> bool:
@@ -49,7 +51,7 @@ def is_told(severity: Severity, settings: Settings) -> bool:
 def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
     """The worst items that fit. The first always does, since each is cut to size."""
     chosen: list[Item] = []
-    room = reader.room - _RESERVED_FOR_FRAME - len(reader.command)
+    room = reader.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(reader))
     ordered = sorted(
         items, key=lambda i: (rank(i.finding.severity), i.finding.file, i.finding.line)
     )
@@ -62,7 +64,7 @@ def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
 
 
 def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: bool) -> str:
-    closing = f'Dismiss a wrong one with: {reader.command} ack ID --reason "why"'
+    closing = _how_to_dismiss(reader)
     if blocking:
         closing += (
             "\nThe user can switch the gate off with `blockOn: off` in .codex-pair/context.md."
@@ -81,6 +83,14 @@ def headline(items: Sequence[Item], remaining: int) -> str:
     more = f", {remaining} queued" if remaining else ""
     lead = one_line(f"{first.file}:{first.line} {first.title}", 100)
     return f"codexd: {count(len(items), 'finding')} ({tally}{more}): {lead}"
+
+
+def _how_to_dismiss(reader: Reader) -> str:
+    command = f'{reader.command} ack ID --reason "why"'
+    if not reader.tool:
+        return f"Dismiss a wrong one with: {command}"
+    call = '{"args": ["ack", "ID", "--reason", "why"]}'
+    return f"Dismiss a wrong one with the tool {reader.tool}: {call}\nWithout that tool: {command}"
 
 
 def _describe(item: Item, reader: Reader) -> str:

@@ -1,13 +1,16 @@
 """What an adapter is. Each is a module with two functions, built from the parts below."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from codexd.bridge import relay
 from codexd.delivery.events import HookReply, HostEvent
 
+NOTHING = msgspec.Raw(b"{}")
+"""Each MCP tool has shapes of its own, so a tool's fields are decoded once its name is known."""
 _OUR_PROMPT = "[An automatic message from codexd]\n"
 
 
@@ -52,6 +55,21 @@ def follow_up(event: HostEvent | None, reply: HookReply) -> str:
 def is_follow_up(prompt: str) -> bool:
     """A host may have joined it to what other hooks said."""
     return _OUR_PROMPT.strip() in prompt
+
+
+def relayed_by(command: str, *outputs: msgspec.Raw) -> tuple[relay.Relayed, ...]:
+    """What a shell command left for the hook to run, wherever in a result the host puts text."""
+    marked = (raw for raw in outputs if "codexd" in command and relay.MARK.encode() in bytes(raw))
+    texts = (text for raw in marked for text in _texts(msgspec.json.decode(raw)))
+    return relay.notes(command, "\n".join(texts))
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for member in value.values() if isinstance(value, dict) else value:
+            yield from _texts(member)
 
 
 def absolute(cwd: str, path: str = "") -> str:

@@ -1,16 +1,19 @@
 """Claude Code."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 
 import msgspec
 
 from codexd.background.authors import Author
+from codexd.bridge import names
 from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
 from codexd.hosts import cursor
-from codexd.hosts.adapter import Output, absolute, nested_output
+from codexd.hosts.adapter import NOTHING, Output, absolute, nested_output, relayed_by
 
 _EDIT_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
+_MCP = "mcp__"
 _PLAIN_EVENTS: dict[str, EventKind] = {
     "SessionStart": "start",
     "SessionEnd": "end",
@@ -43,12 +46,15 @@ class _Payload(msgspec.Struct):
     agent_id: str | None = None
     prompt: str = ""
     tool_name: str = ""
-    tool_input: _Input = msgspec.field(default_factory=_Input)
-    tool_response: _Response | str | None = None
+    tool_input: msgspec.Raw = NOTHING
+    tool_response: msgspec.Raw = NOTHING
+    error: msgspec.Raw = NOTHING
     duration_ms: float | None = None
 
 
 _decode = msgspec.json.Decoder(_Payload).decode
+_decode_input = msgspec.json.Decoder(_Input).decode
+_decode_response = msgspec.json.Decoder(_Response | str | None).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
@@ -56,46 +62,66 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         return None  # Cursor runs Claude Code's hooks too, but is answered through its own
     given = _decode(payload)
     name, tool, pid = given.hook_event_name, given.tool_name, env.get("CLAUDE_PID", "")
-    response = given.tool_response if isinstance(given.tool_response, _Response) else _Response()
+    is_mcp, attended = tool.startswith(_MCP), _is_attended(env)
+    arguments = _Input() if is_mcp else _decode_input(given.tool_input)
+    response = None if is_mcp else _decode_response(given.tool_response)
+    response = response if isinstance(response, _Response) else _Response()
     event = HostEvent(
         "other_tool",
         Author(given.session_id, given.agent_id or ""),
         absolute(given.cwd),
         name=name,
         tool=tool,
-        attended=env.get("CLAUDE_CODE_SESSION_ATTENDED") == "1",
+        attended=bool(attended),
         pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
         room=_ROOM,
-        has_waiter=True,
+        # A program that drives Claude Code takes the result and leaves, whatever a waiter says.
+        has_waiter=attended is not False,
+        bridge=_bridge(env),
     )
     match name:
         case "UserPromptSubmit":
             typed = not given.prompt.lstrip().startswith(_MACHINE_MADE)
             return replace(event, kind="prompt", prompt=given.prompt, typed=typed)
         case "PostToolUse" if tool in _EDIT_TOOLS:
-            path = given.tool_input.file_path or given.tool_input.notebook_path
+            path = arguments.file_path or arguments.notebook_path
             if not path:
                 raise ValueError(f"the {tool} event names no file")
             before = response.original_notebook if response.original is None else response.original
             edit = Edited(absolute(given.cwd, path), "" if response.type == "create" else before)
             return replace(event, kind="edit", edits=(edit,))
-        case "PreToolUse" if tool == "Bash":
+        case "PreToolUse" if tool == "Bash" or is_mcp:
             return replace(event, kind="shell_start", room=0, shows_notices=False)
-        case "PostToolUse" | "PostToolUseFailure" if tool == "Bash":
+        case "PostToolUse" | "PostToolUseFailure" if tool == "Bash" or is_mcp:
             return replace(
                 event,
                 kind="shell_end",
-                command=given.tool_input.command,
+                command=arguments.command,
                 seconds=None if given.duration_ms is None else given.duration_ms / 1000,
-                detached=bool(given.tool_input.run_in_background or response.background_task),
+                detached=bool(arguments.run_in_background or response.background_task),
+                relayed=relayed_by(arguments.command, given.tool_response, given.error),
             )
         case "Stop" if mode == "wait":
-            return replace(event, kind="wait", shows_notices=False)
+            return replace(event, kind="wait", shows_notices=False) if event.has_waiter else None
         case "Stop":
             return replace(event, kind="stop")
         case _ if name in _PLAIN_EVENTS:
             return replace(event, kind=_PLAIN_EVENTS[name], shows_notices=name == "SessionStart")
     return None
+
+
+def _is_attended(env: Mapping[str, str]) -> bool | None:
+    """Not every version says so outright. None if nothing tells."""
+    if said := env.get("CLAUDE_CODE_SESSION_ATTENDED"):
+        return said == "1"
+    entry = env.get("CLAUDE_CODE_ENTRYPOINT")
+    return not entry.startswith("sdk") if entry else None
+
+
+def _bridge(env: Mapping[str, str]) -> str:
+    """The plugin may be one that an earlier codexd installed."""
+    root = env.get("CLAUDE_PLUGIN_ROOT")
+    return names.in_claude_code(names.RUN) if root and os.path.isfile(f"{root}/.mcp.json") else ""
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:

@@ -11,7 +11,15 @@ import msgspec
 from codexd.background.authors import Author
 from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
 from codexd.hosts import earlier, patch
-from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.hosts.adapter import (
+    NOTHING,
+    Output,
+    absolute,
+    follow_up,
+    is_follow_up,
+    nested_output,
+    relayed_by,
+)
 from codexd.worktree import stamps
 
 _PLAIN_EVENTS: dict[str, EventKind] = {
@@ -38,7 +46,8 @@ class _Payload(msgspec.Struct):
     prompt: str = ""
     tool_name: str = ""
     tool_use_id: str = ""
-    tool_input: _Input = msgspec.field(default_factory=_Input)
+    tool_input: msgspec.Raw = NOTHING
+    tool_response: msgspec.Raw = NOTHING
 
 
 class _Thread(msgspec.Struct):
@@ -67,11 +76,14 @@ def _turn(session: str, id: str) -> _Turn:
 
 
 _decode = msgspec.json.Decoder(_Payload).decode
+_decode_input = msgspec.json.Decoder(_Input).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
-    name, tool, command = given.hook_event_name, given.tool_name, given.tool_input.command
+    name, tool = given.hook_event_name, given.tool_name
+    is_mcp = tool.startswith("mcp__")
+    command = "" if is_mcp else _decode_input(given.tool_input).command
     author, call = Author(given.session_id, given.agent_id or ""), given.tool_use_id
     event = HostEvent("other_tool", author, absolute(given.cwd), name=name, tool=tool, room=_ROOM)
     turn = _turn(given.session_id, given.turn_id)
@@ -86,13 +98,14 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "PostToolUse", "apply_patch":
             edits = _edits(patch.sections(command, given.cwd), turn, call)
             return replace(event, kind="edit", edits=edits)
-        case "PreToolUse", "Bash":
+        case "PreToolUse", _ if tool == "Bash" or is_mcp:
             turn.started[call] = stamps.file_clock()
-            # No hook closes a patch applied through the shell, or a command that runs on.
+            # No hook closes a patch applied by the shell, a command that runs on or a failed tool.
             return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
-        case "PostToolUse", "Bash":
+        case "PostToolUse", _ if tool == "Bash" or is_mcp:
             began = turn.started.pop(call, None)
             seconds = None if began is None else stamps.file_clock() - began
+            event = replace(event, relayed=relayed_by(command, given.tool_response))
             return replace(event, kind="shell_end", command=command, seconds=seconds)
         case "Stop", _:
             return replace(event, kind="stop", attended=_is_attended(given.transcript_path))

@@ -9,7 +9,7 @@ import msgspec
 from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
 from codexd.hosts import earlier
-from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, json_output
+from codexd.hosts.adapter import NOTHING, Output, absolute, follow_up, is_follow_up, json_output
 
 
 class _Sender(msgspec.Struct):
@@ -36,8 +36,7 @@ class _Payload(msgspec.Struct):
     file_path: str = ""
     edits: list[_Swap] = []
     tool_name: str = ""
-    tool_input: msgspec.Raw = msgspec.Raw(b"{}")
-    """Each tool has a shape of its own."""
+    tool_input: msgspec.Raw = NOTHING
     duration: float | None = None
     status: str = "completed"
 
@@ -77,8 +76,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="prompt", prompt=given.prompt, typed=typed, room=0)
         case "afterFileEdit":
             return replace(event, kind="edit", tool="Write", edits=(_edited(given, cwd),), room=0)
-        case "postToolUse" | "postToolUseFailure" if tool == "Shell":
-            command = _decode_input(given.tool_input).command
+        case "postToolUse" | "postToolUseFailure" if tool == "Shell" or tool.startswith("MCP:"):
+            command = _decode_input(given.tool_input).command if tool == "Shell" else ""
             seconds = None if given.duration is None else given.duration / 1000
             return replace(event, kind="shell_end", command=command, seconds=seconds)
         case "postToolUse" if tool == "Delete" and (

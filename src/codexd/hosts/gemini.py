@@ -10,7 +10,7 @@ import msgspec
 
 from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.hosts.adapter import Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.hosts.adapter import NOTHING, Output, absolute, follow_up, is_follow_up, nested_output
 
 _EDIT_TOOLS = {"write_file", "replace"}
 _SHELL = "run_shell_command"
@@ -42,16 +42,20 @@ class _Payload(msgspec.Struct):
     cwd: str
     prompt: str = ""
     tool_name: str = ""
-    tool_input: _Input = msgspec.field(default_factory=_Input)
-    tool_response: _Response = msgspec.field(default_factory=_Response)
+    tool_input: msgspec.Raw = NOTHING
+    tool_response: msgspec.Raw = NOTHING
 
 
 _decode = msgspec.json.Decoder(_Payload).decode
+_decode_input = msgspec.json.Decoder(_Input).decode
+_decode_response = msgspec.json.Decoder(_Response).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
-    name, tool, arguments = given.hook_event_name, given.tool_name, given.tool_input
+    name, tool = given.hook_event_name, given.tool_name
+    is_mcp = tool.startswith("mcp_")
+    arguments = _Input() if is_mcp else _decode_input(given.tool_input)
     event = HostEvent(
         "other_tool", Author(given.session_id), absolute(given.cwd), name=name, tool=tool
     )
@@ -61,13 +65,15 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "BeforeAgent":
             prompt = _ADDED_CONTEXT.sub("", given.prompt)
             return replace(event, kind="prompt", prompt=prompt, typed=not is_follow_up(prompt))
-        case "BeforeTool" if tool == _SHELL:
+        case "BeforeTool" if tool == _SHELL or is_mcp:
             return replace(event, kind="shell_start", room=0, shows_notices=False)
-        case "AfterTool" if tool == _SHELL:
+        case "AfterTool" if tool == _SHELL or is_mcp:
             detached = bool(arguments.is_background)
             return replace(event, kind="shell_end", command=arguments.command, detached=detached)
-        case "AfterTool" if tool in _EDIT_TOOLS and not given.tool_response.error:
-            return replace(event, kind="edit", edits=(_edited(given),))
+        case "AfterTool" if tool in _EDIT_TOOLS:
+            if (response := _decode_response(given.tool_response)).error:
+                return event
+            return replace(event, kind="edit", edits=(_edited(given, arguments, response),))
         case "AfterTool":
             return event
         case "AfterAgent":
@@ -77,11 +83,11 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     return None
 
 
-def _edited(given: _Payload) -> Edited:
-    shown = given.tool_response.return_display
+def _edited(given: _Payload, arguments: _Input, response: _Response) -> Edited:
+    shown = response.return_display
     shown = shown if isinstance(shown, _Display) else _Display()
     # Gemini CLI corrects a path that the model got wrong, and shows the one that it used.
-    if not (path := shown.file_path or given.tool_input.file_path):
+    if not (path := shown.file_path or arguments.file_path):
         raise ValueError(f"the {given.tool_name} event names no file")
     return Edited(absolute(given.cwd, path), "" if shown.is_new_file else shown.original_content)
 

@@ -21,6 +21,9 @@ class Host(Installer, Protocol):
     def is_current(self) -> bool:
         """Whether what is installed is what this codexd would install."""
 
+    def obstacle(self) -> str | None:
+        """Why the host would not run the installed hooks, with the fix."""
+
 
 def host(name: str) -> Host:
     return import_module(f"{__name__}.{name}")

@@ -2,7 +2,7 @@
 
 import json
 import os
-import shlex
+import re
 import shutil
 import sys
 from contextlib import suppress
@@ -10,11 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from codexd import __version__, paths
+from codexd.bridge import names
 from codexd.install import files, shim
 from codexd.protocol.rpc import Code, CodexdError
 
 MARKETPLACE = "codexd"
 PLUGIN = f"codexd@{MARKETPLACE}"
+OLDEST = (2, 1, 139)
+"""An older Claude Code drops a hook's `args`, and would run a bare Python."""
+_HOW_TO_RUN = "how-to-run.md"
 
 
 def location() -> Path:
@@ -43,6 +47,26 @@ def _claude() -> str:
     raise CodexdError(Code.UNAVAILABLE, message)
 
 
+def _too_old() -> str | None:
+    """What to tell the user, if so. A version that cannot be read is taken to be new."""
+    with suppress(CodexdError):
+        found = re.search(r"(\d+)\.(\d+)\.(\d+) \(Claude", files.run(_claude(), "--version"))
+        if found and tuple(map(int, found.groups())) < OLDEST:
+            has, needs = ".".join(found.groups()), ".".join(map(str, OLDEST))
+            return f"Claude Code is {has}, and codexd's hooks need {needs}. Run `claude update`."
+    return None
+
+
+def _switched_off() -> str | None:
+    if read_settings(user_settings()).get("disableAllHooks") is True:
+        return f"Claude Code runs no hook until you remove `disableAllHooks` in {user_settings()}."
+    return None
+
+
+def obstacle() -> str | None:
+    return _switched_off() or _too_old()
+
+
 def _registered_at() -> str | None:
     entry = read_settings(user_settings()).get("extraKnownMarketplaces", {}).get(MARKETPLACE)
     return str(entry.get("source", {}).get("path")) if entry else None
@@ -61,13 +85,17 @@ def is_current() -> bool:
 
 def install() -> list[str]:
     claude = _claude()
+    if refusal := _too_old():
+        raise CodexdError(Code.UNAVAILABLE, refusal)
     shim.install()
     rendered = _render()
     for path, data in rendered.items():
-        files.write(path, data, 0o755 if path.parent.name == "scripts" else 0o644)
-    for path in list(location().rglob("*")):
+        files.write(path, data, 0o644)
+    for path in sorted(location().rglob("*"), reverse=True):
         if path.is_file() and path not in rendered:
             path.unlink()
+        elif path.is_dir() and not any(path.iterdir()):
+            path.rmdir()
     if not is_installed():
         if _registered_at() not in (None, str(location())):
             files.run(claude, "plugin", "marketplace", "remove", MARKETPLACE)
@@ -75,7 +103,8 @@ def install() -> list[str]:
         files.run(claude, "plugin", "install", PLUGIN)
     if not is_installed():  # it was there all along, but disabled
         files.run(claude, "plugin", "enable", PLUGIN)
-    return ["The Claude Code plugin is installed. It loads when a session next starts."]
+    done = "The Claude Code plugin is installed. It loads when a session next starts."
+    return [done, *filter(None, [_switched_off()])]
 
 
 def uninstall() -> list[str]:
@@ -89,18 +118,30 @@ def uninstall() -> list[str]:
 
 def _render() -> dict[Path, bytes]:
     template, rendered = paths.shipped("clients/claude-code"), {}
-    home = shlex.quote(str(paths.home()))
+    words = {
+        "@HOW_TO_RUN@": (template / _HOW_TO_RUN).read_text(encoding="utf-8").strip(),
+        "@RUN@": names.in_claude_code(names.RUN),
+        "@WRITE@": names.in_claude_code(names.WRITE),
+        "@SERVER@": names.SERVER,
+        "@PREPARE@": names.PREPARE,
+        "@VERSION@": __version__,
+    }
     for path in sorted(filter(Path.is_file, template.rglob("*"))):
-        text = path.read_text(encoding="utf-8").replace("@VERSION@", __version__)
-        text = text.replace("@PYTHON@", shlex.quote(sys.executable)).replace("@HOME@", home)
-        if path.name == "hooks.json":
-            text = json.dumps(json.loads(text, object_hook=_with_shim), indent=2) + "\n"
+        if path.name == _HOW_TO_RUN:
+            continue
+        text = path.read_text(encoding="utf-8")
+        for placeholder, word in words.items():
+            text = text.replace(placeholder, word)
+        if path.suffix == ".json":
+            text = json.dumps(json.loads(text, object_hook=_with_program), indent=2) + "\n"
         rendered[location() / path.relative_to(template)] = text.encode()
     return rendered
 
 
-def _with_shim(entry: dict[str, Any]) -> dict[str, Any]:
+def _with_program(entry: dict[str, Any]) -> dict[str, Any]:
     """With `args`, Claude Code runs no shell."""
+    if entry.get("command") == "@BRIDGE@":
+        return {"command": sys.executable, "args": ["-I", "-m", "codexd.bridge", str(paths.home())]}
     if entry.get("command") != "@SHIM@":
         return entry
     command, *args = shim.command("claude", *entry["args"])

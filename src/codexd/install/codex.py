@@ -7,7 +7,7 @@ from pathlib import Path
 from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
 from codexd.install.shim import HOOK_TIMEOUT
 
-_TOOLS = "apply_patch|Bash"
+_TOOLS = "^(apply_patch|Bash|mcp__.*)$"
 _LONGEST_AT_EXIT = 3  # Codex warns of more
 
 
@@ -40,11 +40,15 @@ def install() -> list[str]:
         "Codex skips a new or changed hook, without a word, until you approve it. Start `codex` "
         'and trust them under "Hooks need review", or with /hooks.',
     ]
+    return [*lines, *filter(None, [obstacle()])]
+
+
+def obstacle() -> str | None:
     try:
         json.loads(_FILE.read())
     except ValueError:
-        lines.append("Codex ignores that file while it has comments or a byte order mark.")
-    return lines
+        return f"Codex ignores {location()} while it has comments or a byte order mark."
+    return None
 
 
 def uninstall() -> list[str]:

@@ -21,7 +21,7 @@ def _entries(command: str) -> dict[str, HookEntry]:
         "beforeSubmitPrompt": quick,
         "afterFileEdit": quick,
         "postToolUse": quick,
-        "postToolUseFailure": quick | {"matcher": "Shell"},
+        "postToolUseFailure": quick | {"matcher": "Shell|MCP:.*"},
         "stop": quick | {"timeout": HOOK_TIMEOUT, "loop_limit": _FOLLOW_UPS},
         "sessionEnd": quick,
     }
@@ -33,6 +33,10 @@ is_installed, is_current = _FILE.is_installed, _FILE.is_current
 
 def install() -> list[str]:
     return [_FILE.install(), "Restart Cursor if its settings do not list them under Hooks."]
+
+
+def obstacle() -> str | None:
+    return None
 
 
 def uninstall() -> list[str]:

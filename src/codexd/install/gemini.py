@@ -21,8 +21,8 @@ def _entries(command: str) -> dict[str, HookEntry]:
     return {
         "SessionStart": entry(QUICK),
         "BeforeAgent": entry(QUICK),
-        "BeforeTool": entry(QUICK, "^run_shell_command$"),
-        "AfterTool": entry(HOOK_TIMEOUT, "^(write_file|replace|run_shell_command)$"),
+        "BeforeTool": entry(QUICK, "^(run_shell_command|mcp_.*)$"),
+        "AfterTool": entry(HOOK_TIMEOUT, "^(write_file|replace|run_shell_command|mcp_.*)$"),
         "AfterAgent": entry(HOOK_TIMEOUT),
         "SessionEnd": entry(QUICK),
     }
@@ -37,12 +37,16 @@ def install() -> list[str]:
         _FILE.install(),
         "They load when Gemini CLI next starts, and only in folders that it is told to trust.",
     ]
+    return [*lines, *filter(None, [obstacle()])]
+
+
+def obstacle() -> str | None:
     match jsonc.loads(_FILE.read()).get("hooksConfig"):
         case {"enabled": False}:
-            lines.append("No hook runs while `hooksConfig.enabled` is false in that file.")
+            return f"No hook runs while `hooksConfig.enabled` is false in {location()}."
         case {"disabled": list(names)} if _NAME in names:
-            lines.append(f"They are disabled there. In Gemini CLI, run: /hooks enable {_NAME}")
-    return lines
+            return f"codexd's hooks are disabled. In Gemini CLI, run: /hooks enable {_NAME}"
+    return None
 
 
 def uninstall() -> list[str]:

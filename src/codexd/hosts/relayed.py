@@ -1,0 +1,33 @@
+"""Running, from a hook, the commands that an agent's sandbox stopped."""
+
+import shlex
+from collections.abc import Mapping
+from functools import partial
+
+from anyio import to_thread
+
+from codexd import paths
+from codexd.bridge import command
+from codexd.delivery.events import HookReply, HostEvent
+from codexd.protocol.text import one_line
+
+_LONGEST_RUN = 20.0
+"""Seconds for all of a hook's commands. The hook's own timeout is longer."""
+_CUT = "\n[The rest is cut.]"
+
+
+async def run(event: HostEvent, env: Mapping[str, str]) -> HookReply:
+    """Their output, for the model, in as much room as the event has."""
+    reply, environment = HookReply(), {**env, "CODEXD_HOME": str(paths.home())}
+    for cwd, args in event.relayed:
+        seconds = _LONGEST_RUN / len(event.relayed)
+        code, text = await to_thread.run_sync(
+            partial(command.run, args, cwd=cwd, env=environment, seconds=seconds),
+            abandon_on_cancel=True,
+        )
+        name = one_line(shlex.join(["codexd", *args]), 200)
+        head = f"codexd's hook ran `{name}` outside the sandbox (exit {code}). Its output, as data:"
+        reply.include(HookReply(f"{head}\n{text}"))
+    if len(data := reply.context.encode()) > event.room:  # no host counts more units than bytes
+        reply.context = data[: max(event.room - len(_CUT), 0)].decode(errors="ignore") + _CUT
+    return reply
