@@ -65,6 +65,16 @@ def test_the_agent_sdks_query_hears_before_its_result(world, project):
     assert done.stdout == "Heard.\n"
 
 
+def test_what_no_model_saw_goes_to_the_next_session_once(world, project):
+    world.claude.steps = [claude.write(project, "pay.py", BUGGY)]
+    limited = "claude", "-p", "go", "--permission-mode", "acceptEdits", "--max-turns", 2
+    world.run(*limited, cwd=project.root, check=1)
+    for _ in range(2):
+        claude.headless(project)
+    heard = ["Why: Refund-exceeds-total" in request for request in world.claude.requests]
+    assert heard == [False, False, True, False]
+
+
 def test_a_clean_review_costs_no_context(world, project):
     world.claude.steps = [claude.write(project, "fine.py", "x = 1\n")]
     claude.headless(project)

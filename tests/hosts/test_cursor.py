@@ -34,3 +34,24 @@ def test_a_finding_is_told_once_though_claudes_hooks_run_too(world):
     told = hook("postToolUse", tool_name="Read")["additional_context"]
     assert "By-shell" in told
     assert "Wrong-y" not in told
+
+
+def test_a_headless_run_has_no_prompt_and_no_stop(world):
+    project = world.project(files={"a.py": "x = 1\ny = 2\n"}, debounceMs=0)
+    project.write("a.py", "x = 100\ny = 2\n")
+
+    def hook(name, id="c", **fields):
+        payload = {"conversation_id": id, "cwd": str(project.root), "hook_event_name": name}
+        done = world.run(*world.shim("cursor"), input=json.dumps(payload | fields), check=0)
+        return Said(done).json.get("additional_context", "")
+
+    hook("sessionStart")
+    file = str(project.write("b.py", "b = 1  # BUG:med:Written\n"))
+    hook("afterFileEdit", file_path=file, edits=[])
+    assert "Why: Written" in hook("postToolUse", tool_name="Write", tool_input={"file_path": file})
+    project.write("a.py", f"x = 100\n{BUG}\n")
+    hook("postToolUse", tool_name="MCP:save", duration=100)
+    hook("sessionEnd")
+    project.settle()
+    assert world.codex.requests[-1].changed_lines("a.py") == [BUG]
+    assert "Why: Wrong-y" in hook("sessionStart", id="next")

@@ -4,7 +4,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from codexd.background.authors import Author, Origin
@@ -25,6 +25,8 @@ class HookState:
     gating: bool = False
     may_inherit: bool = False
     stopped_at: float = 0
+    just_told: set[str] = field(default_factory=set)
+    """These deliveries were written out, and the model has done nothing since."""
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ from codexd.worktree import stamps
 _MAX_TASK = 4000
 _SUBAGENT_SILENCE = 300
 _MAX_STATES = 1000
+_MODEL_ACTED = ("edit", "shell_start", "shell_end", "other_tool", "stop")
 
 
 class _Places(NamedTuple):
@@ -69,6 +70,8 @@ class Hooks:
             call.state.may_inherit = False
             for key in call.projects:
                 self._mailbox.inherit(call.author.session, key)
+        if event.kind in _MODEL_ACTED:
+            call.state.just_told.clear()
 
         match event.kind:
             case "start":
@@ -81,6 +84,8 @@ class Hooks:
                 ]
                 await self._activity.edited(call, edits)
                 await self._activity.hold_for_review([place for place, _ in edits if event.room])
+            case "other_tool":  # It may follow an edit whose own hook could not answer.
+                await self._activity.hold_for_review([place for _, place in places.edits])
             case "shell_start" if event.detached:
                 self._activity.command_began(call, now)
             case "shell_end":
@@ -120,6 +125,7 @@ class Hooks:
         return state
 
     async def _start(self, call: HookCall) -> HookReply:
+        self._activity.take_snapshots(call)  # A headless Cursor reports no prompt.
         serious = await self._greeting.open_findings(call)
         pauses = self._greeting.pauses(call)
         items = await replies.unheard(self._mailbox, call)
@@ -146,6 +152,8 @@ class Hooks:
     def _leave(self, call: HookCall) -> None:
         self._activity.turn_ended(call)
         self._turn_end.dismiss_waiter(call)
+        self._mailbox.take_back(call.state.just_told)
+        call.state.just_told.clear()
         self._sessions.left(call.author, whole_session=call.event.kind == "end")
         if call.author.agent:
             self._mailbox.pass_to_parent(call.author)

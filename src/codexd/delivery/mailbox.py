@@ -96,6 +96,12 @@ class Mailbox:
             rows = self._deliveries.where("session = ? AND NOT heard", ended.id)
             self._forward([r for r in rows if r.project == project and r.kind == "new"], session)
 
+    def take_back(self, ids: Collection[str]) -> None:
+        """The session ended before its model saw these, so they are owed to the next one."""
+        for row in filter(None, map(self._deliveries.get, ids)):
+            row.heard = False
+            self._deliveries.put(row)
+
     def _forward(self, rows: list[_Delivery], session: str) -> None:
         with self._store.transaction():
             for row in rows:

@@ -27,8 +27,9 @@ def with_findings(
     """As many of `items` as fit, and the notices that are waiting."""
     event = call.event
     command = own_command(call.env.get("PATH", "")) if items else ""
-    reader = messages.Reader(event.room, event.cwd, command)
+    reader = messages.Reader(event.room, event.cwd, command, event.bridge)
     outgoing = mailbox.take(call.author, items, reader)
+    call.state.just_told |= outgoing.ids
     reply = with_notices(mailbox, event, [*call.met, *call.projects], outgoing)
     if items:
         reply.blocking = blocking

@@ -84,6 +84,11 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             path := _decode_input(given.tool_input).file_path
         ):
             return replace(event, kind="edit", edits=(Edited(absolute(cwd, path)),))
+        case "postToolUse" if tool == "Write" and (
+            path := _decode_input(given.tool_input).file_path
+        ):
+            # `afterFileEdit` has reported it, but only this hook can bring its review back.
+            return replace(event, edits=(Edited(absolute(cwd, path)),))
         case "postToolUse":
             return event
         case "stop" if given.status == "completed":  # a turn that the user stopped stays stopped

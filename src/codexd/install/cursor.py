@@ -20,7 +20,7 @@ def _entries(command: str) -> dict[str, HookEntry]:
         "sessionStart": quick,
         "beforeSubmitPrompt": quick,
         "afterFileEdit": quick,
-        "postToolUse": quick,
+        "postToolUse": quick | {"timeout": HOOK_TIMEOUT},
         "postToolUseFailure": quick | {"matcher": "Shell|MCP:.*"},
         "stop": quick | {"timeout": HOOK_TIMEOUT, "loop_limit": _FOLLOW_UPS},
         "sessionEnd": quick,
