@@ -100,7 +100,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="edit", edits=edits)
         case "PreToolUse", _ if tool == "Bash" or is_mcp:
             turn.started[call] = stamps.file_clock()
-            # No hook closes a patch applied by the shell, a command that runs on or a failed tool.
+            # No hook closes a patch applied through the shell, or a command that runs on.
             return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
         case "PostToolUse", _ if tool == "Bash" or is_mcp:
             began = turn.started.pop(call, None)
