@@ -39,6 +39,10 @@ def snapshots() -> Path:
     return home() / "snapshots"
 
 
+def backups() -> Path:
+    return home() / "backups"
+
+
 def log() -> Path:
     return home() / "daemon.log"
 

@@ -71,7 +71,7 @@ def findings(
         say(output.heading(finding, _label(finding)))
         say(output.wrap(finding.title, 9))
         if finding.status == "dismissed":
-            say(output.wrap(f"Dismissed: {finding.reason}", 9))
+            say(output.wrap(f"{output.status_of(finding)}: {finding.reason}", 9))
     if not found:
         say(f"No {wanted.status + ' ' if wanted.status else ''}findings.")
     if elsewhere:
@@ -97,7 +97,7 @@ def _show(view: api.FindingView) -> None:
     finding = view.finding
     output.say_finding(finding, _label(finding))
     if finding.reason:
-        say(output.wrap(f"{finding.status.capitalize()}: {finding.reason}", 9))
+        say(output.wrap(f"{output.status_of(finding)}: {finding.reason}", 9))
     say()
     current = finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
     if not current:

@@ -98,6 +98,13 @@ def heading(problem: Finding, label: str = "") -> Styled:
     )
 
 
+def status_of(finding: Finding) -> str:
+    """A dismissal that has only an agent's word for it says so."""
+    if finding.dismissed_by != "agent":
+        return finding.status.capitalize()
+    return "Dismissed on the agent's own word" + ", though Codex upheld it" * bool(finding.upheld)
+
+
 def say_finding(problem: Finding, label: str = "") -> None:
     say(heading(problem, label))
     fix = problem.recommendation and f"Fix: {problem.recommendation}"

@@ -6,10 +6,10 @@ from urllib.parse import quote
 import click
 
 from codexd import __version__
-from codexd.cli import COULD_NOT_RUN, FOUND, output
+from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output
 from codexd.cli.output import say, style
 from codexd.protocol.findings import Finding
-from codexd.protocol.jobs import ChatResult, Job, ReviewResult, TaskResult
+from codexd.protocol.jobs import ChatResult, DisputeResult, Job, ReviewResult, TaskResult
 from codexd.protocol.text import count, one_line
 
 _SARIF_LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note"}
@@ -46,6 +46,12 @@ def chosen_format(form: str, as_json: bool) -> str:
 
 def exit_code(job: Job) -> int:
     result = job.result
+    if isinstance(result, DisputeResult):
+        return FOUND if result.ruling == "upheld" else 0
+    if isinstance(result, TaskResult) and (review := result.review):
+        return FOUND if review.failing else COULD_NOT_RUN if review.unreviewed else 0
+    if isinstance(result, TaskResult) and result.to_fix:
+        return FOUND
     if not isinstance(result, ReviewResult):
         return 0
     if result.failing:
@@ -61,6 +67,8 @@ def show(job: Job, form: str) -> None:
         raise click.UsageError("Only a review can be shown as SARIF.")
     elif isinstance(result, TaskResult):
         _task(job, result)
+    elif isinstance(result, DisputeResult):
+        outcomes.dispute(result)
     elif isinstance(result, ChatResult):
         _chat(job, result)
 
@@ -77,6 +85,7 @@ def _left_out(result: ReviewResult) -> list[str]:
     return [
         *(f"Not reviewed: {one_line(o.file, 4096)} ({o.reason})" for o in result.unreviewed),
         *(f"Left out: {one_line(o.file, 4096)} ({o.reason})" for o in result.excluded),
+        *map(outcomes.dismissal, result.dismissed_by_agent),
         *result.notes,
     ]
 
@@ -186,6 +195,9 @@ def _task(job: Job, result: TaskResult) -> None:
         say("\n", style(f"{count(len(result.files_changed), 'file')} changed:", bold=True))
         say("\n".join(f"  {one_line(file, 4096)}" for file in result.files_changed))
         say("\n", result.diff.rstrip("\n"))
+    if result.review:
+        _review(job, result.review)
+    outcomes.work(job, result)
 
 
 def _chat(job: Job, result: ChatResult) -> None:

@@ -39,7 +39,8 @@ def review(
     """Have Codex review uncommitted work, a branch, a commit or files.
 
     Without a target it reviews all uncommitted work, untracked files included. PATHS alone are
-    reviewed whole; with --base, --commit, --staged or a range A..B they narrow the diff.
+    reviewed whole; with --base, --commit, --staged or a range A..B they narrow the diff. A path
+    of - reviews the text on stdin.
 
     \b
     Examples:
@@ -47,8 +48,14 @@ def review(
       codexd review --base main --adversarial
       codexd review v1.2..v1.3
       codexd review --kind plan docs/plan.md
+      codexd review --kind plan - < plan.md
       codexd review --commit HEAD --format sarif > review.sarif
     """
+    if "-" in paths:
+        if focus == "-":
+            raise click.UsageError("Only one of the target and --focus can come from stdin.")
+        options["text"] = following.text_or_stdin("-")
+        paths = tuple(path for path in paths if path != "-")
     if paths and _RANGE.search(paths[0]) and not os.path.lexists(paths[0]):
         options["range"], paths = paths[0], paths[1:]
     for path in () if any(map(options.get, ("base", "commit", "staged", "range"))) else paths:

@@ -19,6 +19,7 @@ from codexd.protocol import jobs
     show_default=True,
 )
 @click.option("--resume", metavar="ID", help="Continue an earlier task's thread.")
+@click.option("--worktree", is_flag=True, help="Write in a copy, and wait for `codexd apply`.")
 @click.option("--network", is_flag=True, help="Let a mode that writes install dependencies.")
 @click.option("--tried", multiple=True, help="rescue: a hypothesis and why it failed. Repeatable.")
 @click.option("--repro", default="", help="rescue: how to see the bug.")
@@ -44,6 +45,7 @@ def task(prompt: str, method: str | None, background: bool, as_json: bool, **opt
     Examples:
       codexd task "Where is a refund's amount validated?"
       codexd task --mode implement --background - < spec.md
+      codexd task --mode implement --worktree "Add a --dry-run option"
     """
     request = jobs.StartTask(
         prompt=following.text_or_stdin(prompt),

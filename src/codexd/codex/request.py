@@ -24,6 +24,8 @@ class Access:
     """These files of the project are denied, besides the private ones."""
     scratch: str | None = None
     """A job may write here, and nowhere else outside the project."""
+    origin: Path | None = None
+    """The root is a copy of this project, whose private and `hidden` files are denied too."""
 
     @property
     def writes(self) -> bool:

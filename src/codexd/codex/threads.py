@@ -132,15 +132,17 @@ class Threads:
 def _confine(request: TurnRequest, sandbox: Sandbox) -> dict[str, object] | str:
     building, env = request.access.files == "write", request.caller.whole_env
     found = hidden_paths(Scope(request.root, env), building=building)
-    repository = git.repository_at(request.root)
-    if building and repository and (main := repository.main_checkout):
-        found += [str(main / path) for path in hidden_paths(Scope(main, env), building=True)]
+    origin = request.access.origin
+    project = origin or request.root
+    repository = git.repository_at(project)
+    for other in filter(
+        None, (origin, repository and repository.main_checkout) if building else ()
+    ):
+        found += [str(other / path) for path in hidden_paths(Scope(other, env), building=True)]
         found = [path for path in found if not request.root.is_relative_to(path)]
-    masked = (request.root / path for path in request.access.hidden)
-    hidden = {
-        *found,
-        *(str(p.relative_to(request.root)) for p in masked if p.is_file() and p == p.resolve()),
-    }
+    masked = (project / path for path in request.access.hidden)
+    present = (path for path in masked if path.is_file() and path == path.resolve())
+    hidden = {*found, *(str(p if origin else p.relative_to(project)) for p in present)}
     if not all(path.isprintable() for path in hidden):
         return f"{request.root} has a secret file whose name cannot be given to Codex"
     if len(hidden) > profiles.MAX_HIDDEN:

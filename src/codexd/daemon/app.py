@@ -35,9 +35,12 @@ from codexd.findings.ledger import Ledger
 from codexd.jobs.chat import conversation
 from codexd.jobs.check import Checks
 from codexd.jobs.debate.service import Debates
+from codexd.jobs.dispute import Disputes
 from codexd.jobs.review import Reviews
 from codexd.jobs.runner import Runner
 from codexd.jobs.task import Tasks
+from codexd.jobs.work.service import Backups
+from codexd.jobs.work.verdict import Verdicts
 from codexd.protocol.events import Event
 from codexd.protocol.status import DaemonInfo
 from codexd.pulse import Pulse
@@ -100,11 +103,15 @@ class App:
         self.checks = Checks(
             jobs, snapshots, texts, reviews, ledger, coverage, self._finish_background
         )
-        self.tasks = Tasks(store, jobs, codex, snapshots)
+        verdicts = Verdicts(snapshots, texts, reporter, ledger)
+        self.backups = backups = Backups(paths.backups(), jobs, ledger, verdicts, publish)
+        self.tasks = Tasks(store, jobs, codex, snapshots, ledger, backups, verdicts)
+        self.disputes = Disputes(jobs, codex, snapshots, ledger)
         self.debates = Debates(store, codex, jobs, snapshots, texts, ledger)
 
         jobs.recover({"chat": conversation.work})
         self.debates.recover()
+        tasks.start_soon(backups.look_after)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """Each hook last ran at this time."""
         self.connections = 0

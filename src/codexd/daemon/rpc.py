@@ -26,6 +26,10 @@ R = TypeVar("R")
 Id = int | float | str | None
 
 _MAX_IN_FLIGHT = 64
+_SET_BY_AGENTS = """
+    CODEXD_AGENT CLAUDECODE CLAUDE_CODE_SESSION_ID CODEX_THREAD_ID GEMINI_CLI GEMINI_SESSION_ID
+    CURSOR_AGENT
+    """.split()
 _STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 log = structlog.get_logger()
 
@@ -62,6 +66,11 @@ class Call:
             if self.connection.env is None
             else self.connection.env
         )
+
+    @property
+    def by_agent(self) -> bool:
+        """The client runs in a coding agent's shell, or on its behalf."""
+        return any(map((self.connection.env or {}).get, _SET_BY_AGENTS))
 
     @property
     def caller(self) -> Caller:

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec.structs import replace
+
 from codexd.findings import tracking
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking
@@ -22,12 +24,13 @@ def brought_in(
     paths = {path[len(prefix) :] for f in findings for path in f.files if path.startswith(prefix)}
     then = base.texts({*paths, *(renamed[path] for path in paths if path in renamed)})
     then |= {new: then[old] for new, old in renamed.items() if old in then}
+    asked = [replace(f, status="open") if f.dismissed_by == "agent" else f for f in findings]
     now, before = (
-        tracking.find_all(findings, {prefix + path: text for path, text in texts.items()})
+        tracking.find_all(asked, {prefix + path: text for path, text in texts.items()})
         for texts in (files.texts(paths), then)
     )
     return [
-        tracking.shown(finding, here)
+        tracking.shown(finding, here._replace(status=finding.status))
         for finding, here, there in zip(findings, now, before, strict=True)
         if here.status == "open" and there.status != "open"
     ]

@@ -24,6 +24,7 @@ from codexd.project.marker import Checkout
 from codexd.protocol.events import Publish
 from codexd.protocol.findings import (
     SEVERITIES,
+    Dismisser,
     Finding,
     FindingStatus,
     Severity,
@@ -135,7 +136,7 @@ class Ledger:
         )
         return next(iter(await self.current(checkout, [finding.id])), finding.public())
 
-    async def dismiss(self, id: str, reason: str) -> None:
+    async def dismiss(self, id: str, reason: str, by: Dismisser = "user") -> None:
         finding = self.tracked(id)
         if not reason.strip():
             raise CodexdError(Code.INVALID_PARAMS, "Give a reason: later reviews are told why.")
@@ -144,6 +145,16 @@ class Ledger:
             one_line(reason, 2000),
             time.time(),
         )
+        finding.dismissed_by = by
+        await self._change(finding)
+
+    async def uphold(self, id: str, reason: str) -> None:
+        """Codex's ruling outweighs an agent's dismissal, but not the user's."""
+        finding = self.tracked(id)
+        finding.upheld = reason
+        if finding.dismissed_by == "agent":
+            finding.status, finding.reason, finding.closed = "open", None, None
+            finding.dismissed_by = None
         await self._change(finding)
 
     async def restore(self, id: str) -> None:
@@ -152,6 +163,7 @@ class Ledger:
             status = (await self.get(id, None)).status
             raise CodexdError(Code.CONFLICT, f"Finding {id} is {status}, not dismissed.")
         finding.status, finding.reason, finding.closed = "open", None, None
+        finding.dismissed_by = None
         await self._change(finding)
 
     async def _change(self, finding: TrackedFinding) -> None:
@@ -203,7 +215,10 @@ class Ledger:
         changed: Collection[str],
         renamed: Mapping[str, str],
     ) -> list[Finding]:
-        """The findings that are open in `files` and not in `base`, which differs in `changed`."""
+        """The findings that are open in `files` and not in `base`, which differs in `changed`.
+
+        Those that would be, had an agent not dismissed them, are among them.
+        """
         checkout = files.checkout
         known = await self._load(
             self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in changed))
@@ -239,6 +254,13 @@ class Ledger:
         ids = self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
         return await self._load(list({*ids, *self._tables.ids_with(checkout, "open")}))
 
+    async def preview(self, report: Report) -> Recorded:
+        """What `record` would make of a review. Nothing is stored, so a new finding has no id."""
+        files = report.files
+        known = await self._around(files, report.changes, {f.file for f in report.findings})
+        updates = await in_thread(_updates, report, known)
+        return Recorded([u._replace(view=_from_top(files.checkout, u.view)) for u in updates])
+
     async def record(
         self, report: Report, also: Callable[[Recorded], None] = lambda _: None
     ) -> Recorded:
@@ -265,6 +287,8 @@ class Ledger:
             # It was dismissed or restored while the review was being entered.
             finding.status, finding.reason, finding.closed = now.status, now.reason, now.closed
             view.status = now.status
+        if now := self._tables.get(finding.id):
+            finding.dismissed_by, finding.upheld = now.dismissed_by, now.upheld
         self._tables.put(finding)
         self._tables.note_status(finding.id, view.status, view.closed)
         return update._replace(view=_from_top(checkout, view))

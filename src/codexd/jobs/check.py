@@ -127,9 +127,11 @@ class Checks:
         ]
 
     async def _conclude(self, target: Target, result: ReviewResult, fail_on: Threshold) -> None:
-        result.findings = await self._ledger.brought_in(
+        found = await self._ledger.brought_in(
             target.files, target.base, target.paths, target.renamed
         )
+        result.findings = [finding for finding in found if finding.status == "open"]
+        result.dismissed_by_agent = [finding for finding in found if finding.status != "open"]
         review.conclude(result, "code", fail_on)
         if result.verdict == "NOTHING_REVIEWED":
             result.verdict = "NOTHING_TO_REVIEW"

@@ -23,10 +23,17 @@ def choose(
     commit: str | None = None,
     commits: str | None = None,
     staged: bool = False,
+    text: str | None = None,
 ) -> Target:
     """`paths` alone are reviewed whole. With any other choice they narrow it down."""
     options = {"--base": base, "--commit": commit, "a range": commits, "--staged": staged}
     given = [name for name, value in options.items() if value]
+    if text is not None:
+        if given or paths:
+            raise CodexdError(
+                Code.INVALID_PARAMS, "Give standard input or another target, not both."
+            )
+        return targets.of_text(snapshots, place, text)
     if len(given) > 1:
         raise CodexdError(Code.INVALID_PARAMS, f"Give {given[0]} or {given[1]}, not both.")
     if paths and not given:

@@ -98,6 +98,7 @@ class Reviews:
             commit=request.commit,
             commits=request.range,
             staged=request.staged,
+            text=request.text,
         )
         requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
         commits, focus = (
@@ -116,7 +117,8 @@ class Reviews:
             instructions=instructions(request.kind, adversarial=request.adversarial),
             lead="\n".join(filter(None, lead)),
         )
-        source: Source | None = None if request.kind == "plan" else "review"
+        is_advice = request.kind == "plan" or request.text is not None
+        source: Source | None = None if is_advice else "review"
         return target, ReviewPlan(briefing, requests, source, request.again)
 
     async def carry_out(

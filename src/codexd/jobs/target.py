@@ -146,6 +146,31 @@ def of_span(
     return target
 
 
+@blocking
+def between(label: str, base: ProjectFiles, new: ProjectFiles, left_out: dict[str, str]) -> Target:
+    """What differs between two trees. `left_out` differs too, and gives each file's reason."""
+    target, changes = (
+        Target(Span(label, None, None), new, base),
+        new.tree.differences_from(base.tree),
+    )
+    target.paths = [*left_out, *(path for c in changes for path in {c.path, c.old_path})]
+    for path, reason in left_out.items():
+        target.omit(path, reason)
+    _read(target, changes)
+    return target
+
+
+@blocking
+def of_text(snapshots: Snapshots, place: Workspace, text: str) -> Target:
+    """A text that is in no file. The reviewer can still read the project."""
+    if not text.strip():
+        raise CodexdError(Code.INVALID_PARAMS, "The text to review is empty.")
+    found = files.on_disk(snapshots, place.root, place.variables)
+    target = Target(Span("standard input", None, None), found, found)
+    target.add(RawChange("(stdin)", "", source.normalise("", text)))
+    return target
+
+
 def _left_out_of(snapshot: Snapshot, changes: Sequence[Difference], root: Path) -> dict[str, str]:
     """What git calls changed, but the snapshot's tree does not show, each with the reason."""
     top, reasons = snapshot.repositories[""], {}

@@ -1,38 +1,41 @@
 """A task handed to Codex, with the narrowest access that does the work."""
 
-import difflib
 import os
-import shutil
-import tempfile
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 from typing import NamedTuple
 
-import anyio
+import anyio.lowlevel
 
 from codexd import paths
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
+from codexd.findings.ledger import Ledger
+from codexd.jobs import dispute, review
 from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.work.backup import Backup, shown
+from codexd.jobs.work.service import Backups
+from codexd.jobs.work.verdict import Verdicts
 from codexd.jobs.workspace import Workspace
-from codexd.offload import blocking, heavy, in_thread
+from codexd.offload import blocking, in_thread
 from codexd.project import files, marker, secrets
 from codexd.project.files import ProjectFiles, mask
-from codexd.protocol.jobs import Mode, StartTask, TaskResult
+from codexd.protocol.findings import Finding
+from codexd.protocol.jobs import Mode, Start, StartFix, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import printable, shorten
-from codexd.review import masked, prompts
+from codexd.protocol.text import listing, printable
+from codexd.review import answers, masked, prompts
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
 from codexd.store import Store
-from codexd.worktree import source, stamps
+from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
-from codexd.worktree.tree import differences
 
-_MAX_DIFF = 1_000_000
-_FILES_AT_ONCE = 50
+_TASK_SHOWN = 12_000
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
@@ -53,27 +56,54 @@ MODES: dict[Mode, _Terms] = {
 
 
 class Tasks:
-    def __init__(self, store: Store, runner: Runner, codex: Codex, snapshots: Snapshots) -> None:
+    def __init__(
+        self,
+        store: Store,
+        runner: Runner,
+        codex: Codex,
+        snapshots: Snapshots,
+        ledger: Ledger,
+        backups: Backups,
+        verdicts: Verdicts,
+    ) -> None:
         self._store, self._runner, self._codex, self._snapshots = store, runner, codex, snapshots
+        self._ledger, self._backups, self._verdicts = ledger, backups, verdicts
 
-    async def start(self, caller: Caller, place: Workspace, request: StartTask) -> JobRecord:
+    async def fix(self, caller: Caller, place: Workspace, request: StartFix) -> JobRecord:
+        """A fix is a task in a worktree, whose prompt is the findings."""
+        found = await in_thread(self._present_files, place)
+        findings = await dispute.standing(self._ledger, found, request.ids)
+        hidden = await masked.under(self._store, place.root)
+        for finding in findings:
+            if finding.file in hidden:
+                raise CodexdError(
+                    Code.UNAVAILABLE,
+                    f"{finding.file} holds a key or token, so a Codex with a shell is denied it. "
+                    f"Move that out of the file, or mend {finding.id} yourself.",
+                )
+        options = {name: getattr(request, name) for name in Start.__struct_fields__}
+        prompt = "\n".join(map(dispute.block, findings))
+        task = StartTask(prompt=prompt, mode="implement", worktree=True, **options)
+        return await self.start(caller, place, task, findings)
+
+    async def start(
+        self, caller: Caller, place: Workspace, request: StartTask, to_fix: Sequence[Finding] = ()
+    ) -> JobRecord:
         access, minutes = MODES[request.mode]
         _check(request, access, place)
         caller.binary()
-
-        def present_files() -> ProjectFiles:
-            return files.on_disk(self._snapshots, place.root, place.variables)
-
+        present_files = partial(self._present_files, place)
         at_start = await in_thread(present_files)
-        if at_start.problem and access.files != "everything":
+        if at_start.problem and (access.files != "everything" or request.worktree):
             raise CodexdError(Code.UNAVAILABLE, f"{at_start.problem}.")
         hidden = await masked.under(self._store, place.root)
+        purpose = "fix" if to_fix else request.mode
         turn = TurnRequest(
             caller=caller,
             root=place.root,
             settings=place.settings(request, "xhigh", minutes * 60),
             prompt=await in_thread(
-                _prompt, request, place, at_start, has_shell=access.files != "none"
+                _prompt, purpose, request, place, at_start, has_shell=access.files != "none"
             ),
             # A thread gets its tools only when it starts, and may be resumed in a mode with no
             # shell.
@@ -82,24 +112,79 @@ class Tasks:
             keep=True,
             resume=_thread_of(self._runner, request.resume, place) if request.resume else None,
         )
-        result = TaskResult(mode=request.mode, thread=turn.resume)
+        ids = [finding.id for finding in to_fix]
+        result = TaskResult(
+            mode=request.mode, thread=turn.resume, worktree=request.worktree, to_fix=ids
+        )
 
         async def work(run: Run) -> None:
-            folder = caller.env.get("TMPDIR", "")
-            scratch = tempfile.mkdtemp("", "codexd-", folder if os.path.isdir(folder) else None)
-            try:
-                given = replace(
-                    turn, access=replace(turn.access, scratch=os.path.realpath(scratch))
-                )
-                await _run(self._codex, given, run, result, present_files)
-            finally:
-                with anyio.CancelScope(shield=True):
-                    await in_thread(shutil.rmtree, scratch, ignore_errors=True)
+            run.note("starting")
+            if not access.writes:
+                await _run(self._codex, turn, run, result)
+            elif request.worktree:
+                await self._in_worktree(run, turn, place, request, result)
+            else:
+                await self._write(run, turn, place, at_start, result)
+            if not (result.answer or result.files_changed):
+                raise Failure("parse_failed", "Codex ended its turn without an answer.")
 
         seconds = turn.settings.timeout_ms / 1000
+        seconds += review.SECONDS if request.worktree and not request.timeout else 0
+        kind = "fix" if to_fix else "task"
+        title = "; ".join(f"{f.id} {f.title}" for f in to_fix) or request.prompt
         return self._runner.start(
-            "task", request.prompt, str(place.root), request.session, result, work, seconds
+            kind, title, str(place.root), request.session, result, work, seconds
         )
+
+    def _present_files(self, place: Workspace) -> ProjectFiles:
+        return files.on_disk(self._snapshots, place.root, place.variables)
+
+    async def _in_worktree(
+        self, run: Run, turn: TurnRequest, place: Workspace, request: StartTask, result: TaskResult
+    ) -> None:
+        start = await in_thread(self._present_files, place)
+        backup = await self._write(run, turn, place, start, result)
+        if result.work:
+            settings = place.settings(request, "high", review.SECONDS)
+            asked = prompts.fence("task", answers.clean(request.prompt, _TASK_SHOWN))
+            lead = f"The change was made for this:\n{asked}"
+            await self._verdicts.reach(run, turn.caller, settings, backup, start, result, lead)
+
+    async def _write(
+        self, run: Run, turn: TurnRequest, place: Workspace, start: ProjectFiles, result: TaskResult
+    ) -> Backup:
+        """Run a turn that writes, with a copy of all that it could overwrite."""
+        backup = await in_thread(
+            Backup.create,
+            self._backups.home / run.job.id,
+            start,
+            dict(place.variables),
+            turn.caller.env.get("TMPDIR", ""),
+            copy=result.worktree,
+        )
+
+        async def begin() -> None:
+            if start.problem:
+                result.notes = [f"This cannot be undone: {start.problem}."]
+            elif too_large := await in_thread(backup.begin):
+                run.note(f"too large to copy for undo: {listing(list(map(shown, too_large)), 5)}")
+
+        access = replace(turn.access, scratch=str(backup.scratch))
+        if access.files == "everything":
+            result.notes = ["What it changed outside the project's files, or in .git, stays."]
+        async with self._backups.recording(backup, result):
+            if result.worktree:
+                run.note("copying the project")
+                await in_thread(backup.make_copy, access.hidden)
+                # The daemon's tools would read the project, and not the copy.
+                turn = replace(turn, root=backup.workplace, tools=None)
+                access = replace(access, origin=place.root)
+            progress = await _run(self._codex, replace(turn, access=access), run, result, begin)
+            if access.images:
+                await in_thread(_fetch_images, progress.images, backup, run.job.id)
+        if access.images and not any(f.lower().endswith(_IMAGES) for f in result.files_changed):
+            raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
+        return backup
 
 
 def _check(request: StartTask, access: Access, place: Workspace) -> None:
@@ -115,6 +200,12 @@ def _check(request: StartTask, access: Access, place: Workspace) -> None:
             request.mode != "rescue" and (request.tried or request.repro or request.ruled_out)
         ),
         "--method goes with a mode that writes.": request.method and not access.writes,
+        "--worktree goes with a mode that writes, such as --mode implement.": (
+            request.worktree and not access.writes
+        ),
+        "A thread stays in its folder, so --resume does not go with --worktree.": (
+            request.worktree and request.resume
+        ),
     }
     for message, made in mistakes.items():
         if made:
@@ -129,6 +220,9 @@ def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
     thread = earlier.result.thread if isinstance(earlier.result, TaskResult) else None
     if not thread:
         raise CodexdError(Code.INVALID_PARAMS, f"{id} is not a task with a thread to resume.")
+    if isinstance(earlier.result, TaskResult) and earlier.result.worktree:
+        message = f"{id} ran in a worktree, which is gone. Apply its work, and start a new task."
+        raise CodexdError(Code.INVALID_PARAMS, message)
     if earlier.project != str(place.root):
         raise CodexdError(Code.INVALID_PARAMS, f"{id} ran in {earlier.project}. Resume it there.")
     for job in runner.running():
@@ -138,7 +232,9 @@ def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
 
 
 @blocking
-def _prompt(request: StartTask, place: Workspace, found: ProjectFiles, *, has_shell: bool) -> str:
+def _prompt(
+    purpose: str, request: StartTask, place: Workspace, found: ProjectFiles, *, has_shell: bool
+) -> str:
     # With a shell, Codex reads the agent files for itself.
     rules = Rules(found, agent_files=place.defaults.agent_files and not has_shell)
     here = os.path.relpath(place.folder / "file", place.root)
@@ -158,7 +254,8 @@ def _prompt(request: StartTask, place: Workspace, found: ProjectFiles, *, has_sh
         filter(
             None,
             [
-                prompts.text(f"task-{request.mode}"),
+                prompts.text(f"task-{purpose}"),
+                prompts.text("task-worktree") if request.worktree else "",
                 "" if request.resume else rules.text([here]),
                 *(prompts.fence(tag, mask(text)) for tag, text in blocks if text),
                 mask(request.prompt),
@@ -172,86 +269,30 @@ async def _run(
     turn: TurnRequest,
     run: Run,
     result: TaskResult,
-    present_files: Callable[[], ProjectFiles],
-) -> None:
+    begin: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint,
+) -> Progress:
     def take_stock() -> None:
-        result.answer = _shown("\n\n".join(filter(None, progress.said)))
+        result.answer = _cleaned("\n\n".join(filter(None, progress.said)))
         result.thread, result.declined = progress.thread or result.thread, progress.declined
 
     progress: Progress = run.progress(take_stock)
-    run.note("starting")
-    before: tuple[ProjectFiles, float] | None = None
-
-    async def take_snapshot() -> None:
-        nonlocal before
-        before = await in_thread(present_files), stamps.file_clock()
-
-    if turn.access.writes:
-        progress.on_slot = take_snapshot
+    progress.on_slot = begin
     try:
         answer = await codex.run(turn, progress)
     finally:
         take_stock()
-        if (earlier := before) and turn.root.is_dir():
-            with anyio.CancelScope(shield=True):
-                result.files_changed, result.diff = await in_thread(
-                    lambda: _changes(*earlier, present_files())
-                )
-    result.answer = _shown(answer)
-    if turn.access.images and not any(
-        file.lower().endswith(_IMAGES) for file in result.files_changed
-    ):
-        if not progress.images:
-            raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
-        for number, image in enumerate(progress.images, 1):  # the model left them in Codex's home
-            name = f"{run.job.id}-{number}{image.suffix}"
-            with (turn.root / name).open("xb") as copy:
-                copy.write(image.read_bytes())
-            result.files_changed.append(name)
-    if not (result.answer or result.files_changed):
-        raise Failure("parse_failed", "Codex ended its turn without an answer.")
+    result.answer = _cleaned(answer)
+    return progress
 
 
-def _shown(text: str) -> str:
+def _cleaned(text: str) -> str:
     return printable(secrets.mask(text)).strip()
 
 
 @blocking
-def _changes(before: ProjectFiles, began: float, after: ProjectFiles) -> tuple[list[str], str]:
-    """What changed while the task ran, by patch or by shell command."""
-    differing = (
-        []
-        if before.problem or after.problem
-        else differences(after.tree.git, before.tree.id, after.tree.id)
-    )
-    unstored = {*before.withheld, *after.withheld}
-    shown = [change.path for change in differing if change.path not in unstored]
-    # Of a file that no snapshot may hold, only its time can tell.
-    stamped = {path: stamps.of(after.root / path) for path in unstored}
-    touched = [
-        path
-        for path, stamp in stamped.items()
-        if not stamp or stamps.latest_time(stamp.ctime) >= began
-    ]
-    rows: list[str] = []
-    size = 0
-    for start in range(0, len(shown), _FILES_AT_ONCE):
-        if size > _MAX_DIFF:
-            break
-        some = shown[start : start + _FILES_AT_ONCE]
-        old, new = before.texts(some), after.texts(some)
-        rows += (text := [_unified(path, old.get(path), new.get(path)) for path in some])
-        size += sum(map(len, text))
-    return sorted({*shown, *touched}), shorten(printable("".join(rows)[: _MAX_DIFF + 1]), _MAX_DIFF)
-
-
-@heavy
-def _unified(path: str, before: str | None, after: str | None) -> str:
-    names = (
-        "/dev/null" if before is None else f"a/{path}",
-        "/dev/null" if after is None else f"b/{path}",
-    )
-    rows = difflib.unified_diff(
-        source.lines(before or ""), source.lines(after or ""), *names, lineterm=""
-    )
-    return "".join(f"{row}\n" for row in rows)
+def _fetch_images(images: Sequence[Path], backup: Backup, job: str) -> None:
+    """The model may have left them in Codex's home."""
+    if not any(path.lower().endswith(_IMAGES) for path in backup.written_so_far()):
+        for number, image in enumerate(images, 1):
+            with (backup.workplace / f"{job}-{number}{image.suffix}").open("xb") as copy:
+                copy.write(image.read_bytes())

@@ -11,7 +11,7 @@ from codexd.codex.caller import WORKER_MARK
 from codexd.offload import blocking
 from codexd.project import marker, secrets, settings
 from codexd.project.scope import Scope
-from codexd.protocol.jobs import Effort, Start
+from codexd.protocol.jobs import Effort, JobOptions
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import filters, source
 from codexd.worktree.git import Git
@@ -47,7 +47,7 @@ class Workspace:
     def scope(self) -> Scope:
         return Scope(self.root, self.variables)
 
-    def settings(self, request: Start, effort: Effort, seconds: float) -> settings.Settings:
+    def settings(self, request: JobOptions, effort: Effort, seconds: float) -> settings.Settings:
         """A model that was asked for by name has no fallback."""
         return replace(
             self.defaults,

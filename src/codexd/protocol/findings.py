@@ -8,6 +8,7 @@ Severity = Literal["critical", "high", "med", "low"]
 Threshold = Literal["critical", "high", "med", "low", "off"]
 FindingStatus = Literal["open", "absent", "fixed", "dismissed"]
 Source = Literal["background", "review", "check", "debate"]
+Dismisser = Literal["user", "agent", "codex"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _SPELLINGS: dict[str, Severity] = {
@@ -58,6 +59,10 @@ class Finding(Struct, kw_only=True):
     stale: bool = False
     reason: str | None = None
     closed: float | None = None
+    dismissed_by: Dismisser | None = None
+    """It is `codex` after a dispute, and `agent` if that has only the agent's word."""
+    upheld: str | None = None
+    """Codex gave this reason when it upheld the finding in a dispute."""
 
     def public(self) -> "Finding":
         """Returns it without the fields that a subclass adds."""

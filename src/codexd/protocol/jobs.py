@@ -12,25 +12,32 @@ from codexd.protocol.status import Usage
 JobState = Literal["queued", "running", "done", "failed", "cancelled"]
 ReviewKind = Literal["code", "plan", "doc"]
 Mode = Literal["ask", "rescue", "research", "implement", "unattended", "image", "unsandboxed"]
+WorkState = Literal["waiting", "applied", "undone", "discarded"]
 Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max", "ultra"]
 Prose = Annotated[str, Meta(max_length=500_000)]
 Revision = Annotated[str, Meta(pattern=r"^[^\x00\n]+$", max_length=1000)]
 
 
-class Start(Params, kw_only=True):
-    """`cwd` picks the project. `session` is told of a result that nobody fetched."""
+class JobOptions(Params, kw_only=True):
+    """`session` is told of a result that nobody fetched."""
 
-    cwd: AbsolutePath
     session: SessionId | None = None
     model: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
     effort: Effort | None = None
     timeout: Annotated[float, Meta(gt=0, le=7 * 24 * 3600)] | None = None
 
 
+class Start(JobOptions, kw_only=True):
+    """`cwd` picks the project."""
+
+    cwd: AbsolutePath
+
+
 class StartReview(Start, kw_only=True):
     """With nothing else named, the target is the uncommitted work. `range` is as in `A..B`.
 
-    With `again`, an earlier answer to the very same review is not used.
+    With `again`, an earlier answer to the very same review is not used. `text` is reviewed in
+    place of any file.
     """
 
     base: Revision | None = None
@@ -43,6 +50,7 @@ class StartReview(Start, kw_only=True):
     range: Revision | None = None
     staged: bool = False
     again: bool = False
+    text: Prose | None = None
 
 
 class StartCheck(Start, kw_only=True):
@@ -58,7 +66,10 @@ class StartCheck(Start, kw_only=True):
 
 
 class StartTask(Start, kw_only=True):
-    """`resume` is the id of an earlier task. `method` is a file that describes how to work."""
+    """`resume` is the id of an earlier task. `method` is a file that describes how to work.
+
+    With `worktree`, it writes in a copy of the project, and its work waits for `jobs.apply`.
+    """
 
     prompt: Prose
     mode: Mode = "ask"
@@ -68,6 +79,19 @@ class StartTask(Start, kw_only=True):
     repro: Prose = ""
     ruled_out: list[Prose] = []
     method: AbsolutePath | None = None
+    worktree: bool = False
+
+
+class StartFix(Start, kw_only=True):
+    ids: Annotated[list[str], Meta(min_length=1, max_length=100)]
+
+
+class StartDispute(JobOptions, kw_only=True):
+    """`path` picks the checkout. By default it is the one where the finding was raised."""
+
+    id: str
+    reason: Annotated[str, Meta(max_length=8000)]
+    path: AbsolutePath | None = None
 
 
 class Omission(Struct, frozen=True):
@@ -78,7 +102,8 @@ class Omission(Struct, frozen=True):
 class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
     """`excluded` is out of scope by rule. `unreviewed` should have been covered, and was not.
 
-    In a check, `covered` has the files whose whole change an earlier review had read.
+    In a check, `covered` has the files whose whole change an earlier review had read, and
+    `dismissed_by_agent` the findings that would be open but for an agent's own word.
     """
 
     verdict: str = "INCOMPLETE"
@@ -88,18 +113,42 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
     findings: list[Finding] = []
     reviewed: list[str] = []
     covered: list[str] = []
+    dismissed_by_agent: list[Finding] = []
     excluded: list[Omission] = []
     unreviewed: list[Omission] = []
     notes: list[str] = []
 
 
 class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
+    """That of a task or a fix. `work` is null if nothing can be applied or undone.
+
+    `unsaved` names what changed and has no copy, so that neither `apply` nor `undo` covers it.
+    `review` is the verdict on a worktree's work, and `fixed` the findings that it holds mended.
+    """
+
     mode: Mode
     answer: str = ""
     thread: str | None = None
     files_changed: list[str] = []
     diff: str = ""
     declined: list[str] = []
+    worktree: bool = False
+    work: WorkState | None = None
+    unsaved: list[str] = []
+    notes: list[str] = []
+    review: ReviewResult | None = None
+    to_fix: list[str] = []
+    fixed: list[str] = []
+
+
+class DisputeResult(Struct, tag="dispute", tag_field="type", kw_only=True):
+    """`reason` is Codex's. `evidence` has the places that it cites for a finding it upholds."""
+
+    finding: Finding
+    objection: str
+    ruling: Literal["withdrawn", "upheld"] | None = None
+    reason: str = ""
+    evidence: list[Finding] = []
 
 
 class ChatResult(Struct, tag="chat", tag_field="type", kw_only=True):
@@ -113,7 +162,7 @@ class ChatResult(Struct, tag="chat", tag_field="type", kw_only=True):
     notes: list[str] = []
 
 
-Result = ReviewResult | TaskResult | ChatResult
+Result = ReviewResult | TaskResult | DisputeResult | ChatResult
 
 
 class Job(Struct, kw_only=True):
@@ -166,6 +215,11 @@ CHECK_STATE = Method(
     "check.state", StartCheck, ReviewResult, "Check a branch with no job and no request."
 )
 TASK = Method("jobs.task", StartTask, Job, "Start a task.")
+FIX = Method("jobs.fix", StartFix, Job, "Start mending findings in a throwaway worktree.")
+DISPUTE = Method("findings.dispute", StartDispute, Job, "Put an objection to a finding to Codex.")
+APPLY = Method("jobs.apply", ById, Job, "Bring a job's work into the project, whole or not at all.")
+DISCARD = Method("jobs.discard", ById, Job, "Drop work that has not been applied.")
+UNDO = Method("jobs.undo", ById, Job, "Take back what a task or an apply changed.")
 LIST = Method("jobs.list", ListJobs, list[Job], "List jobs, latest first, without their results.")
 GET = Method("jobs.get", ById, Job, "Get a job with its result so far.")
 WAIT = Method("jobs.wait", Wait, Job, "Wait until a job ends or needs a person, or time is up.")

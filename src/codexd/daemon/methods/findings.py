@@ -93,7 +93,7 @@ def _code_around(finding: Finding) -> list[tuple[int, str]]:
 
 @handles(api.DISMISS)
 async def dismiss(call: Call, params: api.Dismiss) -> Finding:
-    await call.app.ledger.dismiss(params.id, params.reason)
+    await call.app.ledger.dismiss(params.id, params.reason, "agent" if call.by_agent else "user")
     return await _get(call, params)
 
 

@@ -1,5 +1,7 @@
 """Methods that start, follow and end jobs."""
 
+import os
+
 from msgspec.structs import replace
 
 from codexd.daemon.methods.places import workspace_at
@@ -30,6 +32,35 @@ async def check_state(call: Call, params: jobs.StartCheck) -> jobs.ReviewResult:
 async def start_task(call: Call, params: jobs.StartTask) -> Job:
     place = await workspace_at(call, params.cwd)
     return (await call.app.tasks.start(call.caller, place, params)).public()
+
+
+@handles(jobs.FIX, waits=True)
+async def start_fix(call: Call, params: jobs.StartFix) -> Job:
+    place = await workspace_at(call, params.cwd)
+    return (await call.app.tasks.fix(call.caller, place, params)).public()
+
+
+@handles(jobs.DISPUTE, waits=True)
+async def start_dispute(call: Call, params: jobs.StartDispute) -> Job:
+    app = call.app
+    path = params.path or (await app.ledger.get(params.id, None)).project
+    place = await workspace_at(call, path if not os.path.isfile(path) else os.path.dirname(path))
+    return (await app.disputes.start(call.caller, place, params, by_agent=call.by_agent)).public()
+
+
+@handles(jobs.APPLY, waits=True)
+async def apply(call: Call, params: api.ById) -> Job:
+    return (await call.app.backups.apply(params.id)).public()
+
+
+@handles(jobs.DISCARD, waits=True)
+async def discard(call: Call, params: api.ById) -> Job:
+    return (await call.app.backups.discard(params.id)).public()
+
+
+@handles(jobs.UNDO, waits=True)
+async def undo(call: Call, params: api.ById) -> Job:
+    return (await call.app.backups.undo(params.id)).public()
 
 
 @handles(jobs.LIST)

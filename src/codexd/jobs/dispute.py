@@ -1,0 +1,154 @@
+"""An objection to a finding, put to Codex with the code."""
+
+from typing import Annotated
+
+from codexd.codex.caller import Caller
+from codexd.codex.service import Codex
+from codexd.findings.ledger import Ledger, relative_to
+from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.workspace import Workspace
+from codexd.offload import blocking, in_thread
+from codexd.project import files
+from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
+from codexd.protocol.findings import Finding
+from codexd.protocol.jobs import DisputeResult, StartDispute
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
+from codexd.review import answers, packing, prompts
+from codexd.review.answers import Answer, Reported
+from codexd.review.packing import Part
+from codexd.review.pipeline import Briefing, review
+from codexd.review.rules import Rules
+from codexd.worktree.snapshots import Snapshots
+
+_SECONDS = 10 * 60
+_RULINGS = ("withdraw", "uphold")
+_SPELLINGS = {"withdrawn": "withdraw", "upheld": "uphold"}
+_MAX_LINES = 200
+
+
+class Ruling(Answer[Reported]):
+    """Its findings are the evidence, so their quotes are checked as those of any review are."""
+
+    reason: str
+    ruling: Annotated[str, answers.one_of(_RULINGS)]
+
+    def __post_init__(self) -> None:
+        word = self.ruling.strip().lower()
+        self.ruling = _SPELLINGS.get(word, word)
+        if self.ruling not in _RULINGS or not self.reason.strip():
+            raise ValueError("a ruling is withdraw or uphold, with a reason")
+        if self.ruling == "uphold" and not any(found.quote.strip() for found in self.findings):
+            raise ValueError("a finding is upheld only with a quote as evidence")
+
+
+class Disputes:
+    def __init__(self, runner: Runner, codex: Codex, snapshots: Snapshots, ledger: Ledger) -> None:
+        self._runner, self._codex, self._snapshots, self._ledger = runner, codex, snapshots, ledger
+
+    async def start(
+        self, caller: Caller, place: Workspace, request: StartDispute, *, by_agent: bool
+    ) -> JobRecord:
+        if not (objection := answers.clean(request.reason)):
+            raise CodexdError(Code.INVALID_PARAMS, "Give a reason: Codex weighs it.")
+        caller.binary()
+        found = await in_thread(files.on_disk, self._snapshots, place.root, place.variables)
+        [finding] = await standing(self._ledger, found, [request.id], dismissed_too=True)
+        parts = await in_thread(_view, found, finding)
+        self._check_turn(finding, by_agent=by_agent)
+        briefing = Briefing(
+            caller=caller,
+            settings=place.settings(request, "high", _SECONDS),
+            files=found,
+            rules=Rules(found, agent_files=place.defaults.agent_files),
+            instructions=prompts.text("dispute"),
+            lead=f"{block(finding)}\n{prompts.fence('objection', objection)}",
+            answer=Ruling,
+        )
+        result = DisputeResult(finding=finding, objection=objection)
+
+        async def work(run: Run) -> None:
+            run.note("putting the objection to Codex")
+            outcome = await review(self._codex, briefing, parts, run.progress())
+            rulings = [answer for answer in outcome.answers if isinstance(answer, Ruling)]
+            ruling = next((r for r in rulings if r.ruling == "uphold"), rulings[0])
+            reason = answers.clean(ruling.reason)
+            if ruling.ruling == "uphold":
+                await self._ledger.uphold(finding.id, one_line(reason, 2000))
+                result.ruling, result.evidence = "upheld", outcome.findings
+            else:
+                both = f"{one_line(objection, 1000)} Codex withdrew it: {reason}"
+                await self._ledger.dismiss(finding.id, both, "codex")
+                result.ruling = "withdrawn"
+            result.reason = reason
+            result.finding = await self._ledger.get(finding.id, found.checkout)
+
+        title, seconds = f"{finding.id} {finding.title}", briefing.settings.timeout_ms / 1000
+        return self._runner.start(
+            "dispute", title, str(place.root), request.session, result, work, seconds
+        )
+
+    def _check_turn(self, finding: Finding, *, by_agent: bool) -> None:
+        """An agent needs no approval to dispute, and so must not ask until it hears yes."""
+        for job in self._runner.running():
+            if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
+                message = (
+                    f"{finding.id} is being disputed. `codexd wait {job.id}` gives the answer."
+                )
+                raise CodexdError(Code.CONFLICT, message)
+        if by_agent and (upheld := self._ledger.tracked(finding.id).upheld):
+            raise CodexdError(
+                Code.CONFLICT,
+                f"An agent may dispute a finding once, and Codex has upheld {finding.id}: "
+                f"{upheld.rstrip('.')}. Fix it, or leave it to the user.",
+            )
+
+
+async def standing(
+    ledger: Ledger, found: ProjectFiles, ids: list[str], *, dismissed_too: bool = False
+) -> list[Finding]:
+    """These findings, which must be open here. `dismissed_too` allows one that an agent closed."""
+    if found.problem:
+        raise CodexdError(Code.UNAVAILABLE, f"{found.problem}.")
+    await ledger.follow_moves(found)
+    findings = []
+    for id in dict.fromkeys(ledger.tracked(id).id for id in ids):
+        if (tracked := ledger.tracked(id)).repository != found.checkout.repository:
+            message = f"Finding {id} belongs to {tracked.project}. Run this there."
+            raise CodexdError(Code.INVALID_PARAMS, message)
+        finding = relative_to(found.root, await ledger.get(id, found.checkout))
+        if finding.status != "open" and not (dismissed_too and finding.dismissed_by == "agent"):
+            message = f"Finding {id} is {finding.status} here. `codexd findings {id}` shows it."
+            raise CodexdError(Code.CONFLICT, message)
+        if reason := (await in_thread(found.scope.withheld, [finding.file])).get(finding.file):
+            message = f"Finding {id} is in {finding.file}, which Codex may not see: {reason}."
+            raise CodexdError(Code.UNAVAILABLE, message)
+        findings.append(finding)
+    return findings
+
+
+def block(finding: Finding) -> str:
+    """A finding, as data for a prompt."""
+    said = (finding.title, f"`{finding.quote}`", finding.body, finding.recommendation)
+    return prompts.fence(
+        "finding",
+        "\n".join(filter(None, said)),
+        id=finding.id,
+        severity=finding.severity,
+        at=f"{finding.file}:{finding.line}",
+    )
+
+
+@blocking
+def _view(found: ProjectFiles, finding: Finding) -> list[Part]:
+    """The finding's lines in their function, with none marked as changed."""
+    text = found.text_of(finding.file)
+    change = FileChange(finding.file, text or "", text or "", [])
+    if text is None and (found.root / finding.file).exists():
+        message = f"{finding.file} is out of scope or no text now, so Codex cannot be shown it."
+        raise CodexdError(Code.UNAVAILABLE, message)
+    if not text:
+        return [Part(change, "This file is empty, or was deleted.")]
+    lines = tuple(range(finding.line, finding.line_end + 1))[:_MAX_LINES]
+    return packing.parts_of(change, packing.MAX_REQUEST_BYTES, lines)

@@ -1,0 +1,267 @@
+"""One job's folder of copies, with the record that says how far its work has got.
+
+The record is replaced whole, and before the files that it speaks of, so a kill loses nothing.
+"""
+
+import json
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from codexd.jobs.work import inventory, rewriting, throwaway
+from codexd.jobs.work.blobs import Blobs
+from codexd.jobs.work.inventory import Inventory, Step
+from codexd.offload import blocking
+from codexd.project.files import ProjectFiles
+from codexd.project.scope import Scope
+from codexd.protocol.findings import Finding
+from codexd.protocol.jobs import WorkState
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import listing, one_line
+from codexd.store import new_id
+from codexd.worktree import stamps, status
+from codexd.worktree.git import Git, repository_of
+
+T = TypeVar("T")
+
+HEARTBEAT = 2.0
+# Codex ends within this long of a daemon that was killed.
+_AFTERMATH = HEARTBEAT + 8
+_KEPT_SECONDS = 90 * 24 * 3600
+
+
+class HeldReview(Struct):
+    """What a review said of these files. It enters the ledger only when they are applied."""
+
+    paths: list[str]
+    findings: list[Finding]
+    fixed: list[str]
+    told: list[str]
+
+
+class WorkRecord(Struct):
+    """It has no `state` while the job is still writing."""
+
+    root: str
+    variables: dict[str, str]
+    temporary: str
+    """This holds the job's scratch folder and its worktree, until they are removed."""
+    copy: str | None = None
+    git_folder: str | None = None
+    """A project that is in no repository borrows this one, so that its ignore files hold."""
+    state: WorkState | None = None
+    steps: list[Step] = []
+    """The job did this."""
+    applied: list[Step] = []
+    """The project got this, which differs from `steps` where it was merged with later edits."""
+    pending: list[Step] = []
+    """These are being taken. If they are found here later, they were cut short."""
+    unsaved: list[str] = []
+    """These changed too, and have no copy."""
+    private: list[str] = []
+    """Git does not ignore these unsaved files."""
+    late: list[Step] = []
+    """These were found after a kill, and are too recent to be the job's."""
+    reviews: list[HeldReview] = []
+
+
+class Backup:
+    def __init__(self, folder: Path, record: WorkRecord) -> None:
+        self.folder, self.record, self.blobs = folder, record, Blobs(folder / "blobs")
+        self.root = Path(record.root)
+        self.workplace = Path(record.copy or record.root)
+        self.scratch = Path(record.temporary, "scratch")
+        self.spare = folder / "versions"
+        """A version that could not be put into the project is put here, for the user."""
+        self._before = folder / "before.json"
+
+    @classmethod
+    @blocking
+    def create(
+        cls, folder: Path, files: ProjectFiles, variables: dict[str, str], tmp: str, *, copy: bool
+    ) -> "Backup":
+        # A worktree cannot lie in codexd's own folder, which Codex is denied.
+        parent = os.path.realpath(tmp if os.path.isdir(tmp) else tempfile.gettempdir())
+        temporary = Path(parent, f"codexd-{new_id()}")
+        record = WorkRecord(str(files.root), variables, str(temporary))
+        record.copy = str(temporary / "work" / files.root.name) if copy else None
+        record.git_folder = None if repository_of(files.root) else str(files.store.objects.folder)
+        backup = cls(folder, record)
+        backup.blobs.folder.mkdir(mode=0o700, parents=True)
+        backup.save()
+        for made in (temporary, backup.scratch, temporary / "work"):
+            made.mkdir(mode=0o700)
+        return backup
+
+    @classmethod
+    @blocking
+    def open(cls, folder: Path) -> "Backup | None":
+        record = _read(folder / "record.json", WorkRecord)
+        return cls(folder, record) if record else None
+
+    @blocking
+    def save(self) -> None:
+        _write(self.folder / "record.json", self.record)
+
+    def scope(self) -> Scope:
+        return Scope(self.root, self.record.variables)
+
+    def _git(self, scope: Scope) -> Git:
+        borrowed = self.record.git_folder
+        return status.borrowing(scope.git, Path(borrowed)) if borrowed else scope.git
+
+    def _pruned(self, scope: Scope) -> list[str]:
+        return scope.pruned if self.record.git_folder else []
+
+    @blocking
+    def make_copy(self, hidden: Collection[str]) -> None:
+        scope = self.scope()
+        throwaway.make(self.workplace, self._git(scope), self._pruned(scope), scope, hidden)
+
+    def _inventory(self, earlier: Inventory | None = None) -> Inventory:
+        scope = self.scope()
+        git = scope.git.at(self.workplace) if self.record.copy else self._git(scope)
+        return inventory.take(git, self._pruned(scope), scope, self.blobs, earlier)
+
+    @blocking
+    def begin(self) -> list[str]:
+        """Call it just before Codex may write. Returns the files that were too large to copy."""
+        if self._before.exists():  # An earlier try may have written already.
+            return []
+        _write(self._before, before := self._inventory())
+        return before.too_large
+
+    @blocking
+    def written_so_far(self) -> list[str]:
+        before = _read(self._before, Inventory) or Inventory(0)
+        return [
+            path
+            for path, e in self._inventory(before).entries.items()
+            if e != before.entries.get(path)
+        ]
+
+    @blocking
+    def beat(self) -> None:
+        """After a kill, this tells when the job last ran."""
+        os.utime(self.folder / "record.json")
+
+    @blocking
+    def finish(self, *, killed: bool = False) -> None:
+        """Record what was written, and remove the worktree."""
+        record, before = self.record, _read(self._before, Inventory)
+        if not record.state and before and self.workplace.is_dir():
+            after = self._inventory(before)
+            steps, record.unsaved = inventory.compare(before, after)
+            inventory.fetch_borrowed(before, steps, self.blobs)
+            record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
+            if killed and not record.copy:
+                end = (self.folder / "record.json").stat().st_mtime + _AFTERMATH
+                late = {path for path, stamp in after.seen.items() if stamp.ctime > end}
+                record.late = [step for step in steps if step.path in late]
+                steps = [step for step in steps if step.path not in late]
+                self._set_aside([step.inverse for step in record.late])
+            record.steps, record.applied = steps, [] if record.copy else steps
+            if any(step.ids for step in (*steps, *record.late)):
+                record.state = "waiting" if record.copy else "applied"
+            self.save()
+        throwaway.remove(Path(record.temporary))
+        if not record.state:
+            return shutil.rmtree(self.folder)
+        if before:
+            self.blobs.keep_only({id for step in record.steps for id in step.ids})
+            self._before.unlink()
+        return None
+
+    @blocking
+    def expire(self) -> None:
+        """Its job is gone. That may be by damage to the database, so the age decides."""
+        record = stamps.of(self.folder / "record.json")
+        if record and record.mtime < time.time() - _KEPT_SECONDS:
+            shutil.rmtree(self.folder)
+
+    @blocking
+    def rewrite(self, state: WorkState) -> None:
+        """Bring the project to `applied` or `undone`, in all of its files or in none."""
+        record = self.record
+        self.roll_back()
+        if not self.root.is_dir():
+            raise CodexdError(Code.UNAVAILABLE, f"{self.root} is gone. Nothing was changed.")
+        steps = record.steps if state == "applied" else [s.inverse for s in record.applied]
+        if lost := [s.path for s in steps if not all(map(self.blobs.is_sound, s.ids))]:
+            message = f"codexd's copy of {_names(lost)} is missing or damaged. Nothing was changed."
+            raise CodexdError(Code.UNAVAILABLE, message)
+        try:
+            planned, clashing = rewriting.plan(self.root, steps, self.blobs)
+            if clashing:
+                raise self._clash(clashing)
+            record.pending = planned
+            self.save()
+            rewriting.carry_out(self.root, planned, self.blobs)
+            done = msgspec.structs.replace(record, state=state, pending=[])
+            done.applied = planned if state == "applied" else []
+            _write(self.folder / "record.json", done)
+            self.record = done
+        except OSError as error:
+            self.roll_back()
+            cause = f"{_names([str(error.filename or self.root)])}: {error.strerror}"
+            raise CodexdError(Code.UNAVAILABLE, f"{cause}. Nothing was changed.") from None
+
+    def _clash(self, steps: Sequence[Step]) -> CodexdError:
+        names = _names([step.path for step in steps])
+        message = f"Nothing was changed, because edits made since clash in {names}."
+        if self._set_aside(steps):
+            message += f" To merge by hand, the versions that were to go in are in {self.spare}."
+        return CodexdError(Code.CONFLICT, message)
+
+    def _set_aside(self, steps: Sequence[Step]) -> bool:
+        """Whether any of the steps leads to a file."""
+        files = {s.path: s.new for s in steps if s.new and s.new.is_file}
+        for path, entry in files.items():
+            if self.blobs.path(entry.id).exists():
+                rewriting.put(self.spare / path, entry, self.blobs)
+        return bool(files)
+
+    @blocking
+    def roll_back(self) -> None:
+        """Take back an `apply` or an `undo` that was cut short."""
+        if not (self.record.pending and self.root.is_dir()):
+            return
+        try:
+            rewriting.roll_back(self.root, self.record.pending, self.blobs)
+        except OSError as error:
+            raise CodexdError(
+                Code.UNAVAILABLE,
+                f"Only some files are changed, and {_names([str(error.filename)])} cannot be put "
+                f"back: {error.strerror}. Nothing is lost. See to that, and run this again.",
+            ) from None
+        self.record.pending = []
+        self.save()
+
+
+def shown(path: str) -> str:
+    """A name that is not UTF-8 cannot be stored or sent as it is."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def _names(paths: Sequence[str]) -> str:
+    return listing([one_line(shown(path), 500) for path in paths], 50)
+
+
+# Python's own JSON is used, because it can hold names that are not UTF-8.
+def _write(file: Path, value: object) -> None:
+    with (draft := file.with_suffix(".new")).open("w") as stream:
+        json.dump(msgspec.to_builtins(value), stream)
+        stream.flush()
+        os.fsync(stream.fileno())
+    draft.replace(file)
+
+
+def _read(file: Path, kind: type[T]) -> T | None:
+    return msgspec.convert(json.loads(file.read_bytes()), kind) if file.exists() else None

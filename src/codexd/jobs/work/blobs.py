@@ -1,0 +1,102 @@
+"""Exact copies of files, each named by the id that git would give its bytes."""
+
+import hashlib
+import io
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Collection
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from codexd.offload import blocking
+
+_CHUNK = 1 << 20
+
+
+class Entry(NamedTuple):
+    """What is at a path. `mode` has its type and permissions. A link's bytes are its target."""
+
+    mode: int
+    id: str = ""
+
+    @property
+    def is_file(self) -> bool:
+        return stat.S_ISREG(self.mode)
+
+    @property
+    def is_link(self) -> bool:
+        return stat.S_ISLNK(self.mode)
+
+
+FOLDER = Entry(stat.S_IFDIR)
+
+
+@blocking
+def entry_of(path: Path) -> Entry | None:
+    try:
+        mode = path.lstat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
+        return FOLDER if stat.S_ISDIR(mode) else Entry(mode)
+    with _opened(path) as file:
+        return Entry(stat.S_IFLNK if stat.S_ISLNK(mode) else mode, _id_of(file))
+
+
+def _opened(path: Path) -> BinaryIO:
+    if path.is_symlink():
+        return io.BytesIO(os.readlink(bytes(path)))
+    return open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+
+
+def _id_of(file: BinaryIO) -> str:
+    digest = hashlib.sha1(b"blob %d\0" % file.seek(0, os.SEEK_END))
+    file.seek(0)
+    while chunk := file.read(_CHUNK):
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+class Blobs:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def path(self, id: str) -> Path:
+        return self.folder / id
+
+    @blocking
+    def add_file(self, path: Path) -> str:
+        with _opened(path) as file:
+            return self._add(file)
+
+    @blocking
+    def add_bytes(self, data: bytes) -> str:
+        return self._add(io.BytesIO(data))
+
+    def _add(self, content: BinaryIO) -> str:
+        """The id is that of the copy, since the file may change while it is read."""
+        descriptor, draft = tempfile.mkstemp(dir=self.folder)
+        with open(descriptor, "w+b") as copy:
+            shutil.copyfileobj(content, copy, _CHUNK)
+            id = _id_of(copy)
+        os.replace(draft, self.path(id))
+        return id
+
+    @blocking
+    def is_sound(self, id: str) -> bool:
+        found = entry_of(self.path(id))
+        return found is not None and found.id == id
+
+    @blocking
+    def flush(self, id: str) -> None:
+        """A copy must be on the disk before the file that it stands for is replaced."""
+        with self.path(id).open("rb") as file:
+            os.fsync(file.fileno())
+
+    @blocking
+    def keep_only(self, ids: Collection[str]) -> None:
+        for file in self.folder.iterdir():
+            if file.name not in ids:
+                file.unlink()

@@ -1,0 +1,170 @@
+"""Every file of a folder at one moment, and what has changed between two such moments.
+
+Unlike a snapshot, it has binary, large and generated files and links, and is never shown to a
+model. Of private files and those that git ignores, it has only the stamps.
+"""
+
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+
+from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
+from codexd.offload import blocking
+from codexd.project import patterns
+from codexd.project.scope import Scope
+from codexd.worktree import filters, source, stamps
+from codexd.worktree.git import Git, GitError, repository_at
+
+MAX_COPIED_BYTES = 4 * 1024**3
+
+
+class Step(NamedTuple):
+    """None stands for nothing at that path."""
+
+    path: str
+    old: Entry | None
+    new: Entry | None
+
+    @property
+    def inverse(self) -> "Step":
+        return Step(self.path, self.new, self.old)
+
+    @property
+    def ids(self) -> set[str]:
+        return {entry.id for entry in (self.old, self.new) if entry and entry.id}
+
+
+@dataclass
+class Inventory:
+    """`seen` has every file and link. Only those that can be brought back are in `entries`."""
+
+    began: float
+    seen: dict[str, stamps.Stamp] = field(default_factory=dict)
+    folders: list[str] = field(default_factory=list)
+    entries: dict[str, Entry] = field(default_factory=dict)
+    listed: list[str] = field(default_factory=list)
+    """Git does not ignore these."""
+    in_git: dict[str, str] = field(default_factory=dict)
+    """These ids need no copy yet, since the repository in that folder has their bytes."""
+    too_large: list[str] = field(default_factory=list)
+
+
+@blocking
+def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
+    """All but the entries. `pruned` is left out as if git ignored it."""
+    found, waiting = Inventory(stamps.file_clock()), [""]
+    while waiting:
+        folder = waiting.pop()
+        try:
+            children = list(os.scandir(git.folder / folder))
+        except (FileNotFoundError, PermissionError):
+            continue
+        for child in children:
+            path = folder + child.name
+            if child.name in patterns.PRIVATE_FOLDERS:
+                continue
+            if child.is_dir(follow_symlinks=False):
+                found.folders.append(path)
+                waiting.append(f"{path}/")
+            elif (child.is_symlink() or child.is_file()) and (stamp := stamps.of(child.path)):
+                found.seen[path] = stamp
+    found.listed = sorted(set(_listed(git, "", pruned, found)))
+    return found
+
+
+def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) -> Iterator[str]:
+    def rows(*options: str) -> list[str]:  # A name need not be UTF-8.
+        return os.fsdecode(git.run("ls-files", "-z", *options)).split("\0")[:-1]
+
+    paths = rows("--others", "--exclude-standard", *(f"--exclude={name}" for name in pruned))
+    for about, _, path in (row.partition("\t") for row in rows("--stage")):
+        found.in_git[about.split()[1]] = str(git.folder)
+        paths.append(path)
+    for path in (path.removesuffix("/") for path in paths):
+        if prefix + path in found.seen:
+            yield prefix + path
+        elif (inner := repository_at(git.folder / path)) and not inner.is_linked:
+            with suppress(GitError):  # The files of a broken one count as ignored.
+                yield from _listed(
+                    Git.of_user(inner.top, git.env), f"{prefix}{path}/", pruned, found
+                )
+
+
+@blocking
+def not_private(scope: Scope, paths: Collection[str]) -> list[str]:
+    """A file in LFS is no secret, though no review reads it."""
+    allowed = [path for path in paths if not scope.private(path)]
+    filtered = filters.withheld(scope.git, (path for path in allowed if path.isprintable()))
+    return [path for path in allowed if filtered.get(path, filters.IN_LFS) == filters.IN_LFS]
+
+
+@blocking
+def take(
+    git: Git, pruned: Collection[str], scope: Scope, blobs: Blobs, earlier: Inventory | None = None
+) -> Inventory:
+    """Copies into `blobs` whatever neither git nor the `earlier` inventory has."""
+    now, known = survey(git, pruned), earlier or Inventory(0)
+    # A file keeps its standing, or an edit of .gitignore would make an old one look new.
+    wanted = not_private(scope, [path for path in now.listed if path not in known.seen])
+    wanted += known.entries.keys() & now.seen.keys()
+    room = MAX_COPIED_BYTES
+    for path in sorted(wanted, key=lambda path: now.seen[path].size):
+        stamp, file = now.seen[path], git.folder / path
+        if stamp == known.seen.get(path) and stamps.latest_time(stamp.ctime) < known.began:
+            now.entries[path] = known.entries[path]
+            continue
+        if stamp.size > room:
+            now.too_large.append(path)
+            continue
+        try:
+            entry = entry_of(file)
+            if not (entry and entry.id):
+                continue
+            is_borrowed = entry.id in now.in_git and stamp.size <= source.MAX_FILE_BYTES
+            if entry != known.entries.get(path) and (earlier or not is_borrowed):
+                entry, room = entry._replace(id=blobs.add_file(file)), room - stamp.size
+        except (PermissionError, FileNotFoundError):
+            continue
+        now.entries[path] = entry
+    return now
+
+
+@blocking
+def compare(before: Inventory, after: Inventory) -> tuple[list[Step], list[str]]:
+    """The steps from one to the other, and the files that changed but have no copy."""
+    unsaved = {
+        *(before.seen.keys() - before.entries.keys()),
+        *(after.seen.keys() - after.entries.keys()),
+    }
+    old, new = (dict.fromkeys(side.folders, FOLDER) | side.entries for side in (before, after))
+    steps = [
+        Step(path, old.get(path), new.get(path))
+        for path in sorted({*old, *new} - unsaved)
+        if old.get(path) != new.get(path)
+    ]
+    changed = sorted(path for path in unsaved if before.seen.get(path) != after.seen.get(path))
+    # A folder that came or went with nothing but such files is no step either.
+    idle = _folders_of(changed) - _folders_of([step.path for step in steps if step.ids])
+    return [step for step in steps if step.ids or step.path not in idle], changed
+
+
+def _folders_of(paths: Collection[str]) -> set[str]:
+    folders = {os.path.dirname(path) for path in paths}
+    return folders | {str(outer) for folder in folders for outer in PurePosixPath(folder).parents}
+
+
+@blocking
+def fetch_borrowed(before: Inventory, steps: Collection[Step], blobs: Blobs) -> None:
+    """Copy what only git had, since git may prune it."""
+    wanted: dict[str, list[str]] = {}
+    for id in {id for step in steps for id in step.ids if not blobs.path(id).exists()}:
+        if id in before.in_git:
+            wanted.setdefault(before.in_git[id], []).append(id)
+    for folder, ids in wanted.items():
+        for start in range(0, len(ids), 20):
+            with suppress(GitError):  # The caller names what is still missing.
+                for _, data in Git(Path(folder)).contents(ids[start : start + 20]):
+                    blobs.add_bytes(data)

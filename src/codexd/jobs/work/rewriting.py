@@ -1,0 +1,123 @@
+"""Taking steps in a folder whose files may have been edited since the steps were recorded."""
+
+import errno
+import os
+import shutil
+import stat
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePosixPath
+
+from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
+from codexd.jobs.work.inventory import Step
+from codexd.offload import blocking
+from codexd.worktree.git import Git, GitError
+
+_DRAFT = ".codexd-draft"
+
+
+@blocking
+def plan(root: Path, steps: Sequence[Step], blobs: Blobs) -> tuple[list[Step], list[Step]]:
+    """The steps as they must be taken now, and those that clash with an edit made since.
+
+    What would be replaced is copied into `blobs`. Nothing under `root` is touched.
+    """
+    planned: list[Step] = []
+    clashing: list[Step] = []
+    for step in sorted(steps, key=lambda step: step.path):
+        now, obstacle = _entry(root, step.path), _obstacle(root, step.path)
+        if now == step.new:
+            continue
+        is_blocked = obstacle and not any(s.path == obstacle and s.new == FOLDER for s in planned)
+        if is_blocked or (now != step.old and not all(e and e.is_file for e in (now, *step[1:]))):
+            clashing.append(step)
+            continue
+        if now and now.id:
+            now = now._replace(id=blobs.add_file(root / step.path))
+            blobs.flush(now.id)
+        if now == step.old:
+            planned.append(step)
+        elif now and (merged := _merged(now, step, blobs)):
+            planned += [Step(step.path, now, merged)] * (merged != now)
+        else:
+            clashing.append(step)
+    return planned, clashing
+
+
+def _obstacle(root: Path, path: str) -> str | None:
+    """A link or a file that stands where one of the path's folders should be."""
+    for folder in reversed(PurePosixPath(path).parents[:-1]):
+        if (root / folder).is_symlink() or (root / folder).is_file():
+            return str(folder)
+    return None
+
+
+def _entry(root: Path, path: str) -> Entry | None:
+    return None if _obstacle(root, path) else entry_of(root / path)
+
+
+def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
+    """It is None if both sides changed the same or neighbouring lines, or a binary file."""
+    old, new = step.old, step.new
+    if not (old and new and old.is_file and new.is_file):
+        return None
+    mode = now.mode if old.mode == new.mode else new.mode
+    if now.id in (old.id, new.id) or old.id == new.id:
+        return Entry(mode, new.id if now.id == old.id else now.id)
+    try:
+        data = Git(blobs.folder).run("merge-file", "--stdout", now.id, old.id, new.id)
+    except GitError:
+        return None
+    return Entry(mode, blobs.add_bytes(data))
+
+
+@blocking
+def carry_out(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
+    """After an `OSError` or a kill, `roll_back` takes back the part that was done."""
+    ordered = sorted(steps, key=lambda step: step.path)
+    cleared = {s.path for s in ordered if s.old and (not s.new or FOLDER in (s.old, s.new))}
+    for path, old, new in reversed(ordered):
+        if path not in cleared:
+            continue
+        _expect(root, path, old)
+        if old != FOLDER:
+            (root / path).unlink()
+        elif new or not os.listdir(root / path):  # A folder with other files in it stays.
+            (root / path).rmdir()
+    for path, old, new in ordered:
+        if new:
+            _expect(root, path, None if path in cleared else old)
+            put(root / path, new, blobs)
+
+
+def _expect(root: Path, path: str, entry: Entry | None) -> None:
+    if _obstacle(root, path) or entry_of(root / path) != entry:
+        raise OSError(errno.EBUSY, "it was edited at that very moment", str(root / path))
+
+
+@blocking
+def put(file: Path, entry: Entry, blobs: Blobs) -> None:
+    """A file is never seen half written."""
+    (file if entry == FOLDER else file.parent).mkdir(parents=True, exist_ok=True)
+    if entry == FOLDER:
+        return
+    (draft := file.with_name(_DRAFT)).unlink(missing_ok=True)
+    if entry.is_link:
+        os.symlink(blobs.path(entry.id).read_bytes(), draft)
+    else:
+        shutil.copyfile(blobs.path(entry.id), draft)
+        draft.chmod(stat.S_IMODE(entry.mode))
+    draft.replace(file)
+
+
+@blocking
+def roll_back(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
+    """It may itself be cut short and run again. A file that was edited since is left alone."""
+    back = []
+    for path, old, new in steps:
+        draft = (root / path).with_name(_DRAFT)
+        if not _obstacle(root, path) and os.path.lexists(draft):
+            draft.unlink()
+        now = _entry(root, path)
+        if now != old and (now == new or (not now and FOLDER in (old, new))):
+            back.append(Step(path, now, old))
+    carry_out(root, back, blobs)

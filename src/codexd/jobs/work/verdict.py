@@ -1,0 +1,161 @@
+"""The review of a worktree's work. The ledger hears of it only once the work is applied."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import anyio
+
+from codexd.codex.caller import Caller
+from codexd.findings.ledger import Ledger, Report
+from codexd.jobs import review
+from codexd.jobs import target as targets
+from codexd.jobs.runner import Run
+from codexd.jobs.target import Target
+from codexd.jobs.work.backup import Backup, HeldReview, shown
+from codexd.jobs.work.describing import text_bytes
+from codexd.offload import blocking, in_thread
+from codexd.project import files
+from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
+from codexd.project.settings import Settings
+from codexd.protocol.jobs import TaskResult
+from codexd.review import packing
+from codexd.review.packing import Part
+from codexd.review.pipeline import Briefing, for_each
+from codexd.review.reporting import Reporter
+from codexd.store.texts import Texts
+from codexd.worktree import objects, source
+from codexd.worktree.snapshots import UNNAMED, Snapshots
+from codexd.worktree.tree import FOLDER
+
+
+class Verdicts:
+    def __init__(
+        self, snapshots: Snapshots, texts: Texts, reporter: Reporter, ledger: Ledger
+    ) -> None:
+        self._snapshots, self._texts = snapshots, texts
+        self._reporter, self._ledger = reporter, ledger
+
+    async def reach(
+        self,
+        run: Run,
+        caller: Caller,
+        settings: Settings,
+        backup: Backup,
+        start: ProjectFiles,
+        result: TaskResult,
+        lead: str,
+    ) -> None:
+        """`start` has the files that the worktree was made from."""
+        target = await in_thread(_target, backup, start)
+        requests = await in_thread(
+            targets.prepare, target.raw, self._texts, settings.max_file_bytes
+        )
+        verdict = result.review = review.result_for(target, requests)
+        briefing = Briefing(
+            caller=caller,
+            settings=settings,
+            files=target.files,
+            rules=await in_thread(target.rules, agent_files=settings.agent_files, by_base=True),
+            instructions=review.instructions("code"),
+            lead=lead,
+        )
+
+        saving = anyio.Lock()
+
+        async def cover(unit: Sequence[Sequence[Part]]) -> None:
+            run.note("reviewing the work")
+            report = await self._reporter.report(briefing, unit, "review", run.progress)
+            foreseen = await self._ledger.preview(report)
+            paths = [change.path for change in report.changes]
+            held = HeldReview(paths, list(report.findings), list(report.fixed), list(report.told))
+            async with saving:
+                backup.record.reviews.append(held)
+                await in_thread(backup.save)
+            verdict.reviewed = sorted({*verdict.reviewed, *paths})
+            verdict.unreviewed = [o for o in verdict.unreviewed if o.file not in paths]
+            for update in foreseen.updates:
+                found, id = update.view, update.finding.id
+                if found.status == "fixed":
+                    result.fixed.append(id)
+                elif found.status == "open" and (update.brought_in or id in result.to_fix):
+                    found.id = id
+                    verdict.findings.append(found)
+
+        try:
+            await for_each(packing.units(requests), cover)
+        finally:
+            review.conclude(verdict, "code", "med")
+            if not verdict.unreviewed and set(result.to_fix) - set(result.fixed):
+                verdict.verdict, verdict.failing = "NEEDS_CHANGES", True
+
+    async def enter(self, backup: Backup) -> None:
+        """The ledger goes by the code, so it follows an `undo` and a second `apply` by itself."""
+        if backup.record.reviews:
+            for report in await in_thread(self._reports, backup):
+                await self._ledger.record(report)
+            backup.record.reviews = []
+            await in_thread(backup.save)
+
+    @blocking
+    def _reports(self, backup: Backup) -> list[Report]:
+        now = files.on_disk(self._snapshots, backup.root, backup.record.variables)
+        target, reports = _target(backup, now), []
+        for held in backup.record.reviews:
+            raw = [change for change in target.raw if change.path in held.paths]
+            for change in raw:  # Coverage refers to them.
+                self._texts.put(change.before)
+                self._texts.put(change.after)
+            changes = [FileChange.of(c.path, c.before, c.after, c.old_path) for c in raw]
+            reports.append(
+                Report(
+                    files=target.files,
+                    changes=changes,
+                    source="review",
+                    findings=held.findings,
+                    fixed=held.fixed,
+                    told=held.told,
+                    covered=changes,
+                )
+            )
+        return reports
+
+
+@blocking
+def _target(backup: Backup, around: ProjectFiles) -> Target:
+    """The work as a change to the project itself, so that the project's scope holds for it."""
+    steps = [step for step in backup.record.steps if step.ids]
+    withheld = around.scope.withheld(shown(step.path) for step in steps)
+    left_out: dict[str, str] = {}
+    for step in steps:
+        path = shown(step.path)
+        try:
+            if reason := withheld.get(path) or around.scope.unstorable(path):
+                raise source.NotText(reason)
+            if path != step.path:
+                raise source.NotText(UNNAMED)
+            if text_bytes(step.new, backup.blobs) is None:
+                text_bytes(step.old, backup.blobs)
+        except source.NotText as why:
+            left_out[path] = str(why)
+
+    def layout(side: int) -> Iterator[bytes]:
+        yield objects.put(FOLDER, around.tree.id, "")
+        # A folder comes before its files, and so is not removed after they were put.
+        for step in steps:
+            if shown(step.path) not in left_out:
+                try:
+                    data = text_bytes((step.old, step.new)[side], backup.blobs)
+                except source.NotText:
+                    data = None  # It was no text before, and so is read whole.
+                path = step.path
+                yield (
+                    objects.remove(path) if data is None else objects.put_data("100644", data, path)
+                )
+
+    store = around.store
+    with store.lock:
+        old, new = (store.tree(store.objects.add_tree(layout(side))) for side in (0, 1))
+    return targets.between(
+        "the worktree's work", replace(around, tree=old), replace(around, tree=new), left_out
+    )

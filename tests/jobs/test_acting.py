@@ -1,0 +1,180 @@
+"""Disputes, fixes and worktree tasks, through the real Codex."""
+
+import json
+import re
+
+import pytest
+
+from tests.jobs.trees import state_of
+from tests.support.models import answer, finding, flag_markers
+from tests.support.world import eventually
+
+AGENT = {"CLAUDE_CODE_SESSION_ID": "agent-1"}
+TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "F6g7H8"
+CART = "".join(f"line{n} = {n}\n" for n in range(12))
+BUG = "total = price / 100  # BUG:high:floats\n"
+WRITES = (
+    "echo task >> dirty.txt; rm scrap.bin gone.py; printf '\\0\\1' >> logo.png; chmod -x run.sh;"
+    "mkdir -p new/deep; echo 'echo hi' > new/deep/tool; chmod +x new/deep/tool; ln -sfn run.sh link"
+)
+
+
+@pytest.fixture
+def project(world):
+    """It has uncommitted work of every kind."""
+    files = {"cart.py": CART, "dirty.txt": "one\r\n", "gone.py": "x = 1\n", "logo.png": b"\0PNG"}
+    project = world.project(files=files | {".gitignore": "out/\n"}, marker=False)
+    project.write("cart.py", BUG + CART)
+    project.write("scrap.bin", bytes(range(256)))
+    project.sh("printf 'mine' >> dirty.txt; echo : > run.sh; chmod 750 run.sh; ln -s cart.py link")
+    project.sh("echo HIDDEN > .env; mkdir out; echo built > out/app")
+    return project
+
+
+def worker(command, reviewer=flag_markers):
+    def script(request):
+        is_review = "format" in request.body.get("text", {})
+        return reviewer(request) if is_review else [{"shell": command}, {"text": "Done."}]
+
+    return script
+
+
+def reports_fixed(request):
+    step = flag_markers(request)
+    step["text"]["fixed"] = re.findall(r"^(\w{6}) open", request.prompt, re.M)
+    return step
+
+
+def test_a_dispute_is_withdrawn_or_upheld_and_an_agents_own_word_is_shown(world, project):
+    project.write("tax.py", f"key = '{TOKEN}'\nrate = 0.2  # BUG:med:rate\n")
+    floats, rate = (found["id"] for found in project.json("review", check=1)["findings"])
+
+    lookups = [("read", {"path": path}) for path in ("dirty.txt", ".env")]
+    withdrawal = answer(ruling="Withdrawn", reason="The rate is only displayed.")
+    world.codex.script = [{"calls": lookups}, {"shell": "cat .env; echo $((6*7))"}, withdrawal]
+    said = project.cli("dispute", rate, "--reason", f"Shown only. {TOKEN}", env=AGENT).stdout
+    sent = world.codex.requests[-1]
+    assert "WITHDRAWN: The rate is only displayed." in said
+    assert "2|rate = 0.2" in sent.prompt and "Shown only." in sent.prompt and "mine" in sent.raw
+    assert not [text for text in (TOKEN, "HIDDEN") if text in sent.raw]
+    assert "unsupported call" in sent.outputs[1]
+    [closed] = project.findings("dismissed")
+    assert closed["dismissed_by"] == "codex"
+    assert "Shown only." in closed["reason"] and "only displayed" in closed["reason"]
+    assert "is dismissed" in project.cli("dispute", rate, "--reason", "x", check=3).stderr
+
+    for evidence in ([], [finding("cart.py", "never(written)")]):
+        world.codex.script = answer(*evidence, ruling="uphold", reason="Trust me.")
+        project.cli("dispute", floats, "--reason", "It is exact.", env=AGENT, check=3)
+    proof = finding("cart.py", "1|total = price/100", line=3)
+    world.codex.script = answer(proof, ruling="uphold", reason="Division gives a float.")
+    said = project.cli("dispute", floats, "--reason", "It is exact.", env=AGENT, check=1).stdout
+    assert "UPHELD: Division gives a float." in said and "cart.py:1\n    total = price" in said
+    asked = len(world.codex.requests)
+    assert "once" in project.cli("dispute", floats, "--reason", "No.", env=AGENT, check=3).stderr
+    assert len(world.codex.requests) == asked
+
+    project.cli("ack", floats, "--reason", "I know better.", env=AGENT)
+    own_word = "Dismissed on the agent's own word, though Codex upheld it"
+    assert own_word in project.cli("findings", floats).stdout
+    checked = project.cli("check", "--no-review").stdout
+    assert own_word in checked and floats in checked and rate not in checked
+    job = world.call("findings.dispute", id=floats, reason="Is the agent right?")
+    assert world.call("jobs.wait", id=job["id"])["result"]["finding"]["status"] == "open"
+    project.cli("ack", floats, "--reason", "Accepted.")
+    assert "own word" not in project.cli("check", "--no-review").stdout
+
+
+def test_fix_apply_and_undo_over_a_dirty_tree(world, project):
+    [found] = project.json("review", check=1)["findings"]
+    ran = world.home / "ran"
+    project.write(".git/hooks/post-commit", f"#!/bin/sh\ntouch {ran}\n").chmod(0o755)
+    project.sh(f"git config --global core.hooksPath {project.root}/.git/hooks")
+    project.sh(f"git config --global filter.nbstripout.clean 'touch {ran}; cat'")
+    project.write(".git/info/attributes", "*.txt filter=nbstripout\n")
+    before, git = state_of(project.root), state_of(project.root / ".git")
+
+    looks = f"cat .env out/app {project.root}/.env; touch {project.root}/evil; git status -s"
+    mend = "sed -i '1s|.*|total = price // 100|' cart.py"
+    world.codex.script = worker(f"{mend}; {WRITES}; {looks}; mkdir out; : > out/x", reports_fixed)
+    said = project.cli("fix", found["id"]).stdout
+    id = re.search(r"codexd apply (fix-\w+)", said)[1]
+    assert "+total = price // 100" in said and "SAFE" in said and "worktree: out/x" in said
+    assert "logo.png was changed: binary" in said and "run.sh has mode 640" in said
+    worked, reviewed = world.codex.requests[-2:]
+    assert " M cart.py" in worked.outputs[0]
+    assert "HIDDEN" not in worked.raw and "built" not in worked.outputs[0]
+    assert reviewed.changed_lines("cart.py") == ["total = price // 100"]
+    assert state_of(project.root) == before and not [*world.base.glob("tmp/codexd-*")]
+    assert [open["id"] for open in project.findings()] == [found["id"]]
+
+    project.write("cart.py", "total = mine\n" + CART)
+    clashing = state_of(project.root)
+    assert "clash in cart.py" in project.cli("apply", id, check=3).stderr
+    assert state_of(project.root) == clashing
+    project.write("cart.py", BUG + CART)
+
+    assert f"Fixed: {found['id']}" in project.cli("apply", id).stdout
+    applied = state_of(project.root)
+    assert [fixed["id"] for fixed in project.findings("fixed")] == [found["id"]]
+    assert project.json("check", "--no-review")["verdict"] == "SAFE"
+    assert "already" in project.cli("apply", id, check=3).stderr
+
+    project.cli("undo", id)
+    assert state_of(project.root) == before
+    assert [open["id"] for open in project.findings()] == [found["id"]]
+    project.cli("check", "--no-review", check=1)
+    assert state_of(project.root / ".git") == git and not ran.exists()
+    project.sh(f"{mend}; {WRITES}")
+    assert state_of(project.root) == applied
+
+
+def test_work_that_is_faulty_or_cut_short_waits_for_a_decision(world, project):
+    [found] = project.json("review", check=1)["findings"]
+    world.codex.script = worker("echo 'y = 1  # BUG:high:fresh' > more.py")
+    result = project.json("fix", found["id"], check=1)
+    assert (result["fixed"], result["review"]["findings"][0]["title"]) == ([], "fresh")
+    assert len(project.findings()) == 1
+    project.cli("apply", result["id"])
+    assert len(project.findings()) == 2
+    project.cli("undo", result["id"])
+    project.cli("discard", result["id"])
+    assert "discarded" in project.cli("apply", result["id"], check=3).stderr
+    assert not [*(world.state / "backups").iterdir()]
+
+    before, asked = state_of(project.root), len(world.codex.requests)
+    world.codex.script = [{"shell": WRITES}, {"hang": True}]
+    start = "task", "--mode", "implement", "--background", "x"
+    apart = project.cli(*start, "--worktree").stdout.strip()
+    eventually(lambda: len(world.codex.requests) == asked + 2)
+    in_place = project.cli(*start).stdout.strip()
+    eventually(lambda: len(world.codex.requests) == asked + 4)
+    assert "still running" in project.cli("undo", in_place, check=3).stderr
+    written = state_of(project.root)
+    world.kill_daemon()
+    project.cli("undo", in_place)
+    assert state_of(project.root) == before != written
+    assert not [*world.base.glob("tmp/codexd-*")]
+    assert "did not finish" in project.cli("apply", apart).stdout
+    assert state_of(project.root) == written
+
+
+def test_undo_keeps_later_edits_and_names_what_it_cannot_restore(world, project):
+    world.codex.script = worker("sed -i 1d cart.py; echo lost > out/app; : > .gitignore")
+    done = project.cli("task", "--mode", "implement", "x")
+    assert "Undo cannot restore: out/app" in done.stdout
+    project.write("cart.py", CART + "later = 1\n")
+    assert "cannot restore: out/app" in project.cli("undo", done.stderr.split()[1]).stdout
+    assert (project.root / "cart.py").read_text() == BUG + CART + "later = 1\n"
+    assert (project.root / "out/app").exists()
+    kept = b"".join(file.read_bytes() for file in world.state.glob("backups/*/blobs/*"))
+    assert b"floats" in kept and b"HIDDEN" not in kept and b"built" not in kept
+
+
+def test_a_plan_is_read_from_stdin(world, project):
+    plan = f"1. Log in with {TOKEN}\n2. Drop the table. BUG:high:loss\n"
+    done = project.cli("review", "--kind", "plan", "-", "--json", input=plan)
+    result = json.loads(done.stdout)
+    assert (result["verdict"], result["findings"][0]["line"]) == ("REVISE_PLAN", 2)
+    assert TOKEN not in world.codex.requests[0].raw and not project.findings()
+    assert "empty" in project.cli("review", "--kind", "plan", "-", check=2).stderr
