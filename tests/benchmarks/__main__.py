@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmarks import chat, cost, scale, survey, watch
+from tests.benchmarks import chat, cost, fairness, scale, survey, watch
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -13,6 +13,7 @@ def chat_rows():
 SECTIONS = {
     "cost": cost.rows,
     "scale": scale.rows,
+    "fairness": fairness.rows,
     "chat": chat_rows,
     "survey": survey.rows,
     "watch": watch.rows,

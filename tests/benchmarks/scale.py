@@ -2,13 +2,16 @@
 
 import itertools
 import json
+import statistics
 import sys
 import threading
 import time
 from contextlib import ExitStack, suppress
 from functools import partial
 
-from codexd.findings.ledger import Entry
+from codexd.findings.anchors import Anchor
+from codexd.findings.tables import FindingTables
+from codexd.findings.tracking import Fix, TrackedFinding
 from codexd.protocol.status import Review
 from codexd.store import Store, Table
 from tests.benchmarks.tools import Row, fresh_world, medians, milliseconds, sample_files, timed
@@ -52,11 +55,41 @@ def large_repository():
             shell=partial(hook, "PostToolUse", **bash),
             Stop=partial(hook, "Stop"),
         )
+        searches = list(search_rows(project))
     edit = took.pop("edit")
     for name, seconds in took.items():
         detail = f"{milliseconds(seconds)} against {milliseconds(edit)}"
         yield Row(
             f"50,000 files: {name} hook, against the edit hook", seconds / edit, "x", detail, 1
+        )
+    yield from searches
+
+
+def search_rows(project):
+    """From the model's call until the answer is back upstream, through the real Codex."""
+    world, arrivals = project.world, []
+    patterns = {
+        "a rare word": "49999",
+        "a word in every file": r"x = \d+",
+        "no word": r"^\w\W{3}\d{5}$",
+    }
+    for name, pattern in patterns.items():
+
+        def script(request, pattern=pattern):
+            arrivals.append(time.perf_counter())
+            return [
+                {"read": {"path": "d0"}},
+                *[{"search": {"pattern": pattern}}] * 5,
+                {"text": "ok"},
+            ]
+
+        world.codex.script = script
+        project.cli("task", "search")
+        assert ".py:1|x = " in world.codex.requests[-1].outputs[-1]
+        took = statistics.median(b - a for a, b in itertools.pairwise(arrivals[-6:]))
+        grep = timed(world, ["git", "grep", "-cP", pattern, "HEAD"], cwd=project.root)
+        yield Row(
+            f"50,000 files: search for {name}", took, "s", f"{took / grep:.1f}x git grep", 0.5
         )
 
 
@@ -65,24 +98,22 @@ def fill(world, project, reviews):
     world.cli("status")
     world.cli("stop")
     store, key, now = Store(world.state / "state.db"), str(project.root), time.time()
-    tables = Table(store, "reviews", Review), Table(store, "findings", Entry)
-    texts = dict.fromkeys(
-        ("title", "body", "recommendation", "quote", "origin", "reviewed", "seen"), "x" * 40
-    )
+    history, ledger = Table(store, "reviews", Review), FindingTables(store)
+    texts = dict.fromkeys(("title", "body", "recommendation", "quote"), "x" * 40)
     with store.transaction():
         for number in range(reviews):
             at, file = now - 365 * 86400 * number / reviews, f"f{number % 300}.py"
-            tables[0].put(
-                Review(id=f"r{number}", project=key, at=at, files=[file], outcome="clean")
-            )
+            history.put(Review(id=f"r{number}", project=key, at=at, files=[file], outcome="clean"))
             if not number % 5:
-                place = {"project": key, "file": file, "line": 1, "line_end": 1, "anchor": None}
-                state = {"severity": "med", "status": "fixed", "created": at, "closed": at}
-                tables[1].put(Entry(id=f"f{number}", **place, **state, **texts))
+                place = {"project": key, "repository": key, "file": file, "paths": [file]}
+                code = {"line": 1, "line_end": 1, "anchors": [Anchor(1, 1, "x" * 40, "", "", 1)]}
+                state = {"severity": "med", "created": at, "fixes": [Fix(at, "mended")]}
+                ledger.put(TrackedFinding(id=f"f{number}", **place, **code, **state, **texts))
     store.close()
     entry = {"timestamp": "2027-01-01T00:00:00.000Z", "file": f"{key}/a.py", "verdict": "none"}
     line = json.dumps(entry) + "\n"
     project.write(".codex-pair/log.jsonl", line * (2_000_000 // len(line)))
+    world.cli("findings", cwd=project.root)  # The checkout sees its findings for the first time.
 
 
 def command(project, *args):

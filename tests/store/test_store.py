@@ -48,3 +48,23 @@ def test_old_and_surplus_rows_go_but_dismissals_stay(store):
     assert [row.id for row in reviews.where("1")] == ["recent"]
     assert store.query("SELECT id FROM findings") == [("dismissed",)]
     assert store.query("SELECT count(*), min(at) FROM notices") == [(200, now - 199)]
+
+
+def test_a_table_takes_writes_after_a_migration_adds_a_column(tmp_path, store, monkeypatch):
+    later = [*database.MIGRATIONS, "ALTER TABLE reviews ADD COLUMN seconds REAL"]
+    monkeypatch.setattr(database, "MIGRATIONS", later)
+    migrated = Store(tmp_path / "state.db")
+    Table(migrated, "reviews", Review).put(review("a", 1))
+    assert Table(migrated, "reviews", Review).where("seconds = 0") == [review("a", 1)]
+    migrated.close()
+
+
+def test_what_follows_a_commit_does_not_follow_a_rollback(store):
+    published = []
+    with pytest.raises(ZeroDivisionError), store.transaction():
+        store.after_commit(lambda: published.append("lost"))
+        store.remember("b", 1 / 0)
+    with store.transaction():
+        store.after_commit(lambda: published.append("kept"))
+        assert published == []
+    assert published == ["kept"]
