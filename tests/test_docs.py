@@ -34,5 +34,7 @@ def test_links_lead_somewhere():
     for page in (CHECKOUT / "README.md", *DOCS.glob("*.md")):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             target = (page.parent / file if file else page).read_text()
-            headings = re.findall(r"^#+ (.*)", target.lower().replace("`", ""), re.M)
+            headings = re.findall(
+                r"^#+ (.*)", target.lower().replace("`", "").replace("'", ""), re.M
+            )
             assert not anchor or anchor.replace("-", " ") in headings, (page.name, anchor)

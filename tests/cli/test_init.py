@@ -57,7 +57,8 @@ def test_it_shows_the_draft_and_can_be_cancelled_or_edited(world, project):
     assert "Sells things." in project.cli("init", input="cancel\n").stdout
     assert "--yes" in project.cli("init", check=2).stderr
     assert not (project.root / ".codex-pair").exists()
-    project.cli("init", input="edit\ncreate\n", env={"EDITOR": "sed -i s/things/wares/"})
+    project.cli("init", input="share\nedit\ncreate\n", env={"EDITOR": "sed -i s/things/wares/"})
+    assert project.status()["settings"]["shareTask"]
     assert "Sells wares." in marker(project).read_text()
 
 

@@ -1,6 +1,7 @@
 """`init`: from nothing to working."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -26,9 +27,17 @@ from codexd.worktree import source
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing.")
 @click.option("--draft", "only_draft", is_flag=True, help="Print the draft and change nothing.")
 @click.option("--context", type=click.File("rb"), help="Use this file (- for stdin) as context.md.")
+@click.option(
+    "--share-task", is_flag=True, help="Have reviews told your latest prompt (shareTask)."
+)
 @output.json_option
 def init(
-    path: Path | None, yes: bool, only_draft: bool, context: BinaryIO | None, as_json: bool
+    path: Path | None,
+    yes: bool,
+    only_draft: bool,
+    share_task: bool,
+    context: BinaryIO | None,
+    as_json: bool,
 ) -> int:
     """Turn background reviews on in a project.
 
@@ -52,18 +61,19 @@ def init(
     if context and not (given or "").strip():
         raise click.BadParameter("it is empty", param_hint="--context")
     text = (draft.read(root, marker.MARKER) or "") if exists else given or draft.draft(root)
+    if share_task and not exists:
+        text = _sharing(text)
     if only_draft:
         output.say(text.rstrip())
         return 0
-    if exists and given:
+    if exists and (given or share_task):
         raise CodexdError(
             Code.CONFLICT, f"{file} exists and is never overwritten. Edit it instead."
         )
     project = marker.find(root, os.environ)
     needs_consent = not exists or bool(project and project.off)
-    terms = _terms(settings.load(os.environ, file, text).settings)
     if needs_consent and not yes:
-        text = _approved(file, text, terms, editable=not exists)
+        text = _approved(file, text, editable=not exists)
     _write(root, None if exists else text)
 
     with output.working("setting up"):
@@ -92,7 +102,7 @@ def init(
     for check in results:
         check.show()
     if yes or not needs_consent:
-        output.say("\n", output.wrap(terms))
+        output.say("\n", output.wrap(_terms(file, text)))
     closing = (awaited or "Reviews are on.") if ready else "Reviews begin once that is fixed."
     advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
@@ -113,11 +123,25 @@ def _root(path: Path | None) -> Path:
     return root
 
 
-def _terms(chosen: settings.Settings) -> str:
+def _sharing(text: str) -> str:
+    """The draft, with `shareTask` turned on in its frontmatter."""
+    if settings.body(text) == text.strip():
+        return f"---\nshareTask: true\n---\n{text}"
+    fence, _, rest = text.lstrip().partition("\n")
+    return f"{fence}\nshareTask: true\n" + re.sub(r"(?im)^\s*share[-_]?task\s*:.*\n", "", rest)
+
+
+def _terms(file: Path, text: str) -> str:
+    chosen = settings.load(os.environ, file, text).settings
+    rules = (
+        "context.md, the repository's AGENTS.md and CLAUDE.md files,"
+        if chosen.agent_files
+        else "context.md"
+    )
     prompts = (
         "Your prompts are sent too (shareTask)"
         if chosen.share_task
-        else "Your prompts are not sent"
+        else "Your prompts are not sent; with shareTask the reviewer can judge a change by its aim"
     )
     waking = (
         "No finding wakes an idle agent."
@@ -126,14 +150,15 @@ def _terms(chosen: settings.Settings) -> str:
         "(`wakeOn: off` stops that)."
     )
     return (
-        "What is sent: context.md and each change that your agent makes here, with the code "
+        f"What is sent: {rules} and each change that your agent makes here, with the code "
         "around it. It goes through your Codex to OpenAI (or the provider set there), on your "
-        "quota, and the reviewer may read the project's other source. Secret files such as .env "
+        "quota, and the reviewer may read the project's other source. Secret files such as .env, "
+        "and all that git or .codex-pair/ignore ignores, "
         f"stay here, and tokens are masked as far as they can be recognised. {prompts}.\n{waking}"
     )
 
 
-def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
+def _approved(file: Path, text: str, *, editable: bool) -> str:
     choices = ["create", "edit", "cancel"] if editable else ["use", "cancel"]
     shown = None
     while True:
@@ -141,7 +166,11 @@ def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
             output.say(
                 output.style(f"{'Draft of' if editable else 'git tracks'} {file}:", bold=True)
             )
-            output.say("\n", output.wrap(text.rstrip(), 4), "\n\n", output.wrap(terms), "\n")
+            output.say(
+                "\n", output.wrap(text.rstrip(), 4), "\n\n", output.wrap(_terms(file, text)), "\n"
+            )
+            if editable and _sharing(text) != text:
+                output.say(output.wrap("Type `share` to turn shareTask on."))
             shown = text
         click.echo(f"{', '.join(choices[:-1]).capitalize()} or cancel? [{choices[0]}] ", nl=False)
         if not (line := sys.stdin.readline()):
@@ -155,6 +184,8 @@ def _approved(file: Path, text: str, terms: str, *, editable: bool) -> str:
             raise click.exceptions.Exit(0)
         if answer in ("edit", "e") and editable:
             text = click.edit(text, extension=".md") or text
+        elif answer == "share" and editable:
+            text = _sharing(text)
         else:
             output.say("Type one of those words in full.")
 
@@ -165,7 +196,7 @@ def _write(root: Path, text: str | None) -> None:
     state_files.keep_out_of_git(folder)
     if text is not None:
         rules = {
-            name: draft.read(root, f"{draft.EXAMPLE}/{name}") for name in ("ignore", "include")
+            name: draft.read(root, f"{marker.EXAMPLE}/{name}") for name in ("ignore", "include")
         }
         for name, content in (*rules.items(), ("context.md", text)):
             if content is not None and not os.path.lexists(folder / name):

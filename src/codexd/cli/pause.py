@@ -12,9 +12,11 @@ from codexd.protocol.rpc import Empty, Method
 _all = click.option("--all", "everywhere", is_flag=True, help="Every project.")
 
 
-def _switch(method: Method[api.Scope, Empty], everywhere: bool, as_json: bool, done: str) -> None:
+def _switch(
+    method: Method[api.OneOrAll, Empty], everywhere: bool, as_json: bool, done: str
+) -> None:
     with Client() as client:
-        client.call(method, api.Scope(path=None if everywhere else os.getcwd()))
+        client.call(method, api.OneOrAll(path=None if everywhere else os.getcwd()))
         status = client.call(api.STATUS, api.Where(path=os.getcwd()))
     if as_json:
         output.say_json(status)

@@ -40,7 +40,7 @@ class ToolReply(NamedTuple):
     success: bool = True
 
 
-class Toolbox(Protocol):
+class DaemonTools(Protocol):
     """Tools that the daemon answers itself."""
 
     @property
@@ -59,7 +59,7 @@ class TurnRequest:
     instructions: str | None = None
     """These replace Codex's own instructions, and make the thread lean. Tasks have none."""
     schema: dict[str, object] | None = None
-    tools: Toolbox | None = None
+    tools: DaemonTools | None = None
     access: Access = Access()
     background: bool = False
     keep: bool = False

@@ -52,6 +52,7 @@ from codexd.worktree import source, stamps
 from codexd.worktree.snapshots import Snapshots
 
 _BACKGROUND_PATIENCE = 15 * 60
+_ARRIVAL_SECONDS = 0.5
 
 
 class App:
@@ -114,6 +115,8 @@ class App:
         tasks.start_soon(backups.look_after)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """Each hook last ran at this time."""
+        self.arriving: set[object] = set()
+        """These hooks may bring an edit that is not in the queue yet."""
         self.connections = 0
         self.last_active = time.monotonic()
         self.stopping = anyio.Event()
@@ -124,6 +127,16 @@ class App:
 
     def _publish(self, event: Event) -> None:
         self.store.after_commit(lambda: self.events.publish(event))
+
+    async def edits_in(self) -> None:
+        """Wait a moment for the edits that reached the daemon before this call."""
+        earlier = set(self.arriving)
+        await self.queue.changed.until(lambda: earlier.isdisjoint(self.arriving), _ARRIVAL_SECONDS)
+
+    def arrived(self, hook: object) -> None:
+        if hook in self.arriving:
+            self.arriving.remove(hook)
+            self.queue.changed.fire()
 
     async def flush(self, selection: Selection, seconds: float) -> int:
         """End the debounce of some changes, and wait for their reviews.

@@ -48,6 +48,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
         log.warning("hook_framing_not_understood")
         return
     event, reply, written = None, HookReply(), False
+    app.arriving.add(stream)
     try:
         try:
             if body is None:
@@ -65,6 +66,8 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
             reply = _off("this hook's payload is nested too deeply")
         except ValueError as error:
             reply = _off(f"this hook's payload was not understood ({error})")
+        if not (event and event.edits):
+            app.arriving.discard(stream)
         if event:
             await _hold(app, stream, host, event, env, reply)
         written = await _answer(stream, incoming, adapter, event, reply)
@@ -75,6 +78,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
                 await stream.send(_frame(Output()))
         raise
     finally:
+        app.arrived(stream)
         reply.close(written)
 
 

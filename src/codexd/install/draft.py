@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codexd.project import secrets
+from codexd.project.marker import EXAMPLE
 from codexd.protocol.text import one_line
 from codexd.worktree import source
 
-EXAMPLE = ".codex-pair.example"
 _MAX_DEPENDENCIES = 12
 
 

@@ -26,7 +26,7 @@ _WANTED = _MODIFY | _ATTRIB | _CAME_OR_WENT | _MOVE_SELF | _ONLY_FOLDER | _NO_UN
 _HEADER = struct.Struct("iIII")
 
 
-class Notification(NamedTuple):
+class FileEvent(NamedTuple):
     path: str
     came_or_went: bool
 
@@ -41,7 +41,7 @@ class Notifier(Protocol):
 
     def remove(self, folder: str) -> None: ...
 
-    def read(self) -> set[Notification]:
+    def read(self) -> set[FileEvent]:
         """What has happened, which is nothing only after a quiet spell."""
 
     def close(self) -> None: ...
@@ -86,7 +86,7 @@ class Inotify:
             del self._folders[watch]
             self._libc.inotify_rm_watch(self._file.fileno(), watch)
 
-    def read(self) -> set[Notification]:
+    def read(self) -> set[FileEvent]:
         if not self._poll.poll(QUIET_SECONDS * 1000):
             return set()
         time.sleep(0.01)  # The kernel merges the writes to one file meanwhile.
@@ -99,7 +99,7 @@ class Inotify:
             if (folder := self._folders.get(watch)) and (length or mask & _MOVE_SELF):
                 name = os.fsdecode(data[offset - length : offset].rstrip(b"\0"))
                 path = f"{folder}/{name}" if name else folder
-                found.add(Notification(path, bool(mask & (_CAME_OR_WENT | _MOVE_SELF))))
+                found.add(FileEvent(path, bool(mask & (_CAME_OR_WENT | _MOVE_SELF))))
         return found
 
     def close(self) -> None:
@@ -124,11 +124,11 @@ class Watchfiles:
             self._folders.discard(folder)
             self.close()
 
-    def read(self) -> set[Notification]:
+    def read(self) -> set[FileEvent]:
         try:
             if self._bursts:
                 modified = watchfiles.Change.modified
-                return {Notification(path, kind != modified) for kind, path in next(self._bursts)}
+                return {FileEvent(path, kind != modified) for kind, path in next(self._bursts)}
             self._bursts = watchfiles.watch(
                 *self._folders,
                 watch_filter=None,

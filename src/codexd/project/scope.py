@@ -36,12 +36,15 @@ class Scope:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root, self.git, self._env = root, Git.of_user(root, env), marker.variables(env)
         self._lists: dict[str, tuple[_Lists, ...]] = {}
+        self._paths: dict[str, str | None] = {}
         self._folders: dict[tuple[str, bool], str | None] = {}
 
     def private(self, path: str) -> str | None:
         """Why nothing of this file may leave the machine, going by its name."""
-        folder = _folder_of(path)
-        return self._of_folder(folder, guess=False) or self._private(path, folder)
+        if path not in self._paths:  # Each request of a large review asks about the same files.
+            folder = _folder_of(path)
+            self._paths[path] = self._of_folder(folder, guess=False) or self._private(path, folder)
+        return self._paths[path]
 
     def excluded(self, path: str, *, named: bool = False) -> str | None:
         """Why this file is not reviewed. One that the user `named` may be in a build folder."""

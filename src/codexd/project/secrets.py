@@ -30,7 +30,7 @@ _OTHER_NAMES = re.compile(
     "|".join(fnmatch.translate(name) for name in _SECRET_FILES if name[1:] not in _ENDINGS)
 )
 
-Span = tuple[int, int]
+_Range = tuple[int, int]
 
 # No repeat below has an upper bound that a longer secret could slip past. To stay linear, a pattern
 # that can fail after a long repeat must not be able to start again within it.
@@ -187,7 +187,7 @@ def mask(text: str) -> str:
     return _replace(text, spans) if spans else text
 
 
-def _replace(text: str, spans: list[Span]) -> str:
+def _replace(text: str, spans: list[_Range]) -> str:
     pieces, position = [], 0
     for start, end in sorted(spans):
         if start >= position:
@@ -202,7 +202,7 @@ def _pattern(start: str, rest: str) -> re.Pattern[str]:
     return re.compile(re.escape(start) + rest)
 
 
-def _known_formats(text: str, data: bytes) -> Iterator[Span]:
+def _known_formats(text: str, data: bytes) -> Iterator[_Range]:
     """A start is first sought in the long runs alone, so a further format costs next to nothing."""
     runs = " ".join({text[m.start() : m.end()] for m in _LONG_RUN.finditer(data.translate(_SHAPE))})
     for start, rest in _FORMATS.items() if runs else ():
@@ -212,18 +212,18 @@ def _known_formats(text: str, data: bytes) -> Iterator[Span]:
                     yield match.span()
 
 
-def _in_context(text: str) -> Iterator[Span]:
+def _in_context(text: str) -> Iterator[_Range]:
     for start, rest in _IN_CONTEXT.items():
         if start in text:
             matches = _pattern(start, rest).finditer(text)
             yield from (match.span(1) for match in matches if _looks_random(match[1]))
 
 
-def _url_passwords(text: str) -> Iterator[Span]:
+def _url_passwords(text: str) -> Iterator[_Range]:
     return (m.span(1) for m in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(m[1]))
 
 
-def _assigned(text: str) -> Iterator[Span]:
+def _assigned(text: str) -> Iterator[_Range]:
     """Values that are given to a name such as `password` or `api_key`."""
     lower = text.lower()
     for word, pattern in _ASSIGNMENTS.items():
@@ -282,7 +282,7 @@ def _in_words(piece: str) -> int:
     return sum(len(word) for word in words if not _UNSAYABLE.search(word))
 
 
-def _private_keys(text: str) -> Iterator[Span]:
+def _private_keys(text: str) -> Iterator[_Range]:
     for header in _KEY_BEGINS.finditer(text):
         footer = _KEY_ENDS.search(text, header.end())
         start, end = header.end(), footer.start() if footer else len(text)
@@ -294,9 +294,9 @@ def _private_keys(text: str) -> Iterator[Span]:
             yield from _key_lines(text, start, end, ended=ended)
 
 
-def _key_lines(text: str, start: int, end: int, *, ended: bool) -> list[Span]:
+def _key_lines(text: str, start: int, end: int, *, ended: bool) -> list[_Range]:
     """The key in what follows a header. That may be code that only reads or writes keys."""
-    spans: list[Span] = []
+    spans: list[_Range] = []
     in_key = False
     for match in _BASE64.finditer(text, start, end):
         line = match[0]

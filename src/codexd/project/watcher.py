@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from codexd.project import marker, notifications, patterns
 from codexd.project.marker import Project
-from codexd.project.notifications import EventsLost, Notification
+from codexd.project.notifications import EventsLost, FileEvent
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import git
 
@@ -84,21 +84,21 @@ class Watcher:
                 f"{marker.FOLDER}/ignore, or raise the system's limit on watches.",
             ) from None
 
-    def _burst(self) -> set[Notification]:
+    def _burst(self) -> set[FileEvent]:
         """What happens until it is quiet, so that a save in several steps is seen whole."""
-        burst: set[Notification] = set()
+        burst: set[FileEvent] = set()
         deadline = time.monotonic() + _LONGEST_BURST_SECONDS
         while time.monotonic() < deadline and (more := self._notifier.read()):
             burst |= more
         return burst
 
-    def _follow(self, burst: set[Notification]) -> set[str]:
+    def _follow(self, burst: set[FileEvent]) -> set[str]:
         """Keep the watches in step. Returns the folders in which something has changed."""
         touched, outdated = set(), set()
         settings = str(self.project.folder)
         own = {self._root, settings, *(f"{settings}/{name}" for name in _PROJECT_RULES)}
         has_new_scope = any(path in own for path, _ in burst) and self._reopen()
-        if has_new_scope or Notification(self._root, came_or_went=True) in burst:
+        if has_new_scope or FileEvent(self._root, came_or_went=True) in burst:
             outdated.add(self._root)
         for path, came_or_went in burst:
             parent, name = os.path.split(path)

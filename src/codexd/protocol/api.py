@@ -132,17 +132,17 @@ class Dismiss(FindingId, kw_only=True):
     reason: Annotated[str, Meta(max_length=2000)]
 
 
-class Scope(Params):
+class OneOrAll(Params):
     """The project at `path`, or every project if it is null."""
 
     path: AbsolutePath | None = None
 
 
-class Since(Scope):
+class Since(OneOrAll):
     days: Annotated[int, Meta(ge=1, le=3660)] = 14
 
 
-class Subscribe(Scope):
+class Subscribe(OneOrAll):
     """With a `cursor`, events since then are sent first."""
 
     cursor: str | None = None
@@ -174,5 +174,5 @@ RULES = Method("rules", Where, list[str], "List the rule files that reviews here
 STATUS = Method("status", Where, Status, "Get the state of a project.")
 PROJECTS = Method("projects", Empty, list[Status], "Get the state of every known project.")
 STATS = Method("stats", Since, Stats, "Get totals over the last days.")
-PAUSE = Method("pause", Scope, Empty, "Pause background reviews until `resume`.")
-RESUME = Method("resume", Scope, Empty, "End any pause and clear the failure count.")
+PAUSE = Method("pause", OneOrAll, Empty, "Pause background reviews until `resume`.")
+RESUME = Method("resume", OneOrAll, Empty, "End any pause and clear the failure count.")

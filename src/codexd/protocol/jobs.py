@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from codexd.protocol.api import AbsolutePath, ById, Scope, SessionId
+from codexd.protocol.api import AbsolutePath, ById, OneOrAll, SessionId
 from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import Method, Params
 from codexd.protocol.status import Usage
@@ -184,7 +184,7 @@ class Job(Struct, kw_only=True):
     result: Result | None = None
 
 
-class ListJobs(Scope):
+class ListJobs(OneOrAll):
     limit: Annotated[int, Meta(ge=1, le=2000)] = 20
 
 

@@ -12,7 +12,7 @@ from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.review import places, subjects, syntax
 from codexd.review.places import Hit, Place
-from codexd.review.subjects import ChangedFile, Subject
+from codexd.review.subjects import ChangedFile, ChangedName
 
 _WORDS_A_SEARCH = 40
 _HITS_A_SEARCH = 200_000
@@ -70,7 +70,7 @@ def _budget(changes: Sequence[FileChange]) -> int:
     return _LEAST_BYTES + _BYTES_A_LINE * lines
 
 
-def _search(wanted: Sequence[Subject], files: Lookup) -> dict[str, list[Hit]]:
+def _search(wanted: Sequence[ChangedName], files: Lookup) -> dict[str, list[Hit]]:
     """One search, or two if removed names would crowd out the others."""
     searches = 2 if sum(subject.is_removed for subject in wanted) > _WORDS_A_SEARCH // 2 else 1
     names = [subject.name for subject in wanted[: searches * _WORDS_A_SEARCH]]

@@ -5,10 +5,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
+from os.path import dirname, splitext
 from typing import Literal, NamedTuple
 
 from codexd.review import syntax
-from codexd.review.subjects import ChangedFile, Subject
+from codexd.review.subjects import ChangedFile, ChangedName
 
 _MAX_HITS = 300
 """Of a more common name, only this many lines are read: those in the nearest files."""
@@ -43,15 +44,18 @@ class Place(NamedTuple):
 
 
 def of(
-    subject: Subject, found: Sequence[Hit] | None, changed: Mapping[str, ChangedFile]
+    subject: ChangedName, found: Sequence[Hit] | None, changed: Mapping[str, ChangedFile]
 ) -> Iterator[Place]:
     """Score each line that has a name. `found` is None if other files were not searched."""
     homes = sorted(subject.homes)
     is_plain = not (syntax.is_compound(subject.name) or subject.is_module)
 
+    # Files of one kind in one folder are all equally near to any other.
+    distinct = list({(dirname(home), splitext(home)[1]): home for home in homes}.values())
+
     @cache
     def nearness(path: str) -> float:
-        nearest = [path] if path in subject.homes else homes[:_MAX_HOMES]
+        nearest = [path] if path in subject.homes else distinct[:_MAX_HOMES]
         return max(_nearness(home, path, is_plain) for home in nearest)
 
     hits = found or [
@@ -126,7 +130,7 @@ def _nearness(home: str, path: str, is_plain: bool) -> float:
     return nearness
 
 
-def _role(subject: Subject, hit: Hit, changed: Mapping[str, ChangedFile]) -> _Role | None:
+def _role(subject: ChangedName, hit: Hit, changed: Mapping[str, ChangedFile]) -> _Role | None:
     name, text, language = subject.name, hit.text, syntax.language_of(hit.path)
     if _COMMENT.match(text):
         return None

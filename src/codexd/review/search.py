@@ -16,7 +16,7 @@ from codexd.worktree.tree import Tree
 _WIDTH = 240
 
 
-class Match(NamedTuple):
+class MatchingLine(NamedTuple):
     path: str
     line: int
     text: str
@@ -52,7 +52,7 @@ def _words(steps: Any) -> list[str]:
     return max(choices, key=lambda words: min(map(len, words), default=0), default=[])
 
 
-def matches(tree: Tree, paths: Sequence[str], pattern: str, most: int) -> list[Match]:
+def matches(tree: Tree, paths: Sequence[str], pattern: str, most: int) -> list[MatchingLine]:
     """The first matching lines of these files."""
     compiled, found = re.compile(pattern), []
     for path, text in tree.texts(paths):
@@ -61,7 +61,7 @@ def matches(tree: Tree, paths: Sequence[str], pattern: str, most: int) -> list[M
         ):
             if match := compiled.search(line):
                 start = max(match.start() - _WIDTH // 3, 0) if len(line) > _WIDTH else 0
-                found.append(Match(path, number, line[start : start + _WIDTH].strip()))
+                found.append(MatchingLine(path, number, line[start : start + _WIDTH].strip()))
                 if len(found) >= most:
                     return found
     return found

@@ -21,7 +21,7 @@ _STANDS_FOR_FOLDER = ("__init__", "index", "mod")
 
 
 @dataclass
-class Subject:
+class ChangedName:
     """The weights say how much each kind of line with this name would matter."""
 
     name: str
@@ -67,8 +67,8 @@ class ChangedFile:
         return any(map(self.outline.is_import, self.places.get(name, [])[:3]))
 
 
-def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[Subject]:
-    subjects: dict[str, Subject] = {}
+def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[ChangedName]:
+    subjects: dict[str, ChangedName] = {}
     for file in files:
         if file.outline.language is not syntax.PROSE:
             _Reader(file, subjects).read(quotes)
@@ -78,7 +78,7 @@ def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[Subject]:
 class _Reader:
     """Adds one file's subjects to those of the whole change."""
 
-    def __init__(self, file: ChangedFile, subjects: dict[str, Subject]) -> None:
+    def __init__(self, file: ChangedFile, subjects: dict[str, ChangedName]) -> None:
         self._file, self._subjects = file, subjects
         self._path = file.change.path
         self._old, self._new = Outline(self._path, file.change.before), file.outline
@@ -116,7 +116,7 @@ class _Reader:
         path = PurePosixPath(self._path)
         stem = path.name.partition(".")[0]
         if name := path.parent.name if stem in _STANDS_FOR_FOLDER else stem:
-            module = self._subjects.setdefault(name, Subject(name))
+            module = self._subjects.setdefault(name, ChangedName(name))
             module.homes.add(self._path)
             module.use = module.imports = 4
             module.is_removed = module.is_module = True
@@ -205,10 +205,10 @@ class _Reader:
 
     def _note(
         self, name: str, definition: float = 0, use: float = 0, assignment: float = 0
-    ) -> Subject | None:
+    ) -> ChangedName | None:
         if not 1 < len(name) <= 100 or name in syntax.KEYWORDS:
             return None
-        subject = self._subjects.setdefault(name, Subject(name))
+        subject = self._subjects.setdefault(name, ChangedName(name))
         subject.definition = max(subject.definition, definition)
         subject.use = max(subject.use, use)
         subject.assignment = max(subject.assignment, assignment)
@@ -222,10 +222,10 @@ class _Reader:
         return subject
 
 
-def worth_searching(subjects: Iterable[Subject]) -> list[Subject]:
+def worth_searching(subjects: Iterable[ChangedName]) -> list[ChangedName]:
     """The subjects to look for in other files, the most promising first."""
 
-    def promise(subject: Subject) -> float:
+    def promise(subject: ChangedName) -> float:
         weight = max(
             subject.use, subject.assignment, 0 if subject.defined_in else subject.definition
         )

@@ -17,7 +17,7 @@ from codexd.project.files import ProjectFiles
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import one_line
 from codexd.review import search
-from codexd.review.search import Match
+from codexd.review.search import MatchingLine
 from codexd.worktree import source
 
 MAX_LINES = 400
@@ -154,7 +154,7 @@ def _search(files: ProjectFiles, wanted: _Search) -> ToolReply:
     return ToolReply("\n".join(rows + rest) or "[No match.]", activity)
 
 
-def _matches(files: ProjectFiles, wanted: _Search) -> list[Match]:
+def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
     """It goes through the files in ever larger lots, since the first mostly fills the reply."""
     deadline, pattern, tree = time.monotonic() + SEARCH_SECONDS, wanted.pattern, files.tree
     words = search.required_words(pattern)
@@ -165,7 +165,7 @@ def _matches(files: ProjectFiles, wanted: _Search) -> list[Match]:
         else iter(tree.paths())
     )
     paths = filter(_glob(files, wanted.glob), listed) if wanted.glob else listed
-    found: list[Match] = []
+    found: list[MatchingLine] = []
     size = _FIRST_FILES
     while len(found) <= MAX_MATCHES and (lot := list(itertools.islice(paths, size))):
         if (left := deadline - time.monotonic()) <= 0:

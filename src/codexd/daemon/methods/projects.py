@@ -16,6 +16,7 @@ from codexd.review.rules import Rules
 
 @handles(api.STATUS)
 async def status(call: Call, params: api.Where) -> Status:
+    await call.app.edits_in()
     project = await in_thread(marker.find, params.path, call.env)
     if project and not project.off and call.env.get(settings.KILL_SWITCH) != "1":
         return _status(call, project, await _bring_up_to_date(call, project))
@@ -83,7 +84,7 @@ async def stats(call: Call, params: api.Since) -> Stats:
 
 
 @handles(api.PAUSE)
-async def pause(call: Call, params: api.Scope) -> Empty:
+async def pause(call: Call, params: api.OneOrAll) -> Empty:
     projects = await _projects(call, params)
     if params.path:
         call.app.pauses.pause(projects[0])
@@ -93,7 +94,7 @@ async def pause(call: Call, params: api.Scope) -> Empty:
 
 
 @handles(api.RESUME)
-async def resume(call: Call, params: api.Scope) -> Empty:
+async def resume(call: Call, params: api.OneOrAll) -> Empty:
     app, home, projects = call.app, call.caller.account.home, await _projects(call, params)
     if params.path and app.pauses.everywhere:
         raise CodexdError(Code.CONFLICT, "Every project is paused. Run `codexd resume --all`.")
@@ -106,7 +107,7 @@ async def resume(call: Call, params: api.Scope) -> Empty:
     return _announce(call, projects)
 
 
-async def _projects(call: Call, params: api.Scope) -> list[Project]:
+async def _projects(call: Call, params: api.OneOrAll) -> list[Project]:
     return [await project_at(call, params.path)] if params.path else await known_projects(call)
 
 
