@@ -35,7 +35,9 @@ class Regression(NamedTuple):
     files: list[str]
     faults: list[Place]
     lookups: list[Place]
-    """Those that decided the review."""
+    """These decided the review."""
+    rounds: tuple[list[Place], ...] = ()
+    """These are all the look-ups, shared out over the rounds in which they were made."""
 
     def changes(self) -> list[FileChange]:
         return [
@@ -70,7 +72,14 @@ def labelled(clone: Path) -> Iterator[Regression]:
                 row["files"],
                 [Place(fault["file"], fault["line"], fault["line"])] if fault else [],
                 [Place(x["file"], x["start"], x["end"]) for x in row["lookups"] if x["deciding"]],
+                _in_rounds(
+                    [Place(x["file"], x["start"], x["end"]) for x in row["lookups"]], row["rounds"]
+                ),
             )
+
+
+def _in_rounds(places: list[Place], rounds: int) -> tuple[list[Place], ...]:
+    return tuple(filter(None, (places[number::rounds] for number in range(rounds))))
 
 
 def mined(clone: Path) -> Iterator[Regression]:

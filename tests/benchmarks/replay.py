@@ -1,4 +1,4 @@
-"""Replay real regressions from local clones, with no model, and score each first request.
+"""Replay real regressions from local clones, through the real Codex with a scripted model.
 
     uv run python -m tests.benchmarks.replay [--mine N] CLONE...
 
@@ -8,53 +8,110 @@ not that it was shown all that it went on to read.
 """
 
 import argparse
+import json
+import os
 import re
 import sys
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import secrets
-from codexd.review import names, prompts, views
 from tests.benchmarks import regressions
+from tests.benchmarks.cost import INSTRUCTIONS
 from tests.benchmarks.regressions import Place, Regression
+from tests.benchmarks.tools import fresh_world
+from tests.support.models import answer
 
-FIXED_BYTES = 12_000
-"""What a request costs before it holds any change: Codex's own text, the tools and the schema."""
-PART_BYTES, REQUEST_BYTES = 20_000, 64 * 1024
 NEAR = 3
-LEAST_POINTED_AT, MOST_BYTES = 0.55, 32_700
+LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.55, 32_700, 3.5
 
 
 class Request(NamedTuple):
     views: dict[str, str]
     map: str
+    rules: int
     size: int
 
 
-class CommitFiles:
-    def __init__(self, clone: Path, commit: str) -> None:
-        self._clone, self._commit = clone, commit
+class Traffic:
+    """Counts bytes. Those that repeat the start of a request with the same cache key are cached."""
 
-    def lines_with(self, words: Sequence[str]) -> Iterator[tuple[str, int, str]]:
-        patterns = [f"-e{word}" for word in words]
-        found = regressions.git(self._clone, "grep", "-InwFz", *patterns, self._commit, "--")
-        for path, number, text in re.findall(r"^\w+:([^\0]+)\0(\d+)\0(.*)", found, re.M):
-            yield path, int(number), text
+    def __init__(self) -> None:
+        self.total = self.uncached = 0
+        self._earlier: dict[str, list[str]] = {}
 
-    def text_of(self, path: str) -> str | None:
-        return secrets.mask(regressions.text(self._clone, self._commit, path)) or None
+    def add(self, requests) -> None:
+        for request in requests:
+            items = [{k: v for k, v in item.items() if k != "id"} for item in request.body["input"]]
+            text = json.dumps([request.body.get("instructions"), request.body.get("tools"), items])
+            earlier = self._earlier.setdefault(request.body["prompt_cache_key"], [])
+            shared = (os.path.commonprefix([text, other]) for other in earlier)  # noqa: RUF071
+            cached = max(map(len, shared), default=0)
+            earlier.append(text)
+            self.total += request.size
+            self.uncached += request.size - min(cached, request.size)
 
 
-def first_request(regression: Regression) -> Request:
-    changes = regression.changes()
-    shown = {change.path: "\n".join(views.render(change, PART_BYTES)) for change in changes}
-    places = names.describe(changes, CommitFiles(regression.clone, regression.change))
-    blocks = [prompts.fence("file", view, path=path) for path, view in shown.items()]
-    size = len("\n".join([*blocks, prompts.fence("map", places)]).encode())
-    return Request(shown, places, size + FIXED_BYTES * (1 + size // REQUEST_BYTES))
+def checked_out(world, regression: Regression) -> Path:
+    root = world.home / "clones" / regression.clone.resolve().as_posix().replace("/", "_")
+    if not root.exists():
+        world.run(
+            "git",
+            "clone",
+            "-q",
+            "--shared",
+            "--no-checkout",
+            regression.clone.resolve(),
+            root,
+            check=0,
+        )
+    world.run("git", "checkout", "-qf", regression.change, cwd=root, check=0)
+    return root
+
+
+def through_codexd(world, root: Path, regression: Regression) -> list:
+    """The requests of `review --commit`, with the look-ups made as calls of `read`."""
+    rounds = [
+        {"calls": [("read", {"path": p.file, "start": p.start, "end": p.end}) for p in places]}
+        for places in regression.rounds
+    ]
+    world.codex.requests.clear()
+    world.codex.script = [*rounds, answer()]
+    world.cli("review", "--commit", regression.change, *regression.files, cwd=root, check=None)
+    return list(world.codex.requests)
+
+
+def through_the_baseline(world, root: Path, regression: Regression) -> list:
+    """One `codex exec` with the whole files, which makes the same look-ups in its shell."""
+    rounds = [
+        {"shell": "; ".join(f"sed -n {p.start},{p.end}p {p.file}" for p in places)}
+        for places in regression.rounds
+    ]
+    world.codex.requests.clear()
+    world.codex.script = [*rounds, answer()]
+    files = (
+        f"{path}\n{regressions.text(regression.clone, regression.change, path)}"
+        for path in regression.files
+    )
+    command = "codex exec --ephemeral --sandbox read-only --json -".split()
+    world.run(*command, cwd=root, input="\n".join([INSTRUCTIONS, *files]), check=0)
+    return list(world.codex.requests)
+
+
+def first_request(requests: list) -> Request:
+    """A change that is split over several requests has several first ones."""
+    first = [request for request in requests if not request.outputs]
+
+    def blocks(tag: str) -> str:
+        found = (re.findall(rf"<({tag}-\w+)[^\n]*>\n(.*?)\n</\1>", r.prompt, re.S) for r in first)
+        return "\n".join(text for some in found for _, text in some)
+
+    views = {path: view for request in first for path, view in request.files.items()}
+    return Request(
+        views, blocks("map"), len(blocks("context").encode()), sum(r.size for r in first)
+    )
 
 
 def is_shown(place: Place, request: Request) -> bool:
@@ -69,16 +126,30 @@ def is_pointed_at(place: Place, request: Request) -> bool:
     return is_near or is_shown(place, request)
 
 
-def score(replayed: Iterable[Regression]) -> Counter[str]:
+def score(replayed: Iterable[Regression], *, baseline: bool) -> Counter[str]:
     total: Counter[str] = Counter()
-    for regression in replayed:
-        request = first_request(regression)
-        total.update(changes=1, bytes=request.size, map=len(request.map.encode()))
-        total["views"] += sum(len(view.encode()) for view in request.views.values())
-        for kind, places in ("faults", regression.faults), ("lookups", regression.lookups):
-            total[kind] += len(places)
-            total[f"{kind} shown"] += sum(is_shown(place, request) for place in places)
-            total[f"{kind} pointed at"] += sum(is_pointed_at(place, request) for place in places)
+    ours, theirs = Traffic(), Traffic()
+    with fresh_world() as world:
+        for regression in replayed:
+            root = checked_out(world, regression)
+            ours.add(requests := through_codexd(world, root, regression))
+            total.update(_score(regression, first_request(requests)))
+            if baseline:
+                theirs.add(through_the_baseline(world, root, regression))
+    for name, traffic in ("codexd", ours), ("baseline", theirs):
+        total.update({f"{name} total": traffic.total, f"{name} uncached": traffic.uncached})
+    return total
+
+
+def _score(regression: Regression, request: Request) -> Counter[str]:
+    total = Counter(
+        changes=1, bytes=request.size, map=len(request.map.encode()), rules=request.rules
+    )
+    total["views"] += sum(len(view.encode()) for view in request.views.values())
+    for kind, places in ("faults", regression.faults), ("lookups", regression.lookups):
+        total[kind] += len(places)
+        total[f"{kind} shown"] += sum(is_shown(place, request) for place in places)
+        total[f"{kind} pointed at"] += sum(is_pointed_at(place, request) for place in places)
     return total
 
 
@@ -89,10 +160,17 @@ def report(title: str, total: Counter[str]) -> None:
             count = total[f"{kind} {how}"]
             print(f"  {f'{label} {how}':30}{count} of {total[kind]} ({count / total[kind]:.0%})")
     if total["changes"]:
-        whole, shown, places = (
-            f"{total[key] / total['changes'] / 1000:.1f} KB" for key in ("bytes", "views", "map")
+        whole, shown, places, rules = (
+            f"{total[key] / total['changes'] / 1000:.1f} KB"
+            for key in ("bytes", "views", "map", "rules")
         )
-        print(f"  {'Bytes a change':30}{whole}, with {shown} of views and {places} of map")
+        print(f"  {'Bytes a change':30}{whole}: views {shown}, map {places}, rules {rules}")
+    for kind in ("total", "uncached") if total["baseline total"] else ():
+        ours, theirs = (
+            total[f"{name} {kind}"] / total["changes"] / 1000 for name in ("codexd", "baseline")
+        )
+        figures = f"{ours:.1f} KB against {theirs:.1f} KB, {theirs / ours:.1f}x fewer"
+        print(f"  {f'With look-ups, {kind}':30}{figures}")
 
 
 def main() -> None:
@@ -107,17 +185,20 @@ def main() -> None:
     for clone in options.clones:
         if not regressions.git(clone, "rev-parse", "--git-dir"):
             parser.error(f"{clone} is not a git repository")
-    total = score(r for clone in options.clones for r in regressions.labelled(clone))
-    if not total and not options.mine:
+    total = score(
+        (r for clone in options.clones for r in regressions.labelled(clone)), baseline=True
+    )
+    if not total["changes"] and not options.mine:
         known = ", ".join(sorted({row["repo"] for row in regressions.rows()}))
         parser.error(f"no labelled commit is in these clones. Use --mine, or clone one of: {known}")
     report("Model-labelled", total)
     if options.mine:
         mined = (r for c in options.clones for r in islice(regressions.mined(c), options.mine))
-        report("Mined", score(mined))
+        report("Mined", score(mined, baseline=False))
     # The limits are of the whole set. A few of its commits may well miss them.
     if total["changes"] == len(regressions.rows()) and (
         total["lookups pointed at"] < LEAST_POINTED_AT * total["lookups"]
+        or total["baseline total"] < LEAST_SAVING * total["codexd total"]
         or total["bytes"] > MOST_BYTES * total["changes"]
     ):
         sys.exit("A limit was missed")

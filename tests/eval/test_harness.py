@@ -1,9 +1,11 @@
 import re
 import sys
 
+import anyio
 import pytest
 
-from tests.eval import corpus, harness
+from tests.benchmarks.regressions import Place, Regression
+from tests.eval import commits, corpus, harness
 from tests.support.models import answer, finding
 from tests.support.world import CHECKOUT
 
@@ -35,3 +37,14 @@ def test_the_command_scores_a_scripted_reviewer(world, finds):
     done = world.run(sys.executable, "-m", "tests.eval", case.id, cwd=CHECKOUT, check=0)
     for style, row in zip(harness.STYLES, done.stdout.splitlines()[1:], strict=True):
         assert row.removeprefix(style).split()[:2] == [f"{finds:d}/1", "0/1"]
+
+
+def test_a_real_commit_is_judged_by_its_faulty_line(world):
+    project = world.project(files={"a.py": "a = 1\n" * 20}, marker=False)
+    project.sh("echo 'x  # BUG:high:Boom' >> a.py; git commit -qam bug")
+    commit = project.sh("git rev-parse HEAD").strip()
+    chosen = [
+        Regression(project.root, commit, ["a.py"], [Place("a.py", n, n)], []) for n in (21, 2)
+    ]
+    with world.inside():
+        assert anyio.run(commits.run, chosen, lambda line: None) == (1, 2)
