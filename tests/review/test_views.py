@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.findings.anchors import CodeIndex
 from codexd.project.change import FileChange
 from codexd.review import prompts, views
 from codexd.worktree.diff import Hunk
@@ -200,17 +199,3 @@ def test_text_is_fenced_literally():
     assert inside == body
     assert closing not in body
     assert opening.endswith(' path="a\\">\\nb">')
-
-
-def test_the_quote_places_a_finding_and_the_line_number_only_breaks_ties():
-    text = CodeIndex("a = 1\nreturn None\nb = 2\nreturn None\n")
-    assert text.place("b=2", near=99).line == 3
-    assert text.place("3+|b = 2", near=1).line == 3
-    assert text.place("return None", near=5).line == 4
-    assert text.place("c = 3", near=1) is None
-
-
-def test_a_mended_line_is_not_mistaken_for_its_twin():
-    anchor = CodeIndex("a\nreturn None\nb\nreturn None\nc\n").place("return None", near=2)
-    assert CodeIndex("new\na\nreturn  None\nb\nreturn None\nc\n").follow(anchor).line == 3
-    assert CodeIndex("a\nreturn 0\nb\nreturn None\nc\n").follow(anchor) is None

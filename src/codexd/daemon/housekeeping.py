@@ -1,5 +1,6 @@
 """Keeping what the daemon stores within bounds."""
 
+import math
 import os
 import sqlite3
 import time
@@ -24,7 +25,8 @@ _COVERAGE_ROWS = 50_000
 # all.
 _LIMITS = [
     ("reviews", "at", 400, 250_000, "1"),
-    ("findings", "created", 400, 250_000, "status NOT IN ('open', 'dismissed')"),
+    ("findings", "created", 400, 250_000, "status = 'fixed'"),
+    ("findings", "created", math.inf, 250_000, "status = 'absent'"),  # Its branch may be taken up.
     ("verdicts", "at", 30, 10_000, "1"),
     ("files", "at", 30, 5000, "1"),
     ("changes", "last", 30, 2000, "state = 'failed'"),

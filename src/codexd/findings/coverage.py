@@ -20,10 +20,11 @@ _NO_TEXT = source.digest("")
 
 
 class ReviewedEdit(NamedTuple):
-    """These are the ids of the two texts."""
+    """`before` and `after` are the ids of two texts. `path` is relative to the checkout's top."""
 
     before: str
     after: str
+    path: str
 
 
 class Coverage:
@@ -45,8 +46,8 @@ class Coverage:
         """The reviews of a file, oldest first, under every name that it has had."""
         waiting = {checkout.prefix + path for path in (change.path, change.old_path) if path}
         seen, texts = set[str](), {change.after_id}
-        rows: list[tuple[float, str, str]] = []
-        by_path = """SELECT at, before, after FROM coverage
+        rows: list[tuple[float, str, str, str]] = []
+        by_path = """SELECT at, before, after, path FROM coverage
             WHERE repository = ? AND path = ? ORDER BY at DESC LIMIT ?"""
         by_result = "SELECT path FROM coverage WHERE repository = ? AND after = ? LIMIT 5"
         while (waiting or texts) and len(rows) < _MAX_EDITS:

@@ -1,6 +1,7 @@
 """Telling whether a change is in force in some version of the files. It is pure."""
 
 import zlib
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
@@ -29,7 +30,7 @@ class Versions:
         self.texts = texts
         self._indexes: dict[str, CodeIndex] = {}
         self._digests: dict[str, str] = {}
-        self._checksums: dict[tuple[str, bool], set[int]] = {}
+        self._checksums: dict[tuple[str, bool, bool], set[int]] = {}
 
     def index(self, path: str) -> CodeIndex:
         if path not in self._indexes:
@@ -41,13 +42,21 @@ class Versions:
             self._digests[path] = source.digest(self.texts.get(path, ""))
         return self._digests[path]
 
-    def checksums(self, path: str, *, exact: bool) -> set[int]:
-        """Unless they are `exact`, a formatter changes none of them."""
-        if (path, exact) not in self._checksums:
+    def checksums(self, path: str, *, exact: bool, repeats: bool = False) -> set[int]:
+        """Unless they are `exact`, a formatter changes none of them.
+
+        With `repeats`, each further copy of a line has a checksum of its own.
+        """
+        if (key := (path, exact, repeats)) not in self._checksums:
             text = self.texts.get(path, "")
-            lines = map(squeeze, source.lines(text)) if exact else bare_lines(text)
-            self._checksums[path, exact] = {zlib.crc32(line.encode()) for line in lines if line}
-        return self._checksums[path, exact]
+            lines = Counter(map(squeeze, source.lines(text)) if exact else bare_lines(text))
+            self._checksums[key] = {
+                zlib.crc32(line.encode(), copy)
+                for line, copies in lines.items()
+                for copy in range(copies if repeats else 1)
+                if line
+            }
+        return self._checksums[key]
 
     def sketch(self, path: str) -> list[int]:
         """A small sample of a file's lines, by which it is known again under another name."""
@@ -57,7 +66,7 @@ class Versions:
         """How much of a change these files have, from 0 to 1."""
         votes: list[bool] = []
         for file in evidence:
-            lines = self.checksums(file.path, exact=exact)
+            lines = self.checksums(file.path, exact=exact, repeats=True)
             signs = [line in lines for line in file.added]
             signs += [line not in lines for line in file.removed]
             votes += signs or [self.digest(file.path) != file.before]
@@ -70,6 +79,8 @@ def between(
     found = []
     for path in paths:
         old, new = (side.checksums(path, exact=exact) for side in (before, after))
+        if old == new:  # A count of copies is a weak sign, and so only serves if there is no other.
+            old, new = (s.checksums(path, exact=exact, repeats=True) for s in (before, after))
         added, removed = sorted(new - old)[:_SAMPLE], sorted(old - new)[:_SAMPLE]
         found.append(Evidence(path, before.digest(path), added, removed))
     return found

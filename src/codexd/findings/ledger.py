@@ -55,7 +55,8 @@ class Report:
     told: Collection[str] = ()
     """The reviewer was shown the known findings with these ids."""
     covered: Sequence[FileChange] = ()
-    mended_by: Sequence[FileChange] = ()
+    mended_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
+    """For findings that are called fixed, this has what changed since each was raised."""
 
 
 @dataclass
@@ -190,14 +191,12 @@ class Ledger:
         homes = await in_thread(moves.new_homes, files, await self._load(fresh)) if fresh else {}
         if known and earlier.tree.id != files.tree.id:
             homes |= await in_thread(_new_homes_since, earlier, files, await self._load(known))
-        self._searched[files.root] = files, set(lost)
+        self._searched[files.root] = files, set(lost) - homes.keys()
         if len(self._searched) > _SEARCHES_REMEMBERED:
             del self._searched[next(iter(self._searched))]
         with self._store.transaction():
             for finding in self._tables.some(list(homes)):
-                finding.file = homes[finding.id]
-                finding.paths = [finding.file, *finding.paths]
-                self._tables.put(finding)
+                self._tables.put(finding.moved_to(homes[finding.id]))
         await self.refresh(checkout, homes.values())
 
     async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
@@ -214,15 +213,23 @@ class Ledger:
         base: ProjectFiles,
         changed: Collection[str],
         renamed: Mapping[str, str],
+        reviewed_as: Collection[tuple[str, str]],
     ) -> list[Finding]:
         """The findings that are open in `files` and not in `base`, which differs in `changed`.
 
         Those that would be, had an agent not dismissed them, are among them.
+        `reviewed_as` pairs files with names under which they were reviewed, as `renamed` does with
+        their names in the base. What is not checked out has had no search for moved code.
         """
-        checkout = files.checkout
-        known = await self._load(
-            self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in changed))
-        )
+        checkout, prefix = files.checkout, files.checkout.prefix
+        moved = [(prefix + new, prefix + old) for new, old in (*renamed.items(), *reviewed_as)]
+        paths = {*(prefix + path for path in changed), *(old for _, old in moved)}
+        known = await self._load(self._tables.ids_in(checkout.repository, paths))
+        names: defaultdict[str, list[str]] = defaultdict(list)
+        for new, old in moved:
+            names[old].append(new)
+        for finding in known:
+            finding.paths += [new for old in finding.paths for new in names[old]]
         found = await in_thread(branches.brought_in, known, files, base, renamed) if known else []
         return [_from_top(checkout, finding) for finding in found]
 
@@ -282,13 +289,14 @@ class Ledger:
         if not finding.id:
             finding.id, finding.source = view.id, view.source = self._tables.new_id(), report.source
             finding.repository, finding.project = checkout.repository, str(checkout.top)
-            finding.commit = report.files.head
         elif (now := self._tables.get(finding.id)) and now.status != finding.status:
             # It was dismissed or restored while the review was being entered.
             finding.status, finding.reason, finding.closed = now.status, now.reason, now.closed
             view.status = now.status
         if now := self._tables.get(finding.id):
             finding.dismissed_by, finding.upheld = now.dismissed_by, now.upheld
+        if update.raised:
+            finding.commit, finding.tree = report.files.head, report.files.tree.id
         self._tables.put(finding)
         self._tables.note_status(finding.id, view.status, view.closed)
         return update._replace(view=_from_top(checkout, view))
@@ -333,7 +341,7 @@ def _updates(report: Report, known: Sequence[TrackedFinding]) -> list[Update]:
     files, prefix = report.files, report.files.checkout.prefix
     reviewed = _reviewed(files, report.changes, known, {f.file for f in report.findings})
     reported = [msgspec.structs.replace(f, file=prefix + f.file) for f in report.findings]
-    mended_by = _in_checkout(prefix, report.mended_by)
+    mended_by = {id: _in_checkout(prefix, since) for id, since in report.mended_by.items()}
     updates = recording.apply(
         known, reviewed, reported, set(report.fixed), set(report.told), mended_by
     )

@@ -43,7 +43,9 @@ def _score(new: Finding, known: Finding) -> float:
     shorter, longer = sorted(map(bare, (new.quote, known.quote)), key=len)
     same_code = bool(shorter) and (shorter in longer if in_place else shorter == longer)
     if titles >= _ALIKE:
-        is_possible = same_code or in_place or known.stale or not known.anchored
+        # A title alone is a weak sign, which may neither overrule the reviewer nor dismiss.
+        is_adrift = (known.stale or not known.anchored) and known.status != "dismissed"
+        is_possible = same_code or in_place or (is_adrift and new.id != NEW)
         return titles + 2 * same_code if is_possible else 0
     if not same_code or rank(new.severity) < rank(known.severity):
         return 0

@@ -12,7 +12,7 @@ from msgspec.structs import asdict, replace
 
 from codexd.findings import evidence, matching, tracking
 from codexd.findings.anchors import Anchor
-from codexd.findings.evidence import Versions
+from codexd.findings.evidence import Evidence, Versions
 from codexd.findings.tracking import Fix, Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
@@ -55,7 +55,7 @@ class Reviewed:
             for c in self.changes
             if c.old_path in finding.paths and c.path not in finding.paths
         ]
-        return replace(finding, file=moved[0], paths=moved + finding.paths) if moved else finding
+        return finding.moved_to(moved[0]) if moved else finding
 
 
 class Update(NamedTuple):
@@ -76,13 +76,22 @@ class _Known(NamedTuple):
 
     @property
     def is_replaced(self) -> bool:
-        return self.before.status == "open" and not self.after.anchor
+        old, new = self.before.anchor, self.after.anchor
+        if self.before.status != "open" or not old:
+            return False
+        return not new or (self.after.edited and new.code != old.code)
 
     @property
     def view(self) -> Finding:
         if self.is_replaced:
             return replace(tracking.shown(self.finding, self.before), stale=True)
         return tracking.shown(self.finding, self.after)
+
+    @property
+    def candidate(self) -> Finding:
+        """As `matching` wants it, `stale` only if its place is not known."""
+        here = self.before if self.is_replaced and not self.after.anchor else self.after
+        return replace(tracking.shown(self.finding, here), stale=not self.after.anchor)
 
 
 def _known(findings: Sequence[TrackedFinding], files: Reviewed) -> list[_Known]:
@@ -141,17 +150,17 @@ def apply(
     reported: Sequence[Finding],
     fixed: Collection[str],
     told: Collection[str],
-    mended_by: Sequence[FileChange] = (),
+    mended_by: Mapping[str, Sequence[FileChange]],
 ) -> list[Update]:
     """The findings that a review touches. Only one that the reviewer was `told` of can be fixed.
 
-    If whole files were reviewed, `mended_by` has what changed since their findings were raised.
+    `mended_by` has, by id, what changed since a finding was raised, if that is not just `files`.
     """
     known = {k.finding.id: k for k in _known(findings, files)}
     candidates = [
-        k.view
+        k.candidate
         for k in known.values()
-        if k.view.status != "absent" and (k.after.anchor or k.view.status != "fixed")
+        if k.after.anchor or k.is_replaced or k.finding.status == "dismissed"
     ]
     matched = matching.match(reported, candidates)
     updates = [
@@ -167,25 +176,32 @@ def apply(
                 else "its code was replaced, and the review did not raise it again"
             )
             updates.append(_fix(old, Fix(time.time(), reason)))
-        elif here.status == "open" and was_told and finding.id in fixed:
-            mending = Reviewed([c for c in files.changes if c.before] or mended_by, {})
-            related = [
-                c.path
-                for c in mending.changes
-                if c.path == here.path or bears_on(c, finding, files)
-            ]
-            proof = evidence.between(
-                mending.before, mending.after, related or mending.changed, exact=True
-            )
+        elif (
+            here.status == "open"
+            and was_told
+            and finding.id in fixed
+            and (proof := _proof(finding, mended_by.get(finding.id, files.changes), files))
+        ):
             updates.append(_fix(old, Fix(time.time(), "a later review found it fixed", proof)))
         elif here.anchor and here.status != "fixed":
             is_back = here.status == "open" and old.before.status != "open"
-            if is_back or here.path in files.changed:
+            if is_back or files.changed.keys() & {here.path, *(c.path for c in finding.cause)}:
                 kept = _anchored(finding, here.path, here.anchor)
                 kept.survived = 0 if is_back else finding.survived + 1
                 view = tracking.shown(kept, here._replace(stale=False))
                 updates.append(Update(kept, view, raised=is_back, brought_in=is_back))
     return updates
+
+
+def _proof(
+    finding: TrackedFinding, changes: Sequence[FileChange], files: Reviewed
+) -> list[Evidence]:
+    """The fix holds only where these lines are. If nothing has changed, nothing was fixed."""
+    mending = Reviewed(changes, {})
+    related = [change.path for change in changes if bears_on(change, finding, files)]
+    shown = [path for path in related if path in files.changed]
+    paths = shown or related or mending.changed
+    return evidence.between(mending.before, mending.after, paths, exact=True)
 
 
 def _fix(old: _Known, fix: Fix) -> Update:
@@ -221,6 +237,8 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
         finding.origin = files.before.digest(new.file) if change else ""
         if not (change and anchor and _touches(change, anchor)):
             finding.cause = evidence.between(files.before, files.after, files.changed, exact=False)
+        else:
+            finding.was_there = files.before.index(new.file).follow(anchor) is not None
     view = tracking.shown(finding, Presence("open", new.file, anchor))
     return Update(finding, view, raised=True, brought_in=is_new)
 
@@ -246,8 +264,5 @@ def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> Trac
         )
         anchors = [anchor, *others]
         anchors = anchors[: _KEPT_ANCHORS - 1] + anchors[_KEPT_ANCHORS - 1 :][-1:]
-    paths = list(dict.fromkeys([path, *finding.paths]))
     lines = (anchor.line, anchor.line_end) if anchor else (finding.line, finding.line_end)
-    return replace(
-        finding, file=path, paths=paths, anchors=anchors, line=lines[0], line_end=lines[1]
-    )
+    return replace(finding.moved_to(path), anchors=anchors, line=lines[0], line_end=lines[1])

@@ -85,7 +85,8 @@ def sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
         view = replace(
             tracking.shown(finding, here), project=project, file=os.path.relpath(full, project)
         )
-        lost = not (here.anchor or finding.fixes)
+        # Without its file, a fix that was reviewed elsewhere says nothing of this checkout.
+        lost = not (here.anchor or (finding.fixes and here.path in texts))
         seen.append(
             Sighting(
                 finding.id,

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Evidence, Versions
@@ -39,8 +40,12 @@ class TrackedFinding(Finding, kw_only=True):
     cause: list[Evidence] = []
     """If its own lines were not changed, this is the change that broke them."""
     fixes: list[Fix] = []
+    was_there: bool = False
+    """The change only indented, moved or punctuated its code, so the code alone does not tell."""
     commit: str | None = None
-    """This was checked out when it was raised."""
+    """This was checked out when it was last raised."""
+    tree: str = ""
+    """This is the snapshot in which it was last raised."""
     twins: list[str] = []
     """These other files had the same code then, and are not where it moves to."""
     sketch: list[int] = []
@@ -53,15 +58,19 @@ class TrackedFinding(Finding, kw_only=True):
         fixed = (file for fix in self.fixes for file in fix.evidence or ())
         return {*self.paths, *(file.path for file in (*self.cause, *fixed))}
 
+    def moved_to(self, path: str) -> "TrackedFinding":
+        return replace(self, file=path, paths=list(dict.fromkeys([path, *self.paths])))
+
 
 class Presence(NamedTuple):
-    """`anchor` is None where the finding's code is not."""
+    """`anchor` is None where the finding's code is not. If `edited`, only its quote is left."""
 
     status: FindingStatus
     path: str
     anchor: Anchor | None = None
     stale: bool = False
     fix: Fix | None = None
+    edited: bool = False
 
 
 @heavy
@@ -103,7 +112,7 @@ def _follow(finding: TrackedFinding, files: Versions) -> Presence | None:
                 return Presence("open", path, found, stale=anchor.exact not in (0, found.exact))
         if finding.anchors and finding.anchored and not finding.fixes:
             if found := index.follow_edited(finding.anchors[0], finding.quote):
-                return Presence("open", path, found, stale=True)
+                return Presence("open", path, found, stale=True, edited=True)
         elif not finding.anchors:  # It is about a file that has no code, or that was deleted.
             return Presence("open", path, _WHOLE_FILE)
     if finding.cause and not finding.anchors:

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 
@@ -19,6 +21,7 @@ from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
 from codexd.project.change import RawChange
+from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Threshold
 from codexd.protocol.jobs import Omission, ReviewResult, StartCheck
 from codexd.protocol.rpc import Code, CodexdError
@@ -29,6 +32,14 @@ from codexd.worktree.git import repository_of
 from codexd.worktree.snapshots import Snapshots
 
 _FILES_AT_ONCE = 100
+
+
+class _Assessment(NamedTuple):
+    """`rest` is still to be reviewed. `conclude` takes the verdict from the ledger anew."""
+
+    target: Target
+    rest: list[RawChange]
+    conclude: Callable[[], Awaitable[None]]
 
 
 class Checks:
@@ -61,7 +72,7 @@ class Checks:
         async def work(run: Run) -> None:
             if request.review:  # Otherwise both would pay for the same change.
                 await self._finish_background(place.root)
-            target, rest = await self._assess(place, span, result, fail_on)
+            target, rest, conclude = await self._assess(place, span, result, fail_on)
             if not (rest and request.review):
                 return
             requests = await in_thread(targets.prepare, rest, self._texts, settings.max_file_bytes)
@@ -76,12 +87,14 @@ class Checks:
                 instructions=prompts.text("reviewer"),
                 lead=commits and prompts.fence("commits", commits),
             )
+            # Until the ledger has been asked again, every finding counts against the branch.
+            so_far = partial(review.conclude, result, "code", fail_on)
             try:
                 plan = ReviewPlan(briefing, requests, "check")
-                await self._reviews.carry_out(run, plan, result, lambda: None)
+                await self._reviews.carry_out(run, plan, result, so_far)
             finally:
                 with anyio.move_on_after(10, shield=True):
-                    await self._conclude(target, result, fail_on)
+                    await conclude()
 
         seconds = settings.timeout_ms / 1000 if request.review else math.inf
         return self._runner.start(
@@ -97,23 +110,41 @@ class Checks:
 
     async def _assess(
         self, place: Workspace, span: Span, result: ReviewResult, fail_on: Threshold
-    ) -> tuple[Target, list[RawChange]]:
-        """Fill in all that is known with no request. Returns what is still to be reviewed."""
+    ) -> _Assessment:
+        """Fill in all that is known with no request."""
         target = await in_thread(targets.of_span, self._snapshots, place, span)
         await self._ledger.follow_moves(target.files)
-        checkout, rest = target.files.checkout, []
+        checkout, rest, reviewed_as = target.files.checkout, [], set[tuple[str, str]]()
         for start in range(0, len(target.raw), _FILES_AT_ONCE):
             some = target.raw[start : start + _FILES_AT_ONCE]
             edits = [self._coverage.edits(checkout, change) for change in some]
+            edits = await in_thread(_without_copies, target.files, some, edits)
             rest += await in_thread(self._uncovered, some, edits)
+            reviewed_as |= {
+                (change.path, name)
+                for change, own in zip(some, edits, strict=True)
+                for edit in own
+                if (name := edit.path.removeprefix(checkout.prefix)) != change.path
+            }
         open_paths = {change.path for change in rest}
         result.pinned, result.excluded, result.notes = target.pinned, target.excluded, target.notes
         result.covered = [change.path for change in target.raw if change.path not in open_paths]
         result.unreviewed = target.unreviewed + [
             Omission(c.path, "no review has covered this change") for c in rest
         ]
-        await self._conclude(target, result, fail_on)
-        return target, rest
+
+        async def conclude() -> None:
+            found = await self._ledger.brought_in(
+                target.files, target.base, target.paths, target.renamed, reviewed_as
+            )
+            result.findings = [finding for finding in found if finding.status == "open"]
+            result.dismissed_by_agent = [finding for finding in found if finding.status != "open"]
+            review.conclude(result, "code", fail_on)
+            if result.verdict == "NOTHING_REVIEWED":
+                result.verdict = "NOTHING_TO_REVIEW"
+
+        await conclude()
+        return _Assessment(target, rest, conclude)
 
     @blocking
     def _uncovered(
@@ -126,15 +157,22 @@ class Checks:
             if text.removesuffix("\n") != change.after.removesuffix("\n")
         ]
 
-    async def _conclude(self, target: Target, result: ReviewResult, fail_on: Threshold) -> None:
-        found = await self._ledger.brought_in(
-            target.files, target.base, target.paths, target.renamed
-        )
-        result.findings = [finding for finding in found if finding.status == "open"]
-        result.dismissed_by_agent = [finding for finding in found if finding.status != "open"]
-        review.conclude(result, "code", fail_on)
-        if result.verdict == "NOTHING_REVIEWED":
-            result.verdict = "NOTHING_TO_REVIEW"
+
+@blocking
+def _without_copies(
+    files: ProjectFiles, changes: Sequence[RawChange], edits: Sequence[list[ReviewedEdit]]
+) -> list[list[ReviewedEdit]]:
+    """A file that moves takes its reviews and findings along. A copy has neither."""
+    prefix = files.checkout.prefix
+    others = [
+        {edit.path.removeprefix(prefix) for edit in own} - {change.path, change.old_path}
+        for change, own in zip(changes, edits, strict=True)
+    ]
+    still_there = files.tree.entries(path for paths in others for path in paths).keys()
+    return [
+        [edit for edit in own if edit.path.removeprefix(prefix) not in copied]
+        for own, copied in zip(edits, (paths & still_there for paths in others), strict=True)
+    ]
 
 
 @blocking
@@ -145,10 +183,7 @@ def _span(place: Workspace, request: StartCheck) -> Span:
     tip = request.commit or "HEAD"
     if not (request.commit or request.base or git.commit_of("HEAD")):
         return Span("uncommitted work", None, None)
-    if not (base := request.base or revisions.default_base(git)):
-        usual = ", ".join(revisions.USUAL_BASES)
-        raise CodexdError(
-            Code.INVALID_PARAMS, f"None of origin's HEAD, {usual} exists. Give --base."
-        )
-    span = revisions.of_branch(git, base, tip)
+    if request.pushed_over:
+        return revisions.of_push(git, tip, request.pushed_over, request.base)
+    span = revisions.of_branch(git, request.base or revisions.required_base(git), tip)
     return span if request.commit else Span(f"{span.label} and uncommitted work", span.old, None)

@@ -187,32 +187,32 @@ class Reviews:
             result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
         return recorded.open + others
 
-    async def _mended_by(self, report: Report) -> list[FileChange]:
-        """A review of whole files shows no change, so a fix is known by what has changed since."""
-        if any(change.before for change in report.changes):
-            return []
-        raised_at = {self._ledger.tracked(id).commit for id in report.fixed if id in report.told}
-        return await in_thread(
-            _changes_since, self._snapshots, report.files, [c for c in raised_at if c]
-        )
+    async def _mended_by(self, report: Report) -> dict[str, list[FileChange]]:
+        """A target may hold the fault as well as its fix, so the fix is what has changed since."""
+        fixed = [self._ledger.tracked(id) for id in report.fixed if id in report.told]
+        since = {
+            moment: await in_thread(_changes_since, self._snapshots, report.files, *moment)
+            for moment in {(finding.tree, finding.commit) for finding in fixed}
+        }
+        return {f.id: found for f in fixed if (found := since[f.tree, f.commit]) is not None}
 
 
 @blocking
 def _changes_since(
-    snapshots: Snapshots, now: ProjectFiles, commits: Sequence[str]
-) -> list[FileChange]:
-    changes: dict[str, FileChange] = {}
-    for commit in commits:
-        with suppress(GitError):
+    snapshots: Snapshots, now: ProjectFiles, tree: str, commit: str | None
+) -> list[FileChange] | None:
+    """If the snapshot is gone, its commit stands in. Returns None if that is gone too."""
+    with suppress(GitError):
+        if now.store.objects.git.objects([tree]):
+            then = replace(now, tree=now.store.tree(tree))
+        elif commit:
             then = files.of_commit(snapshots, now.scope, commit)
-            paths = [change.path for change in now.tree.differences_from(then.tree)][
-                :_MAX_MENDING_FILES
-            ]
-            old, new = then.texts(paths), now.texts(paths)
-            changes |= {
-                path: FileChange(path, old[path], new[path], []) for path in old.keys() & new.keys()
-            }
-    return list(changes.values())
+        else:
+            return None
+        changed = [c.path for c in now.tree.differences_from(then.tree)][:_MAX_MENDING_FILES]
+        old, new = then.texts(changed), now.texts(changed)
+        return [FileChange(p, old.get(p, ""), new.get(p, ""), []) for p in old | new]
+    return None
 
 
 def _without_id(finding: Finding) -> Finding:

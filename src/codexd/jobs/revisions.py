@@ -63,6 +63,31 @@ def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
     return Span(f"{base}...{tip}", fork, new)
 
 
+def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
+    """What a push of `tip` adds to a remote that has `over` under that name."""
+    new, old = resolve(git, tip), git.commit_of(over) if over.strip("0") else None
+    if not (old or git.text("rev-list", "--max-count=1", new, "--not", "--remotes")):
+        return Span("a name for commits that are pushed already", new, new)
+    base = base or default_base(git)
+    # After a rebase, or a merge of the base, the difference would have other people's commits.
+    if old and git.merge_base(old, new) == old:
+        forks = {base and git.merge_base(resolve(git, base), end) for end in (old, new)}
+        if len(forks) == 1:
+            return Span(f"{old[:12]}..{new[:12]}", old, new)
+    span = of_branch(git, base or required_base(git), new)
+    if span.old == new and not old:
+        message = "The remote has no branch to compare with. `codexd review .` reviews every file."
+        raise CodexdError(Code.UNAVAILABLE, message)
+    return span._replace(label=f"{base}...{new[:12]}")
+
+
+def required_base(git: Git) -> str:
+    if base := default_base(git):
+        return base
+    usual = ", ".join(USUAL_BASES)
+    raise CodexdError(Code.INVALID_PARAMS, f"None of origin's HEAD, {usual} exists. Give --base.")
+
+
 def _fork(git: Git, base: str, tip: str) -> str:
     if fork := git.merge_base(resolve(git, base), tip):
         return fork

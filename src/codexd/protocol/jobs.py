@@ -56,11 +56,13 @@ class StartReview(Start, kw_only=True):
 class StartCheck(Start, kw_only=True):
     """With `commit`, that is checked instead of the work tree.
 
-    Without `review`, nothing is sent.
+    Without `review`, nothing is sent. For a push, `pushed_over` is the commit that the remote has
+    under that name, or zeros, and only what the remote lacks is checked.
     """
 
     base: Revision | None = None
     commit: Revision | None = None
+    pushed_over: Revision | None = None
     fail_on: str | None = None
     review: bool = True
 

@@ -1,0 +1,97 @@
+"""What `check` sends, and what it holds against a branch."""
+
+import pytest
+
+from tests.findings.shop import BROKEN_CALLER, BUG, BUGGY, LIB, PAY
+from tests.support.models import answer
+
+LONGER = PAY.replace("    shop.undo", "    shop.lock(order)\n    shop.undo")
+
+
+def test_coverage_survives_what_git_does_and_only_the_rest_is_sent(desk):
+    desk.edit("pay.py", LONGER)
+    desk.edit("new.py", "one = 1\n")
+    desk.edit("new.py", "one = 1\ntwo = 2\n")
+    for command in [
+        "true",
+        "git add pay.py && git commit -qm one && git add -A && git commit -qm two",
+        "git commit -q --amend -m reworded",
+        "git reset -q --soft main && git commit -qm squashed",
+        "git switch -q main && sed -i '1i import os' pay.py && git commit -qam ahead",
+        "git switch -q feat && git rebase -q main",
+        "git mv pay.py charge.py && git mv new.py newer.py",
+    ]:
+        desk.sh(command)
+        checked = desk.check()
+        assert (checked.code, checked.sent) == (0, {}), command
+    assert checked.result.covered == ["charge.py", "newer.py"]
+    desk.write("charge.py", desk.read("charge.py") + "by_hand()\n")
+    desk.edit("small.py", "x = 1\n")
+    desk.sh("cp small.py copy.py")
+    unsent = desk.check(review=False)
+    assert (unsent.code, unsent.sent) == (3, {})
+    assert desk.check().sent == {"charge.py": ["by_hand()"], "copy.py": ["x = 1"]}
+    assert desk.check(review=False).code == 0
+
+
+def test_it_fails_on_what_the_branch_brought_in_and_not_on_what_it_inherited(desk):
+    desk.edit("pay.py", BUGGY)
+    desk.write("by_hand.py", "x = 1\n")
+    assert desk.check(review=False).code == 1
+    assert desk.check(review=False, fail_on="critical").code == 3
+    desk.commit("git branch -f main")
+    desk.edit("pay.py", BUGGY + "more()\n")
+    assert (desk.check().code, len(desk.findings("open"))) == (0, 1)
+    desk.sh("git checkout -q . && echo '{}' > package-lock.json")
+    checked = desk.check()
+    assert (checked.code, checked.result.verdict) == (0, "NOTHING_TO_REVIEW")
+
+
+def test_a_caller_that_a_later_turn_broke_counts_against_the_branch(desk):
+    desk.edit("lib.py", LIB.replace("(order)", "(order, rate=1)"))
+    desk.script = BROKEN_CALLER
+    desk.edit("lib.py", LIB.replace("(order)", "(order, rate)"))
+    assert desk.check().code == 1
+    desk.commit("git branch -f main")
+    desk.script = answer()
+    desk.edit("lib.py", desk.read("lib.py") + "more()\n")
+    assert desk.check().code == 0
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ("if ok:\n    a()\n    charge(card)\n", "if ok:\n    a()\ncharge(card)\n"),
+        ("lock()\na()\nlock()\ncharge(card)\n", "lock()\na()\ncharge(card)\n"),
+        ("verify(card)\ncharge(card)\n", "charge(card)\nverify(card)\n"),
+    ],
+    ids=["indented", "a repeated line removed", "reordered"],
+)
+def test_a_fault_whose_line_the_base_has_too_counts_against_the_branch(desk, before, after):
+    desk.write("card.py", before)
+    desk.commit("git branch -f main")
+    desk.edit("card.py", "import card\n" + before)
+    desk.script = answer(
+        {"file": "card.py", "quote": "charge(card)", "severity": "high", "title": "No"}
+    )
+    desk.edit("card.py", "import card\n" + after)
+    assert desk.check().code == 1
+
+
+def test_a_commit_that_is_not_checked_out_keeps_its_findings_through_a_rename(desk):
+    desk.edit("new.py", f"def log(order):\n{BUG}")
+    desk.commit("git switch -qc moved && git mv new.py newer.py")
+    desk.commit("git switch -q feat")
+    checked = desk.check(commit="moved")
+    assert (checked.code, checked.sent, checked.result.findings[0].file) == (1, {}, "newer.py")
+
+
+def test_what_is_staged_and_a_range_are_reviewed_once_and_count_as_coverage(desk):
+    desk.write("a.py", "staged = 1\n")
+    desk.sh("git add a.py && echo 'unstaged = 1' >> a.py")
+    assert desk.review(staged=True).sent == {"a.py": ["staged = 1"]}
+    assert desk.review(staged=True).sent == {}
+    assert desk.review(staged=True, again=True).sent == {"a.py": ["staged = 1"]}
+    desk.sh("git commit -qm one && git commit -qam two")
+    assert desk.review(range="HEAD~..HEAD").sent == {"a.py": ["unstaged = 1"]}
+    assert desk.check(review=False).code == 0
