@@ -62,13 +62,18 @@ def sent(world):
     return sizes
 
 
+def codex_pair_review(project, path, text):
+    command = "codex exec --ephemeral --sandbox read-only --json -".split()
+    prompt = f"{INSTRUCTIONS}\n{path}\n{text}"
+    project.world.run(*command, cwd=project.root, input=prompt, check=0)
+
+
 def upstream_bytes(files):
     generator = random.Random(1)
     with fresh_world() as world:
         project = world.project(files=files)
         for path, text in files.items():
-            command = "codex exec --ephemeral --sandbox read-only --json -".split()
-            world.run(*command, cwd=project.root, input=f"{INSTRUCTIONS}\n{path}\n{text}", check=0)
+            codex_pair_review(project, path, text)
         baseline = sent(world)
         for path, text in files.items():
             project.session().reviewed(path, one_line_edit(text, generator))
