@@ -30,6 +30,7 @@ _SECTIONS = {
     },
     "On request": {
         "check": "check",
+        "pre-push": "push",
         "review": "review",
         "task": "task",
         "apply": "acting",
@@ -71,7 +72,7 @@ class _Commands(click.Group):
                 f"No such command {cmd_name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
             )
         command: click.Command = getattr(
-            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name
+            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
         )
         return command
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Protocol
 
 HOSTS = ("claude", "codex", "gemini", "cursor")
-TARGETS = (*HOSTS, "systemd", "launchd")
+TARGETS = (*HOSTS, "git", "systemd", "launchd")
 
 
 class Installer(Protocol):

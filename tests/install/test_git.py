@@ -1,0 +1,98 @@
+"""The pre-push hook and the exit codes of `check`, through real pushes and the real Codex."""
+
+import json
+import os
+
+from tests.support.models import flag_markers
+
+
+def push(project, what, check=0):
+    done = project.world.run(
+        "git", "push", "-q", "origin", *what.split(), cwd=project.root, check=check
+    )
+    return done.stdout + done.stderr
+
+
+def commit(project, path, text):
+    project.write(path, text)
+    project.sh("git add -A && git commit -qm work")
+
+
+def with_remote(world, name="project"):
+    project = world.project(name, {"a.py": "a = 1\n"}, marker=False)
+    project.sh(f"git init -q --bare ../{name}.git && git remote add origin ../{name}.git")
+    return project
+
+
+def test_a_push_is_stopped_by_a_finding_and_by_nothing_else(world):
+    project, sent = with_remote(world), world.codex.requests
+    earlier = '#!/bin/sh -eu\n{ basename "$0"; echo "$1"; cut -d" " -f3; } > ../heard\n'
+    hook = project.write(".git/hooks/pre-push", earlier)
+    hook.chmod(0o755)
+    for _ in range(2):
+        assert project.json("install", "git")["installed"]
+    assert "no branch to compare with" in push(project, "main")
+
+    project.sh("git switch -qc feat")
+    commit(project, "b.py", "b = 1  # BUG:high:Wrong\n")
+    project.sh("git switch -q main && git tag -am one v1")
+    commit(project, "a.py", "a = 2\n")
+    project.write("a.py", "a = 3  # BUG:high:Not-pushed\n")
+    said = push(project, "v1 feat main", check=1)
+    assert "Wrong" in said and "The push is stopped" in said
+    assert sorted(path for request in sent for path in request.files) == ["a.py", "b.py"]
+    project.sh("git checkout -q .")
+    [found] = project.json("check", "--commit", "feat", check=1)["findings"]
+    project.cli("ack", found["id"], "--reason", "It is meant.")
+    push(project, "v1 feat main")
+    heard = (world.home / "heard").read_text().split()
+    assert heard[:2] == ["pre-push", "origin"]
+    assert sorted(heard[2:]) == ["refs/heads/feat", "refs/heads/main", "refs/tags/v1"]
+
+    # What a merge brings from the default branch is no part of the push.
+    commit(project, "theirs.py", "c = 1  # BUG:high:Theirs\n")
+    push(project, "--no-verify main")
+    project.sh("git switch -q feat && git merge -q --no-edit main")
+    push(project, "feat")
+    push(project, ":v1")
+    assert len(sent) == 2
+
+    commit(project, "b.py", "b = 2\n")
+    world.codex.script = {"status": 400}
+    assert "does not stop the push" in push(project, "feat")
+    assert project.json("check", check=3)["unreviewed"]
+    project.cli("check", "--base", "nowhere", check=2)
+    world.codex.script = flag_markers
+    sarif = json.loads(project.cli("check", "--format", "sarif").stdout)
+    assert sarif["runs"][0]["properties"]["verdict"] == "SAFE"
+
+    project.cli("uninstall", "git")
+    assert hook.read_text() == earlier
+
+
+def test_other_hooks_keep_working_and_no_tracked_file_changes(world):
+    project = with_remote(world)
+    refusing = '#!/bin/sh\nread a b ref c\necho "refused $ref"\nexit 1\n'
+    project.write("tools/refuse", refusing).chmod(0o755)
+    commit(project, "hooks/pre-push", "#!/bin/sh\n")
+    project.sh("git config core.hooksPath hooks")
+    assert "codexd pre-push" in project.cli("install", "git", check=3).stderr
+    project.sh("git config core.hooksPath tools")
+    project.cli("install", "git")
+    assert project.sh("git status --porcelain") == ""
+    project.cli("uninstall", "git")
+    assert os.listdir(project.root / "tools") == ["refuse"]
+
+    project.sh("git config --unset core.hooksPath && ln -s ../../tools/refuse .git/hooks/pre-push")
+    project.cli("install", "git")
+    hook = project.root / ".git/hooks/pre-push"
+    hook.write_text(hook.read_text().replace("-I", "-I -S"))  # Now codexd cannot be imported.
+    said = push(project, "main", check=1)
+    assert "codexd could not run" in said and "refused refs/heads/main" in said
+    project.cli("uninstall", "git")
+    assert hook.is_symlink()
+
+    # A folder of hooks for every repository checks only those that have asked.
+    project.sh("git config --global core.hooksPath ~/all-hooks")
+    project.cli("install", "git")
+    assert push(with_remote(world, "other"), "main") == ""
