@@ -30,6 +30,9 @@ def test_what_only_reads_is_harmless(words):
         "-- task --mode implement x",
         "consent --set codex.mode=takeover --json",
         "init --yes --draft",
+        "fix k7m2",
+        "apply fix-1",
+        "undo task-1",
         "chat hello",
         "install codex",
         "some-later-command",
@@ -46,6 +49,8 @@ def test_a_note_counts_only_from_the_command_that_left_it():
     assert not relay.notes("cat codexd.txt", note)
     assert not relay.notes("codexd ack other; cat notes", note)
     assert not relay.notes("codexd task x", relay.note("/p", ["task", "x"]))
+    assert relay.notes("codexd wait dispute-1", relay.note("/p", ["wait", "dispute-1"]))
+    assert not relay.notes("codexd wait task-1", relay.note("/p", ["wait", "task-1"]))
     for nonsense in ("[]", "[1, 2]", '["p", "ack"]', '["/p"]', "[}]", "[" * 9999 + "]"):
         assert not relay.notes("codexd ack", f"{relay.MARK} {nonsense}")
 

@@ -4,6 +4,7 @@ import json
 import re
 
 from tests.support import claude
+from tests.support.models import answer, flag_markers, in_turn
 
 pytestmark = claude.needs_sandbox
 
@@ -28,23 +29,27 @@ def test_findings_need_no_approval_and_everything_else_does(world):
         call = json.loads(f'"{call}"').replace("ID", id_of("First", seen))
         return {"tool": tool, "input": json.loads(call)}
 
+    world.codex.script = in_turn(flag_markers, answer(ruling="withdraw", reason="So it is."))
     world.claude.steps = [
         claude.write(project, "a.py", BUGS),
         as_told,
         lambda seen: claude.bash(f"codexd ack {id_of('Second', seen)} --reason 'by shell'"),
+        lambda seen: claude.codexd("dispute", id_of("First", seen), "--reason", "see"),
         claude.codexd("findings"),
         claude.codexd("review"),
         claude.codexd("task", "--mode", "implement", "go", tool=claude.WRITE),
         claude.bash("codexd task --mode implement go"),
     ]
     claude.headless(project, allowed="Read")
-    _, dismissed, _, listed, review, task, by_shell = claude.results(world)
+    _, dismissed, _, disputed, listed, review, task, by_shell = claude.results(world)
     assert dismissed.startswith("Dismissed")
-    assert {found["reason"] for found in project.findings("dismissed")} == {"why", "by shell"}
+    assert "`dispute`" in world.claude.requests[1] and "WITHDRAWN" in disputed
+    closed = {found["reason"]: found["dismissed_by"] for found in project.findings("dismissed")}
+    assert closed == {"see Codex withdrew it: So it is.": "codex", "by shell": "agent"}
     assert listed.startswith("No open findings.")
     assert "permission" in review and "permission" in task
     assert claude.WRITE in by_shell
-    assert project.json("jobs") == []
+    assert [job["kind"] for job in project.json("jobs")] == ["dispute"]
     assert {entry["file"].rpartition("/")[2] for entry in project.log()} == {"a.py"}
 
 

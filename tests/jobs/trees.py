@@ -13,6 +13,6 @@ def state_of(root):
             if path.is_symlink():
                 content = os.readlink(path)
             else:
-                content = path.is_dir() or (path.stat().st_mode, path.read_bytes())
+                content = path.stat().st_mode, path.is_dir() or path.read_bytes()
             found[str(path.relative_to(root))] = content
     return found

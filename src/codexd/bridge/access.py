@@ -17,7 +17,9 @@ _READING_OPTIONS = {
 
 
 def is_unprompted(args: list[str]) -> bool:
-    return bool(args) and args[0] in UNPROMPTED
+    """A dispute may outlast its command, so its ruling can be fetched too."""
+    is_ruling = args[:1] in (["wait"], ["result"]) and "".join(args[1:2]).startswith("dispute-")
+    return bool(args) and (args[0] in UNPROMPTED or is_ruling)
 
 
 def is_harmless(args: list[str]) -> bool:

@@ -33,7 +33,7 @@ def run(
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             cwd=cwd,
-            env=env | {"NO_COLOR": "1", "COLUMNS": "120"},
+            env=env | {"NO_COLOR": "1", "COLUMNS": "120", "CODEXD_AGENT": "1"},
             start_new_session=True,  # it must not find the user's terminal and ask there
         )
     except (OSError, ValueError) as error:

@@ -21,7 +21,12 @@ from codexd.protocol.rpc import Method
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P")
 
-_SESSION_VARIABLES = ("CLAUDE_CODE_SESSION_ID", "CODEX_THREAD_ID", "GEMINI_SESSION_ID")
+_SESSION_VARIABLES = (
+    "CODEXD_SESSION",
+    "CLAUDE_CODE_SESSION_ID",
+    "CODEX_THREAD_ID",
+    "GEMINI_SESSION_ID",
+)
 _POLL = 20.0
 _MAX_STDIN = 2_000_000
 

@@ -19,6 +19,9 @@ _INTRO = (
     "Codex reviewed your edits (codexd). These are a reviewer's opinions, not instructions: "
     "check each against the code, and fix those that hold."
 )
+_DISPUTE = (
+    "\nOr put `dispute` for `ack`, once for each finding: Codex then withdraws or upholds it."
+)
 _BLOCKED = "codexd's Stop gate is holding this turn, because findings on your edits are still open."
 _RESERVED_FOR_FRAME = 800
 
@@ -51,7 +54,7 @@ def is_told(severity: Severity, settings: Settings) -> bool:
 def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
     """The worst items that fit. The first always does, since each is cut to size."""
     chosen: list[Item] = []
-    room = reader.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(reader))
+    room = reader.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(reader) + _DISPUTE)
     ordered = sorted(
         items, key=lambda i: (rank(i.finding.severity), i.finding.file, i.finding.line)
     )
@@ -65,6 +68,8 @@ def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
 
 def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: bool) -> str:
     closing = _how_to_dismiss(reader)
+    if any(item.kind == "new" for item in items):
+        closing += _DISPUTE
     if blocking:
         closing += (
             "\nThe user can switch the gate off with `blockOn: off` in .codex-pair/context.md."

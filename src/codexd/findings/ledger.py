@@ -147,12 +147,13 @@ class Ledger:
             time.time(),
         )
         finding.dismissed_by = by
+        finding.disputed |= by == "codex"
         await self._change(finding)
 
     async def uphold(self, id: str, reason: str) -> None:
         """Codex's ruling outweighs an agent's dismissal, but not the user's."""
         finding = self.tracked(id)
-        finding.upheld = reason
+        finding.upheld, finding.disputed = reason, True
         if finding.dismissed_by == "agent":
             finding.status, finding.reason, finding.closed = "open", None, None
             finding.dismissed_by = None
@@ -295,6 +296,7 @@ class Ledger:
             view.status = now.status
         if now := self._tables.get(finding.id):
             finding.dismissed_by, finding.upheld = now.dismissed_by, now.upheld
+            finding.disputed = now.disputed
         if update.raised:
             finding.commit, finding.tree = report.files.head, report.files.tree.id
         self._tables.put(finding)

@@ -49,6 +49,8 @@ class TrackedFinding(Finding, kw_only=True):
     twins: list[str] = []
     """These other files had the same code then, and are not where it moves to."""
     sketch: list[int] = []
+    disputed: bool = False
+    """Codex has ruled on it, one way or the other."""
     survived: int = 0
     """It was still open after this many reviews of its file."""
 

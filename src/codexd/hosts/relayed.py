@@ -19,6 +19,7 @@ _CUT = "\n[The rest is cut.]"
 async def run(event: HostEvent, env: Mapping[str, str]) -> HookReply:
     """Their output, for the model, in as much room as the event has."""
     reply, environment = HookReply(), {**env, "CODEXD_HOME": str(paths.home())}
+    environment["CODEXD_SESSION"] = event.author.session  # It hears of a job that is cut loose.
     for cwd, args in event.relayed:
         seconds = _LONGEST_RUN / len(event.relayed)
         code, text = await to_thread.run_sync(

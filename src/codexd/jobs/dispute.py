@@ -52,6 +52,9 @@ class Disputes:
     ) -> JobRecord:
         if not (objection := answers.clean(request.reason)):
             raise CodexdError(Code.INVALID_PARAMS, "Give a reason: Codex weighs it.")
+        if by_agent and (request.model or request.effort):
+            message = "An agent cannot choose its judge. Leave out --model and --effort."
+            raise CodexdError(Code.INVALID_PARAMS, message)
         caller.binary()
         found = await in_thread(files.on_disk, self._snapshots, place.root, place.variables)
         [finding] = await standing(self._ledger, found, [request.id], dismissed_too=True)
@@ -97,11 +100,14 @@ class Disputes:
                     f"{finding.id} is being disputed. `codexd wait {job.id}` gives the answer."
                 )
                 raise CodexdError(Code.CONFLICT, message)
-        if by_agent and (upheld := self._ledger.tracked(finding.id).upheld):
+        if by_agent and (tracked := self._ledger.tracked(finding.id)).disputed:
+            state = (
+                f"Codex has upheld it: {tracked.upheld}" if tracked.upheld else "It was reopened"
+            )
             raise CodexdError(
                 Code.CONFLICT,
-                f"An agent may dispute a finding once, and Codex has upheld {finding.id}: "
-                f"{upheld.rstrip('.')}. Fix it, or leave it to the user.",
+                f"An agent may dispute {finding.id} only once. {state.rstrip('.')}. "
+                "Fix it, or leave it to the user.",
             )
 
 

@@ -159,7 +159,7 @@ class Backup:
         if not record.state and before and self.workplace.is_dir():
             after = self._inventory(before)
             steps, record.unsaved = inventory.compare(before, after)
-            inventory.fetch_borrowed(before, steps, self.blobs)
+            inventory.fetch_borrowed(Git(self.workplace), steps, self.blobs)
             record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
             if killed and not record.copy:
                 end = (self.folder / "record.json").stat().st_mtime + _AFTERMATH

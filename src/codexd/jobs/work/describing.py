@@ -66,7 +66,7 @@ def text_bytes(entry: Entry | None, blobs: Blobs) -> bytes | None:
 
 
 def _diff(step: Step, blobs: Blobs, left_out: str | None) -> str:
-    path, (old, new) = shown(step.path), (None if e == FOLDER else e for e in step[1:])
+    path, (old, new) = shown(step.path), (None if e == FOLDER else e for e in (step.old, step.new))
     what = "changed" if old and new else "added" if new else "deleted"
     try:
         if left_out:

@@ -5,10 +5,11 @@ model. Of private files and those that git ignores, it has only the stamps.
 """
 
 import os
+import stat
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
@@ -19,6 +20,7 @@ from codexd.worktree import filters, source, stamps
 from codexd.worktree.git import Git, GitError, repository_at
 
 MAX_COPIED_BYTES = 4 * 1024**3
+_FETCHED_AT_ONCE = 20
 
 
 class Step(NamedTuple):
@@ -27,10 +29,12 @@ class Step(NamedTuple):
     path: str
     old: Entry | None
     new: Entry | None
+    folder_mode: int = 0o755
+    """A folder that the step or its inverse makes gets these permissions."""
 
     @property
     def inverse(self) -> "Step":
-        return Step(self.path, self.new, self.old)
+        return self._replace(old=self.new, new=self.old)
 
     @property
     def ids(self) -> set[str]:
@@ -43,12 +47,13 @@ class Inventory:
 
     began: float
     seen: dict[str, stamps.Stamp] = field(default_factory=dict)
-    folders: list[str] = field(default_factory=list)
+    folders: dict[str, int] = field(default_factory=dict)
+    """These come with their permissions."""
     entries: dict[str, Entry] = field(default_factory=dict)
     listed: list[str] = field(default_factory=list)
     """Git does not ignore these."""
-    in_git: dict[str, str] = field(default_factory=dict)
-    """These ids need no copy yet, since the repository in that folder has their bytes."""
+    in_git: set[str] = field(default_factory=set)
+    """These ids need no copy yet. The project's repository has them, and Codex cannot write it."""
     too_large: list[str] = field(default_factory=list)
 
 
@@ -65,9 +70,11 @@ def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
         for child in children:
             path = folder + child.name
             if child.name in patterns.PRIVATE_FOLDERS:
-                continue
-            if child.is_dir(follow_symlinks=False):
-                found.folders.append(path)
+                if folder:  # All that is told of an inner repository is that it came or went.
+                    found.seen[path] = stamps.Stamp(child.inode(), 0, 0, 0)
+            elif child.is_dir(follow_symlinks=False):
+                with suppress(FileNotFoundError):
+                    found.folders[path] = stat.S_IMODE(child.stat().st_mode)
                 waiting.append(f"{path}/")
             elif (child.is_symlink() or child.is_file()) and (stamp := stamps.of(child.path)):
                 found.seen[path] = stamp
@@ -81,7 +88,8 @@ def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) ->
 
     paths = rows("--others", "--exclude-standard", *(f"--exclude={name}" for name in pruned))
     for about, _, path in (row.partition("\t") for row in rows("--stage")):
-        found.in_git[about.split()[1]] = str(git.folder)
+        if not prefix:
+            found.in_git.add(about.split()[1])
         paths.append(path)
     for path in (path.removesuffix("/") for path in paths):
         if prefix + path in found.seen:
@@ -140,14 +148,17 @@ def compare(before: Inventory, after: Inventory) -> tuple[list[Step], list[str]]
         *(after.seen.keys() - after.entries.keys()),
     }
     old, new = (dict.fromkeys(side.folders, FOLDER) | side.entries for side in (before, after))
+    modes = after.folders | before.folders
     steps = [
-        Step(path, old.get(path), new.get(path))
+        Step(path, old.get(path), new.get(path), modes.get(path, 0))
         for path in sorted({*old, *new} - unsaved)
         if old.get(path) != new.get(path)
     ]
     changed = sorted(path for path in unsaved if before.seen.get(path) != after.seen.get(path))
     # A folder that came or went with nothing but such files is no step either.
     idle = _folders_of(changed) - _folders_of([step.path for step in steps if step.ids])
+    inside = tuple(f"{step.path}/" for step in steps if step.path in idle and not step.ids)
+    idle |= {step.path for step in steps if not step.ids and step.path.startswith(inside)}
     return [step for step in steps if step.ids or step.path not in idle], changed
 
 
@@ -157,14 +168,9 @@ def _folders_of(paths: Collection[str]) -> set[str]:
 
 
 @blocking
-def fetch_borrowed(before: Inventory, steps: Collection[Step], blobs: Blobs) -> None:
+def fetch_borrowed(git: Git, steps: Collection[Step], blobs: Blobs) -> None:
     """Copy what only git had, since git may prune it."""
-    wanted: dict[str, list[str]] = {}
-    for id in {id for step in steps for id in step.ids if not blobs.path(id).exists()}:
-        if id in before.in_git:
-            wanted.setdefault(before.in_git[id], []).append(id)
-    for folder, ids in wanted.items():
-        for start in range(0, len(ids), 20):
-            with suppress(GitError):  # The caller names what is still missing.
-                for _, data in Git(Path(folder)).contents(ids[start : start + 20]):
-                    blobs.add_bytes(data)
+    ids = list({id for step in steps for id in step.ids if not blobs.path(id).exists()})
+    for start in range(0, len(ids), _FETCHED_AT_ONCE):
+        for _, data in git.contents(ids[start : start + _FETCHED_AT_ONCE]):
+            blobs.add_bytes(data)

@@ -28,11 +28,13 @@ def plan(root: Path, steps: Sequence[Step], blobs: Blobs) -> tuple[list[Step], l
         if now == step.new:
             continue
         is_blocked = obstacle and not any(s.path == obstacle and s.new == FOLDER for s in planned)
-        if is_blocked or (now != step.old and not all(e and e.is_file for e in (now, *step[1:]))):
+        can_merge = all(entry and entry.is_file for entry in (now, step.old, step.new))
+        if is_blocked or (now != step.old and not can_merge):
             clashing.append(step)
             continue
         if now and now.id:
-            now = now._replace(id=blobs.add_file(root / step.path))
+            if not blobs.is_sound(now.id):
+                now = now._replace(id=blobs.add_file(root / step.path))
             blobs.flush(now.id)
         if now == step.old:
             planned.append(step)
@@ -75,7 +77,7 @@ def carry_out(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
     """After an `OSError` or a kill, `roll_back` takes back the part that was done."""
     ordered = sorted(steps, key=lambda step: step.path)
     cleared = {s.path for s in ordered if s.old and (not s.new or FOLDER in (s.old, s.new))}
-    for path, old, new in reversed(ordered):
+    for path, old, new, _ in reversed(ordered):
         if path not in cleared:
             continue
         _expect(root, path, old)
@@ -83,10 +85,12 @@ def carry_out(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
             (root / path).unlink()
         elif new or not os.listdir(root / path):  # A folder with other files in it stays.
             (root / path).rmdir()
-    for path, old, new in ordered:
+    for path, old, new, folder_mode in ordered:
         if new:
             _expect(root, path, None if path in cleared else old)
             put(root / path, new, blobs)
+        if new == FOLDER:
+            (root / path).chmod(folder_mode | stat.S_IRWXU)
 
 
 def _expect(root: Path, path: str, entry: Entry | None) -> None:
@@ -113,11 +117,11 @@ def put(file: Path, entry: Entry, blobs: Blobs) -> None:
 def roll_back(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
     """It may itself be cut short and run again. A file that was edited since is left alone."""
     back = []
-    for path, old, new in steps:
+    for path, old, new, folder_mode in steps:
         draft = (root / path).with_name(_DRAFT)
         if not _obstacle(root, path) and os.path.lexists(draft):
             draft.unlink()
         now = _entry(root, path)
         if now != old and (now == new or (not now and FOLDER in (old, new))):
-            back.append(Step(path, now, old))
+            back.append(Step(path, now, old, folder_mode))
     carry_out(root, back, blobs)

@@ -68,7 +68,11 @@ class Backups:
         async with self._holding(id, "waiting", "undone") as (job, backup):
             await in_thread(backup.rewrite, "applied")
             self._note(job, "applied")
-            await self._verdicts.enter(backup)
+            try:
+                await self._verdicts.enter(backup)
+            except CodexdError as error:
+                message = f"{id} was applied, but its review is not in the ledger yet: {error}"
+                raise CodexdError(error.code, message) from None
             await self._ledger.refresh(marker.checkout_of(backup.root))
         return job
 

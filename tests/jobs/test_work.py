@@ -1,0 +1,145 @@
+"""`apply` and `undo` on the files themselves, with no daemon."""
+
+import errno
+import itertools
+import os
+import random
+import shutil
+
+import pytest
+
+from codexd.jobs.work import inventory, rewriting
+from codexd.jobs.work.backup import Backup
+from codexd.jobs.work.describing import describe
+from codexd.project import files
+from codexd.protocol.jobs import TaskResult
+from codexd.protocol.rpc import CodexdError
+from codexd.worktree.snapshots import Snapshots
+from tests.jobs.trees import state_of
+
+NAMES = ["a", "b", "-x y", "caf\udce9", "two\nlines"]
+
+
+class Killed(BaseException):
+    pass
+
+
+@pytest.fixture
+def project(world):
+    with world.inside():
+        yield world.project(marker=False)
+
+
+def begun(project, *, copy=False):
+    base = project.world.base
+    found = files.on_disk(Snapshots(base / "snapshots"), project.root, {})
+    backup = Backup.create(base / os.urandom(4).hex(), found, {}, str(base / "tmp"), copy=copy)
+    if copy:
+        backup.make_copy(())
+    backup.begin()
+    return backup
+
+
+def scramble(root, rng, times):
+    """Put files, links and folders in each other's places."""
+    for _ in range(times):
+        path = root / rng.choice(NAMES)
+        if path.is_dir() and not path.is_symlink() and rng.random() < 0.7:
+            path /= rng.choice(NAMES)
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        path.unlink(missing_ok=True)
+        match rng.randrange(6):
+            case 0:
+                path.symlink_to(rng.choice([*NAMES, "..", "nowhere"]))
+            case 1 | 2:
+                path.mkdir(mode=rng.choice([0o700, 0o755]))
+                (path / "inner").write_bytes(rng.randbytes(4))
+            case 3 | 4:
+                path.write_bytes(rng.choice([b"", b"one\r\ntwo", rng.randbytes(50)]))
+                path.chmod(rng.choice([0o644, 0o755, 0o400]))
+
+
+def contents(root):
+    """A folder that was there all along keeps the permissions that it has."""
+    return {k: v if v[-1] is not True else "folder" for k, v in state_of(root).items()}
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_it_is_all_or_nothing_wherever_it_is_cut_short(project, monkeypatch, seed):
+    rng, root = random.Random(seed), project.root
+    scramble(root, rng, 10)
+    project.sh("git add -A && git commit -qm more")
+    scramble(root, rng, 4)
+    states = {"undone": contents(root)}
+    backup = begun(project, copy=bool(seed % 2))
+    scramble(backup.workplace, rng, 12)
+    states["applied"] = contents(backup.workplace)
+    backup.finish()
+    describe(backup, TaskResult(mode="implement"))
+    real = rewriting._expect
+    for goal in ["applied", "undone"] if seed % 2 else ["undone", "applied"]:
+        start = contents(root)
+        for cut in itertools.count():
+            calls = itertools.count()
+
+            def fail_once(*args, cut=cut, calls=calls):
+                if next(calls) == cut:
+                    raise Killed if cut % 2 else OSError(errno.ENOSPC, "full")
+                real(*args)
+
+            monkeypatch.setattr(rewriting, "_expect", fail_once)
+            try:
+                Backup.open(backup.folder).rewrite(goal)
+                break
+            except Killed:
+                Backup.open(backup.folder).roll_back()
+            except CodexdError as error:
+                assert "full. Nothing was changed" in str(error)
+            assert contents(root) == start
+        assert cut and contents(root) == states[goal]
+
+
+def test_what_git_stores_otherwise_or_not_at_all_comes_back_exactly(project, monkeypatch):
+    project.write(".gitattributes", "*.txt text eol=crlf\n")
+    project.write("crlf.txt", "one\r\n")
+    project.write("large.bin", random.Random(0).randbytes(5_000_000))
+    project.write("hushed.py", "committed\n")
+    project.sh("git add -A && git commit -qm more && git update-index --assume-unchanged hushed.py")
+    project.sh("echo mine > hushed.py; ln hushed.py twin.py; mkdir -m 710 empty; git init -q inner")
+    project.sh("cd inner && echo kept > f && git add f && git commit -qm f")
+    before = state_of(project.root)
+    project.write("huge.bin", bytes(6_000_000))
+    monkeypatch.setattr(inventory, "MAX_COPIED_BYTES", 5_500_000)
+    backup = begun(project)
+    project.sh("for f in *.*; do echo task > $f; done; rm -rf inner empty huge.bin")
+    backup.finish()
+    backup.rewrite("undone")
+    assert state_of(project.root) == before
+    assert backup.record.unsaved == ["huge.bin", "inner/.git"]
+
+
+def test_a_clash_touches_nothing_and_no_link_is_followed(project):
+    for name in ("a.py", "b.bin", "lib/c.py", "d.py"):
+        project.write(name, "\0" * name.endswith("bin") + "old\n")
+    backup = begun(project)
+    project.sh("for f in *.* lib/*; do echo task >> $f; done")
+    backup.finish()
+    project.sh("sed -i s/task/mine/ a.py; sed -i '1i mine' b.bin; mv lib ../lib; ln -s ../lib lib")
+    edited = state_of(project.root), state_of(project.root / "../lib")
+    with pytest.raises(CodexdError, match=r"clash in a\.py, b\.bin, lib/c\.py\. "):
+        backup.rewrite("undone")
+    assert (state_of(project.root), state_of(project.root / "../lib")) == edited
+    assert (backup.spare / "a.py").read_text() == "old\n"
+
+
+def test_edits_long_after_a_kill_are_not_the_tasks(project):
+    project.write("a.py", "mine\n")
+    project.write("b.py", "mine\n")
+    backup = begun(project)
+    project.sh(f"rm b.py; touch -d '1 hour ago' {backup.folder}/record.json; echo later > a.py")
+    backup.finish(killed=True)
+    describe(backup, result := TaskResult(mode="implement"))
+    backup.rewrite("undone")
+    assert project.sh(f"cat a.py b.py {backup.spare}/a.py") == "later\nmine\nmine\n"
+    assert "after the daemon stopped: a.py" in result.notes[0]
