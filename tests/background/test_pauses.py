@@ -184,6 +184,12 @@ def test_a_single_probe_doubles_the_wait_or_ends_the_pause(world, failing):
     eventually(lambda: failing.status()["state"] == "active" and len(failing.log("none")) == 4)
 
 
+def test_a_change_of_settings_brings_the_probe_forward(world, failing):
+    world.codex.script = flag_markers
+    world.codex_config(top='model = "mended"')
+    eventually(lambda: len(failing.log("none")) == 3)
+
+
 def test_a_new_version_ends_a_failure_pause(world, failing):
     world.codex.script = flag_markers
     rewrite_facts(world, '"version":"', '"version":"0.0.')
@@ -216,3 +222,5 @@ def test_the_hourly_limit_is_named_and_loses_nothing(world, project, session):
     session.reviewed("a.py", "a = 2\n")
     assert "maxRequestsPerHour" in session.prompt().notice
     assert project.status()["waiting"] == ["a.py"]
+    world.config(maxRequestsPerHour=2)
+    eventually(lambda: len(project.log("none")) == 2)

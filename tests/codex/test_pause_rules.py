@@ -43,10 +43,13 @@ def test_what_ends_a_failure_pause_clears_the_count(ending):
     assert play(*THREE, ending) == rules.PauseState()
 
 
-def test_a_quota_pause_ends_by_the_wall_clock_alone():
+def test_a_quota_pause_ends_by_the_wall_clock_or_a_probe():
     spent = (0, rules.Exhausted("quota", "spent", until=100))
     assert play(spent, (99, rules.Tick()), (99, rules.Succeeded())).pause.kind == "quota"
     assert play(spent, (10**6, rules.Tick())).pause is None
+    assert play(spent, (9, rules.Doubted()), (9, rules.Succeeded())).pause is None
+    assert play(spent, (9, rules.Doubted()), spent, (9, rules.Succeeded())).pause
+    assert play((0, rules.Exhausted("quota", "no credits", None)), (10**9, rules.Tick())).pause
 
 
 def test_a_login_pause_ends_only_when_a_check_passes():
@@ -64,7 +67,7 @@ def test_the_reset_is_that_of_the_window_that_is_full():
     short, long = QuotaWindow(100, 300, 50), QuotaWindow(40, 10080, 900)
     assert rules.quota_reset([short, long], 0, ttl=7) == 50
     assert rules.quota_reset([short, QuotaWindow(100, 10080, 900)], 0, ttl=7) == 900
-    assert rules.quota_reset([], 0, ttl=7) == 7
+    assert rules.quota_reset([], 0, ttl=7) == rules.quota_reset([long], 0, ttl=7) == 7
 
 
 def test_the_reserve():
@@ -72,6 +75,7 @@ def test_the_reserve():
     assert rules.reserve([QuotaWindow(90, 300, 50)], 10, now=0) is None
     assert rules.reserve([QuotaWindow(99, 300, 50)], 10, now=50) is None
     assert rules.reserve([QuotaWindow(100, 300, 50)], 0, now=0) is None
+    assert "yours" not in rules.reserve([QuotaWindow(100, 300, 50)], 10, now=0).reason
 
 
 @pytest.mark.parametrize(

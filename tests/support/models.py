@@ -182,10 +182,7 @@ class _CodexHandler(_Handler):
             return
         request = Request(raw.decode(), json.loads(raw), len(raw))
         self.server.requests.append(request)
-        script = self.server.script
-        steps = script(request) if callable(script) else script
-        steps = steps if isinstance(steps, list) else [steps]
-        step = steps[len(request.outputs)] if len(request.outputs) < len(steps) else answer()
+        step = step_for(self.server.script, request)
         if "status" in step:
             self.begin("application/json", step["status"], step.get("headers"))
             self.wfile.write(json.dumps({"error": step.get("error", {"message": "no"})}).encode())
@@ -207,6 +204,12 @@ class _CodexHandler(_Handler):
             tokens = len(raw) // 4
             usage = {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
             self.emit("response.completed", response={**response, "usage": usage})
+
+
+def step_for(script, request):
+    steps = script(request) if callable(script) else script
+    steps = steps if isinstance(steps, list) else [steps]
+    return steps[len(request.outputs)] if len(request.outputs) < len(steps) else answer()
 
 
 def _item(step, has_javascript=True):

@@ -1,6 +1,7 @@
 """Reviewing one batch of changes, from triage to the ledger."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -100,13 +101,24 @@ class BatchReviewer:
             for part in await self._parts(log, briefing, file, keys[file.change.path])
         ]
         by_path = {file.change.path: file for file in due}
-        for unit in packing.units(packing.pack(parts)):
-            report = await self._reporter.report(briefing, unit, "background", log.next_request)
-            shown = [by_path[change.path] for change in report.changes]
+        units, answered = deque(packing.units(packing.pack(parts))), False
+        while units:
+            unit = units.popleft()
+            try:
+                report = await self._reporter.report(briefing, unit, "background", log.next_request)
+            except Failure as failure:
+                if failure.kind != "refused":
+                    raise
+                if len(unit[0]) > 1:  # Halving finds the file, and gets the others reviewed.
+                    units.extend([half] for half in packing.halve(unit[0]))
+                else:
+                    self._outcomes.refused(log, by_path[unit[0][0].change.path], failure)
+                continue
+            shown, answered = [by_path[change.path] for change in report.changes], True
             await self._outcomes.enter(
                 log, report, shown, partial(self._remember, log, shown, keys)
             )
-        if parts:
+        if answered:
             self._outcomes.succeed(log, [*briefing.rules.notes, *briefing.files.notes])
 
     async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: str) -> list[Part]:

@@ -18,7 +18,7 @@ from codexd.project.marker import Project
 from codexd.protocol.events import EditQueued, Publish
 from codexd.store import Store
 from codexd.store.texts import Texts
-from codexd.worktree import source
+from codexd.worktree import source, spelling
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import blob_texts
 
@@ -43,7 +43,7 @@ class StoredEdit(NamedTuple):
 @blocking
 def locate(file: str, env: Mapping[str, str]) -> Located | None:
     """The project of a file's real path, and that path within it."""
-    real = os.path.realpath(file)
+    real = spelling.real_path(file)
     project = marker.holding(real, env)
     if real != file and (linking := _by_name(file, env)) and not linking.project.off:
         if not (project and real.startswith(f"{linking.project.key}/")):
@@ -60,7 +60,7 @@ def _by_name(file: str, env: Mapping[str, str]) -> Located | None:
     """The innermost project that a path passes through before any link takes it elsewhere."""
     for folder in Path(file).parents:
         if project := marker.find(folder, env):
-            inside = os.path.join(os.path.realpath(folder), os.path.relpath(file, folder))
+            inside = os.path.join(spelling.real_path(folder), os.path.relpath(file, folder))
             return Located(project, os.path.relpath(inside, project.root))
     return None
 

@@ -38,7 +38,7 @@ _LOG_VERDICTS = {
     "spawn_failed": "spawn_failed",
     "parse_failed": "parse_failed",
 }
-_OUTAGES = ("transient", "crashed", "stalled", "spawn_failed")
+_OUTAGES = ("transient", "crashed", "stalled", "spawn_failed", "config")
 _RETRY_SECONDS = 2.0
 
 
@@ -127,6 +127,12 @@ class Outcomes:
                 self._notices.add(project.key, f"{change.path} was not reviewed: {TOO_LARGE}.")
             self._queue.finish(change, skipped.text, undone=skipped.undone)
         del log.unfinished[change.id]
+
+    def refused(self, log: BatchLog, file: Due, failure: Failure) -> None:
+        """The provider will not read this change. That says nothing of the project's others."""
+        reason = f"refused by the model's provider: {one_line(answers.clean(str(failure)), 300)}"
+        self._notices.add(log.project.key, f"{file.change.path} was not reviewed: {reason}")
+        self.skip(log, Skipped(file.queued, reason, file.change.after_id, file.undone))
 
     async def enter(
         self,

@@ -7,23 +7,26 @@ from datetime import datetime
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codexd import __version__
+from codexd import __version__, paths
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
+from codexd.codex import config_files
 from codexd.codex import pause as rules
 from codexd.codex.accounts import Accounts
 from codexd.project import state_files
-from codexd.project.marker import Project
+from codexd.project.marker import MARKER, Project
 from codexd.project.state_files import Sentinel
 from codexd.protocol.events import PauseChanged, Publish
 from codexd.protocol.status import Pause, resume_command
 from codexd.protocol.text import one_line
 from codexd.store import Store
+from codexd.worktree import source, stamps
 
 # codex-pair knows two kinds of automatic pause, and would read any other as manual.
 _SENTINEL_KINDS = {
     "quota": "quota",
     "reserve": "quota",
+    "credits": "quota",
     "limit": "quota",
     "failures": "failures",
     "login": "failures",
@@ -40,6 +43,8 @@ class _PauseRecord(Struct, frozen=True):
     written: bool = False
     """The sentinel that should be on disk is ours, so its absence means "resume"."""
     version: str = __version__
+    setup: str = ""
+    """The settings and the login were these at the last failure."""
 
 
 def explain(pause: Pause) -> str:
@@ -49,6 +54,8 @@ def explain(pause: Pause) -> str:
         "login": "Edits are kept, and are reviewed after that.",
         "failures": f"Edits are kept. The next try is at {when}; `codexd resume` tries now.",
     }.get(pause.kind, f"Edits are kept, and are reviewed at {when}.")
+    if pause.kind == "quota" and not pause.until:
+        ending = "Edits are kept, and codexd tries again now and then; `codexd resume` tries now."
     return f"reviews are paused: {pause.reason.rstrip('.')}. {ending}"
 
 
@@ -87,6 +94,9 @@ class Pauses:
             record = replace(record, standing=_adopt(automatic, project), version=__version__)
         tick = rules.Tick(settings.failures_pause_ttl_ms / 1000, record.version != __version__)
         standing = rules.step(record.standing, tick, now)
+        setup = record.setup if standing.pause else ""
+        if setup and setup != (setup := _setup_stamp(project, record.home or home)):
+            standing = rules.step(standing, rules.Doubted(), now)
         manual = self._manual(sentinel is not None and not automatic, now)
         pause = manual or self._accounts.pause(home, settings, background=True) or standing.pause
 
@@ -100,7 +110,7 @@ class Pauses:
         written = automatic is not None
         if not manual and (shown != record.shown or written != bool(shown)):
             written = _mirror(project, shown)
-        record = _PauseRecord(standing, shown, about if shown else "", written)
+        record = _PauseRecord(standing, shown, about if shown else "", written, setup=setup)
         if record != stored:
             self._save(project, record)
         return shown if pause else None
@@ -129,7 +139,8 @@ class Pauses:
         record = self._load(project)
         standing = rules.step(record.standing, event, time.time())
         if standing != record.standing:
-            self._save(project, replace(record, standing=standing))
+            setup = _setup_stamp(project, home) if standing.pause else ""
+            self._save(project, replace(record, standing=standing, setup=setup))
         return self.update(project, home)
 
     def pause(self, project: Project) -> None:
@@ -150,6 +161,12 @@ class Pauses:
     @everywhere.setter
     def everywhere(self, paused: bool) -> None:
         self._store.remember(_EVERYWHERE, time.time() if paused else None)
+
+
+def _setup_stamp(project: Project, home: str) -> str:
+    """It moves when the user does something that may mend a run of failures."""
+    ours = map(stamps.content_stamp, (paths.config(), project.owner / MARKER))
+    return source.digest(config_files.stamp(home), config_files.login_stamp(home), *ours)
 
 
 def _adopt(sentinel: Sentinel, project: Project) -> rules.PauseState:

@@ -22,6 +22,7 @@ from codexd.offload import in_thread
 from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
+from codexd.protocol.status import Pause
 
 # Waits are cut to this, since the event loop's clock stands still while a laptop sleeps.
 _TICK = 2.0
@@ -45,7 +46,7 @@ class Scheduler:
         self._pauses, self._shell, self._journal = pauses, shell, journal
         self._running: Counter[str] = Counter()
         self._in_flight: set[str] = set()
-        self._checking_login: set[str] = set()
+        self._rechecking: set[str] = set()
         self._warmed_for: set[str] = set()
         self._next_release = 0.0
         self.accepting = True
@@ -96,9 +97,9 @@ class Scheduler:
         for root, home in paused.items():
             if project := await in_thread(marker.reopen, root, {}):
                 pause = self._pauses.update(project, home)
-                if pause and pause.kind == "login" and home not in self._checking_login:
-                    self._checking_login.add(home)
-                    self._tasks.start_soon(self._check_login, home)
+                if pause and home not in self._rechecking:
+                    self._rechecking.add(home)
+                    self._tasks.start_soon(self._recheck, home, project)
             else:
                 self._pauses.forget(root)
         for root, session, id in self._queue.groups(["waiting"]):
@@ -169,21 +170,26 @@ class Scheduler:
         caller = self._codex.callers.find(change.origin.account)
         if not caller:
             return None
-        pause = self._pauses.update(project, caller.account.home)
-        probing = pause and pause.kind == "failures" and rules.probe_due(pause, time.time())
-        if pause and not (probing and not self._running[project.key]):
+        home = caller.account.home
+        pause = self._pauses.update(project, home)
+        if pause and (self._running[project.key] or not self._may_probe(project, home, pause)):
             return None
         return caller
 
-    async def _check_login(self, home: str) -> None:
+    def _may_probe(self, project: Project, home: str, pause: Pause) -> bool:
+        if pause.kind == "quota":
+            return self._codex.accounts.may_probe(home, project.settings, background=True)
+        return pause.kind == "failures" and rules.probe_due(pause, time.time())
+
+    async def _recheck(self, home: str, project: Project) -> None:
         try:
             if caller := self._codex.callers.find(Account(home, frozenset(), "")):
-                await self._codex.recheck_login(caller)
+                await self._codex.logins.recheck(caller, project.settings, background=True)
         except Failure as failure:
-            log.warning("login_check_failed", error=str(failure))
+            log.warning("account_check_failed", error=str(failure))
         except Exception:
-            log.exception("login_check_failed")
-        self._checking_login.discard(home)
+            log.exception("account_check_failed")
+        self._rechecking.discard(home)
 
     def _start(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         self._queue.set_state(batch, "running")

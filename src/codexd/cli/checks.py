@@ -1,6 +1,5 @@
 """The checks that `doctor` runs, and that `init` ends with. None spends quota."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -9,9 +8,8 @@ from msgspec import Struct
 
 from codexd import install
 from codexd.cli import output
-from codexd.codex.caller import login_command
 from codexd.install import launchd, rivals, shim, systemd
-from codexd.protocol.status import Health, Status
+from codexd.protocol.status import Status, resume_command
 
 _MARKS = {
     "ok": ("ok", "green"),
@@ -41,23 +39,10 @@ class Check(Struct):
         output.say(output.wrap(self.detail + (f"\nFix: {self.fix}" if self.fix else ""), 14, label))
 
 
-def codex(health: Health) -> Iterator[Check]:
-    if not health.version:
-        fix = (
-            "Point codexBinary or PATH at a current Codex; `npm install -g @openai/codex` gets one."
-        )
-        yield Check("codex", "fail", health.problem or "Codex did not start.", fix)
-        return
-    yield Check("codex", "ok", f"{health.version} at {health.binary}")
-    if health.logged_in:
-        yield Check("login", "ok", "Codex is logged in, or its provider needs no login.")
-    else:
-        yield Check("login", "fail", "Codex is logged out.", f"Run `{login_command(os.environ)}`.")
-    if health.sandbox:
-        yield Check("sandbox", "ok", "Codex's sandbox starts.")
-    else:
-        detail = f"{health.problem}\nReviews run without reading other files, and tasks do not run."
-        yield Check("sandbox", "warn", detail, "Install bubblewrap and allow user namespaces.")
+def rules(paths: list[str]) -> Check:
+    if not paths:
+        return Check("rules", "note", "No rule file is in force.")
+    return Check("rules", "ok", "\n".join(["Reviews go by these files:", *paths]))
 
 
 def project(status: Status) -> Iterator[Check]:
@@ -65,14 +50,14 @@ def project(status: Status) -> Iterator[Check]:
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
     elif (pause := status.pause) and pause.kind != "login":  # that one has a check of its own
         detail = f"Reviews are paused: {pause.reason}"
-        yield Check(
-            "project",
-            "fail",
-            detail,
-            "`codexd status` says when that ends; `codexd resume` ends it now.",
-        )
+        sooner = "" if pause.kind == "credits" else f"; `{resume_command(pause)}` ends it now"
+        yield Check("project", "fail", detail, f"`codexd status` says when that ends{sooner}.")
     elif not status.pause:
         yield Check("project", "ok", f"Reviews are on in {status.project}")
+    latest = max(status.reviews, key=lambda review: review.at, default=None)
+    if latest and latest.outcome == "failed" and not status.pause:
+        detail = f"The last review failed, {output.ago(latest.at)}: {latest.cause}"
+        yield Check("reviews", "warn", detail, "Once that is mended, `codexd resume` tries again.")
     for problem in status.problems:
         yield Check("settings", "warn", problem, "Correct that line. The other settings hold.")
     if not status.problems:

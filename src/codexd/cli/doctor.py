@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from codexd import paths
-from codexd.cli import COULD_NOT_RUN, checks, output
+from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.protocol import api
@@ -35,18 +35,28 @@ def doctor(as_json: bool) -> int:
     return 0 if healthy else COULD_NOT_RUN
 
 
+def _rules(client: Client) -> Check:
+    try:
+        return checks.rules(client.call(api.RULES, api.Where(path=os.getcwd()), patience=120))
+    except CodexdError as error:
+        return Check("rules", "warn", f"The rule files could not be listed: {error}")
+
+
 def _through_the_daemon() -> Iterator[Check]:
     try:
         with Client() as client:
             daemon = client.welcome.daemon
             status = client.call(api.STATUS, api.Where(path=os.getcwd()))
             health = client.call(api.HEALTH, Empty(), patience=120)
+            rules = _rules(client) if status.state != "off" else None
     except CodexdError as error:
         yield Check(
             "daemon", "fail", str(error), f"Run `codexd stop` and try again; see {paths.log()}."
         )
         return
     yield Check("daemon", "ok", f"{daemon.version}, pid {daemon.pid}, at {daemon.socket}")
-    yield from checks.codex(health)
+    yield from codex_checks.codex(health, status.settings.get("model"))
     yield from checks.project(status)
+    if rules:
+        yield rules
     yield from checks.hooks(status)

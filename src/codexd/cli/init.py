@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import click
 
-from codexd.cli import COULD_NOT_RUN, checks, output
+from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.install import claude, draft, rivals
@@ -78,7 +78,7 @@ def init(
 
     with output.working("setting up"):
         results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}"), _plugin()]
-    results += checks.codex(_health(ask=not yes))
+    results += codex_checks.codex(_health(ask=not yes))
     with Client() as client:
         status = client.call(api.STATUS, api.Where(path=str(root)))
     results += [check for check in checks.project(status) if check.result != "ok"]
@@ -221,7 +221,7 @@ def _plugin() -> Check:
 def _health(*, ask: bool) -> Health:
     with Client() as client:
         health = client.call(api.HEALTH, Empty(), patience=120)
-        offer = ask and sys.stdin.isatty() and health.version and not health.logged_in
+        offer = ask and sys.stdin.isatty() and health.obstacle and health.obstacle.cause == "login"
         if offer and click.confirm("Codex is logged out. Run `codex login` now?", default=True):
             subprocess.run([str(health.binary), "login"], check=False)
             health = client.call(api.HEALTH, Empty(), patience=120)

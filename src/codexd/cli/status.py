@@ -168,7 +168,10 @@ def _pause(pause: Pause) -> Iterator[Styled]:
         "manual": f"with `{resume_command(pause)}`",
         "login": "by itself after `codex login`",
         "failures": f"when a probe succeeds, the next at {when}; `codexd resume` tries now",
+        "credits": f"by itself at {when}, or as soon as that is set",
     }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")
+    if pause.kind == "quota" and not pause.until:
+        ending = "when a probe succeeds; `codexd resume` tries now"
     yield _row("Paused", f"since {output.clock(pause.since)} ({pause.kind}): {pause.reason}")
     yield _row("Ends", ending)
 

@@ -4,15 +4,16 @@ import os
 import re
 import shlex
 import shutil
-import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
 
 from codexd import paths
+from codexd.codex import config_files
 from codexd.codex.failures import Failure
 from codexd.project import settings
 from codexd.worktree import source, stamps
@@ -28,10 +29,14 @@ _ACCESS = re.compile(
     r"|OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)|CODEX_(API_KEY|ACCESS_TOKEN)"
 )
 _HOSTS_OWN = re.compile(r"ANTHROPIC_.*|CLAUDE.*|CURSOR_.*|GEMINI_.*|GOOGLE_API_KEY")
+# These differ from one command to the next, and each new environment would need a new worker.
+_PASSING = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|CODEX_(THREAD|SESSION|TOOL_CALL)_ID")
 # So that nothing a worker runs can come back to us as an edit or a job.
 _MARKS = {settings.KILL_SWITCH: "1", WORKER_MARK: "1"}
 _SALT = os.urandom(16).hex()
 _REMEMBERED = 64
+_served: dict[str, dict[str, Any]] = {}
+"""These are the providers that Codex has reported, by Codex home."""
 
 
 class Account(Struct, frozen=True):
@@ -49,6 +54,19 @@ class Caller:
     """All that a reviewing worker is given."""
     whole_env: dict[str, str]
     """What a worker that writes is given."""
+    keyring: bool = False
+    overrides: tuple[str, ...] = ()
+
+    @property
+    def lends_key(self) -> bool:
+        """Whether CODEX_API_KEY is the only login. `codex app-server` does not read it itself."""
+        stored = self.keyring or config_files.login_stamp(self.account.home)
+        return bool(self.env.get("CODEX_API_KEY")) and not stored
+
+    def arguments(self) -> list[str]:
+        """These follow `codex app-server`."""
+        in_memory = ['cli_auth_credentials_store="ephemeral"'] if self.lends_key else []
+        return [word for setting in (*self.overrides, *in_memory) for word in ("-c", setting)]
 
     def binary(self) -> str:
         return find_binary(self.env)
@@ -56,11 +74,10 @@ class Caller:
     def login_stamp(self) -> str:
         """Changes with the credentials, or with the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
-        files = (
-            stamps.content_stamp(f"{self.account.home}/{name}")
-            for name in ("auth.json", "config.toml")
+        home = self.account.home
+        return source.digest(
+            _SALT, repr(keys), config_files.login_stamp(home), config_files.stamp(home)
         )
-        return source.digest(_SALT, repr(keys), *files)
 
     def stamp(self) -> str:
         """Changes when a running worker would be out of date."""
@@ -97,37 +114,34 @@ def login_command(env: Mapping[str, str]) -> str:
 
 def caller_from(env: Mapping[str, str]) -> Caller:
     home = env.get("CODEX_HOME") or f"{env.get('HOME') or Path.home()}/.codex"
-    return _caller(tuple(env.items()), home, stamps.content_stamp(f"{home}/config.toml"))
+    return _caller(tuple(env.items()), home, config_files.stamp(home))
+
+
+def informed(caller: Caller, config: Mapping[str, Any]) -> Caller:
+    """The caller with what `config`'s provider needs. An organisation may serve it from no file."""
+    home = caller.account.home
+    served = {key: config.get(key) for key in ("model_provider", "model_providers")}
+    if _served.get(home) != served:
+        _served[home] = served
+        _caller.cache_clear()
+    wider = caller_from({k: v for k, v in caller.whole_env.items() if k not in _MARKS})
+    return wider if wider.env.keys() - caller.env.keys() else caller
 
 
 @lru_cache(maxsize=_REMEMBERED)
 def _caller(variables: tuple[tuple[str, str], ...], home: str, config_stamp: str) -> Caller:
-    env = dict(variables)
-    try:
-        config = source.read_bytes(Path(home, "config.toml")) or b""
-    except source.NotText:
-        config = b""  # Codex reports this itself
-    keys, prefixes = _provider_variables(config)
-    needs = frozenset(n for n in env if n in keys or n.startswith(prefixes) or _ACCESS.fullmatch(n))
-    lean = {name: env[name] for name in sorted(env) if name in needs or _BASIC.fullmatch(name)}
+    env, launch = dict(variables), config_files.launch(home, _served.get(home, {}))
+    basic = set(filter(_BASIC.fullmatch, env))
+    needs = frozenset(
+        name
+        for name in env.keys() - basic
+        if name in launch.names or name.startswith(launch.prefixes) or _ACCESS.fullmatch(name)
+    )
     whole = {name: value for name, value in env.items() if not _HOSTS_OWN.fullmatch(name)}
+    others = {name for name in whole if launch.anything and not _PASSING.fullmatch(name)}
+    lean = {name: env[name] for name in sorted(basic | needs | others)}
     account = Account(home, needs, source.digest(_SALT, repr(lean)))
-    return Caller(account, lean | _MARKS, whole | lean | _MARKS)
-
-
-def _provider_variables(config: bytes) -> tuple[frozenset[str], tuple[str, ...]]:
-    """The names, and name prefixes, of the variables that the configured providers read."""
-    try:
-        parsed = tomllib.loads(config.decode("utf-8-sig"))
-        names = {
-            name
-            for provider in parsed.get("model_providers", {}).values()
-            for name in (provider.get("env_key"), *provider.get("env_http_headers", {}).values())
-        }
-    except (ValueError, AttributeError, TypeError):
-        return frozenset(), ()
-    bedrock = "bedrock" in str(parsed.get("model_provider"))
-    return frozenset(filter(None, names)), ("AWS_",) if bedrock else ()
+    return Caller(account, lean | _MARKS, whole | lean | _MARKS, launch.keyring, launch.overrides)
 
 
 class Callers:

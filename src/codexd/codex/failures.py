@@ -23,6 +23,8 @@ FailureKind = Literal[
     "parse_failed",
     "misquoted",
     "gone",
+    "refused",
+    "config",
     "error",
 ]
 
@@ -35,6 +37,10 @@ _BY_CODE: dict[str, FailureKind] = {
     "organizationSpendLimitExceeded": "quota",
     "unauthorized": "login",
     "contextWindowExceeded": "too_large",
+    "cyberPolicy": "refused",
+    "bioPolicy": "refused",
+    "misalignmentPolicyViolation": "refused",
+    "inferenceHookDenied": "refused",
     "rateLimitExceeded": "transient",
     "serverOverloaded": "transient",
     "internalServerError": "transient",
@@ -66,7 +72,10 @@ class Paused(Failure):
 
 
 def classify(error: wire.TurnError, *, retried: bool) -> Failure:
-    return Failure(_kind(error.codex_error_info, retried), _words(error.message), retried=retried)
+    kind, words = _kind(error.codex_error_info, retried), _words(error.message)
+    # Codex drops the code of this refusal, `invalid_prompt`, and passes on only its words.
+    flagged = kind == "error" and words.startswith("Invalid prompt:")
+    return Failure("refused" if flagged else kind, words, retried=retried)
 
 
 def _words(message: str) -> str:

@@ -1,10 +1,11 @@
-"""The pause state machine. It is pure: an account and a project each hold one `Standing`.
+"""The pause state machine. It is pure: an account and a project each hold one `PauseState`.
 
-A pause of kind quota or limit ends at `until`. One of kind login or failures is probed then,
-and ends when the probe succeeds. A manual pause is a file, and the reserve is worked out from
-the quota windows, so neither is state.
+A pause of kind quota or limit ends at `until`, and one of kind quota is also probed before that.
+One of kind login or failures is probed at `until`, and ends when the probe succeeds. A manual
+pause is a file, and those of kind reserve and credits are worked out from the quota windows.
 """
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -17,11 +18,16 @@ FAILURES_TO_PAUSE = 3
 FIRST_PROBE = 5 * 60.0
 LOGIN_CHECK = 60.0
 _LONGEST_PROBE = 6 * 3600.0
+_LONGEST_QUOTA_CHECK = 3600.0
+_FULL = 99
+"""A window that refuses requests may be reported as a little short of 100%."""
 
 
 class PauseState(Struct, frozen=True):
     pause: Pause | None = None
     failures: int = 0
+    probing: bool = False
+    """A request may go out in spite of a quota pause, and ends it by succeeding."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,12 @@ class Exhausted:
 
     kind: PauseKind
     reason: str
-    until: float
+    until: float | None
+
+
+@dataclass(frozen=True)
+class Doubted:
+    """The cause of the pause may be gone, so a probe is due."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +78,7 @@ class Tick:
     upgraded: bool = False
 
 
-PauseEvent = Exhausted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
+PauseEvent = Exhausted | Doubted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
 
 
 def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
@@ -76,7 +87,11 @@ def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
     match event:
         case Exhausted(cause, reason, until):
             since = pause.since if pause and kind == cause else now
-            return replace(state, pause=Pause(cause, reason, since, until))
+            return PauseState(Pause(cause, reason, since, until), state.failures)
+        case Doubted() if kind == "quota":
+            return replace(state, probing=True)
+        case Doubted() if pause and kind == "failures":
+            return replace(state, pause=replace(pause, until=now))
         case LoggedOut(reason, refused):
             since = pause.since if pause and kind == "login" else now
             wait = _probe_delay(state.failures) if refused else LOGIN_CHECK
@@ -93,12 +108,12 @@ def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
             return replace(state, failures=state.failures + 1)
         case Succeeded():
             # A turn that began before the quota ran out says nothing about the quota.
-            return PauseState(pause if kind in ("quota", "limit") else None)
+            return PauseState(pause if kind in ("quota", "limit") and not state.probing else None)
         case Resumed():
             return PauseState()
         case Tick(ttl, upgraded) if pause and kind == "failures":
             return PauseState() if upgraded or now >= pause.since + ttl else state
-        case Tick() if pause and kind in ("quota", "limit") and now >= (pause.until or 0):
+        case Tick() if pause and kind in ("quota", "limit") and now >= (pause.until or math.inf):
             return PauseState()
     return state
 
@@ -107,13 +122,21 @@ def _probe_delay(earlier_probes: int) -> float:
     return min(FIRST_PROBE * 2.0 ** min(earlier_probes, 16), _LONGEST_PROBE)
 
 
+def quota_check_delay(earlier_checks: int) -> float:
+    return min(_probe_delay(earlier_checks), _LONGEST_QUOTA_CHECK)
+
+
+def is_full(window: QuotaWindow) -> bool:
+    return window.used_percent >= _FULL
+
+
 def probe_due(pause: Pause, now: float) -> bool:
     return pause.kind in ("failures", "login") and now >= (pause.until or 0)
 
 
 def quota_reset(windows: Iterable[QuotaWindow], now: float, ttl: float) -> float:
     """When a used-up quota comes back, from the windows that Codex reported with the refusal."""
-    known = [(min(w.used_percent, 100), w.resets_at) for w in windows if w.resets_at]
+    known = [(min(w.used_percent, 100), w.resets_at) for w in windows if w.resets_at and is_full(w)]
     if not known:
         return now + ttl
     reset = max(known)[1]
@@ -129,4 +152,16 @@ def reserve(windows: Iterable[QuotaWindow], percent: float, now: float) -> Pause
         return None
     last = max(low, key=lambda window: window.resets_at or 0)
     reason = f"{last.used_percent:g}% of the Codex quota is used; the last {percent:g}% is yours"
+    if any(window.used_percent >= 100 for window in low):
+        reason = "the Codex quota is used up"
     return Pause("reserve", reason, now, last.resets_at)
+
+
+def saving_credits(windows: Iterable[QuotaWindow], now: float) -> Pause | None:
+    """The pause for an account with credits, which Codex would spend once a window is full."""
+    resets = [w.resets_at for w in windows if w.used_percent >= 100 and w.resets_at]
+    reason = (
+        "the Codex quota is used up, and background reviews spend your credits only with "
+        "`spendCredits = true` in codexd's config.toml"
+    )
+    return Pause("credits", reason, now, max(resets)) if resets else None

@@ -85,11 +85,14 @@ class Pool:
             member.idle_since = anyio.current_time()
             self._changed.fire()
 
-    def warm_up(self, caller: Caller) -> None:
+    def warm_up(self, caller: Caller) -> Worker | None:
         """Start a worker ahead of its first turn, if there is none at all."""
-        if not self._members:
-            waiter = _Waiter(Path("/"), "background", caller.account.home, caller.stamp())
-            self._start(waiter, caller).idle_since = anyio.current_time()
+        if self._members:
+            return None
+        waiter = _Waiter(Path("/"), "background", caller.account.home, caller.stamp())
+        member = self._start(waiter, caller)
+        member.idle_since = anyio.current_time()
+        return member.worker
 
     def retire(self, worker: Worker) -> None:
         """Give it no more turns. It ends once its running ones have."""
@@ -142,6 +145,7 @@ class Pool:
             (caller.whole_env if writing else caller.env) | profiles.NO_GIT,
             request.project if writing else Path("/"),
             lambda snapshot: self._on_limits(caller.account.home, snapshot),
+            caller.arguments(),
         )
         member = _Member(worker, request.home, request.stamp)
         self._members.append(member)

@@ -2,11 +2,13 @@
 
 import os
 import re
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from codexd import paths
 from codexd.codex.request import TurnRequest
+from codexd.codex.setup import CodexSetup
 from codexd.offload import blocking
 from codexd.project import secrets
 
@@ -28,6 +30,7 @@ _ISOLATED: dict[str, object] = {
             browser_use computer_use image_generation unbounded_connection_retries
             """.split()
     },
+    "features.multi_agent_v2.enabled": False,
     "agents.enabled": False,
     "notify": [],
     "web_search": "disabled",
@@ -45,6 +48,32 @@ _LEAN: dict[str, object] = {
     "features.unified_exec_tty": False,
     "features.code_mode.excluded_tool_namespaces": ["clock"],
 }
+# A thread cannot unset what the user has set, so each of these is given a value.
+_UNPERSONAL: dict[str, object] = {
+    "developer_instructions": "",
+    "personality": "none",
+    "service_tier": "default",
+    "model_verbosity": "low",
+    "model_reasoning_summary": "none",
+    "tools.update_plan.enabled": False,
+    "features.code_mode.direct_only_tool_namespaces": [],
+}
+# These decide how Codex logs in and connects, and change nothing that the model is sent.
+_CONNECTING = {
+    "enable_request_compression",
+    "psp",
+    "respect_system_proxy",
+    "secret_auth_storage",
+    "system_proxy_fallback",
+    "use_agent_identity",
+}
+# These defaults may differ by model, so they are given only in place of a user's value.
+_IF_SET = {
+    "tool_output_token_limit": 10_000,
+    "features.code_mode.default_exec_yield_time_ms": 30_000,
+}
+_TABLES = {"code_mode", "multi_agent_v2"}
+"""We set keys inside these features."""
 # Codex's own instructions send the model to these.
 _OPEN_IN_CODEX_HOME = {"skills", "generated_images", "tmp", "AGENTS.md"}
 _CREDENTIAL_STORES = """
@@ -54,6 +83,17 @@ _CREDENTIAL_STORES = """
     .local/share/keyrings .cache/huggingface/token .bash_history .zsh_history .mozilla
     .config/google-chrome .config/chromium Library/Keychains Library/Cookies
     """.split()
+
+
+def unpersonal(setup: CodexSetup, service_tier: str | None) -> dict[str, object]:
+    """What undoes the user's own Codex settings for a reviewer, apart from the chosen profile."""
+    config = dict(_UNPERSONAL)
+    for name, default in setup.changed_features.items():
+        if name not in _CONNECTING:
+            is_table = name in _TABLES or isinstance(setup.value(f"features.{name}"), dict)
+            config[f"features.{name}{'.enabled' * is_table}"] = default
+    config |= {key: usual for key, usual in _IF_SET.items() if setup.value(key)}
+    return config | setup.profile | ({"service_tier": service_tier} if service_tier else {})
 
 
 def isolated(request: TurnRequest, mcp_servers: Iterable[str]) -> dict[str, object]:
@@ -103,6 +143,7 @@ def confined(
         )
     else:
         filesystem |= {":minimal": "read"}
+        filesystem |= {f"{folder}/**": "deny" for folder in opened_by_minimal()}
         # With nothing denied, a command that the user's Codex rules allow skips the sandbox.
         inside.setdefault(".git", "deny")
     needed = list(map(Path, codex_files))
@@ -114,6 +155,11 @@ def confined(
     filesystem |= dict.fromkeys(map(str, needed), "read")
     profile = {"filesystem": filesystem, "network": {"enabled": request.access.network}}
     return {"default_permissions": PROFILE, "permissions": {PROFILE: profile}}
+
+
+def opened_by_minimal() -> tuple[str, ...]:
+    """On macOS `:minimal` lets commands read and write these. Only a pattern overrules that."""
+    return ("/private/tmp", "/private/var/tmp") if sys.platform == "darwin" else ()
 
 
 def _literal(name: str, path: Path) -> str:

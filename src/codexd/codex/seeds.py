@@ -1,12 +1,13 @@
 """Seed threads. Only a fork keeps its parent's prompt cache key, so reviews are forks of a seed."""
 
+import json
 from contextlib import suppress
 from typing import Any
 
 import anyio
 from msgspec import Struct
 
-from codexd.codex import wire
+from codexd.codex import config_files, wire
 from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
 from codexd.store import Store
@@ -29,13 +30,13 @@ class Seeds:
         self._lock = anyio.Lock()
 
     async def fork(
-        self, worker: Worker, home: str, params: dict[str, Any], provider: object
+        self, worker: Worker, home: str, params: dict[str, Any], origin: object
     ) -> wire.ThreadStartResponse:
-        """An ephemeral thread, as `thread/start` would give for `params`."""
-        # A fork inherits its seed's instructions and list of tools.
-        shell = params["config"].get("features.shell_tool")
-        inherited = params["baseInstructions"], shell, params.get("dynamicTools")
-        kind = source.digest(repr((worker.version, provider, params["model"], *inherited)))
+        """An ephemeral thread for `params`. `origin` is what else a seed depends on."""
+        # A fork inherits its seed's tools and all its instructions, the global AGENTS.md included.
+        config = {key: value for key, value in params["config"].items() if key != "mcp_servers"}
+        inherited = params | {"config": config}, config_files.instructions_stamp(home)
+        kind = source.digest(json.dumps([worker.version, origin, *inherited], sort_keys=True))
         seed = await self._seed(worker, home, kind, params, spoilt=None)
         with suppress(Failure):  # the user may have cleared Codex's history
             fork = await _fork(worker, seed, params)
@@ -69,4 +70,6 @@ class Seeds:
 
 async def _fork(worker: Worker, seed: _Seed, params: dict[str, Any]) -> wire.ThreadStartResponse:
     fork = params | {"threadId": seed.thread, "ephemeral": True, "excludeTurns": True}
-    return await worker.call("thread/fork", fork, wire.ThreadStartResponse)
+    forked = await worker.call("thread/fork", fork, wire.ThreadStartResponse)
+    worker.forks.append(forked.thread.id)
+    return forked

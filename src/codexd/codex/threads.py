@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec import Struct
 
-from codexd.codex import profiles, wire
+from codexd.codex import profiles, requirements, wire
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.seeds import Seeds
+from codexd.codex.setup import CodexSetup, read_config
 from codexd.codex.worker import Worker
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
@@ -71,27 +72,50 @@ class Threads:
         return await self.probe_sandbox(worker)
 
     async def open(
-        self, worker: Worker, request: TurnRequest, model: str | None, progress: Progress
+        self,
+        worker: Worker,
+        setup: CodexSetup,
+        request: TurnRequest,
+        model: str | None,
+        progress: Progress,
+        *,
+        trial: bool = False,
     ) -> str:
-        read = await worker.call("config/read", {"cwd": str(request.root)}, wire.ConfigReadResponse)
-        tools = profiles.isolated(request, read.config.get("mcp_servers") or {})
+        """A `trial` thread is never given a turn, so it needs no seed."""
+        if what := requirements.forbidden(request.access, setup.requirements):
+            raise Failure(
+                "error",
+                f"This task needs {what}, which your organisation's requirements for Codex forbid.",
+            )
+        if request.instructions:
+            # A reviewer runs outside the project, so that no project's Codex settings reach it.
+            cwd, chosen = "/", setup.config
+            base = profiles.unpersonal(setup, request.settings.service_tier)
+        else:
+            cwd, base = str(request.root), setup.profile
+            chosen = await read_config(worker, cwd) | setup.profile
+        tools = base | profiles.isolated(request, chosen.get("mcp_servers") or {})
+        # A task's requests come to us, to be declined and reported.
+        policy = "never" if request.instructions else "on-request"
         params: dict[str, Any] = {
-            "model": model or read.config.get("model"),
+            "model": model or chosen.get("model"),
+            "modelProvider": setup.profile.get("model_provider"),
             "baseInstructions": request.instructions,
-            # A task's requests come to us, to be declined and reported.
-            "approvalPolicy": "never" if request.instructions else "on-request",
+            "approvalPolicy": requirements.approval_policy(setup.requirements, policy),
             "approvalsReviewer": "user",
         }
         # Given a cwd, a thread that can write marks the project trusted in the user's config.
         # Such a thread has a worker of its own, which runs in the project.
         if not request.access.writes:
-            params["cwd"] = str(request.root)
+            params["cwd"] = cwd
         if request.tools:
             params["dynamicTools"] = request.tools.specifications
 
         async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
-            given = params | more | {"config": tools | config}
-            thread = await self._start(worker, request, given, read.config.get("model_provider"))
+            given = (
+                params | more | {"config": tools | config} | ({"ephemeral": True} if trial else {})
+            )
+            thread = await self._start(worker, request, given, setup)
             progress.thread, progress.model = thread.thread.id, thread.model
             return thread
 
@@ -117,20 +141,26 @@ class Threads:
         return sandbox.problem or await in_thread(_confine, request, sandbox)
 
     async def _start(
-        self, worker: Worker, request: TurnRequest, params: dict[str, Any], provider: object
+        self, worker: Worker, request: TurnRequest, params: dict[str, Any], setup: CodexSetup
     ) -> wire.ThreadStartResponse:
         kind = wire.ThreadStartResponse
         if request.resume:
             resume = {"threadId": request.resume, "excludeTurns": True}
             return await worker.call("thread/resume", params | resume, kind)
-        if request.keep:
+        if request.keep or params.get("ephemeral"):
             return await worker.call("thread/start", params, kind)
-        return await self._seeds.fork(worker, request.caller.account.home, params, provider)
+        origin = [setup.value(key) for key in ("model_provider", "features")]
+        return await self._seeds.fork(worker, request.caller.account.home, params, origin)
 
 
 @blocking
 def _confine(request: TurnRequest, sandbox: Sandbox) -> dict[str, object] | str:
     building, env = request.access.files == "write", request.caller.whole_env
+    for folder in () if building else profiles.opened_by_minimal():
+        if any(
+            Path(path).is_relative_to(folder) for path in [str(request.root), *sandbox.codex_files]
+        ):
+            return f"Codex's sandbox cannot make the project or Codex read-only inside {folder}"
     found = hidden_paths(Scope(request.root, env), building=building)
     origin = request.access.origin
     project = origin or request.root

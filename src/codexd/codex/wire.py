@@ -118,10 +118,22 @@ class RateLimitWindow(Camel):
     resets_at: float | None = None
 
 
+class CreditsSnapshot(Camel):
+    has_credits: bool
+    unlimited: bool
+
+
 class RateLimitSnapshot(Camel):
     limit_id: str | None = None
     primary: RateLimitWindow | None = None
     secondary: RateLimitWindow | None = None
+    credits: CreditsSnapshot | None = None
+    rate_limit_reached_type: str | None = None
+
+
+class GetAccountRateLimitsResponse(Camel):
+    rate_limits: RateLimitSnapshot
+    ordinary_usage_allowed: bool | None = None
 
 
 class AccountRateLimitsUpdatedNotification(Camel):
@@ -131,6 +143,38 @@ class AccountRateLimitsUpdatedNotification(Camel):
 class GetAccountResponse(Camel):
     requires_openai_auth: bool
     account: dict[str, Any] | None = None
+    workspace_routing: dict[str, Any] | None = None
+
+
+class ExperimentalFeature(Camel):
+    name: str
+    enabled: bool
+    default_enabled: bool
+
+
+class ExperimentalFeatureListResponse(Camel):
+    data: list[ExperimentalFeature]
+
+
+class ConfigRequirements(Camel):
+    allowed_approval_policies: list[object] | None = None
+    allowed_permission_profiles: dict[str, bool] | None = None
+    allowed_sandbox_modes: list[object] | None = None
+    allowed_web_search_modes: list[object] | None = None
+    feature_requirements: dict[str, bool] | None = None
+    cli_auth_credentials_store: str | None = None
+
+
+class ConfigRequirementsReadResponse(Camel):
+    requirements: ConfigRequirements | None = None
+
+
+class Model(Camel):
+    model: str
+
+
+class ModelListResponse(Camel):
+    data: list[Model]
 
 
 class ConfigReadResponse(Camel):

@@ -7,7 +7,8 @@ import signal
 import socket
 import subprocess
 import tempfile
-from collections.abc import Callable, Mapping
+import time
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol, TypeVar
@@ -19,8 +20,9 @@ from anyio.abc import UNIXSocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from codexd import __version__
-from codexd.codex import failures, wire
+from codexd.codex import failures, log_database, wire
 from codexd.codex.failures import Failure
+from codexd.offload import in_thread
 from codexd.protocol.text import one_line
 from codexd.pulse import Pulse
 
@@ -48,10 +50,14 @@ class Worker:
         env: Mapping[str, str],
         cwd: Path,
         on_limits: Callable[[wire.RateLimitSnapshot], None],
+        arguments: Sequence[str] = (),
     ) -> None:
         self.binary = binary
         self.version = ""
-        self.logged_in = False
+        self.began = time.time()
+        self.forks: list[str] = []
+        self.databases: str | None = None
+        """This is the folder of Codex's databases, once it is known."""
         self.listeners: dict[str, Listener] = {}
         """By thread id."""
         self.changed = Pulse()
@@ -67,7 +73,7 @@ class Worker:
             # If the daemon is killed, the closed socket ends the worker. A group within our
             # session means that the kernel hangs up even one that is stopped.
             self._process = subprocess.Popen(
-                [binary, "app-server"],
+                [binary, "app-server", *arguments],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._stderr,
@@ -219,6 +225,10 @@ class Worker:
         # What a running worker logs is noise; what one that never started says is the cause.
         detail = "" if self.version else f": {one_line(said, 600)}"
         self.end(Failure("crashed", f"Codex exited with status {code}{detail}"))
+        if self.databases:
+            await in_thread(
+                log_database.remove_rows, self.databases, self._process.pid, self.began, self.forks
+            )
         log.info("worker_ended", pid=self._process.pid, status=code)
 
 

@@ -13,7 +13,7 @@ from codexd.project import marker, secrets, settings
 from codexd.project.scope import Scope
 from codexd.protocol.jobs import Effort, JobOptions
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.worktree import filters, source
+from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git
 
 
@@ -33,7 +33,7 @@ class Workspace:
             raise CodexdError(
                 Code.CONFLICT, "A Codex that codexd started cannot start jobs itself."
             )
-        folder = Path(os.path.realpath(cwd))
+        folder = Path(spelling.real_path(cwd))
         if not folder.is_dir():
             raise CodexdError(Code.INVALID_PARAMS, f"{cwd} is not a folder.")
         project = marker.find(folder, env)
@@ -60,8 +60,8 @@ class Workspace:
     @blocking
     def read_named(self, file: str) -> str:
         """The text of a file that the user named, which may lie outside the project."""
-        real = Path(os.path.realpath(file))
-        named = Path(os.path.realpath(os.path.dirname(file)), os.path.basename(file))
+        real = Path(spelling.real_path(file))
+        named = Path(spelling.real_path(os.path.dirname(file)), os.path.basename(file))
         if named.is_relative_to(self.root) and not real.is_relative_to(self.root):
             raise source.NotText("a link that leads out of the project")
         if any(secrets.is_secret(os.path.relpath(path, self.root)) for path in (named, real)):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from codexd import paths
 from codexd.offload import blocking
 from codexd.project import settings
-from codexd.worktree import git, source, stamps
+from codexd.worktree import git, source, spelling, stamps
 
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"
@@ -70,7 +70,7 @@ _loaded: dict[object, tuple[Project, dict[str, stamps.Stamp | None]]] = {}
 
 def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
     """The project that holds `path`, a file or a folder, whether it is on or off."""
-    return holding(os.path.realpath(path), env)
+    return holding(spelling.real_path(path), env)
 
 
 @blocking
@@ -121,7 +121,7 @@ def top(folder: Path) -> Path:
     # A repository of dotfiles makes no project of all that is below the home folder.
     if repository and not holds_home(repository.top):
         return repository.top
-    return Path(root_of(os.path.realpath(folder)) or folder)
+    return Path(root_of(spelling.real_path(folder)) or folder)
 
 
 def missing(path: str) -> str:
@@ -136,7 +136,7 @@ def reopen(root: str, env: Mapping[str, str]) -> Project | None:
 
 @lru_cache(maxsize=1)
 def _real_home(home: str) -> str:
-    return os.path.realpath(home)
+    return spelling.real_path(home)
 
 
 def _locate(real: str) -> tuple[str, str] | None:
@@ -189,7 +189,7 @@ def _sources(owner: Path) -> list[Path]:
 
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     texts = dict.fromkeys(_FILES, "")
-    off = _without_consent(owner, env)
+    off = _forbidden(owner / MARKER) or _without_consent(owner, env)
     for name in () if off else texts:
         path = owner / FOLDER / name
         try:
@@ -198,7 +198,7 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
             texts[name] = source.decode(name, source.read_bytes(path) or b"")
         except source.NotText as reason:
             # Going on without the user's rules could send files that they ruled out.
-            off = f"{path} cannot be used: {reason}. Save it there as UTF-8 text."
+            off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
     if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
     loaded = settings.load(env, owner / MARKER, "" if off else texts["context.md"])
@@ -206,6 +206,17 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     return Project(
         root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off, variables(env)
     )
+
+
+def _forbidden(path: Path) -> str | None:
+    """This comes first, because git fails in a refused folder too, and names no remedy."""
+    try:
+        source.read_bytes(path)
+    except source.Forbidden as reason:
+        return f"{path} cannot be used: {reason}. {source.remedy(reason)}"
+    except source.NotText:
+        return None
+    return None
 
 
 def _without_consent(owner: Path, env: Mapping[str, str]) -> str | None:

@@ -7,7 +7,7 @@ from pathspec import GitIgnoreSpec
 from codexd.offload import heavy
 from codexd.project import secrets
 from codexd.project.marker import FOLDER
-from codexd.worktree import source
+from codexd.worktree import source, spelling
 
 DEPENDENCY_FOLDERS = frozenset(
     """
@@ -34,20 +34,22 @@ def rules(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=64)
-def _compile(text: str) -> tuple[GitIgnoreSpec, list[str]]:
-    usable = []
+def _compile(text: str, any_case: bool) -> tuple[GitIgnoreSpec, list[str]]:
+    usable, patterns = [], []
     for rule in rules(text):
+        pattern = spelling.folded(rule) if any_case else rule
         try:
-            GitIgnoreSpec.from_lines([rule])
+            GitIgnoreSpec.from_lines([pattern])
         except ValueError:
             continue  # as in git, a malformed rule matches nothing
         usable.append(rule)
-    return GitIgnoreSpec.from_lines(usable), usable
+        patterns.append(pattern)
+    return GitIgnoreSpec.from_lines(patterns), usable
 
 
-def _last_rule(text: str, path: str) -> str | None:
-    spec, usable = _compile(text)
-    index = spec.check_file(path).index
+def _last_rule(text: str, path: str, any_case: bool) -> str | None:
+    spec, usable = _compile(text, any_case)
+    index = spec.check_file(spelling.folded(path) if any_case else path).index
     return None if index is None else usable[index]
 
 
@@ -64,24 +66,27 @@ def secret(path: str) -> str | None:
     return f"inside {min(private)}" if private else None
 
 
-def ignoring_rule(path: str, ignore: str) -> str | None:
+def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | None:
+    """`any_case` is for a volume that ignores letter case, where any spelling opens the file."""
     for step in _with_folders(path) if ignore else ():
-        rule = _last_rule(ignore, step)
+        rule = _last_rule(ignore, step, any_case)
         if rule and not rule.startswith("!"):
             return rule
     return None
 
 
-def unwanted(path: str, ignore: str = "", include: str = "", *, guess: bool = True) -> str | None:
+def unwanted(
+    path: str, ignore: str = "", include: str = "", *, guess: bool = True, any_case: bool = False
+) -> str | None:
     """Why a file that is not private is still not reviewed. With `guess`, it may look generated."""
     *folders, name = path.split("/")
-    if name and include and not _included(path, include):
+    if name and include and not _included(path, include, any_case):
         return f"file not in {FOLDER}/include"
     if not guess:
         return None
     for folder, step in zip(folders, _with_folders(path), strict=False):
         # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
-        if folder in GENERATED_FOLDERS and not _last_rule(ignore, step):
+        if folder in GENERATED_FOLDERS and not _last_rule(ignore, step, any_case):
             return f"dependency or build folder: {folder}"
     if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
         return "lock file"
@@ -95,10 +100,10 @@ def excluded(path: str, ignore: str = "", include: str = "") -> str | None:
     return secret(path) or unwanted(path, ignore, include)
 
 
-def _included(path: str, include: str) -> bool:
-    if rule := _last_rule(include, path):
+def _included(path: str, include: str, any_case: bool) -> bool:
+    if rule := _last_rule(include, path, any_case):
         return not rule.startswith("!")
-    return all(rule.startswith("!") for rule in _compile(include)[1])
+    return all(rule.startswith("!") for rule in _compile(include, any_case)[1])
 
 
 @heavy

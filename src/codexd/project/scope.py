@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codexd.offload import blocking
 from codexd.project import links, marker, patterns
-from codexd.worktree import filters, source
+from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
@@ -24,6 +24,7 @@ class _Lists(NamedTuple):
     include: str
     name: str = marker.FOLDER
     unreadable: str | None = None
+    any_case: bool = False
 
 
 class Scope:
@@ -93,6 +94,11 @@ class Scope:
             self.root, patterns.DEPENDENCY_FOLDERS | patterns.PRIVATE_FOLDERS
         )
 
+    @cached_property
+    def _linked_folded(self) -> set[str]:
+        """A link may spell its target otherwise than the disk does."""
+        return set(map(spelling.folded, self.linked))
+
     def _of_folder(self, folder: str, *, guess: bool) -> str | None:
         if folder and (folder, guess) not in self._folders:
             outer = _folder_of(folder)
@@ -107,12 +113,16 @@ class Scope:
     def _private(self, path: str, folder: str) -> str | None:
         if reason := patterns.secret(path):
             return reason
-        if f"{self.root}/{path}".removesuffix("/") in self.linked:
+        if (
+            self.linked
+            and spelling.folded(f"{self.root}/{path}".rstrip("/")) in self._linked_folded
+        ):
             return _LINKED
         for lists in self._lists_for(folder):
             if lists.unreadable:
                 return lists.unreadable
-            if rule := patterns.ignoring_rule(lists.inner + path[lists.skip :], lists.ignore):
+            inside = lists.inner + path[lists.skip :]
+            if rule := patterns.ignoring_rule(inside, lists.ignore, any_case=lists.any_case):
                 return f"matched {lists.name}/ignore: {rule}"
         return None
 
@@ -120,7 +130,9 @@ class Scope:
         own = (lists for lists in reversed(self._lists_for(folder)) if lists.name == marker.FOLDER)
         lists = next(own, _Lists(0, "", "", ""))
         inside = lists.inner + path[lists.skip :]
-        return patterns.unwanted(inside, lists.ignore, lists.include, guess=guess)
+        return patterns.unwanted(
+            inside, lists.ignore, lists.include, guess=guess, any_case=lists.any_case
+        )
 
     def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
         """The lists that apply to what is in a folder, outermost first."""
@@ -162,7 +174,8 @@ class Scope:
                     source.decode(n, source.read_bytes(place / n) or b"")
                     for n in ("ignore", "include")
                 )
-                found.append(_Lists(skip, inner, next(texts), next(texts), place.name))
+                lists = _Lists(skip, inner, next(texts), next(texts), place.name)
+                found.append(lists._replace(any_case=spelling.ignores_case(place)))
             except source.NotText as reason:
                 problem = f"unreadable: {place} may rule it out, and cannot be used: {reason}"
                 found.append(_Lists(skip, inner, "", "", place.name, problem))

@@ -47,6 +47,9 @@ class Settings(ProjectSettings, frozen=True, rename="camel"):
     failures_pause_ttl_ms: _Positive = 24 * 3_600_000
     max_log_bytes: _Positive = 2_000_000
     codex_binary: Annotated[str, Meta(min_length=1)] | None = None
+    codex_profile: Annotated[str, Meta(pattern=r"^[\w.-]+$")] | None = None
+    service_tier: _Name | None = None
+    spend_credits: bool = False
     max_workers: Annotated[int, Meta(ge=1, le=32)] = 3
     max_turns: Annotated[int, Meta(ge=1, le=64)] = 4
     max_requests_per_hour: _Positive = 2000
@@ -113,7 +116,7 @@ def load(env: Mapping[str, str], marker: Path | None = None, marker_text: str = 
     try:
         config_text = source.decode(config.name, source.read_bytes(config) or b"")
     except source.NotText as reason:
-        config_text, unreadable = "", f"{config}: {reason}. Save it as UTF-8."
+        config_text, unreadable = "", f"{config}: {reason}. {source.remedy(reason)}"
     loaded = _combine(config, config_text, tuple(variables(env).items()), marker, marker_text)
     return loaded._replace(problems=(unreadable, *loaded.problems)) if unreadable else loaded
 

@@ -5,11 +5,11 @@ from typing import Any, Literal
 from msgspec import Struct
 
 State = Literal["active", "paused", "auto-paused", "off"]
-PauseKind = Literal["manual", "quota", "reserve", "login", "failures", "limit"]
+PauseKind = Literal["manual", "quota", "reserve", "credits", "login", "failures", "limit"]
 
 
 class Pause(Struct, frozen=True):
-    """`until` is when it ends or is next probed. Times are seconds since the epoch."""
+    """`until` is when it ends or is next probed, if known. Times are seconds since the epoch."""
 
     kind: PauseKind
     reason: str
@@ -109,6 +109,13 @@ class Stats(Struct, kw_only=True):
     """Of jobs and debates. All the other figures are of background reviews."""
 
 
+class Obstacle(Struct, frozen=True):
+    """Something that makes every review fail."""
+
+    cause: Literal["codex", "config", "network", "login", "key"]
+    message: str
+
+
 class Health(Struct, kw_only=True):
     """What can be learnt about Codex without spending quota."""
 
@@ -117,3 +124,9 @@ class Health(Struct, kw_only=True):
     logged_in: bool = False
     sandbox: bool = False
     problem: str | None = None
+    obstacle: Obstacle | None = None
+    model: str | None = None
+    models: list[str] = []
+    """A ChatGPT login may use these. It is empty for any other kind."""
+    tasks_forbidden: str | None = None
+    """Managed requirements forbid this, which tasks with a shell need."""

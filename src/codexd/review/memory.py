@@ -5,10 +5,11 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+from codexd.codex import config_files
 from codexd.protocol.findings import Finding
 from codexd.review.pipeline import Briefing, ReviewOutcome
 from codexd.store import Store, Table
-from codexd.worktree import source, stamps
+from codexd.worktree import source
 
 
 class PaidReview(Struct):
@@ -30,7 +31,7 @@ class PaidReview(Struct):
 def key(briefing: Briefing, *subject: str) -> str:
     """It stands for a subject under one model, effort and set of instructions."""
     settings = briefing.settings
-    model = settings.model or stamps.content_stamp(f"{briefing.caller.account.home}/config.toml")
+    model = settings.model or config_files.stamp(briefing.caller.account.home)
     where = str(briefing.files.root)
     return source.digest(where, model, settings.reasoning_effort, briefing.instructions, *subject)
 

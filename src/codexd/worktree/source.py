@@ -3,6 +3,7 @@
 import hashlib
 import os
 import stat
+import sys
 from pathlib import Path
 
 import msgspec
@@ -21,6 +22,23 @@ class NotText(Exception):
     """The file cannot be reviewed. The message is the reason to log."""
 
 
+class Forbidden(NotText):
+    """The system does not let us open the file."""
+
+
+def remedy(reason: NotText) -> str:
+    """What the user can do about a file of settings that cannot be read."""
+    if not isinstance(reason, Forbidden):
+        return "Save it there as UTF-8 text."
+    if sys.platform != "darwin":
+        return "Let your user read it."
+    return (
+        "macOS keeps background programs out of Documents, Desktop, Downloads and other volumes. "
+        f"Give {os.path.realpath(sys.executable)} Full Disk Access in System Settings, under "
+        "Privacy & Security, and run `codexd stop`; or move the project."
+    )
+
+
 class _Cell(msgspec.Struct):
     cell_type: str
     source: str | list[str] = ""
@@ -37,7 +55,8 @@ def read_bytes(path: Path | str) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise NotText(f"unreadable: {error.strerror}") from None
+        kind = Forbidden if isinstance(error, PermissionError) else NotText
+        raise kind(f"unreadable: {error.strerror}") from None
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):

@@ -1,6 +1,5 @@
 """Methods that do for an editor what hooks do for an agent."""
 
-import os
 import sys
 import time
 from contextlib import suppress
@@ -19,7 +18,7 @@ from codexd.offload import in_thread
 from codexd.project import marker, settings
 from codexd.protocol import api
 from codexd.protocol.rpc import Empty
-from codexd.worktree import source
+from codexd.worktree import source, spelling
 
 _TOOL = "api"
 
@@ -109,7 +108,7 @@ async def flush(call: Call, params: api.Flush) -> api.Flushed:
     selection = Selection(session=params.session)
     if params.path:
         project = await project_at(call, params.path)
-        selection = selection._replace(project=project.key, under=os.path.realpath(params.path))
+        selection = selection._replace(project=project.key, under=spelling.real_path(params.path))
     if params.wait:
         call.let_others_in()
     return api.Flushed(await call.app.flush(selection, params.wait))

@@ -20,7 +20,7 @@ from codexd.protocol.findings import (
     worst_first,
 )
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.worktree import source
+from codexd.worktree import source, spelling
 from codexd.worktree.git import Git, repository_at
 
 _LINES_AROUND = 4
@@ -46,7 +46,7 @@ async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
         severities = SEVERITIES[: rank(parse_severity(params.severity or "low")) + 1]
     except ValueError as error:
         raise CodexdError(Code.INVALID_PARAMS, str(error)) from None
-    under = os.path.relpath(os.path.realpath(params.file), checkout.root) if params.file else "."
+    under = os.path.relpath(spelling.real_path(params.file), checkout.root) if params.file else "."
     await catch_up(call, checkout)
     found: list[Finding] = []
     for status in [params.status] if params.status else get_args(FindingStatus):

@@ -1,6 +1,5 @@
 """From a path in a request to its project, its checkout or its workspace."""
 
-import os
 from pathlib import Path
 
 from codexd.daemon.rpc import Call
@@ -9,6 +8,7 @@ from codexd.offload import in_thread
 from codexd.project import marker
 from codexd.project.marker import Checkout, Project
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import spelling
 
 
 async def project_at(call: Call, path: str) -> Project:
@@ -30,6 +30,6 @@ async def workspace_at(call: Call, path: str) -> Workspace:
 
 def checkout_at(path: str) -> Checkout:
     """Its root is the project that holds `path`, or else the repository. It needs no `init`."""
-    real = Path(os.path.realpath(path))
+    real = Path(spelling.real_path(path))
     folder = real if real.is_dir() else real.parent
     return marker.checkout_of(Path(marker.root_of(str(folder)) or marker.top(folder)))

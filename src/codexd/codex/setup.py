@@ -1,0 +1,120 @@
+"""A worker's settings, requirements and login. They are read once, since a change replaces it."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import anyio
+
+from codexd.codex import config_files, wire
+from codexd.codex.caller import Caller
+from codexd.codex.config_files import Provider
+from codexd.codex.failures import Failure
+from codexd.codex.worker import Worker
+from codexd.worktree import source
+
+_USAGE_DEADLINE = 3.0
+
+
+@dataclass(frozen=True)
+class CodexSetup:
+    config: dict[str, Any]
+    """These are the user's settings with the profile's on top, and none of any project."""
+    profile: dict[str, Any]
+    changed_features: dict[str, bool]
+    """These are the defaults of the features that the user has switched."""
+    requirements: wire.ConfigRequirements
+    login: wire.GetAccountResponse
+
+    @property
+    def provider(self) -> Provider:
+        return _provider(self.config)
+
+    @property
+    def logged_in(self) -> bool:
+        return self.login.account is not None or not self.login.requires_openai_auth
+
+    @property
+    def on_chatgpt(self) -> bool:
+        return (self.login.account or {}).get("type") == "chatgpt"
+
+    def value(self, dotted_key: str) -> object:
+        found: object = self.config
+        for key in dotted_key.split("."):
+            found = found.get(key) if isinstance(found, dict) else None
+        return found
+
+    def lacks(self, caller: Caller) -> str | None:
+        """The variable that should hold the provider's key, if it does not."""
+        name = self.provider.env_key
+        return name if name and not caller.env.get(name) else None
+
+    def identity(self, caller: Caller) -> str:
+        """Who pays, and on which plan."""
+        name = "CODEX_API_KEY" if caller.lends_key else self.provider.env_key
+        # This is enough to tell two keys apart, and too little to test a guess at one.
+        key = source.digest(caller.env.get(name or "", ""))[:4]
+        workspace = (self.login.workspace_routing or {}).get("chatgptAccountId")
+        account = [(self.login.account or {}).get(part) for part in ("type", "email", "planType")]
+        return source.digest(repr((self.config.get("model_provider"), account, workspace, key)))
+
+
+def _provider(config: dict[str, Any]) -> Provider:
+    name = config.get("model_provider") or "openai"
+    if name == "openai":
+        return Provider(config.get("openai_base_url"), requires_openai_auth=True)
+    return config_files.providers(config).get(name, Provider())
+
+
+async def read_config(worker: Worker, cwd: str | None = None) -> dict[str, Any]:
+    try:
+        return (await worker.call("config/read", {"cwd": cwd}, wire.ConfigReadResponse)).config
+    except Failure as failure:
+        if worker.death:
+            raise
+        cause = str(failure).partition(": ")[2]
+        raise Failure("config", f"Codex cannot load its configuration: {cause}") from None
+
+
+async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
+    profile = config_files.profile(caller.account.home)
+    config = config_files.merged([await read_config(worker), profile])
+    listed = await worker.call(
+        "experimentalFeature/list", {"limit": 10_000}, wire.ExperimentalFeatureListResponse
+    )
+    changed = {f.name: f.default_enabled for f in listed.data if f.enabled != f.default_enabled}
+    managed = await worker.call("configRequirements/read", {}, wire.ConfigRequirementsReadResponse)
+    requirements = managed.requirements or wire.ConfigRequirements()
+    if "model_provider" in profile and not _provider(config).requires_openai_auth:
+        login = wire.GetAccountResponse(requires_openai_auth=False)
+    else:
+        login = await _read_login(worker)
+    # Where the store is any other, logging in would write the key to the user's files.
+    store = requirements.cli_auth_credentials_store or config.get("cli_auth_credentials_store")
+    if caller.lends_key and store == "ephemeral" and login.requires_openai_auth:
+        key = {"type": "apiKey", "apiKey": caller.env["CODEX_API_KEY"]}
+        await worker.call("account/login/start", key, object)
+        login = await _read_login(worker)
+    return CodexSetup(config, profile, changed, requirements, login)
+
+
+async def _read_login(worker: Worker) -> wire.GetAccountResponse:
+    """For a ChatGPT login this calls the network, so a failure does not mean "logged out"."""
+    try:
+        return await worker.call("account/read", {}, wire.GetAccountResponse)
+    except Failure as failure:
+        if worker.death:
+            raise
+        cause = str(failure).partition(": ")[2]
+        if "401" in cause or "unauthorized" in cause.lower():
+            raise Failure("login", cause) from None
+        raise Failure("transient", f"Codex cannot reach OpenAI: {cause}") from None
+
+
+async def read_usage(worker: Worker, setup: CodexSetup) -> wire.GetAccountRateLimitsResponse | None:
+    """The quota as it stands. Asking is free, but only a ChatGPT login may."""
+    if setup.on_chatgpt:
+        with suppress(Failure), anyio.move_on_after(_USAGE_DEADLINE):
+            kind = wire.GetAccountRateLimitsResponse
+            return await worker.call("account/rateLimits/read", {}, kind)
+    return None
