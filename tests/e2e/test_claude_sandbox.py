@@ -45,7 +45,7 @@ def test_findings_need_no_approval_and_everything_else_does(world):
     assert dismissed.startswith("Dismissed")
     assert "`dispute`" in world.claude.requests[1] and "WITHDRAWN" in disputed
     closed = {found["reason"]: found["dismissed_by"] for found in project.findings("dismissed")}
-    assert closed == {"see Codex withdrew it: So it is.": "codex", "by shell": "agent"}
+    assert closed == {"see. Codex withdrew it: So it is.": "codex", "by shell": "agent"}
     assert listed.startswith("No open findings.")
     assert "permission" in review and "permission" in task
     assert claude.WRITE in by_shell

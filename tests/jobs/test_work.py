@@ -143,3 +143,13 @@ def test_edits_long_after_a_kill_are_not_the_tasks(project):
     backup.rewrite("undone")
     assert project.sh(f"cat a.py b.py {backup.spare}/a.py") == "later\nmine\nmine\n"
     assert "after the daemon stopped: a.py" in result.notes[0]
+
+
+def test_a_secret_that_was_moved_is_neither_copied_nor_deleted(project):
+    project.write(".env", "HIDDEN")
+    backup = begun(project)
+    project.sh("mv .env settings.txt; echo x > a.py")
+    backup.finish()
+    backup.rewrite("undone")
+    assert backup.record.unsaved == [".env", "settings.txt"]
+    assert project.sh(f"cat settings.txt {backup.blobs.folder}/*") == "HIDDENx\n"

@@ -81,7 +81,7 @@ class Disputes:
                 await self._ledger.uphold(finding.id, one_line(reason, 2000))
                 result.ruling, result.evidence = "upheld", outcome.findings
             else:
-                both = f"{one_line(objection, 1000)} Codex withdrew it: {reason}"
+                both = f"{one_line(objection, 1000).rstrip('.')}. Codex withdrew it: {reason}"
                 await self._ledger.dismiss(finding.id, both, "codex")
                 result.ruling = "withdrawn"
             result.reason = reason

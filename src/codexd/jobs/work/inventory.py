@@ -116,7 +116,10 @@ def take(
     """Copies into `blobs` whatever neither git nor the `earlier` inventory has."""
     now, known = survey(git, pruned), earlier or Inventory(0)
     # A file keeps its standing, or an edit of .gitignore would make an old one look new.
-    wanted = not_private(scope, [path for path in now.listed if path not in known.seen])
+    # So does one that was moved, which leaves its inode, size and mtime as they were.
+    unsaved = {known.seen[path][:3] for path in known.seen.keys() - known.entries.keys()}
+    fresh = [p for p in now.listed if p not in known.seen and now.seen[p][:3] not in unsaved]
+    wanted = not_private(scope, fresh)
     wanted += known.entries.keys() & now.seen.keys()
     room = MAX_COPIED_BYTES
     for path in sorted(wanted, key=lambda path: now.seen[path].size):
