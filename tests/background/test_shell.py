@@ -2,6 +2,7 @@
 
 import pytest
 
+from codexd.background.claims import MAX_LOGGED
 from codexd.background.commands import only_moves_files
 from codexd.protocol.api import MAX_FILES_AT_ONCE
 
@@ -142,6 +143,22 @@ def test_a_formatter_run_hits_the_cap_with_a_notice(world):
     assert "changed 300 files" in said.notice + session.prompt().notice
 
 
+def test_a_renamed_package_is_reviewed_by_its_changed_lines_and_all_is_logged(world):
+    body = "".join(f"x{n} = {n}\n" for n in range(9))
+    files = {f"old/{n}.py": f"import {'old' if n < 40 else 'os'}\n{body}# {n}\n" for n in range(80)}
+    project = world.project(files=files)
+    begin(project).shell("git mv old new; sed -i 's/import old/import new/' new/*; ln -s new ln")
+    assert sent(project) == {f"new/{n}.py": ["import new"] for n in range(40)}
+    logged = {entry["file"].removeprefix(f"{project.root}/") for entry in project.log()}
+    assert logged == {*files, *(path.replace("old", "new") for path in files), "ln"}
+
+
+def test_files_past_the_cap_on_naming_them_are_counted(project):
+    begin(project).shell(f"mkdir dist; cd dist; touch $(seq {MAX_LOGGED + 7})")
+    assert sent(project) == {} and len(project.log("skipped")) == MAX_LOGGED
+    assert project.log()[-1]["reason"].startswith("7 more files")
+
+
 def test_a_repositorys_own_configuration_executes_nothing(world, project):
     run = f"touch {world.home}/ran"
     keys = "core.fsmonitor filter.x.clean filter.x.process diff.external diff.x.textconv core.pager"
@@ -161,6 +178,9 @@ def test_a_repositorys_own_configuration_executes_nothing(world, project):
         ("git stash; git pull --rebase 2>&1", True),
         ("git checkout x && sed -i s/a/b/ f", False),
         ("git log > notes.md", False),
+        ("git status & sed -i s/a/b/ f", False),
+        ("git rebase --exec 'ruff format' main", False),
+        ("jj git fetch && jj rebase -d trunk | tail -5", True),
         ("git apply fix.patch", False),
     ],
 )

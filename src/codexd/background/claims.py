@@ -1,6 +1,6 @@
 """Crediting the files that were written while a command ran to whoever ran it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,17 +12,26 @@ from codexd.background.commands import Window
 from codexd.background.intake import Intake, Located, StoredEdit
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
-from codexd.background.queue import Queue
+from codexd.background.queue import Queue, QueueState, Selection
 from codexd.offload import blocking, in_thread
 from codexd.project import watcher
-from codexd.project.change import DELETED_CHARACTERS
+from codexd.project.change import is_data, start_of_deleted
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE, OVER_THE_WATCH_CAP
 from codexd.store.texts import Texts
+from codexd.worktree.snapshots import UNNAMED
 from codexd.worktree.tracker import Observed, Tracker
+from codexd.worktree.writing import Written
 
-MAX_LOGGED = 1000
+MAX_COMMAND_FILES = 200
+"""A command that changes more is a formatter or a generator, and only a few files are reviewed."""
+MAX_LOGGED = 2500
+_WAITING: tuple[QueueState, ...] = ("settling", "waiting", "failed", "shelved")
+_FORGOTTEN = (
+    "a command ran for so long, or beside so many changes, that some of its edits may not be "
+    "reviewed; `codexd check` covers them all."
+)
 _PLACED_AT_ONCE = 100
 
 
@@ -61,17 +70,25 @@ class Claims:
         self, project: Project, scope: Scope, tracker: Tracker, window: Window
     ) -> None:
         found = self._unclaimed(project, tracker, window)
-        reason = f"over the cap of {MAX_FILES_AT_ONCE} files for one shell command"
-        if over := await self._enter(
-            project, scope, tracker, found, window.origin, MAX_FILES_AT_ONCE, reason
-        ):
-            notice = (
-                f"one shell command changed {MAX_FILES_AT_ONCE + over:,} files. "
-                f"{MAX_FILES_AT_ONCE} are reviewed, which is the cap, and {over:,} are not; "
-                "`codexd check` covers them all."
+        reason = f"over the cap of {MAX_COMMAND_FILES} files for one shell command"
+
+        def room_for(files: list[Written]) -> int:
+            return len(files) if len(files) <= MAX_COMMAND_FILES else MAX_FILES_AT_ONCE
+
+        over = await self._enter(project, scope, tracker, found, window.origin, room_for, reason)
+        if over:
+            self._warn(
+                project,
+                f"one shell command changed {MAX_FILES_AT_ONCE + over:,} files, which is over the "
+                f"cap of {MAX_COMMAND_FILES}. {MAX_FILES_AT_ONCE} are reviewed and {over:,} are "
+                "not; `codexd check` covers them all.",
             )
-            self._notices.add(project.key, notice)
-            self._journal.write(project, level="warning", reason=notice)
+        if window.start <= min(tracker.forgotten, window.end):
+            self._warn(project, _FORGOTTEN)
+
+    def _warn(self, project: Project, notice: str) -> None:
+        self._notices.add(project.key, notice)
+        self._journal.write(project, level="warning", reason=notice)
 
     async def for_saves(
         self, project: Project, scope: Scope, tracker: Tracker, window: Window, burst: Burst
@@ -82,10 +99,13 @@ class Claims:
             for seen in self._unclaimed(project, tracker, window)
             if seen.file.after and not (seen.file.commit or watcher.is_scratch(seen.file.path))
         ]
-        written = [Path(seen.file.path) for seen in found if seen.file.before != seen.file.after]
-        room = len(found) if not written or burst.admits(written, window.end) else 0
+
+        def room_for(files: list[Written]) -> int:
+            paths = [Path(file.path) for file in files]
+            return len(files) if files and burst.admits(paths, window.end) else 0
+
         return await self._enter(
-            project, scope, tracker, found, window.origin, room, OVER_THE_WATCH_CAP
+            project, scope, tracker, found, window.origin, room_for, OVER_THE_WATCH_CAP
         )
 
     def _unclaimed(self, project: Project, tracker: Tracker, window: Window) -> list[Observed]:
@@ -129,79 +149,97 @@ class Claims:
         tracker: Tracker,
         found: Sequence[Observed],
         origin: Origin,
-        room: int,
+        room_for: Callable[[list[Written]], int],
         over_the_cap: str,
     ) -> int:
-        """Queue what fits in `room`, and log the rest. Returns how many did not fit."""
+        """Queue the files that there is room for, and log the rest. Returns how many had none."""
         reasons = await in_thread(_reasons, scope, found)
-        wanted = [seen for seen in found if seen.file.path not in reasons]
-        # What is left of a file matters more than what is gone, and a move costs no request.
-        written = sorted(
-            (s for s in wanted if s.file.before != s.file.after), key=lambda s: not s.file.after
-        )
-        moved = [seen for seen in wanted if seen.file.before == seen.file.after]
-        reasons |= {seen.file.path: over_the_cap for seen in written[room:]}
-        rest = (
-            moved
-            + written[room:]
-            + [s for s in found if reasons.get(s.file.path, over_the_cap) != over_the_cap]
-        )
-        chosen = written[:room] + rest[:MAX_LOGGED]
+        # What comes from out of scope has never been reviewed, and its old text is not shown.
+        wanted = [
+            file._replace(before="", old_path="") if file.old_path in reasons else file
+            for file in (seen.file for seen in found)
+            if file.path not in reasons
+        ]
+        # What is left of a file matters more than what is gone.
+        written = sorted((f for f in wanted if f.before != f.after), key=lambda f: not f.after)
+        room = room_for(written)
+        followed, same = self._to_follow(project, [f for f in wanted if f.before == f.after])
+        queued = [(file, "") for file in written[:room] + followed]
+        skipped = [(file, over_the_cap) for file in written[room:]]
+        skipped += [(s.file, reasons[s.file.path]) for s in found if s.file.path in reasons]
+        skipped += [(file, "unchanged") for file in same]
+        chosen = queued + skipped[:MAX_LOGGED]
         for start in range(0, len(chosen), _PLACED_AT_ONCE):
             some = chosen[start : start + _PLACED_AT_ONCE]
-            for place, outcome in await in_thread(
-                self._prepare, project, tracker, some, reasons, origin
-            ):
+            for place, outcome in await in_thread(self._prepare, project, tracker, some, origin):
                 if isinstance(outcome, str):
                     self._journal.skipped(place.project, place.path, origin.tool, outcome)
                 else:
                     self._intake.enqueue(place, outcome, origin)
                 await anyio.lowlevel.checkpoint()
-        if unlisted := len(rest[MAX_LOGGED:]):
+        if unlisted := len(skipped[MAX_LOGGED:]):
             reason = f"{unlisted:,} more files were moved, out of scope or over the cap"
             self._journal.write(project, level="warning", reason=reason)
         return len(written[room:])
+
+    def _to_follow(
+        self, project: Project, unchanged: list[Written]
+    ) -> tuple[list[Written], list[Written]]:
+        """Those of the moved files that go through the queue, and the rest.
+
+        A waiting change must move with its file. For a few more, the next edit then has a text to
+        be compared with, whatever its host sends.
+        """
+        moved = [file for file in unchanged if file.old_path]
+        queued = self._queue.changes(Selection(under=project.key), _WAITING) if moved else []
+        waiting = {f"{change.project}/{change.path}" for change in queued}
+        followed = {file for file in moved if f"{project.key}/{file.old_path}" in waiting}
+        followed.update([file for file in moved if not is_data(file.path)][:MAX_FILES_AT_ONCE])
+        return sorted(followed), [file for file in unchanged if file not in followed]
 
     @blocking
     def _prepare(
         self,
         project: Project,
         tracker: Tracker,
-        found: Sequence[Observed],
-        reasons: dict[str, str],
+        files: Sequence[tuple[Written, str]],
         origin: Origin,
     ) -> list[_Claimed]:
+        """Each file comes with the reason why it is skipped, if it is."""
         claimed = []
-        for file in (seen.file for seen in found):
+        for file, reason in files:
             # The file may lie in a project within this one.
-            place = intake.locate(f"{project.key}/{file.path}", origin.variables)
+            place = intake.place_of(f"{project.key}/{file.path}", origin.variables)
             if not place or place.project.off:
                 continue
-            if reason := place.refusal or reasons.get(file.path):
-                claimed.append(_Claimed(place, reason))
-                continue
-            shift = len(file.path) - len(place.path)
-            old_path = file.old_path[shift:] if file.old_path[:shift] == file.path[:shift] else ""
-            texts = tracker.texts([file])
-            before, after = texts.get(file.before, ""), texts.get(file.after)
-            if file.old_path in reasons:
-                before, old_path = "", ""
-            if not file.after:
-                before, after = before[:DELETED_CHARACTERS], "" if before else None
-            if after is None:
-                claimed.append(_Claimed(place, "binary, empty, a link or over the file size limit"))
-            else:
-                edit = StoredEdit(
-                    self._texts.put(before), self._texts.put(after), old_path, file.commit
-                )
-                claimed.append(_Claimed(place, edit))
+            if file.old_path and (
+                old := intake.place_of(f"{project.key}/{file.old_path}", origin.variables)
+            ):
+                claimed += [_Claimed(old, f"moved to {file.path}")] * (not old.project.off)
+            outcome = place.refusal or reason or self._edit(tracker, file, place)
+            claimed.append(_Claimed(place, outcome))
         return claimed
+
+    def _edit(self, tracker: Tracker, file: Written, place: Located) -> StoredEdit | str:
+        shift = len(file.path) - len(place.path)
+        old_path = file.old_path[shift:] if file.old_path[:shift] == file.path[:shift] else ""
+        texts = tracker.texts([file])
+        before, after = texts.get(file.before, ""), texts.get(file.after)
+        if not file.after:
+            before, after = start_of_deleted(file.path, before), "" if before else None
+        if after is None:
+            return "binary, empty, a link or over the file size limit"
+        return StoredEdit(self._texts.put(before), self._texts.put(after), old_path, file.commit)
 
 
 @blocking
 def _reasons(scope: Scope, found: Sequence[Observed]) -> dict[str, str]:
-    """Why not to review each file that is out of scope. A private file's old text is not shown."""
-    paths = {seen.file.path for seen in found}
-    by_name = {path: reason for path in paths if (reason := scope.excluded(path))}
-    withheld = scope.withheld({*paths, *(seen.file.old_path for seen in found)} - {"", *by_name})
+    """Why not to review each file that is out of scope, under its present or its old name."""
+    paths = {path for seen in found for path in (seen.file.path, seen.file.old_path)} - {""}
+    by_name = {
+        path: reason
+        for path in paths
+        if (reason := UNNAMED if "\ufffd" in path else scope.excluded(path))
+    }
+    withheld = scope.withheld(paths - by_name.keys())
     return {seen.file.path: seen.withheld for seen in found if seen.withheld} | by_name | withheld

@@ -12,9 +12,12 @@ _SHELL_HOOK_LAG = 2.0
 SAME_MOMENT = 0.02
 """Two readings of a command's start may differ by this many seconds."""
 _MOVES_FILES_ONLY = re.compile(
-    r"\s*((cd|head|tail|grep|echo|true)\b[^<>`$]*|git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash"
-    r"|status|log|branch)\b[^<>`$]*(2>&1)?\s*|)"
+    r"\s*((cd|head|tail|grep|echo|true)\s[^<>`$&]*|true|head|tail"
+    r"|(git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash|status|log|branch)"
+    r"|jj\s+(new|edit|next|prev|rebase|restore|abandon|undo|git\s+fetch|status|st|log))"
+    r"(\s[^<>`$&]*)?(2>&1)?\s*|)"
 )
+_RUNS_MORE = re.compile(r"\s(-x|--exec|--output)")
 
 
 def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
@@ -27,7 +30,8 @@ def command_start(now: float, duration: float | None, previous_hook: float | Non
 def only_moves_files(command: str) -> bool:
     """True of a command that does nothing but check out, pull or stash."""
     steps = re.split(r"&&|[;|\n]", command) if len(command) < 2000 else [""]
-    return "git" in "".join(steps) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
+    is_plain = re.search(r"\b(git|jj)\b", "\n".join(steps)) and not _RUNS_MORE.search(command)
+    return bool(is_plain) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
 
 
 class Window(Struct):

@@ -50,8 +50,17 @@ def locate(file: str, env: Mapping[str, str]) -> Located | None:
             return linking._replace(refusal="a link that leads out of the project")
         if secrets.is_secret_name(os.path.basename(file)):
             return linking._replace(refusal="secret file")
-    if not project:
-        return None
+    return _within(project, real) if project else None
+
+
+@blocking
+def place_of(file: str, env: Mapping[str, str]) -> Located | None:
+    """As `locate`, for a path from a snapshot. If the file is a link, it is not followed."""
+    project = marker.holding(file, env)
+    return _within(project, file) if project else None
+
+
+def _within(project: Project, real: str) -> Located:
     path = real[len(project.key) + 1 :] or "."
     return Located(project, path, patterns.excluded(path, project.ignore, project.include))
 

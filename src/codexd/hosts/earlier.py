@@ -15,7 +15,7 @@ class Swap(NamedTuple):
 def text_of(file: str) -> str | None:
     """Empty if there is no such file, and None if it cannot be read."""
     try:
-        return (source.read_bytes(Path(file)) or b"").decode(errors="replace")
+        return source.decode_bytes(source.read_bytes(Path(file)) or b"")
     except source.NotText:
         return None
 

@@ -1,11 +1,13 @@
 """From what a user names, such as a base or a range, to the two commits that it means."""
 
+from contextlib import suppress
 from typing import NamedTuple
 
 from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.review import answers
-from codexd.worktree.git import Git
+from codexd.worktree import jj
+from codexd.worktree.git import Git, repository_of
 
 USUAL_BASES = ("origin/main", "origin/master", "main", "master")
 MAX_COMMITS = 200
@@ -28,6 +30,11 @@ class Span(NamedTuple):
 def resolve(git: Git, revision: str) -> str:
     if commit := git.commit_of(revision):
         return commit
+    if (repository := repository_of(git.folder)) and repository.is_jj:
+        git.follow_jj(repository)
+        with suppress(jj.JjError):  # Only jj knows its bookmarks and its change ids.
+            if len(commits := jj.commits(repository.top, revision)) == 1:
+                return commits[0]
     hint = " Give a range by itself, as in `codexd review A..B`." if ".." in revision else ""
     cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
     raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {git.folder}.{hint}")

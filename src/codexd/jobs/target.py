@@ -9,7 +9,7 @@ from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, heavy
 from codexd.project import files, marker, patterns
-from codexd.project.change import DELETED_CHARACTERS, FileChange, RawChange
+from codexd.project.change import FileChange, RawChange, start_of_deleted
 from codexd.project.files import ProjectFiles
 from codexd.project.scope import Scope
 from codexd.protocol.jobs import Omission
@@ -115,6 +115,8 @@ def of_span(
 ) -> Target:
     """What differs over a span. `only` narrows that down to some files and folders."""
     scope = place.scope()
+    if (repository := repository_of(place.root)) and repository.is_jj:
+        scope.git.follow_jj(repository)  # If that fails, what is committed is not known.
     base, snapshot = files.of_commit(snapshots, scope, span.old), None
     if span.new:
         new = files.of_commit(snapshots, scope, span.new)
@@ -126,7 +128,17 @@ def of_span(
     changes = new.tree.differences_from(base.tree)
     left_out = _left_out_of(snapshot, changes, place.root) if snapshot else {}
     inner = tuple(prefix for prefix in (snapshot.repositories if snapshot else ()) if prefix)
-    changes = [c for c in changes if c.path not in left_out and not f"{c.path}/".startswith(inner)]
+
+    def is_shown(path: str) -> bool:
+        return path not in left_out and not f"{path}/".startswith(inner)
+
+    # A file that moves out of sight is gone, for the code that stays.
+    changes = [
+        part
+        for c in changes
+        for part in ([c] if is_shown(c.path) and not scope.excluded(c.path) else c.unpaired())
+        if is_shown(part.path)
+    ]
     target.paths = [*left_out, *(path for c in changes for path in {c.path, c.old_path})]
     target.renamed = {c.path: c.old_path for c in changes if c.path != c.old_path}
     if only:
@@ -181,12 +193,19 @@ def _left_out_of(snapshot: Snapshot, changes: Sequence[Difference], root: Path) 
         repository = repository_at(root / path)
         if not (repository and repository.is_linked):
             reasons[f"{path}/"] = "a submodule that has moved, or another project"
+    pinned = {f"{c.old_path}/": c.old for c in changes if c.mode == SUBMODULE}
     for prefix, inner in snapshot.repositories.items():
         if prefix and (inner.present or inner.deleted or prefix in reasons):
             reasons[prefix] = "a repository of its own; review it from there"
+        elif prefix and pinned.get(prefix) != inner.head and not _is_nested(prefix, snapshot):
+            reasons[prefix] = "a submodule"
     return {
         path: why for path, why in reasons.items() if why and marker.FOLDER not in path.split("/")
     }
+
+
+def _is_nested(prefix: str, snapshot: Snapshot) -> bool:
+    return any(prefix.startswith(other) for other in snapshot.repositories.keys() - {"", prefix})
 
 
 def _blamed(target: Target, reason: str) -> str:
@@ -229,7 +248,7 @@ def _read(target: Target, changes: Sequence[Difference]) -> None:
         gone = {change.path for change in some if not change.new}
         old = target.base.tree.texts(change.old_path for change in some if change.old)
         befores = {
-            p: t[:DELETED_CHARACTERS] if p in gone and isinstance(t, str) else t for p, t in old
+            p: start_of_deleted(p, t) if p in gone and isinstance(t, str) else t for p, t in old
         }
         afters = dict(target.files.tree.texts(change.path for change in some if change.new))
         for change in some:

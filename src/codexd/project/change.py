@@ -7,8 +7,18 @@ from codexd.offload import heavy
 from codexd.project import secrets
 from codexd.worktree import diff, source
 
-DELETED_CHARACTERS = 256 * 1024
-"""Only the start of a deleted file is kept. That is enough to say what it was."""
+MAX_DELETED_CHARACTERS = 256 * 1024
+MAX_DELETED_DATA_CHARACTERS = 2048
+_DATA = tuple(".csv .tsv .psv .json .jsonl .ndjson .geojson .log .txt .dat .xml .svg".split())
+
+
+def is_data(path: str) -> bool:
+    return path.lower().endswith(_DATA)
+
+
+def start_of_deleted(path: str, text: str) -> str:
+    """That is enough to say what the file was, and for code, which names it defined."""
+    return text[: MAX_DELETED_DATA_CHARACTERS if is_data(path) else MAX_DELETED_CHARACTERS]
 
 
 @dataclass(frozen=True)

@@ -84,7 +84,7 @@ def _save(path: Path, yaml: YAML, document: dict[Any, Any]) -> None:
     if path.parent.name == marker.FOLDER:
         state_files.keep_out_of_git(path.parent)
     elif (repository := git.repository_of(path.parent)) and len(
-        git.Git(path.parent).ignored(_OURS)
+        git.Git.of_user(path.parent, os.environ).ignored(_OURS)
     ) < len(_OURS):
         # `.forge/` has files that are meant to be committed.
         exclude = repository.common / "info/exclude"
@@ -104,4 +104,6 @@ def _save(path: Path, yaml: YAML, document: dict[Any, Any]) -> None:
 def _is_tracked(path: Path) -> bool:
     if not (path.exists() and git.repository_of(path.parent)):
         return False
-    return bool(git.Git(path.parent).fields("ls-files", "-z", "--", f":(icase){_NAME}"))
+    return bool(
+        git.Git.of_user(path.parent, os.environ).fields("ls-files", "-z", "--", f":(icase){_NAME}")
+    )

@@ -103,11 +103,16 @@ def shared_with(repository: git.Repository) -> Path | None:
     """The folder whose markers a linked worktree uses where it has none of its own."""
     if not repository.is_linked:
         return None
-    if main := repository.main_checkout:
-        return main
+    if _has_main_checkout(repository):
+        return repository.main_checkout
     # A bare repository has no main checkout, so the worktree in which `init` was run stands in.
     opted_in = (source.read_bytes(repository.common / _FIRST_WORKTREE) or b"").strip()
-    return Path(os.fsdecode(opted_in)) if opted_in else None
+    return Path(os.fsdecode(opted_in)) if opted_in else repository.main_checkout
+
+
+def _has_main_checkout(repository: git.Repository) -> bool:
+    """A bare repository may be called `.git` too, but it has no index."""
+    return bool(repository.main_checkout) and os.path.exists(repository.common / "index")
 
 
 def holds_home(folder: Path) -> bool:
@@ -145,7 +150,8 @@ def _locate(real: str) -> tuple[str, str] | None:
     while folder not in (home, "/"):
         if os.path.lexists(f"{folder}/{MARKER}"):
             return folder, folder
-        if os.path.isfile(f"{folder}/.git") and (shared := _in_main_checkout(real, folder, home)):
+        is_linked = os.path.isfile(f"{folder}/.git") or os.path.isfile(f"{folder}/.jj/repo")
+        if is_linked and (shared := _in_main_checkout(real, folder, home)):
             return shared
         folder = os.path.dirname(folder)
     return None
@@ -256,9 +262,9 @@ def _consents(repository: git.Repository) -> list[bytes]:
 def record_consent(owner: Path) -> None:
     """Note that this user wants the marker in `owner`, even if git tracks it."""
     repository = git.repository_of(owner)
-    if repository and repository.is_linked and not repository.main_checkout:
-        shared = shared_with(repository)
-        if not (shared and shared.is_dir()):
+    if repository and repository.is_linked and not _has_main_checkout(repository):
+        shared, projects = shared_with(repository), map(os.fsdecode, _consents(repository))
+        if not (shared and any(os.path.lexists(shared / path / MARKER) for path in projects)):
             (repository.common / _FIRST_WORKTREE).write_bytes(bytes(repository.top))
     if repository and (line := _consent_line(repository, owner)) not in _consents(repository):
         with (repository.common / _CONSENT).open("ab") as file:

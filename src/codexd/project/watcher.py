@@ -133,7 +133,7 @@ class Watcher:
         """
         tops = {top for top in tops if tops.isdisjoint(map(str, Path(top).parents))}
         earlier, found = self._forget(tops), set()
-        ignores = _Ignores()
+        ignores = _Ignores(git.Git.of_user(self.project.root, self.project.variables))
         level = [top for top in tops if os.path.isdir(top) and not os.path.islink(top)]
         while level:
             wanted = self._in_scope(level, ignores)
@@ -203,7 +203,8 @@ class _Ignores:
     is tracked. So it is told not to, and the index is listed once, if anything is ignored.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, users_git: git.Git) -> None:
+        self._git = users_git
         self._tracked: dict[str, set[str]] = {}
 
     def without_ignored(self, top: str, folders: list[str]) -> list[str]:
@@ -211,7 +212,7 @@ class _Ignores:
         command = "check-ignore", "--no-index", "-z", "--stdin"
         # If git cannot tell, a watch too many does less harm than a change that is not seen.
         with suppress(git.GitError):
-            for path in git.Git(Path(top)).fields(
+            for path in self._git.at(Path(top)).fields(
                 *command, stdin="\0".join(paths).encode(), ok=(0, 1)
             ):
                 if path[2:] not in self._tracked_folders(top):
@@ -221,7 +222,7 @@ class _Ignores:
     def _tracked_folders(self, top: str) -> set[str]:
         if top not in self._tracked:
             # A submodule is listed as a file is.
-            found = set(git.Git(Path(top)).fields("ls-files", "-z"))
+            found = set(self._git.at(Path(top)).fields("ls-files", "-z"))
             parents = found
             while parents := {path.rpartition("/")[0] for path in parents} - found:
                 found |= parents

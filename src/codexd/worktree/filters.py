@@ -4,21 +4,24 @@ import hashlib
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
-from codexd.worktree import diff, source
+from codexd.worktree import diff, source, stamps
 from codexd.worktree.git import Git, GitError
 
 IN_LFS = "kept in Git LFS"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
+_STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
 _NO_FILTER = ("unspecified", "unset", "set")
 
 
 def withheld(git: Git, paths: Iterable[str]) -> dict[str, str]:
     """Those whose text git does not store as it stands, each with the reason.
 
-    A filter of unknown purpose counts as encryption, unless what it stored resembles the file.
+    A filter of unknown purpose counts as encryption, unless it stored the file as it stood:
+    one that only takes out a password leaves the rest alike.
     """
     reasons: dict[str, str] = {}
     for inner, group in git.by_repository(paths):
@@ -39,9 +42,10 @@ def _in_repository(git: Git, names: Iterable[str]) -> dict[str, str]:
             reasons[name] = f"encrypted by git's filter {driver}"
         elif driver not in _NO_FILTER and not _ONLY_TIDIES.search(driver):
             unknown[name] = driver
-    stored = _stored(git, unknown)
+    stored, sizes = _stored(git, unknown), _staged_sizes(git) if unknown else {}
     for name, driver in unknown.items():
-        if not _resembles(git.folder, name, stored.get(name)):
+        is_as_it_stood = name in stored and len(stored[name]) == sizes.get(name[2:])
+        if not (is_as_it_stood and _resembles(git.folder, name, stored[name])):
             reasons[name] = f"stored through git's filter {driver}, which may encrypt it"
     return reasons
 
@@ -53,9 +57,15 @@ def _stored(git: Git, names: Iterable[str]) -> dict[str, bytes]:
     return {name: contents[id] for name, id in small.items() if id in contents}
 
 
-def _resembles(top: Path, name: str, stored: bytes | None) -> bool:
+def _staged_sizes(git: Git) -> dict[str, int]:
+    """How large each file was on disk when git last saw it match the index."""
+    listing = git.run("ls-files", "-z", "--debug").decode(errors="replace")
+    return {name: int(size) for name, size in _STAGED_SIZE.findall(listing)}
+
+
+def _resembles(top: Path, name: str, stored: bytes) -> bool:
     with suppress(source.NotText):
-        if stored is not None and (text := source.read(top, name)) is not None:
+        if (text := source.read(top, name)) is not None:
             return diff.likeness(source.decode(name, stored), text) >= 0.5
     return False
 
@@ -70,8 +80,16 @@ def unchanged_in_lfs(git: Git, paths: Iterable[str]) -> set[str]:
     contents, same = dict(git.contents(pointers.values())), set()
     for name, id in pointers.items():
         path = name.removeprefix("HEAD:./")
-        with suppress(OSError), (git.folder / path).open("rb") as file:
-            sized = b"\nsize %d\n" % (git.folder / path).stat().st_size in contents[id]
-            if sized and hashlib.file_digest(file, "sha256").hexdigest().encode() in contents[id]:
-                same.add(path)
+        stamp, pointer = stamps.of(git.folder / path), contents.get(id, b"")
+        if stamp and stamp.size and b"\nsize %d\n" % stamp.size in pointer:
+            digest = _sha256 if stamps.is_settled(stamp) else _sha256.__wrapped__
+            with suppress(OSError):
+                if digest(git.folder / path, stamp) in pointer:
+                    same.add(path)
     return same
+
+
+@lru_cache(maxsize=4096)
+def _sha256(path: Path, as_of: stamps.Stamp) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest().encode()

@@ -2,7 +2,9 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -10,6 +12,7 @@ from typing import IO, NamedTuple
 
 from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree import jj
 
 USER_VARIABLES = (
     "GIT_CONFIG_GLOBAL",
@@ -49,6 +52,7 @@ class Repository(NamedTuple):
     top: Path
     folder: Path
     common: Path
+    is_jj: bool = False
 
     @property
     def is_linked(self) -> bool:
@@ -66,7 +70,8 @@ def repository_at(top: Path) -> Repository | None:
     if os.path.isdir(dot_git):
         return Repository(top, dot_git, dot_git)
     if not os.path.isfile(dot_git):
-        return None
+        store = os.path.isdir(f"{top}/.jj") and jj.store_of(top)
+        return Repository(top, jj.stand_in(top), store, is_jj=True) if store else None
     folder = (top / os.fsdecode(dot_git.read_bytes()).removeprefix("gitdir:").strip()).resolve()
     link = folder / "commondir"
     common = (folder / os.fsdecode(link.read_bytes()).strip()) if link.is_file() else folder
@@ -92,12 +97,40 @@ class Git:
     def at(self, folder: Path) -> "Git":
         return Git(folder, self.env)
 
+    def in_folder(self, git_folder: Path, top: Path) -> "Git":
+        """For a work tree that has no `.git` of its own."""
+        return Git(self.folder, {**self.env, "GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(top)})
+
+    def without_filters(self) -> "Git":
+        """Git would run a clean filter to compare a file that was touched."""
+        keys = self.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
+        off = {key: "false" if key.endswith(".required") else "" for key in keys}
+        return Git(self.folder, self.env, off)
+
+    def follow_jj(self, repository: Repository) -> None:
+        def fill_index(commit: str) -> None:
+            git = self.at(repository.top).in_folder(repository.folder, repository.top)
+            git = git.without_filters()
+            git.run("read-tree", *(("--reset", commit) if commit else ("--empty",)))
+            git.run("update-index", "-q", "--ignore-submodules", "--refresh", ok=(0, 1))
+
+        try:
+            jj.follow(repository.top, repository.common, fill_index)
+        except (jj.JjError, OSError) as error:
+            raise GitError(f"{repository.top} is a jj workspace, and {error}.") from None
+
     def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
         """The command line and the environment to run it in."""
+        if "GIT_DIR" not in self.env and (found := repository_of(self.folder)) and found.is_jj:
+            with suppress(GitError):  # Without jj, the files still show as uncommitted.
+                self.follow_jj(found)
+            own = self.in_folder(found.folder, found.top).env
+            return Git(self.folder, own, self.config).command(*args)
+        # The daemon's own variables are those of whoever happened to start it.
         env = {
             name: value
             for name, value in os.environ.items()
-            if name in USER_VARIABLES or not name.startswith("GIT_")
+            if not (name in USER_VARIABLES or name.startswith("GIT_"))
         }
         config = {**_INERT, **self.config}
         for index, (key, value) in enumerate(config.items()):
@@ -177,12 +210,24 @@ class Git:
 
     def ignored(self, paths: Iterable[str]) -> dict[str, str]:
         """Those that git ignores, or may ignore, each with the reason."""
-        reasons: dict[str, str] = {}
-        for git, group in self.by_repository(paths):
-            try:
-                listing = "\0".join(group).encode()
-                found = git.fields("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
-                reasons |= {group[name]: "ignored by git" for name in found}
-            except GitError as error:
-                reasons |= dict.fromkeys(group.values(), f"git may ignore it, but {error}")
+        rest, reasons = dict.fromkeys(paths), dict[str, str]()
+        for git, group in self.by_repository(rest):
+            reasons |= git._ignored(group)
+            for path in group.values():
+                del rest[path]
+        # Ignore files hold where there is no repository too, but git needs one to read them.
+        if loose := {f"./{path}": path for path in rest if not path.startswith(("../", "/"))}:
+            with tempfile.TemporaryDirectory() as empty:
+                Path(empty, "HEAD").write_text("ref: refs/heads/main\n")
+                for name in "objects", "refs":
+                    Path(empty, name).mkdir()
+                reasons |= self.in_folder(Path(empty), self.folder)._ignored(loose)
         return reasons
+
+    def _ignored(self, group: Mapping[str, str]) -> dict[str, str]:
+        listing = "\0".join(group).encode()
+        try:
+            found = self.fields("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
+        except GitError as error:
+            return dict.fromkeys(group.values(), f"git may ignore it, but {error}")
+        return {group[name]: "ignored by git" for name in found}

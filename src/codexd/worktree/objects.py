@@ -5,7 +5,6 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
 from codexd.worktree.git import Git, GitError
@@ -17,6 +16,7 @@ _CONFIG = {
     "core.compression": "1",
     "core.fsync": "none",
     "core.attributesFile": os.devnull,
+    "core.protectNTFS": "false",  # Nothing is ever checked out, so any name will do.
     "fastimport.unpackLimit": "0",
     "pack.threads": "1",
 }
@@ -31,13 +31,17 @@ class ObjectStore:
         self.git = Git(folder, private | {"GIT_LITERAL_PATHSPECS": "1"}, _CONFIG)
         self.empty_tree = hashlib.new(algorithm, b"tree 0\0").hexdigest()
         self._packs = folder / "objects/pack"
-        self._collected_bytes = 0
+        self._collected_bytes, self._is_checked = 0, False
 
-    def prepare(self, borrowed: Iterable[Path]) -> None:
-        """Make the store if it is not there, and let it read these object folders."""
-        if not (self.folder / "HEAD").exists():
+    def prepare(self, borrowed: Iterable[Path]) -> bool:
+        """Let the store read these object folders. Returns whether it had to be made first."""
+        if is_new := not (self._packs.exists() and (self.folder / "HEAD").exists()):
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for lock in self.folder.glob("*.lock"):  # An earlier attempt was killed.
+                lock.unlink()
             self.git.run("init", "--bare", "--template=", f"--object-format={self.algorithm}")
+        if not self._is_checked:
+            self._drop_spoilt_packs()
         alternates = self.folder / "objects/info/alternates"
         known = alternates.read_bytes().splitlines() if alternates.exists() else []
         wanted = [
@@ -46,6 +50,18 @@ class ObjectStore:
         if wanted != known:
             self.write(alternates, b"".join(path + b"\n" for path in wanted))
         os.utime(self.folder)  # Its age tells when it is no longer in use.
+        return is_new
+
+    def _drop_spoilt_packs(self) -> None:
+        """A power cut may have cut one short. A whole one ends in the hash that it is named by."""
+        for pack in self._packs.glob("pack-*.pack"):
+            name = bytes.fromhex(pack.stem.removeprefix("pack-"))
+            with pack.open("rb") as file:
+                file.seek(max(pack.stat().st_size - len(name), 0))
+                is_whole = file.read() == name
+            for part in () if is_whole else self._packs.glob(f"{pack.stem}.*"):
+                part.unlink()
+        self._is_checked = True
 
     def write(self, file: Path, data: bytes) -> None:
         """Replace a file of the store, so that a crash leaves the old one or the new one."""
@@ -89,8 +105,11 @@ class ObjectStore:
         grown = sum(sizes) - 2 * self._collected_bytes
         return len(sizes) > _COLLECT_AT_PACKS or grown > _COLLECT_AT_BYTES
 
-    def collect(self, in_use: Iterable[str]) -> None:
-        """Drop every object that is neither kept by name nor part of a tree `in_use`."""
+    def collect(self, in_use: Iterable[str]) -> bool:
+        """Drop every object that is neither kept by name nor part of a tree `in_use`.
+
+        Returns whether those were all whole. If the disk is full, it fails and drops nothing.
+        """
         roots = set(in_use)
         for file in self.folder.glob("kept/*"):
             if file.stat().st_mtime < time.time() - _KEPT_SECONDS:
@@ -98,16 +117,34 @@ class ObjectStore:
             else:
                 roots.update(file.read_text().split())
         old = [*self._packs.iterdir(), *self.folder.glob("fast_import_crash_*")]
-        listing = "".join(f"{id}\n" for id in self.git.objects(roots)).encode()
-        name = "nothing"
-        # If the user's git has pruned what a tree borrowed, that tree is of no use any more.
-        with suppress(GitError):
-            options = "--revs --local --quiet --window=0 --missing=allow-any".split()
-            name = self.git.text("pack-objects", *options, str(self._packs / "pack"), stdin=listing)
+        usable = self.git.objects(roots)
+        try:
+            name = self._pack(usable)
+        except GitError:
+            # If the user's git has pruned what a tree borrowed, that tree is of no use any more.
+            usable = {
+                id: about
+                for id, about in usable.items()
+                if about[1] == "blob" or self._is_whole(id)
+            }
+            name = self._pack(usable)
         for file in old:
             if name not in file.name:
                 file.unlink()
         self._collected_bytes = sum(pack.stat().st_size for pack in self._packs.glob("*.pack"))
+        return len(usable) == len(roots)
+
+    def _pack(self, roots: Iterable[str]) -> str:
+        options = "--revs --local --quiet --window=0 --missing=allow-any".split()
+        listing = "".join(f"{id}\n" for id in roots).encode()
+        return self.git.text("pack-objects", *options, str(self._packs / "pack"), stdin=listing)
+
+    def _is_whole(self, tree: str) -> bool:
+        try:
+            self.git.run("ls-tree", "-r", "-d", tree)
+        except GitError:
+            return False
+        return True
 
 
 def put(mode: str, id: str, path: str) -> bytes:

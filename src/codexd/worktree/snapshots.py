@@ -83,23 +83,27 @@ class SnapshotStore:
     def of_commit(self, git: Git, commit: str | None) -> Tree:
         """What a commit has in the folder of `git`. No commit has nothing."""
         with self.lock:
-            self.objects.prepare(_object_folders(repository_of(self.root)))
+            self._prepare(repository_of(self.root))
             return self.tree((commit and _subtree(git, commit)) or self.objects.empty_tree)
 
     @blocking
     def of_index(self, git: Git) -> Tree:
         """What is staged."""
-        rows = (row.partition("\t") for row in git.fields("ls-files", "-z", "--stage"))
-        entries = [(*about.split(), path) for about, _, path in rows]
-        if any(stage != "0" for _, _, stage, _ in entries):
+        head = git.commit_of("HEAD")
+        committed = self.of_commit(git, head)
+        # Only what differs is named, since a partial clone may lack the content of the rest.
+        options = "-z --cached --no-renames --relative --ita-invisible-in-index".split()
+        rows = git.fields("diff-index", *options, head or self.objects.empty_tree, "--")
+        staged = [(about.split(), path) for about, path in zip(rows[::2], rows[1::2], strict=True)]
+        if any(about[4] == "U" for about, _ in staged):
             raise CodexdError(
                 Code.CONFLICT, "Some files are unmerged. Resolve and stage them first."
             )
+        layout = [objects.put(FOLDER, committed.id, "")] * (committed.id != self.objects.empty_tree)
+        layout += [objects.remove(path) for about, path in staged if about[4] == "D"]
+        layout += [objects.put(about[1], about[3], p) for about, p in staged if about[4] != "D"]
         with self.lock:
-            self.objects.prepare(_object_folders(repository_of(self.root)))
-            return self.tree(
-                self.objects.add_tree(objects.put(m, id, p) for m, id, _, p in entries)
-            )
+            return self.tree(self.objects.add_tree(layout))
 
     def graft(self, trees: dict[str, Tree]) -> Tree:
         """One tree made of these, each in the folder that its key names with a final slash."""
@@ -115,31 +119,29 @@ class SnapshotStore:
         with self.lock:
             if self.objects.needs_collecting:
                 self.collect()
-            try:
-                return self._take(rules)
-            except GitError:
-                if not self._latest:
-                    raise
-                # What was stored earlier may be gone, so every file is read afresh.
-                self._files, self._latest = {}, None
-                return self._take(rules)
+            return self._take(rules)
 
     def collect(self) -> None:
         with self.lock:
-            self.objects.collect([tree.id for tree in list(self._in_use)])
+            if not self.objects.collect([tree.id for tree in list(self._in_use)]):
+                self._files, self._latest = {}, None
+
+    def _prepare(self, *repositories: Repository | None) -> None:
+        if self.objects.prepare(found.common / "objects" for found in repositories if found):
+            self._files, self._latest = {}, None
 
     def _take(self, rules: SnapshotRules) -> Snapshot:
         began, repository = stamps.file_clock(), repository_of(self.root)
-        self.objects.prepare(_object_folders(repository))
+        self._prepare(repository)
         if repository:
             top = status.of_repository(rules.git, repository)
         else:
-            top = status.of_folder(status.borrowing(rules.git, self.objects.folder), rules.pruned)
+            top = status.of_folder(
+                rules.git.in_folder(self.objects.folder, self.root), rules.pruned
+            )
         repositories = dict(_with_inner(rules, "", top))
         if len(repositories) > 1:
-            self.objects.prepare(
-                _object_folders(*(repository_of(self.root / p) for p in repositories))
-            )
+            self._prepare(*(repository_of(self.root / prefix) for prefix in repositories))
         withheld = _withheld(rules, repositories)
         present = [p + path for p, u in repositories.items() for path in u.present]
         wanted = {
@@ -153,7 +155,13 @@ class SnapshotStore:
         ]
         deleted = (prefix + path for prefix, u in repositories.items() for path in u.deleted)
         layout += map(objects.remove, sorted({*deleted, *withheld}))
-        tree = self._build(layout, wanted)
+        try:
+            tree = self._build(layout, wanted)
+        except GitError:
+            # What was stored earlier may be gone or spoilt, so every file is read afresh.
+            self._files, self._latest = {}, None
+            self.collect()
+            tree = self._build(layout, wanted)
         withheld |= {path: file.mode for path, file in self._files.items() if not file.id}
         return Snapshot(tree, began, repositories, withheld)
 
@@ -275,6 +283,7 @@ def _withheld(rules: SnapshotRules, repositories: dict[str, Uncommitted]) -> dic
         for path in found.present:
             if reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path):
                 withheld[prefix + path] = reason
+        withheld |= {prefix + path: UNNAMED for path in found.deleted if "\ufffd" in path}
         filtered = filters.withheld(git, (p for p in found.present if prefix + p not in withheld))
         touched = filters.unchanged_in_lfs(
             git, [p for p in filtered if filtered[p] == filters.IN_LFS]
@@ -282,10 +291,6 @@ def _withheld(rules: SnapshotRules, repositories: dict[str, Uncommitted]) -> dic
         found.present[:] = [path for path in found.present if path not in touched]
         withheld |= {prefix + path: why for path, why in filtered.items() if path not in touched}
     return withheld
-
-
-def _object_folders(*repositories: Repository | None) -> list[Path]:
-    return [repository.common / "objects" for repository in repositories if repository]
 
 
 @lru_cache(maxsize=1024)

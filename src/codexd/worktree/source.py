@@ -91,12 +91,16 @@ def check_is_text(data: bytes) -> None:
 
 
 def decode(path: str, data: bytes) -> str:
+    return normalise(path, decode_bytes(data))
+
+
+def decode_bytes(data: bytes) -> str:
     """A byte that is not UTF-8 is spelt out as an escape, so that no two files read the same."""
     check_is_text(data)
     text, _ = webencodings.decode(data, "utf-8", "backslashreplace")
     if "\0" in text:
         raise NotText(_BINARY)
-    return normalise(path, text)
+    return str(text)
 
 
 def normalise(path: str, text: str) -> str:

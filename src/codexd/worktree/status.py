@@ -1,7 +1,6 @@
 """What differs from the checked-out commit, as git itself sees it."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from codexd.worktree.git import Git, Repository
@@ -27,10 +26,8 @@ class Uncommitted(NamedTuple):
 
 
 def of_repository(git: Git, repository: Repository) -> Uncommitted:
-    # Git would run a clean filter to compare a file that was touched.
-    keys = git.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
-    no_filters = {key: "false" if key.endswith(".required") else "" for key in keys}
-    rows = Git(git.folder, git.env, no_filters).fields(*_STATUS.split(), "--", ".")
+    not_jj = [":(top,exclude).jj"] * repository.is_jj
+    rows = git.without_filters().fields(*_STATUS.split(), "--", ".", *not_jj)
     skip = 0 if git.folder == repository.top else len(f"{git.folder.relative_to(repository.top)}/")
     headers = dict(row[2:].partition(" ")[::2] for row in rows if row.startswith("# "))
     modes, unmerged = {}, []
@@ -44,7 +41,7 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
     head, branch = headers["branch.oid"], headers["branch.head"]
     return Uncommitted(
         None if head == "(initial)" else head,
-        None if branch == "(detached)" else branch,
+        None if branch == "(detached)" or repository.is_jj else branch,
         [path for path, mode in modes.items() if mode not in (_SUBMODULE, _ABSENT)],
         [path for path, mode in modes.items() if mode == _ABSENT],
         [path for path, mode in modes.items() if mode == _SUBMODULE],
@@ -61,11 +58,6 @@ def of_folder(git: Git, pruned: Sequence[str]) -> Uncommitted:
     listed = git.fields("ls-files", "-z", "--others", "--exclude-standard", *excludes)
     files = [path for path in listed if not path.endswith("/")]
     return Uncommitted(None, None, files, [], [p[:-1] for p in listed if p.endswith("/")], [])
-
-
-def borrowing(git: Git, git_folder: Path) -> Git:
-    """Git for a folder that has no repository of its own."""
-    return Git(git.folder, {**git.env, "GIT_DIR": str(git_folder), "GIT_WORK_TREE": "."})
 
 
 def submodules(git: Git, commit: str) -> list[str]:

@@ -16,8 +16,9 @@ from codexd.worktree.tree import Difference, Tree, blob_texts, differences
 from codexd.worktree.writing import Interval, Written
 
 _CLAIMABLE_SECONDS = 12 * 3600
-_MAX_CLAIMABLE = 20_000
+MAX_CLAIMABLE = 20_000
 _LOCK_PATIENCE = 30
+_PUT_AWAY = "committed in a repository within the project, and not checked out there"
 
 
 class Observed(Struct, array_like=True, gc=False):
@@ -36,6 +37,8 @@ class _TrackerState(Struct):
     bookmarks: dict[str, Bookmark]
     observed: list[Observed] = []
     """These are kept for commands that are still running."""
+    forgotten: float = 0
+    """Files that were written up to this time may have been dropped from `observed`."""
 
 
 class Tracker:
@@ -56,6 +59,10 @@ class Tracker:
     @property
     def observed(self) -> list[Observed]:
         return self._state.observed if self._state else []
+
+    @property
+    def forgotten(self) -> float:
+        return self._state.forgotten if self._state else 0
 
     @blocking
     def scan(self, rules: SnapshotRules, reported: Mapping[str, str], since: float) -> Snapshot:
@@ -80,7 +87,13 @@ class Tracker:
                 last.taken = state.taken
                 return snapshot
             oldest = time.time() - _CLAIMABLE_SECONDS
-            recent = [seen for seen in self.observed[-_MAX_CLAIMABLE:] if seen.latest > oldest]
+            excess = len(self.observed) - MAX_CLAIMABLE
+            recent, state.forgotten = [], self.forgotten
+            for index, seen in enumerate(self.observed):
+                if index >= excess and seen.latest > oldest:
+                    recent.append(seen)
+                elif not (seen.claimed_by or seen.withheld):
+                    state.forgotten = max(state.forgotten, seen.latest)
             state.observed = recent + state.observed
             self._write(state)
             self._state = state
@@ -129,6 +142,12 @@ class Tracker:
         }
         old = self._earlier_tree(rules, last, histories)
         changes, blobs = self._changes(old, now.tree, reported)
+        # A file that was moved out of scope is gone, for the code that stays.
+        changes = [
+            part
+            for c in changes
+            for part in (c.unpaired() if c.old_path != c.path and rules.unstorable(c.path) else [c])
+        ]
         written: list[Written] = []
         # The innermost repository comes first, and takes its own files.
         for prefix in sorted(histories, reverse=True):
@@ -155,11 +174,13 @@ class Tracker:
                 earlier,
                 own,
             )
-            # A commit of an inner repository is no state of the project, so it cannot be reviewed.
-            written += [
-                _prefixed(f, prefix) for f in interval.written() if not (prefix and f.commit)
-            ]
+            written += [_prefixed(file, prefix) for file in interval.written()]
         observed = list(self._observe(now, written, since, is_first=not last))
+        inner = tuple(filter(None, histories))
+        for seen in observed:
+            # A commit of an inner repository is no state of the project, so it cannot be reviewed.
+            if seen.file.commit and seen.file.path.startswith(inner):
+                seen.withheld = _PUT_AWAY
         bookmarks = {prefix: past.bookmark for prefix, past in histories.items()}
         return _TrackerState(now.tree.id, now.taken, bookmarks, observed)
 
@@ -213,13 +234,16 @@ class Tracker:
             is_stored = bool(file.before or file.after)
             stamp = stamps.of(f"{self.store.root}/{file.path}")
             at = stamp.ctime if stamp else 0
-            # For a file that was deleted, or that came in a moved folder, only its folders can
-            # tell.
+            # Only its folders can tell when a file was deleted, or came in a moved folder.
             if stamps.latest_time(at) < since and (not stamp or (is_stored and not is_first)):
                 at = self._folders_changed_at(file.path, exists=bool(stamp))
-            if (latest := stamps.latest_time(at)) >= since:
+            latest, clock = stamps.latest_time(at), time.time()
+            # A mounted folder may have a clock of its own, but the snapshots prove the change.
+            if is_stored and not is_first and (at > clock or (file.before and latest < since)):
+                at, latest = since, clock
+            if latest >= since:
                 withheld = None if is_stored else now.withheld[file.path]
-                yield Observed(file, max(at, since), min(latest, time.time()), withheld)
+                yield Observed(file, max(at, since), min(latest, clock), withheld)
 
     def _folders_changed_at(self, path: str, *, exists: bool) -> float:
         folders = (self.store.root / path).parents[: path.count("/") + (not exists)]

@@ -9,6 +9,7 @@ from codexd.worktree import source
 from codexd.worktree.git import Git, GitError
 
 FOLDER, LINK, SUBMODULE = "040000", "120000", "160000"
+MAX_RENAMES = 2000
 _PATHS_AT_ONCE = 500
 _BYTES_AT_ONCE = 8 * 1024 * 1024
 
@@ -28,6 +29,16 @@ class Difference(NamedTuple):
     new: str
     old_path: str
     mode: str
+    only_mode: bool = False
+
+    def unpaired(self) -> list["Difference"]:
+        """A move, as a deletion and a new file."""
+        if self.old_path == self.path:
+            return [self]
+        return [
+            self._replace(path=self.old_path, new=""),
+            self._replace(old="", old_path=self.path),
+        ]
 
 
 def differences(git: Git, old: str, new: str, *options: str) -> list[Difference]:
@@ -38,7 +49,8 @@ def differences(git: Git, old: str, new: str, *options: str) -> list[Difference]
         old_id, new_id = (id if id.strip("0") else "" for id in ids)
         old_path = next(rows)
         path = next(rows) if status.startswith("R") else old_path
-        found.append(Difference(path, old_id, new_id, old_path, new_mode if new_id else old_mode))
+        mode, only_mode = new_mode if new_id else old_mode, (old_path, old_id) == (path, new_id)
+        found.append(Difference(path, old_id, new_id, old_path, mode, only_mode))
     return found
 
 
@@ -51,7 +63,13 @@ class Tree:
 
     def differences_from(self, old: "Tree") -> list[Difference]:
         """A file that was moved is paired with its old name."""
-        return [] if old.id == self.id else differences(self.git, old.id, self.id, "-M", "-l2000")
+        if old.id == self.id:
+            return []
+        try:
+            return differences(self.git, old.id, self.id, "-M", f"-l{MAX_RENAMES}")
+        except GitError:
+            # A partial clone may lack the contents by which a move with edits is recognised.
+            return differences(self.git, old.id, self.id, "-M100%")
 
     def entries(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
         wanted, found = sorted(set(paths)), dict[str, TreeEntry]()

@@ -13,6 +13,7 @@ from codexd.worktree.status import Uncommitted
 from codexd.worktree.tree import SUBMODULE, Difference, blob_texts, differences
 
 _FILES_AT_ONCE = 50
+_LIKELY_STASHES = 5
 _CONFLICT = "\n<<<<<<< "
 
 _Blobs = Mapping[str, tuple[str, str]]
@@ -46,13 +47,19 @@ class Interval:
         committed = {path for step in self._steps(written=True) for path in step}
         # A file that went back to how it is committed was discarded, which is not writing.
         watched = {*self.now.present, *self.now.deleted, *committed}
-        changes = [c for c in self.changes if c.mode != SUBMODULE and c.path in watched]
+        # Where nothing is committed, a deletion has no other witness than the snapshots.
+        changes = [
+            c
+            for c in self.changes
+            if c.mode != SUBMODULE and (c.path in watched or not (c.new or self.now.head))
+        ]
         found = [
             Written(c.path, c.old, c.new, "" if c.old_path == c.path else c.old_path)
             for c in changes
         ]
-        found = self._after(self._steps(written=False), found)
-        found = [file for file in found if file.before != file.after or file.old_path]
+        found = self._after([*self._steps(written=False), *self._brought_back()], found)
+        modes = {c.path for c in changes if c.only_mode}.difference(*self._steps(written=False))
+        found = [f for f in found if f.before != f.after or f.old_path or f.path in modes]
         found = self._less_conflicts(self._less_stashed(found))
         return found + list(self._left_behind())
 
@@ -63,6 +70,17 @@ class Interval:
     def _steps(self, *, written: bool) -> list[_Blobs]:
         pairs = zip(self.history.moves, self._all_steps, strict=True)
         return [step for move, step in pairs if move.written == written]
+
+    def _brought_back(self) -> Iterator[_Blobs]:
+        """The reverse of each commit that was made, left, and perhaps merged or picked later.
+
+        Git did bring in that text, but somebody had only just written it.
+        """
+        moves = self.history.moves
+        for index in reversed(range(len(moves))):
+            if moves[index].written and sum(not move.written for move in moves[index:]) > 1:
+                step = self._all_steps[index].items()
+                yield {path: (new, self.earlier_blobs.get(path, old)) for path, (old, new) in step}
 
     def _blobs(self, old: str | None, new: str) -> _Blobs:
         found = differences(self.git, old or self.store.empty_tree, new, "--relative")
@@ -110,16 +128,29 @@ class Interval:
         return parts
 
     def _less_stashed(self, files: list[Written]) -> list[Written]:
-        """Leave out the files that are just what an earlier stash makes of them."""
+        """Leave out what an earlier stash has brought back."""
         stashes, kept = self.earlier_stashes or [], set(self.history.bookmark.stashes)
         # One that has gone was popped. Of the others, only the latest few are likely to be applied.
-        for stash in [s for s in stashes if s not in kept] + [s for s in stashes[:5] if s in kept]:
+        popped_or_latest = (
+            s for n, s in enumerate(stashes) if s not in kept or n < _LIKELY_STASHES
+        )
+        for stash in sorted(popped_or_latest, key=lambda stash: stash in kept):
             if not files or not self.git.commit_of(stash):
                 continue
             steps = [blobs for _, blobs in self._stash_parts(stash)]
             popped = zip(files, self._after(steps, files), strict=True)
-            files = [file for file, then in popped if then.before != file.after or then == file]
+            pairs = [(f, then) for f, then in popped if then.before != f.after or then == f]
+            files = [then if self._is_nearer(then, file) else file for file, then in pairs]
         return files
+
+    def _is_nearer(self, one: Written, other: Written) -> bool:
+        """Whether a file was more likely edited from one earlier text than from another."""
+        if one == other:
+            return False
+        ids = one.before, other.before, one.after
+        texts = blob_texts(self.store.git, ((one.path, id) for id in ids))
+        first, second, after = (texts.get(id, "") for id in ids)
+        return diff.distance(first, after) < diff.distance(second, after)
 
     def _less_conflicts(self, files: list[Written]) -> list[Written]:
         """Leave out the files in which git has just put its conflict markers."""

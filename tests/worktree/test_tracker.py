@@ -1,0 +1,122 @@
+"""What a command is credited with, whatever it does with git."""
+
+import math
+
+import pytest
+
+from codexd.worktree import stamps, tracker
+from tests.worktree.folder import FILES, Folder
+
+RESOLVE = "echo resolved > b.py; git add b.py"
+ON_A_BRANCH = "git checkout -qb f; echo new >> a.py; git commit -qam f; git checkout -q main"
+OURS_TOO = "echo main > lib/c.py; git commit -qam main"
+
+
+@pytest.fixture
+def diverged(repo):
+    repo.sh(
+        "git checkout -qb other; echo theirs > b.py; echo d > d.py; git add -A; git commit -qm o"
+        "; git checkout -q main; echo ours > b.py; git commit -qam ours"
+    )
+    return repo
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        (f"git merge other || true; {RESOLVE}; git commit -q --no-edit", {"b.py": ["resolved"]}),
+        (f"git rebase other || true; {RESOLVE}; git rebase --continue", {"b.py": ["resolved"]}),
+        (
+            f"git cherry-pick other || true; {RESOLVE}; git commit -qm x",
+            {"b.py": ["resolved"], "d.py": ["d"]},
+        ),
+        (ON_A_BRANCH, {"a.py": ["new"]}),
+        (f"{ON_A_BRANCH}; {OURS_TOO}; git merge f", {"a.py": ["new"], "lib/c.py": ["main"]}),
+        (
+            f"{ON_A_BRANCH}; sed -i.b 1s/$/!/ a.py; rm *.b; git commit -qam m; git cherry-pick f",
+            {"a.py": ["line 1!", "new"]},
+        ),
+        ("echo new >> a.py; git stash -q", {"a.py": ["new"]}),
+        ("echo new >> a.py; git commit -qa --amend -m x", {"a.py": ["new"]}),
+        # This is how jj and other tools commit.
+        (
+            "echo new >> a.py; git add a.py"
+            "; git commit-tree -p HEAD -m x $(git write-tree) > .git/next; mv .git/next .git/HEAD",
+            {"a.py": ["new"]},
+        ),
+        ("git rm -q b.py", {"b.py": "deleted"}),
+        ("chmod +x a.py", {"a.py": []}),
+        (
+            "mkdir dist; git mv a.py dist; git commit -qm x",
+            {"a.py": "deleted", "dist/a.py": FILES["a.py"].splitlines()},
+        ),
+        ("git merge -X theirs other", {}),
+    ],
+)
+def test_what_was_written_is_found(diverged, command, expected):
+    assert diverged.written_by(command) == expected
+
+
+@pytest.mark.parametrize("start", ["merge", "rebase"])
+def test_a_conflict_that_is_resolved_by_a_later_command(diverged, start):
+    assert diverged.written_by(f"git {start} other || true") == {}
+    assert diverged.written_by(f"{RESOLVE}; git {start} --continue") == {"b.py": ["resolved"]}
+
+
+def test_a_stash_and_its_pop_of_many_files_are_nobodys_edit(home):
+    repo = Folder.committed(home / "repo", {f"{n}.py": f"x = {n}\n" for n in range(200)})
+    for n in range(200):
+        repo.write(f"{n}.py", f"x = {n}\nmine\n")
+    repo.write("untracked.csv", "1,2\n" * 1000)
+    assert repo.written_by("git stash -qu") == {}
+    repo.restart()
+    assert repo.written_by("git stash pop -q; echo new >> 7.py") == {"7.py": ["new"]}
+
+
+def test_a_deletion_counts_without_git(home):
+    assert Folder(home / "plain", FILES).written_by("rm b.py") == {"b.py": "deleted"}
+
+
+def test_other_encodings_lose_no_change(repo):
+    repo.write("s.ps1", "Write-Host 1\r\n".encode("utf-16"))
+    repo.write("g.py", "# 中\n".encode("gbk"))
+    repo.sh("git add -A; git commit -qm encoded")
+    repo.write("../s.ps1", "Write-Host 1\r\nRemove-Item x\r\n".encode("utf-16"))
+    repo.write("../g.py", "# 文\n".encode("gbk"))
+    expected = {"s.ps1": ["Remove-Item x"], "g.py": ["# \\xce\\xc4"]}
+    assert repo.written_by("cp ../s.ps1 ../g.py .") == repo.reviewed() == expected
+
+
+def test_every_repository_within_is_followed(repo):
+    repo.sh("git init -q 1; echo x > 1/x.py; git -C 1 add -A; git -C 1 commit -qm x")
+    repo.sh("for n in $(seq 2 21); do cp -R 1 $n; done; git add -A; git commit -qm inner")
+    assert repo.written_by("echo new | tee -a 9/x.py 21/x.py") == {
+        "9/x.py": ["new"],
+        "21/x.py": ["new"],
+    }
+    put_away = "cd 1; git checkout -qb f; echo f > x.py; git commit -qam f; git checkout -q -"
+    assert "not checked out" in repo.written_by(put_away)["1/x.py"]
+
+
+@pytest.mark.parametrize("clock", [math.floor, lambda t: t - 600, lambda t: t + 600])
+def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock):
+    real = stamps.of
+
+    def of(path, **options):
+        stamp = real(path, **options)
+        return stamp and stamp._replace(mtime=clock(stamp.mtime), ctime=clock(stamp.ctime))
+
+    monkeypatch.setattr(stamps, "of", of)
+    for n in range(4):
+        assert repo.written_by(f"echo {n}{n} > b.py") == {"b.py": [f"{n}{n}"]}
+        assert all(seen.earliest <= seen.latest for seen in repo.tracker.observed)
+
+
+def test_what_is_dropped_before_any_command_claims_it_is_noted(repo, monkeypatch):
+    monkeypatch.setattr(tracker, "MAX_CLAIMABLE", 1)
+    repo.written_by("echo new | tee -a a.py b.py")
+    assert not repo.tracker.forgotten
+    dropped = repo.tracker.observed[0]
+    repo.write("d.py", "d\n")
+    repo.tracker.scan(repo.scope, {}, 0)
+    assert repo.tracker.forgotten == dropped.latest
