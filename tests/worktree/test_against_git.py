@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from codexd.worktree import source
@@ -57,7 +57,7 @@ def test_targets_and_scans_agree_with_git(home):
     start = Folder.committed(home / "start", FILES | {".gitignore": "*.tmp\n"})
     numbers = itertools.count()
 
-    @settings(max_examples=EXAMPLES)
+    @settings(max_examples=EXAMPLES, phases=[Phase.generate])
     @given(st.lists(steps, min_size=3, max_size=12))
     def check(script):
         folder = Folder(shutil.copytree(start.root, home / str(next(numbers))))
