@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,7 +85,9 @@ class WordIndex(NamedTuple):
         """Where whole words occur in the project's own source. The lines are not masked."""
         if not words:
             return iter(())
-        rows = self.tree.grep("-n", "-w", "-F", *(f"-e{word}" for word in words))
+        # Git takes fifty times as long over forty patterns as over one that has them all.
+        choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
+        rows = self.tree.grep("-n", "-w", "-E", "-e", choices)
         split = (row[:5000].split("\0", 2) for row in itertools.islice(rows, _MAX_MENTIONS))
         hits = [(row[0], int(row[1]), row[2][:500].rstrip("\n")) for row in split if len(row) == 3]
         paths = {path for path, _, _ in hits}
