@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmarks import chat, cost, fairness, scale, survey, watch
+from tests.benchmarks import chat, cost, fairness, repositories, scale, survey, watch
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -17,6 +17,7 @@ SECTIONS = {
     "chat": chat_rows,
     "survey": survey.rows,
     "watch": watch.rows,
+    "repositories": repositories.rows,
 }
 
 if unknown := set(sys.argv[1:]) - SECTIONS.keys():
