@@ -26,7 +26,7 @@ from codexd.protocol.jobs import WorkState
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import listing, one_line
 from codexd.store import new_id
-from codexd.worktree import stamps, status
+from codexd.worktree import stamps
 from codexd.worktree.git import Git, repository_of
 
 T = TypeVar("T")
@@ -115,7 +115,7 @@ class Backup:
 
     def _git(self, scope: Scope) -> Git:
         borrowed = self.record.git_folder
-        return status.borrowing(scope.git, Path(borrowed)) if borrowed else scope.git
+        return scope.git.in_folder(Path(borrowed), scope.root) if borrowed else scope.git
 
     def _pruned(self, scope: Scope) -> list[str]:
         return scope.pruned if self.record.git_folder else []
