@@ -83,6 +83,7 @@ NO_LIMITS = {
         jobs.dispute._MAX_LINES install.draft._MAX_DEPENDENCIES bridge.relay._MAX_NOTES""",
     "it is documented with its feature": """paths._MAX_SOCKET_BYTES delivery.hooks._MAX_TASK
         background.queue._MAX_FAILURES""",
+    "it is the system's own": "worktree.spelling._MAX_PATH",
     "it guards against a Codex that has gone wrong": "codex.worker._MAX_LINE",
 }
 

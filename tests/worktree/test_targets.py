@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from codexd import paths
+from codexd.jobs import revisions
 from codexd.jobs import target as targets
 from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
@@ -126,7 +127,7 @@ def test_a_jj_workspace(home, kind):
     folder = Folder(home / "first", FILES | {".gitignore": "*.txt\n", "mine.txt": "HIDDEN\n"})
     folder.sh(f"jj --config git.colocate={str(kind == 'colocated').lower()} git init")
     assert folder.reviewed().keys() == {*FILES, ".gitignore"}
-    folder.sh("jj commit -m start; jj bookmark create trunk -r @-")
+    folder.sh("jj commit -m start; jj bookmark create main -r @-")
     if kind == "second":
         folder.sh("jj workspace add ../second")
         folder = Folder(home / "second", {"mine.txt": "HIDDEN\n"})
@@ -136,5 +137,6 @@ def test_a_jj_workspace(home, kind):
     assert folder.written_by("echo two >> b.py; jj commit -m next") == {"b.py": ["two"]}
     assert folder.reviewed() == {}
     both = {"a.py": ["one"], "b.py": ["two"]}
-    assert folder.reviewed(commit="HEAD") == folder.reviewed(base="trunk") == both
+    assert folder.reviewed(commit="HEAD") == folder.reviewed(base="main") == both
+    assert revisions.default_base(folder.scope.git) == "main"
     assert "mine.txt" not in folder.reviewed(".") and b"HIDDEN" not in folder.stored()

@@ -28,6 +28,14 @@ class Span(NamedTuple):
 
 @blocking
 def resolve(git: Git, revision: str) -> str:
+    if commit := _commit_of(git, revision):
+        return commit
+    hint = " Give a range by itself, as in `codexd review A..B`." if ".." in revision else ""
+    cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
+    raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {git.folder}.{hint}")
+
+
+def _commit_of(git: Git, revision: str) -> str | None:
     if commit := git.commit_of(revision):
         return commit
     if (repository := repository_of(git.folder)) and repository.is_jj:
@@ -35,9 +43,7 @@ def resolve(git: Git, revision: str) -> str:
         with suppress(jj.JjError):  # Only jj knows its bookmarks and its change ids.
             if len(commits := jj.commits(repository.top, revision)) == 1:
                 return commits[0]
-    hint = " Give a range by itself, as in `codexd review A..B`." if ".." in revision else ""
-    cause = "There is no commit yet" if revision == "HEAD" else f"{revision} is not a commit"
-    raise CodexdError(Code.INVALID_PARAMS, f"{cause} in {git.folder}.{hint}")
+    return None
 
 
 def of_commit(git: Git, revision: str) -> Span:
@@ -113,7 +119,7 @@ def default_base(git: Git) -> str | None:
     heads = [git.symbolic(f"refs/remotes/{remote}/HEAD") for remote in remotes or ["origin"]]
     guesses = [f"{remote}/{name}" for remote in remotes for name in ("main", "master")]
     names = [*heads, *USUAL_BASES[:2], *guesses, *USUAL_BASES[2:]]
-    return next((name for name in names if name and git.commit_of(name)), None)
+    return next((name for name in names if name and _commit_of(git, name)), None)
 
 
 @blocking
