@@ -99,15 +99,27 @@ def replay(base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[s
     for edit in edits:
         before, after = texts[edit.before], texts[edit.after]
         if before:
-            start = results.get(edit.before)
-            if start is None or start != before:
-                start = min(
-                    reversed(results.values()), key=lambda text: diff.distance(text, before)
-                )
-            result = diff.merge(start, before, after)
+            result = diff.merge(
+                _start_for(before, results.get(edit.before), results), before, after
+            )
         else:  # The whole file was read.
             result = after
-        earlier = results.pop(edit.after, result)
-        results[edit.after] = min(result, earlier, key=lambda text: diff.distance(text, after))
-    candidates = [base, *reversed(results.values())]
-    return min(candidates, key=lambda text: (text != goal, diff.distance(text, goal)))
+        results[edit.after] = _nearest(after, [result, results.pop(edit.after, result)])
+    return _nearest(goal, [base, *reversed(results.values())])
+
+
+def _start_for(before: str, previous: str | None, results: dict[str, str]) -> str:
+    """An edit that follows another goes on from that one's result, which spares a search."""
+    if previous is None or before in results.values():
+        return _nearest(before, reversed(results.values()))
+    return previous
+
+
+def _nearest(wanted: str, texts: Iterable[str]) -> str:
+    """Of several that are as near, the first wins."""
+    distinct = list(dict.fromkeys(texts))
+    if wanted in distinct:
+        return wanted
+    if len(distinct) == 1:
+        return distinct[0]
+    return min(distinct, key=lambda text: diff.distance(text, wanted))
