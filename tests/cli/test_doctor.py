@@ -26,7 +26,10 @@ def test_each_cause_is_named(world):
     assert "refused" in failures(project)["key"]
     world.codex.close()
     assert list(failures(project, env={"SCRIPTED_KEY": "another"})) == ["network"]
-    ChatGpt(world).close()
+    backend = ChatGpt(world)
+    backend.expired = True
+    assert "codex login" in project.cli("doctor", check=3).stdout
+    backend.close()
     assert list(failures(project)) == ["network"]
 
 

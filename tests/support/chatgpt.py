@@ -42,6 +42,7 @@ class ChatGpt:
         self.script, self.requests = flag_markers, []
         self.windows, self.credits, self.allowed, self.requirements = (), False, None, ""
         self._home, self._account, self._plan = world.home / ".codex", "", ""
+        self.expired = False
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"https://127.0.0.1:{self._listener.getsockname()[1]}"
         authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
@@ -51,6 +52,7 @@ class ChatGpt:
         self._thread = threading.Thread(target=asyncio.run, args=(self._serve(tls),), daemon=True)
         self._thread.start()
         world.env["CODEX_CA_CERTIFICATE"] = str(world.base / "ca.pem")
+        world.env["CODEX_REFRESH_TOKEN_URL_OVERRIDE"] = f"{self.url}/token"
         world.codex.close()
         world.codex = self
         world.codex_config()
@@ -95,6 +97,8 @@ class ChatGpt:
         await runner.cleanup()
 
     async def _handle(self, request):
+        if self.expired:
+            return web.json_response({"error": {"code": "refresh_token_expired"}}, status=401)
         if request.headers.get("upgrade", "").lower() != "websocket":
             reply = self._page(request.path)
             return web.json_response(reply or {"detail": "Not Found"}, status=200 if reply else 404)

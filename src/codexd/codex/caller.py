@@ -27,6 +27,7 @@ _BASIC = re.compile(
 _ACCESS = re.compile(
     r"(?i:(https?|all|no|wss?)_proxy)|SSL_CERT_(FILE|DIR)|CODEX_CA_CERTIFICATE"
     r"|OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)|CODEX_(API_KEY|ACCESS_TOKEN)"
+    r"|CODEX_OSS_(PORT|BASE_URL)|CODEX_REFRESH_TOKEN_URL_OVERRIDE"
 )
 _HOSTS_OWN = re.compile(r"ANTHROPIC_.*|CLAUDE.*|CURSOR_.*|GEMINI_.*|GOOGLE_API_KEY")
 # These differ from one command to the next, and each new environment would need a new worker.

@@ -100,6 +100,9 @@ async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
 
 async def _read_login(worker: Worker) -> wire.GetAccountResponse:
     """For a ChatGPT login this calls the network, so a failure does not mean "logged out"."""
+    # Where a login has expired, the first call fails and the second finds it gone.
+    with suppress(Failure):
+        return await worker.call("account/read", {}, wire.GetAccountResponse)
     try:
         return await worker.call("account/read", {}, wire.GetAccountResponse)
     except Failure as failure:
