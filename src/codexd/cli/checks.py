@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from codexd import install
+from codexd import install, paths
 from codexd.cli import output
 from codexd.install import launchd, rivals, shim, systemd
 from codexd.protocol.status import Status, resume_command
@@ -50,8 +50,10 @@ def project(status: Status) -> Iterator[Check]:
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
     elif (pause := status.pause) and pause.kind != "login":  # that one has a check of its own
         detail = f"Reviews are paused: {pause.reason}"
-        sooner = "" if pause.kind == "credits" else f"; `{resume_command(pause)}` ends it now"
-        yield Check("project", "fail", detail, f"`codexd status` says when that ends{sooner}.")
+        fix = f"`codexd status` says when that ends; `{resume_command(pause)}` ends it now."
+        if pause.kind == "credits":
+            fix = f"Put that line in {paths.config()}, or wait for the quota to reset."
+        yield Check("project", "fail", detail, fix)
     elif not status.pause:
         yield Check("project", "ok", f"Reviews are on in {status.project}")
     latest = max(status.reviews, key=lambda review: review.at, default=None)
