@@ -22,7 +22,7 @@ from codexd.jobs.debate import service
 from codexd.jobs.work import inventory
 from codexd.jobs.work.blobs import Blobs
 from codexd.project import consent, marker, settings
-from codexd.protocol import api, debate
+from codexd.protocol import api, debate, triage
 from codexd.protocol.jobs import ReviewResult
 from codexd.protocol.rpc import CodexdError
 from codexd.store import Store
@@ -57,6 +57,7 @@ LIMITS = {
     "A hook's payload": "protocol.rpc.MAX_REQUEST_BYTES bridge.server._MAX_LINE",
     "JSON nesting": "protocol.rpc.MAX_NESTING",
     "Paths in one": "protocol.api.MAX_SKIPPED",
+    "Findings in one": "protocol.triage.MAX_IDS",
     "Connections": "protocol.rpc.MAX_CONNECTIONS",
     "The plugin's tool": "bridge.server._MAX_CALLS bridge.command._MAX_OUTPUT",
     "Moved files": "worktree.tree.MAX_RENAMES",
@@ -128,6 +129,7 @@ def test_input_that_is_too_long_is_refused(monkeypatch):
         following.text_or_stdin("-")
     for kind, field, most in (
         (api.Skip, "paths", api.MAX_SKIPPED),
+        (triage.FindingIds, "ids", triage.MAX_IDS),
         (debate.Submit, "findings", debate.MAX_FINDINGS),
     ):
         with pytest.raises(msgspec.ValidationError, match=f"length <= {most}"):

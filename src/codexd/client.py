@@ -158,29 +158,40 @@ class Client:
         return received
 
 
-def follow(tell: Callable[[Event | None], object]) -> None:
+def follow(tell: Callable[[Event | None], object]) -> Callable[[], None]:
     """Subscribe, then `tell` every event from a thread, and None whenever the daemon goes away.
 
-    It waits for someone else to start the next daemon, so that `codexd stop` holds.
+    It waits for someone else to start the next daemon, so that `codexd stop` holds. Returns a
+    function that ends it.
     """
+    client: Client | None
+    client, ended = Client(), threading.Event()
+    cursor = client.call(api.SUBSCRIBE, api.Subscribe()).cursor
 
-    def run(client: Client | None, cursor: str) -> None:
-        while True:
+    def run() -> None:
+        nonlocal client, cursor
+        while not ended.is_set():
             with suppress(CodexdError), client or Client(start=False) as connected:
                 if not client:
                     client = connected
                     client.call(api.SUBSCRIBE, api.Subscribe(cursor=cursor))
                 for notification in client.events():
+                    if ended.is_set():
+                        return
                     cursor = notification.cursor
                     tell(notification.event)
-            if client:
+            if client and not ended.is_set():
                 client = None
                 tell(None)
-            time.sleep(_RECONNECT_SECONDS)
+            ended.wait(_RECONNECT_SECONDS)
 
-    first = Client()
-    cursor = first.call(api.SUBSCRIBE, api.Subscribe()).cursor
-    threading.Thread(target=run, args=(first, cursor), daemon=True).start()
+    def end() -> None:
+        ended.set()
+        if connected := client:
+            connected.close()
+
+    threading.Thread(target=run, daemon=True).start()
+    return end
 
 
 def call(method: Method[P, R], params: P, *, start: bool = True) -> R:

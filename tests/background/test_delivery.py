@@ -13,13 +13,16 @@ def titles(said):
     return re.findall(r"^\[\w+\] \S+ (\S+) \(id", said.context, re.M)
 
 
-def test_a_finding_is_told_once_in_full_and_the_user_sees_one_line(project, session):
+def test_a_finding_is_told_once_in_full_and_the_user_sees_a_headline(project, session):
     session.reviewed("a.py", BUG + "y = 2  # BUG:low:Quiet\n")
     said, id = session.prompt(), project.findings()[0]["id"]
     assert f"[high] a.py:1 Boom (id {id})\nWhy: Boom\nFix: Mend: Boom" in said.context
     assert "a reviewer's opinions" in said.context
     assert "Quiet" not in said.context
-    assert said.notice == "codexd: 1 finding (1 high): a.py:1 Boom"
+    assert said.notice.split("\n") == [
+        "codexd: 1 finding (1 high): a.py:1 Boom",
+        "codexd: 2 are open in all (1 high, 1 low). See `codexd tui`.",
+    ]
     assert session.prompt().stdout == ""
 
 

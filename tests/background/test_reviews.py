@@ -173,7 +173,7 @@ def test_the_quote_places_a_finding_and_a_stray_one_is_kept(world, project, sess
     session.reviewed("a.py", "a = 1\nb = 2\n")
     context = session.prompt().context
     assert "a.py:2 Placed" in context
-    assert "a.py:1 (unanchored) Stray" in context
+    assert "a.py:1 (the line is a guess) Stray" in context
     assert "(About caller.py:7.)" in context
 
 

@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmarks import chat, cost, fairness, repositories, scale, survey, watch
+from tests.benchmarks import chat, cost, fairness, repositories, scale, survey, tui, watch
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -16,6 +16,7 @@ SECTIONS = {
     "fairness": fairness.rows,
     "chat": chat_rows,
     "survey": survey.rows,
+    "tui": tui.rows,
     "watch": watch.rows,
     "repositories": repositories.rows,
 }

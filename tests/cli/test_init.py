@@ -107,3 +107,17 @@ def test_it_offers_to_log_in(world, project, tmux):
     tmux.expect(pane, "Run `codex login` now?")
     tmux("send-keys", "-t", pane, "n", "Enter")
     tmux.expect(pane, "once that is fixed")
+
+
+def test_it_offers_a_status_line_only_where_none_is_set(world, project, tmux):
+    file = world.home / ".claude/settings.json"
+    assert "no status line" in project.cli("init", "--yes").stdout
+    assert "statusLine" not in file.read_text()
+    pane = tmux.start("sh", "-c", "codexd init; cat", cwd=project.root)
+    tmux.expect(pane, "Add it to your Claude Code settings?")
+    tmux("send-keys", "-t", pane, "y", "Enter")
+    tmux.expect(pane, "Added.")
+    assert project.sh(json.loads(file.read_text())["statusLine"]["command"]) == "codexd active\n"
+    assert "status line" not in project.cli("init", "--yes").stdout
+    world.cli("uninstall", "claude")
+    assert "statusLine" not in json.loads(file.read_text())

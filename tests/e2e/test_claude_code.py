@@ -129,6 +129,7 @@ def test_an_idle_session_is_woken_by_high_but_not_by_med(world, project, tmux):
     released.set()
     tmux.expect(pane, "Second turn over.")
     assert "Why: Refund-exceeds-total" in world.claude.requests[2]
+    tmux.expect(pane, "codexd: 1 finding (1 high): pay.py:2 Refund-exceeds-total")
 
     eventually(lambda: len(project.findings()) == 2)
     eventually(lambda: not any("wait" in p.info["cmdline"] for p in world.processes()))

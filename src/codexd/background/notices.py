@@ -15,13 +15,17 @@ class Notice(Struct):
     project: str
     at: float
     text: str
+    urgent: bool = False
+    """It is worth waking an idle session for, which is the only way onto its screen."""
 
 
 class Notices:
     def __init__(self, store: Store) -> None:
         self._store, self._table = store, Table(store, "notices", Notice)
 
-    def add(self, project: str, text: str, *, once: str | None = None) -> bool:
+    def add(
+        self, project: str, text: str, *, once: str | None = None, urgent: bool = False
+    ) -> bool:
         """`once` names a matter that is not to be raised again. Returns whether it was added."""
         if once is not None:
             key = f"told:{source.digest(project, once)}"
@@ -29,7 +33,7 @@ class Notices:
                 return False
             self._store.remember(key, True)
         text = f"codexd: {one_line(text, 600)}"
-        self._table.put(Notice(source.digest(project, text), project, time.time(), text))
+        self._table.put(Notice(source.digest(project, text), project, time.time(), text, urgent))
         return True
 
     def waiting(self, projects: Collection[str]) -> list[Notice]:

@@ -18,7 +18,7 @@ from codexd.project.marker import MARKER, Project
 from codexd.project.state_files import Sentinel
 from codexd.protocol.events import PauseChanged, Publish
 from codexd.protocol.status import Pause, resume_command
-from codexd.protocol.text import one_line
+from codexd.protocol.text import clock, one_line
 from codexd.store import Store
 from codexd.worktree import source, stamps
 
@@ -48,7 +48,7 @@ class _PauseRecord(Struct, frozen=True):
 
 
 def explain(pause: Pause) -> str:
-    when = datetime.fromtimestamp(pause.until or 0).strftime("%a %H:%M")
+    when = clock(pause.until or 0)
     ending = {
         "manual": f"Run `{resume_command(pause)}` to go on.",
         "login": "Edits are kept, and are reviewed after that.",
@@ -122,7 +122,7 @@ class Pauses:
 
     def _announce(self, project: Project, old: Pause | None, new: Pause | None) -> None:
         if new:
-            self._notices.add(project.key, explain(new))
+            self._notices.add(project.key, explain(new), urgent=new.kind != "manual")
             self._journal.write(project, level="warning", reason=explain(new))
         elif old:
             self._notices.add(project.key, f"reviews have resumed; the {old.kind} pause is over.")

@@ -19,8 +19,9 @@ _SECTIONS = {
     },
     "Background reviews": {
         "status": "status",
+        "tui": "tui",
         "findings": "findings",
-        "ack": "findings",
+        "ack": "ack",
         "dispute": "acting",
         "fix": "acting",
         "pause": "pause",

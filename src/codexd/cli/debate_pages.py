@@ -8,6 +8,7 @@ from codexd.cli import output
 from codexd.cli.output import say, style
 from codexd.cli.results import markdown_text
 from codexd.protocol.debate import Debate, Point, Row, Side
+from codexd.protocol.findings import doubt
 from codexd.protocol.text import count, one_line
 
 _SIDES: dict[Side, str] = {"agent": "Agent", "codex": "Codex"}
@@ -170,7 +171,7 @@ def _row(row: Row, page: Text) -> None:
         facts.append(f"if confirmed at {row.disputed}: {row.if_confirmed}")
     page.item(f"{' '.join(row.ids)} ({', '.join(facts)})")
     for point in row.findings:
-        place = point.file and f" at {_place(point)}" + " (unanchored)" * (not point.anchored)
+        place = point.file and f" at {_place(point)}" + doubt(point.anchored)
         quote = point.quote and f"Quote: {one_line(point.quote)}"
         fix = point.recommendation and f"Fix: {point.recommendation}"
         heading = f"{_SIDES[point.author]}, {point.id}, {point.severity}{place}: {point.title}"

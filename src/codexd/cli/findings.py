@@ -1,40 +1,77 @@
-"""`findings` and `ack`."""
+"""`findings`, and the filters that `ack` shares with it."""
 
 import os
-from typing import Literal
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, Literal, TypeVar
 
 import click
 
-from codexd.cli import ids, output
+from codexd.cli import ids, output, results, sarif
 from codexd.cli.output import say, style
 from codexd.client import Client
-from codexd.protocol import api
-from codexd.protocol.findings import Finding, FindingStatus
-from codexd.protocol.text import one_line, shorten
+from codexd.protocol import api, triage
+from codexd.protocol.findings import Finding, FindingStatus, parse_severity, rank, tally
+from codexd.protocol.text import count, one_line, shorten
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def filter_options(command: F) -> F:
+    """Passes the arguments that `matching` takes."""
+    statuses = click.Choice(["open", "absent", "fixed", "dismissed", "all"], case_sensitive=False)
+    for option in (
+        click.option("--status", type=statuses, help="Instead of those that are open."),
+        click.option("--up-to", metavar="SEVERITY", help="Only this severity and milder."),
+        click.option("--severity", metavar="SEVERITY", help="Only this severity and worse."),
+        click.option("--file", type=click.Path(), help="Only this file or folder."),
+    ):
+        command = option(command)
+    return command
+
+
+def matching(
+    client: Client,
+    *,
+    file: str | None,
+    severity: str | None,
+    up_to: str | None,
+    status: FindingStatus | Literal["all"],
+    limit: int,
+) -> list[Finding]:
+    if file and not os.path.lexists(file) and status == "open":
+        raise click.BadParameter(f"there is no file {file}", param_hint="--file")
+    if "" in (file, severity, up_to):  # An unset shell variable must not widen what `ack` takes.
+        raise click.UsageError("A filter cannot be empty.")
+    try:
+        worst = rank(parse_severity(up_to or "critical"))
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--up-to") from None
+    wanted = api.ListFindings(
+        path=os.getcwd(),
+        file=file and os.path.abspath(file),
+        severity=severity,
+        status=None if status == "all" else status,
+        limit=triage.MAX_IDS if worst else limit,
+    )
+    found = [f for f in client.call(api.FINDINGS, wanted) if rank(f.severity) >= worst][:limit]
+    if len(found) == limit:
+        output.warn(f"Only the first {limit:,} are listed. --limit raises that.")
+    return found
+
+
+def total(found: list[Finding], kind: str = "finding") -> str:
+    return f"{count(len(found), kind)} ({tally(Counter(f.severity for f in found))})"
 
 
 @click.command()
 @ids.argument(api.FINDINGS, required=False)
-@click.option("--file", type=click.Path(), help="Only this file or folder.")
-@click.option("--severity", metavar="SEVERITY", help="Only this severity and worse.")
-@click.option(
-    "--status",
-    type=click.Choice(["open", "absent", "fixed", "dismissed", "all"], case_sensitive=False),
-    default="open",
-    show_default=True,
-)
+@filter_options
 @click.option("--all", "everything", is_flag=True, help="The same as --status all.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=1000, show_default=True)
+@results.format_option
 @output.json_option
-def findings(
-    id: str | None,
-    file: str | None,
-    severity: str | None,
-    status: FindingStatus | Literal["all"],
-    everything: bool,
-    limit: int,
-    as_json: bool,
-) -> None:
+def findings(id: str | None, everything: bool, form: str, as_json: bool, **filters: Any) -> None:
     """List the findings that are open here, or show one with its code.
 
     A finding is open wherever its code is checked out, and absent where it is not.
@@ -43,43 +80,49 @@ def findings(
     Examples:
       codexd findings --severity high --file src/
       codexd findings --status dismissed
+      codexd findings --format sarif > codexd.sarif
       codexd findings k7m2qx
     """
-    if file and not os.path.lexists(file) and status == "open" and not everything:
-        raise click.BadParameter(f"there is no file {file}", param_hint="--file")
+    form = results.chosen_format(form, as_json)
+    status = filters["status"] = "all" if everything else filters["status"] or "open"
     with Client() as client:
         if id:
             view = client.call(api.FINDING, api.FindingId(id=id, path=os.getcwd()))
-            return output.say_json(_flat(view)) if as_json else _show(view)
-        wanted = api.ListFindings(
-            path=os.getcwd(),
-            file=file and os.path.abspath(file),
-            severity=severity,
-            status=None if everything or status == "all" else status,
-            limit=limit,
-        )
-        found = client.call(api.FINDINGS, wanted)
-        here = api.Where(path=wanted.path)
-        elsewhere = (
-            client.call(api.ELSEWHERE, here) if wanted.status == "open" and not as_json else {}
-        )
-    if len(found) == limit:
-        output.warn(f"Only the first {limit:,} are listed. --limit raises that.")
-    if as_json:
-        return output.say_json(found)
+            if form in ("text", "json"):
+                return _show(view) if form == "text" else output.say_json(_flat(view))
+            found, status = [view.finding], view.finding.status
+        else:
+            found = matching(client, **filters)
+        here = api.Where(path=os.getcwd())
+        elsewhere = client.call(api.ELSEWHERE, here) if (status, form) == ("open", "text") else {}
+    is_cut = not id and len(found) == filters["limit"]
+    kind = "finding" if status == "all" else f"{status} finding"
+    summary = f"{'The first ' * is_cut}{total(found, kind)}." if found else f"No {kind}s."
+    if form == "json":
+        output.say_json(found)
+    elif form == "sarif":
+        root = found[0].project if found else here.path
+        sarif.show(root, found, [summary] * is_cut, complete=not is_cut)
+    elif form == "markdown":
+        say("# Codex findings")
+        for finding in found:
+            results.markdown_finding(finding)
+        say("\n", summary)
+    else:
+        _list(found, elsewhere, summary)
+    return None
+
+
+def _list(found: list[Finding], elsewhere: dict[str, int], summary: str) -> None:
     for finding in found:
         say(output.heading(finding, _label(finding)))
         say(output.wrap(finding.title, 9))
         if finding.status == "dismissed":
             say(output.wrap(f"{output.status_of(finding)}: {finding.reason}", 9))
-    if not found:
-        say(f"No {wanted.status + ' ' if wanted.status else ''}findings.")
+    say("\n" * bool(found), summary)
     if elsewhere:
-        branches = ", ".join(
-            f"{number:,} on {one_line(name)}" for name, number in elsewhere.items()
-        )
-        say(output.wrap(f"Open on other branches: {branches}."))
-    return None
+        branches = (f"{number:,} on {one_line(name)}" for name, number in elsewhere.items())
+        say(output.wrap(f"Open on other branches: {', '.join(branches)}."))
 
 
 def _flat(view: api.FindingView) -> dict[str, object]:
@@ -106,29 +149,3 @@ def _show(view: api.FindingView) -> None:
         marked = current and finding.line <= number <= finding.line_end
         row = f"{'>' if marked else ' '}{number:>6} | {line.expandtabs(4)}"
         say(style(shorten(row, output.width()), bold=marked, dim=not marked))
-
-
-@click.command()
-@ids.argument(api.FINDINGS)
-@click.option("--reason", help="Why it is wrong or accepted. Later reviews are told.")
-@click.option("--undo", is_flag=True, help="Open a dismissed finding again.")
-@output.json_option
-def ack(id: str, reason: str | None, undo: bool, as_json: bool) -> None:
-    """Dismiss a finding, with a reason.
-
-    \b
-    Examples:
-      codexd ack k7m2qx --reason "amounts are validated by the caller"
-      codexd ack k7m2qx --undo
-    """
-    if undo == (reason is not None):
-        raise click.UsageError("Give --reason TEXT to dismiss it, or --undo to open it again.")
-    with Client() as client:
-        if reason is None:
-            finding = client.call(api.RESTORE, api.FindingId(id=id, path=os.getcwd()))
-        else:
-            finding = client.call(api.DISMISS, api.Dismiss(id=id, path=os.getcwd(), reason=reason))
-    if as_json:
-        output.say_json(finding)
-    else:
-        say(f"{'Reopened' if undo else 'Dismissed'} {finding.id}: {finding.title}")

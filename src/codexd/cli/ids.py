@@ -12,7 +12,9 @@ from codexd.protocol.rpc import CodexdError, Method
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-def argument(listing: Method[Any, Any], *, required: bool = True) -> Callable[[F], F]:
+def argument(
+    listing: Method[Any, Any], *, required: bool = True, many: bool = False
+) -> Callable[[F], F]:
     """`listing` takes a `path`, and returns things that have an `id`."""
 
     def complete(_: click.Context, __: click.Parameter, typed: str) -> list[str]:
@@ -22,4 +24,4 @@ def argument(listing: Method[Any, Any], *, required: bool = True) -> Callable[[F
             return []
         return [item.id for item in found if item.id.startswith(typed)]
 
-    return click.argument("id", required=required, shell_complete=complete)
+    return click.argument("id", required=required, nargs=-1 if many else 1, shell_complete=complete)

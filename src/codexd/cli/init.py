@@ -12,7 +12,7 @@ import click
 from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
-from codexd.install import claude, draft, rivals
+from codexd.install import claude, draft, rivals, status_line
 from codexd.project import marker, settings, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
@@ -106,6 +106,8 @@ def init(
     closing = (awaited or "Reviews are on.") if ready else "Reviews begin once that is fixed."
     advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
+    if ready and claude.lacks_status_line(root):
+        _offer_status_line(ask=not yes and sys.stdin.isatty())
     return code
 
 
@@ -216,6 +218,21 @@ def _plugin() -> Check:
             "For another agent: `codexd install codex`, `gemini` or `cursor`, or `codexd watch`."
         )
         return Check("claude", "warn", f"{error} Then run `codexd install claude`.\n{others}")
+
+
+def _offer_status_line(*, ask: bool) -> None:
+    """`--yes` does not accept it, since it shows in every project."""
+    what = "Claude Code has no status line. codexd's would show pauses, the queue and findings."
+    if not ask:
+        output.say("\n", output.wrap(f"{what} `codexd init` in a terminal offers it."))
+        return
+    output.say("\n", output.wrap(what))
+    if click.confirm("Add it to your Claude Code settings?"):
+        try:
+            status_line.add(claude.user_settings())
+            Check("claude", "ok", "Added. `codexd uninstall claude` removes it too.").show()
+        except CodexdError as error:
+            Check("claude", "warn", str(error)).show()
 
 
 def _health(*, ask: bool) -> Health:

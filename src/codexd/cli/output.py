@@ -12,10 +12,12 @@ from typing import Any
 import click
 import msgspec
 
-from codexd.protocol.findings import Finding
+from codexd.protocol.findings import SEVERITY_COLOURS, Finding, doubt
+from codexd.protocol.findings import status_of as status_of
+from codexd.protocol.text import clock as clock
+from codexd.protocol.text import duration as duration
 from codexd.protocol.text import one_line, printable
 
-SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "med": "yellow", "low": "cyan"}
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COMMAND = re.compile(r"`[^`\n]{1,200}`")
@@ -70,21 +72,9 @@ def wrap(text: str, indent: int = 0, first: str | None = None) -> Styled:
     return join(" " * indent if first is None else first, folded)
 
 
-def duration(seconds: float) -> str:
-    for unit, size in (("d", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
-
-
 def ago(moment: float) -> str:
     seconds = time.time() - moment
     return "just now" if seconds < 10 else f"{duration(seconds)} ago"
-
-
-def clock(moment: float) -> str:
-    today = time.localtime(moment)[:3] == time.localtime()[:3]
-    return time.strftime("%H:%M" if today else "%a %d %b %H:%M", time.localtime(moment))
 
 
 def heading(problem: Finding, label: str = "") -> Styled:
@@ -93,16 +83,9 @@ def heading(problem: Finding, label: str = "") -> Styled:
         style(f"{problem.severity:<8}", SEVERITY_COLOURS[problem.severity], bold=True),
         " ",
         style(place, bold=True),
-        "" if problem.anchored else " (unanchored)",
+        doubt(problem.anchored),
         style(f"  {label}", dim=True) if label else "",
     )
-
-
-def status_of(finding: Finding) -> str:
-    """A dismissal that has only an agent's word for it says so."""
-    if finding.dismissed_by != "agent":
-        return finding.status.capitalize()
-    return "Dismissed on the agent's own word" + ", though Codex upheld it" * bool(finding.upheld)
 
 
 def say_finding(problem: Finding, label: str = "") -> None:

@@ -1,29 +1,15 @@
 """A finished job, as text, Markdown or SARIF."""
 
 import re
-from urllib.parse import quote
 
 import click
 
-from codexd import __version__
-from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output
+from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output, sarif
 from codexd.cli.output import say, style
-from codexd.protocol.findings import Finding
+from codexd.protocol.findings import Finding, doubt
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, ReviewResult, TaskResult
 from codexd.protocol.text import count, one_line
 
-_SARIF_LEVELS = {"critical": "error", "high": "error", "med": "warning", "low": "note"}
-_SARIF_SCHEMA = "https://json.schemastore.org/sarif-2.1.0.json"
-_SARIF_HELP = (
-    "This is a model's opinion, so check it against the code. Fix it if it holds, or dismiss it "
-    "with `codexd ack ID --reason TEXT`."
-)
-_MEANINGS = {
-    "critical": "a loss of data or a breach",
-    "high": "code that runs wrong in normal use",
-    "med": "code that runs wrong in an edge case",
-    "low": "a minor problem",
-}
 _SOURCES = {
     "record": "exact, from Codex's record of the turn",
     "screen": "best effort, read from the screen",
@@ -126,62 +112,36 @@ def markdown_text(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#&]", r"\\\g<0>", text)
 
 
+def markdown_finding(p: Finding) -> None:
+    place = f"{one_line(p.file, 4096)}:{p.line}{doubt(p.anchored)}" + f", id {p.id}" * bool(p.id)
+    say(f"\n## {p.severity}: {markdown_text(p.title)}\n\n{markdown_text(place)}\n")
+    say("".join(f"    {line}\n" for line in p.quote.split("\n")))
+    say(
+        markdown_text(p.body),
+        f"\n\n**Fix:** {markdown_text(p.recommendation)}" * bool(p.recommendation),
+    )
+    if p.status != "open":
+        say(f"\n**{output.status_of(p)}**", f": {markdown_text(p.reason)}" if p.reason else "")
+
+
 def _markdown(job: Job, result: ReviewResult) -> None:
     say(f"# Codex review: {result.verdict}\n\n{markdown_text(_summary(job, result))}")
-    for p in result.findings:
-        place = f"{one_line(p.file, 4096)}:{p.line}" + ("" if p.anchored else " (unanchored)")
-        say(f"\n## {p.severity}: {markdown_text(p.title)}\n\n{markdown_text(place)}\n")
-        say("".join(f"    {line}\n" for line in p.quote.split("\n")))
-        say(
-            markdown_text(p.body),
-            f"\n\n**Fix:** {markdown_text(p.recommendation)}" * bool(p.recommendation),
-        )
+    for finding in result.findings:
+        markdown_finding(finding)
     if left_out := _coverage(job, result):
         say("\n## Coverage\n\n", "\n".join(f"- {markdown_text(line)}" for line in left_out))
 
 
 def _sarif(job: Job, result: ReviewResult) -> None:
-    rules = [
-        {
-            "id": f"codex/{severity}",
-            "shortDescription": {"text": f"A {severity} finding"},
-            "fullDescription": {"text": f"Codex reports {meaning}."},
-            "help": {"text": _SARIF_HELP},
-            "defaultConfiguration": {"level": _SARIF_LEVELS[severity]},
-        }
-        for severity, meaning in _MEANINGS.items()
-    ]
-    invocation = {
-        "executionSuccessful": job.state == "done" and exit_code(job) != COULD_NOT_RUN,
-        "toolExecutionNotifications": [{"message": {"text": line}} for line in _left_out(result)],
-    }
-    run = {
-        "tool": {"driver": {"name": "codexd", "version": __version__, "rules": rules}},
-        "originalUriBaseIds": {"SRCROOT": {"uri": f"file://{quote(job.project.rstrip('/'))}/"}},
-        "invocations": [invocation],
-        "results": list(map(_sarif_result, result.findings)),
-        "properties": {"verdict": result.verdict, "pinned": result.pinned, "job": job.id},
-    }
-    output.say_json({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
-
-
-def _sarif_result(finding: Finding) -> dict[str, object]:
-    place = {
-        "artifactLocation": {"uri": quote(finding.file), "uriBaseId": "SRCROOT"},
-        "region": {"startLine": finding.line, "endLine": finding.line_end},
-    }
-    text = "\n\n".join(filter(None, (finding.title, finding.body, finding.recommendation)))
-    return {
-        "ruleId": f"codex/{finding.severity}",
-        "level": _SARIF_LEVELS[finding.severity],
-        "message": {"text": re.sub(r"[][\\]", r"\\\g<0>", text)},  # brackets would be links
-        "locations": [{"physicalLocation": place}],
-        "properties": {
-            "severity": finding.severity,
-            "anchored": finding.anchored,
-            "id": finding.id,
-        },
-    }
+    sarif.show(
+        job.project,
+        result.findings,
+        _left_out(result),
+        complete=job.state == "done" and exit_code(job) != COULD_NOT_RUN,
+        verdict=result.verdict,
+        pinned=result.pinned,
+        job=job.id,
+    )
 
 
 def _task(job: Job, result: TaskResult) -> None:

@@ -3,19 +3,22 @@
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import click
+from msgspec.structs import asdict
 
 from codexd.cli import output
 from codexd.cli.output import Styled, join, style
-from codexd.client import Client
+from codexd.client import Client, call
 from codexd.protocol import api
-from codexd.protocol.findings import SEVERITIES
+from codexd.protocol.findings import tally
 from codexd.protocol.rpc import CodexdError, Empty
 from codexd.protocol.status import Pause, QuotaWindow, Review, Status, resume_command
 from codexd.protocol.text import count, one_line
 
+_Rules = Callable[[], list[str] | None]
 _LABEL = 10
 _STATE_COLOURS = {"active": "green", "paused": "yellow", "auto-paused": "yellow", "off": "red"}
 _OUTCOME_COLOURS = {"clean": "green", "findings": "yellow", "failed": "red"}
@@ -35,12 +38,16 @@ def status(path: str, everywhere: bool, watch: bool, line: bool, as_json: bool) 
       codexd status --watch
       codexd status --all --line
     """
-    reports = _reports(None if everywhere else os.path.abspath(path), watch)
+    path = os.path.abspath(path)
+    reports = _reports(None if everywhere else path, watch)
+    # Listing the rules takes a snapshot, so it is done once, and never for a status bar.
+    rules = cache(lambda: None if everywhere or line else _rules(path))
     if as_json:
         for report in reports:
-            output.say_json(report if everywhere else report[0], compact=watch)
+            value = report if everywhere else _with_rules(report[0], rules)
+            output.say_json(value, compact=watch)
         return
-    screens = (_screen(report, line=line, named=everywhere) for report in reports)
+    screens = (_screen(report, rules, line=line, named=everywhere) for report in reports)
     if not (watch and sys.stdout.isatty()):
         for screen in screens:
             output.say(screen)
@@ -51,6 +58,19 @@ def status(path: str, everywhere: bool, watch: bool, line: bool, as_json: bool) 
     with Live(auto_refresh=False) as live:
         for screen in screens:
             live.update(Text.from_ansi(screen), refresh=True)
+
+
+def _rules(path: str) -> list[str] | None:
+    """None if they cannot be read, which must not cost the rest of the report."""
+    try:
+        return call(api.RULES, api.Where(path=path))
+    except CodexdError as error:
+        output.warn(f"The rule files could not be listed: {error}")
+        return None
+
+
+def _with_rules(report: Status, rules: _Rules) -> dict[str, object]:
+    return asdict(report) | {"rules": None if report.state == "off" else rules()}
 
 
 def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
@@ -81,20 +101,24 @@ def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
             time.sleep(1)
 
 
-def _screen(reports: list[Status], *, line: bool, named: bool) -> Styled:
+def _screen(reports: list[Status], rules: _Rules, *, line: bool, named: bool) -> Styled:
     if not reports:
         return join("codexd has seen no project yet. Run `codexd init` in one.")
     if line:
         rows = (_line(report) + (f"  {report.project}" if named else "") for report in reports)
         return join("\n".join(one_line(row, 4096) for row in rows))
-    return Styled("\n\n".join("\n".join(_dashboard(report)) for report in reports))
+    return Styled("\n\n".join("\n".join(_dashboard(report, rules)) for report in reports))
 
 
 def _line(report: Status) -> str:
     pause, pending = report.pause, len({*report.settling, *report.running, *report.waiting})
     state = f"{report.state} ({pause.kind})" if pause and pause.kind != "manual" else report.state
     state = "cannot review" if report.reason and report.state != "off" else state
-    facts = [f"codexd {state}", f"{pending} pending" if pending else "", _tally(report)]
+    facts = [
+        f"codexd {state}",
+        f"{pending} pending" if pending else "",
+        tally(report.open_findings),
+    ]
     return " · ".join(filter(None, facts))
 
 
@@ -103,18 +127,11 @@ def _short(path: str) -> str:
     return f"~{path[len(home) :]}" if path.startswith(f"{home}/") else path
 
 
-def _tally(report: Status) -> str:
-    found = report.open_findings
-    return ", ".join(
-        f"{found[severity]} {severity}" for severity in SEVERITIES if severity in found
-    )
-
-
 def _row(label: str, text: str) -> Styled:
     return output.wrap(text, _LABEL, style(f"{label:<{_LABEL}}", dim=True))
 
 
-def _dashboard(report: Status) -> Iterator[Styled]:
+def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
     state = style(report.state, _STATE_COLOURS[report.state], bold=True)
     yield join(
         style(f"{'codexd':<{_LABEL}}", bold=True),
@@ -137,8 +154,10 @@ def _dashboard(report: Status) -> Iterator[Styled]:
         f"{chosen[key]}" + ("" if chosen[key] == "off" else "+") for key in ("wakeOn", "blockOn")
     )
     yield _row("Threshold", f"tell {chosen['surfaceThreshold']}+, wake {wake}, Stop gate {block}")
-    rules = count(report.ignore_rules, "ignore rule"), count(report.include_rules, "include rule")
-    yield _row("Scope", ", ".join(rules))
+    scope = count(report.ignore_rules, "ignore rule"), count(report.include_rules, "include rule")
+    yield _row("Scope", ", ".join(scope))
+    if (files := rules()) is not None:
+        yield _row("Rules", ", ".join(one_line(file, 4096) for file in files) or "none")
     yield _row("Quota", "\n".join(map(_quota, report.quota)) or "not reported yet")
     heard = max(report.hooks.values(), default=None)
     yield _row(
@@ -152,7 +171,9 @@ def _dashboard(report: Status) -> Iterator[Styled]:
         yield _row("Queue", "empty")
     yield _row(
         "Findings",
-        f"{_tally(report)} open (codexd findings)" if report.open_findings else "none open",
+        f"{tally(report.open_findings)} open (codexd findings)"
+        if report.open_findings
+        else "none open",
     )
     for index, review in enumerate(report.reviews):
         yield join(style(f"{'' if index else 'Reviews':<{_LABEL}}", dim=True), _review(review))

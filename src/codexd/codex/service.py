@@ -1,5 +1,6 @@
 """The one way to ask Codex something: pause check, pool, turn, retries and fallback."""
 
+import re
 import time
 from collections import defaultdict
 from contextlib import suppress
@@ -26,6 +27,8 @@ from codexd.protocol.text import one_line
 from codexd.store import Store
 
 log = structlog.get_logger()
+# A pause gives its own end, and Codex's wording of that time may differ from it.
+_OWN_TIME = re.compile(r",? or try again at [^.]*| Try again at [^.]*\.?")
 
 
 class Codex:
@@ -54,7 +57,7 @@ class Codex:
                 if failure.kind != "quota" and not (progress.fell_back and failure.kind == "error"):
                     raise
                 reset = self.accounts.spend(home, model, began, settings)
-                reason = one_line(str(failure), 400)
+                reason = one_line(_OWN_TIME.sub("", str(failure)), 400)
                 if request.access.writes and progress.usage.input:
                     break  # it may have written already, and must not start over
             else:

@@ -83,7 +83,7 @@ class App:
 
         # Hooks report edits, and take findings.
         self.sessions = sessions = Sessions(store)
-        self.mailbox = mailbox = Mailbox(store, ledger, queue, sessions, notices)
+        self.mailbox = mailbox = Mailbox(store, ledger, queue, sessions, notices, publish)
         self.activity = activity = Activity(queue, intake, shell, sessions)
         turn_end = TurnEnd(activity, queue, mailbox, sessions, notices)
         greeting = Greeting(ledger, pauses, journal, notices)

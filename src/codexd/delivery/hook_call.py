@@ -9,6 +9,7 @@ from functools import lru_cache
 
 from codexd.background.authors import Author, Origin
 from codexd.delivery.events import HostEvent
+from codexd.delivery.messages import Item
 from codexd.project.marker import Project
 from codexd.project.settings import Settings
 
@@ -27,6 +28,10 @@ class HookState:
     stopped_at: float = 0
     just_told: set[str] = field(default_factory=set)
     """These deliveries were written out, and the model has done nothing since."""
+    unshown: dict[str, Item] = field(default_factory=dict)
+    """The agent was woken for these findings, and the user has not seen why yet."""
+    to_follow: set[str] = field(default_factory=set)
+    """These findings did not fit in the last reply, whose headline counted them."""
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What is waiting to be told: findings to their authors, and notices to the user."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -17,6 +18,8 @@ from codexd.findings.ledger import Ledger, relative_to
 from codexd.findings.recording import Update
 from codexd.project import marker
 from codexd.project.marker import Project
+from codexd.protocol.events import FindingsHeard, Publish
+from codexd.protocol.triage import Hearer
 from codexd.store import CannotWrite, Store, Table
 from codexd.worktree import source
 
@@ -30,6 +33,8 @@ class _Delivery(Struct):
     agent: str
     kind: MessageKind
     heard: bool = False
+    sent: bool = False
+    """A person asked for it to be told."""
 
     @property
     def id(self) -> str:
@@ -49,10 +54,16 @@ class Outgoing:
 
 class Mailbox:
     def __init__(
-        self, store: Store, ledger: Ledger, queue: Queue, sessions: Sessions, notices: Notices
+        self,
+        store: Store,
+        ledger: Ledger,
+        queue: Queue,
+        sessions: Sessions,
+        notices: Notices,
+        publish: Publish,
     ) -> None:
         self._store, self._ledger, self._queue = store, ledger, queue
-        self._sessions, self._notices = sessions, notices
+        self._sessions, self._notices, self._publish = sessions, notices, publish
         self._deliveries = Table(store, "deliveries", _Delivery)
         self._in_transit: set[str] = set()
         self._told: set[str] = set()
@@ -80,6 +91,21 @@ class Mailbox:
                 author = Author(row.session, row.agent)
                 if self._sessions.hearer(author, row.project).session == row.session:
                     self._address(id, row.project, author, "reminder")
+
+    def send(self, findings: Sequence[str], project: str, session: str) -> None:
+        """Address findings at a person's wish, whether or not the session has heard them."""
+        with self._store.transaction():
+            for id in findings:
+                self._deliveries.put(_Delivery(id, project, session, "", "new", sent=True))
+        self._queue.changed.fire()
+
+    def open_counts(self, projects: Collection[str]) -> Counter[str]:
+        counts = (self._ledger.open_counts(marker.checkout_of(Path(root))) for root in projects)
+        return sum(map(Counter, counts), Counter())
+
+    def hearers(self, finding: str) -> list[Hearer]:
+        rows = self._deliveries.where("finding = ?", finding)
+        return [Hearer(r.session, r.agent, r.heard, r.sent) for r in rows if r.kind == "new"]
 
     def pass_to_parent(self, subagent: Author) -> None:
         """All its findings go, heard or not, since the parent answers for them now."""
@@ -115,7 +141,9 @@ class Mailbox:
             own, root = [row for row in rows if row.project == project], Path(project)
             current = await self._ledger.current(marker.checkout_of(root), {r.finding for r in own})
             by_id = {f.id: relative_to(root, f) for f in current if f.status == "open"}
-            items += [Item(by_id[row.finding], row.kind) for row in own if row.finding in by_id]
+            items += [
+                Item(by_id[row.finding], row.kind, row.sent) for row in own if row.finding in by_id
+            ]
         # The review that is on its way may find that an edit to the same lines was the fix.
         return [
             item
@@ -174,6 +202,10 @@ class Mailbox:
                 self._told |= outgoing.ids if written else set()
                 self._store_told()
                 self._queue.changed.fire()
+            told = [item.finding for item in outgoing.items if written]
+            for project in {finding.project for finding in told}:
+                ids = [finding.id for finding in told if finding.project == project]
+                self._publish(FindingsHeard(ids, project=project))
 
         return close
 

@@ -1,12 +1,13 @@
 """What a session is told, in what order, and how much of it fits. Pure."""
 
 import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from codexd.project.settings import Settings
-from codexd.protocol.findings import SEVERITIES, Finding, Severity, rank, reaches
+from codexd.protocol.findings import Finding, Severity, doubt, rank, reaches, tally, worst_first
 from codexd.protocol.text import count, one_line, shorten
 
 MAX_NUDGES = 3
@@ -23,6 +24,10 @@ _DISPUTE = (
     "\nOr put `dispute` for `ack`, once for each finding: Codex then withdraws or upholds it."
 )
 _BLOCKED = "codexd's Stop gate is holding this turn, because findings on your edits are still open."
+PAUSED = (
+    "codexd's reviews are paused, so your latest edits have not been reviewed yet. They are kept. "
+    "The user is being shown why. There is nothing for you to do: end your turn."
+)
 _RESERVED_FOR_FRAME = 800
 
 
@@ -30,6 +35,8 @@ _RESERVED_FOR_FRAME = 800
 class Item:
     finding: Finding
     kind: MessageKind
+    sent: bool = False
+    """A person asked for it to be told."""
 
 
 @dataclass(frozen=True)
@@ -80,14 +87,16 @@ def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: boo
     return "\n\n".join([opening, *(_describe(item, reader) for item in items), closing])
 
 
-def headline(items: Sequence[Item], remaining: int) -> str:
-    """The one line that the user sees."""
-    severities = [item.finding.severity for item in items]
-    tally = ", ".join(f"{severities.count(s)} {s}" for s in SEVERITIES if s in severities)
-    first = items[0].finding
-    more = f", {remaining} queued" if remaining else ""
-    lead = one_line(f"{first.file}:{first.line} {first.title}", 100)
-    return f"codexd: {count(len(items), 'finding')} ({tally}{more}): {lead}"
+def headline(items: Collection[Item], open_counts: Mapping[str, int]) -> str:
+    """What the user sees of a whole batch, however many replies it takes to tell the agent."""
+    worst = min((item.finding for item in items), key=worst_first)
+    lead = one_line(f"{worst.file}:{worst.line} {worst.title}", 100)
+    numbers = tally(Counter(item.finding.severity for item in items))
+    joint = ". The worst: " if len(items) > 1 else ": "
+    line = f"codexd: {count(len(items), 'finding')} ({numbers}){joint}{lead}"
+    if (total := sum(open_counts.values())) > len(items):
+        line += f"\ncodexd: {total:,} are open in all ({tally(open_counts)}). See `codexd tui`."
+    return line
 
 
 def _how_to_dismiss(reader: Reader) -> str:
@@ -102,9 +111,11 @@ def _describe(item: Item, reader: Reader) -> str:
     finding = item.finding
     here = reader.cwd == finding.project
     path = one_line(finding.file if here else os.path.join(finding.project, finding.file), 500)
-    place = f"{path}:{finding.line}" + ("" if finding.anchored else " (unanchored)")
+    place = f"{path}:{finding.line}" + doubt(finding.anchored)
     head = f"[{finding.severity}] {place} {finding.title} (id {finding.id})"
     if item.kind == "reminder":
         return f"Still open: {head}"
+    if item.sent:
+        head = f"The user asks you to look at this one: {head}"
     fix = f"Fix: {shorten(finding.recommendation, 1000)}" if finding.recommendation else ""
     return "\n".join(filter(None, [head, shorten(finding.body, 2500), fix]))

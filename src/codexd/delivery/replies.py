@@ -34,8 +34,25 @@ def with_findings(
     if items:
         reply.blocking = blocking
         reply.context = messages.compose(outgoing.items, len(outgoing.left), reader, blocking)
-        reply.notices.insert(0, messages.headline(outgoing.items, len(outgoing.left)))
+    if news := _news(call, outgoing, repeat=blocking):
+        totals = mailbox.open_counts({item.finding.project for item in news})
+        reply.notices.insert(0, messages.headline(news, totals))
     return reply
+
+
+def _news(call: HookCall, outgoing: Outgoing, *, repeat: bool) -> list[Item]:
+    """What the user is to be shown now. A batch is shown once, and whole."""
+    state, news = call.state, call.state.unshown
+    if batch := {item.finding.id: item for item in (*outgoing.items, *outgoing.left)}:
+        if repeat or batch.keys() - state.to_follow:
+            news |= batch
+        state.to_follow = {item.finding.id for item in outgoing.left}
+    if not call.event.shows_notices:
+        # A waiter cannot show anything, but the turn that it starts has a hook that can.
+        state.unshown = news if call.event.kind == "wait" else {}
+        return []
+    state.unshown = {}
+    return list(news.values())
 
 
 def with_notices(

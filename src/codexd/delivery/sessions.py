@@ -68,7 +68,7 @@ class Sessions:
             if root not in session.projects:
                 session.projects = [*session.projects, root]
                 self.list_project(root)
-        if session != known or now - session.seen > _SEEN_IS_STORED_EVERY:
+        if session != known or kind == "prompt" or now - session.seen > _SEEN_IS_STORED_EVERY:
             session.seen = now
             self._put(session)
 
@@ -128,6 +128,12 @@ class Sessions:
                 session.ended = session.seen
                 self._put(session)
         return [session for session in sessions if session.ended]
+
+    def running_in(self, project: str) -> list[Session]:
+        """The project's sessions that are not over. The one that was heard from last is first."""
+        self.ended_in(project)
+        sessions = self._table.where("ended IS NULL ORDER BY seen DESC")
+        return [session for session in sessions if project in session.projects]
 
     def hearer(self, author: Author, project: str) -> Author:
         """The author if it can still hear, else its parent, else the project's next session."""

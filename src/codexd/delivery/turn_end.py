@@ -9,7 +9,7 @@ from codexd.delivery.activity import Activity
 from codexd.delivery.events import HookReply
 from codexd.delivery.hook_call import LONGEST_HOLD, HookCall
 from codexd.delivery.mailbox import Mailbox
-from codexd.delivery.messages import MAX_NUDGES, Item
+from codexd.delivery.messages import MAX_NUDGES, PAUSED, Item
 from codexd.delivery.sessions import Sessions
 from codexd.protocol.findings import reaches
 
@@ -83,11 +83,23 @@ class TurnEnd:
             is_coming = self._activity.is_review_coming(session)
             if reply := await self._nudge(call, gate=False):
                 return reply
+            if self._wakes_for_pause(call):
+                return HookReply(PAUSED)
             left = deadline - time.monotonic()
             if left <= 0 or self._sessions.nudges(session) >= MAX_NUDGES or not is_coming:
                 break
             await self._changed.wait_after(seen, left)
         return HookReply()
+
+    def _wakes_for_pause(self, call: HookCall) -> bool:
+        """Otherwise the person would take silence for a clean review, until their next prompt."""
+        session = call.author.session
+        return bool(
+            call.event.attended
+            and any(notice.urgent for notice in self._notices.waiting(call.projects))
+            and self._queue.count(Selection(session=session), ["waiting"])
+            and self._sessions.take_nudge(session, MAX_NUDGES)
+        )
 
     def dismiss_waiter(self, call: HookCall) -> None:
         call.state.waiter = None

@@ -96,9 +96,9 @@ def _open_in(
 
 
 @blocking
-def open_elsewhere(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, int]:
-    """How many of these findings are open on each other local branch that has any."""
+def open_elsewhere(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, list[str]]:
+    """Which of these findings are open on each other local branch that has any."""
     refs = git.text("for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads").split("\n")
     others = [ref.strip() for ref in refs if ref and not ref.startswith("*")]
     found = _open_in(git, others, findings)
-    return {ref.removeprefix("refs/heads/"): len(ids) for ref, ids in found.items() if ids}
+    return {ref.removeprefix("refs/heads/"): sorted(ids) for ref, ids in found.items() if ids}

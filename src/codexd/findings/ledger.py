@@ -137,18 +137,20 @@ class Ledger:
         )
         return next(iter(await self.current(checkout, [finding.id])), finding.public())
 
-    async def dismiss(self, id: str, reason: str, by: Dismisser = "user") -> None:
-        finding = self.tracked(id)
+    async def all_tracked(self, ids: Sequence[str]) -> list[TrackedFinding]:
+        wanted = list(dict.fromkeys(id.strip().lower() for id in ids))
+        found = {finding.id: finding for finding in await self._load(wanted)}
+        return [found.get(id) or self.tracked(id) for id in wanted]
+
+    async def dismiss(self, ids: list[str], reason: str, by: Dismisser = "user") -> None:
+        findings = list(map(self.tracked, ids))
         if not reason.strip():
             raise CodexdError(Code.INVALID_PARAMS, "Give a reason: later reviews are told why.")
-        finding.status, finding.reason, finding.closed = (
-            "dismissed",
-            one_line(reason, 2000),
-            time.time(),
-        )
-        finding.dismissed_by = by
-        finding.disputed |= by == "codex"
-        await self._change(finding)
+        for finding in findings:
+            finding.status, finding.reason = "dismissed", one_line(reason, 2000)
+            finding.closed, finding.dismissed_by = time.time(), by
+            finding.disputed |= by == "codex"
+        await self._change(*findings)
 
     async def uphold(self, id: str, reason: str) -> None:
         """Codex's ruling outweighs an agent's dismissal, but not the user's."""
@@ -159,20 +161,27 @@ class Ledger:
             finding.dismissed_by = None
         await self._change(finding)
 
-    async def restore(self, id: str) -> None:
-        finding = self.tracked(id)
-        if finding.status != "dismissed":
-            status = (await self.get(id, None)).status
-            raise CodexdError(Code.CONFLICT, f"Finding {id} is {status}, not dismissed.")
-        finding.status, finding.reason, finding.closed = "open", None, None
-        finding.dismissed_by = None
-        await self._change(finding)
+    async def restore(self, ids: list[str]) -> None:
+        findings = list(map(self.tracked, ids))
+        for finding in findings:
+            if finding.status != "dismissed":
+                status = (await self.get(finding.id, None)).status
+                raise CodexdError(
+                    Code.CONFLICT, f"Finding {finding.id} is {status}, not dismissed."
+                )
+            finding.status, finding.reason, finding.closed = "open", None, None
+            finding.dismissed_by = None
+        await self._change(*findings)
 
-    async def _change(self, finding: TrackedFinding) -> None:
+    async def _change(self, *findings: TrackedFinding) -> None:
+        """They are of one repository."""
         with self._store.transaction():
-            self._tables.put(finding)
-        for top in map(Path, filter(os.path.isdir, self._tables.checkouts_with(finding.id))):
-            await self.refresh(Checkout(top, top, finding.repository), finding.files)
+            for finding in findings:
+                self._tables.put(finding)
+        tops = {top for finding in findings for top in self._tables.checkouts_with(finding.id)}
+        paths = {path for finding in findings for path in finding.files}
+        for top in map(Path, filter(os.path.isdir, tops)):
+            await self.refresh(Checkout(top, top, findings[0].repository), paths)
 
     def has_lost(self, checkout: Checkout) -> bool:
         return bool(self._tables.lost_ids(checkout))
@@ -234,8 +243,8 @@ class Ledger:
         found = await in_thread(branches.brought_in, known, files, base, renamed) if known else []
         return [_from_top(checkout, finding) for finding in found]
 
-    async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, int]:
-        """How many of the findings that are not open here are open on each other local branch."""
+    async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, list[str]]:
+        """Which of the findings that are not open here are open on each other local branch."""
         absent = self._tables.ids_with(checkout, "absent")
         fixed = [f.id for f in self.listed(checkout, "fixed", limit=_FIXED_ELSEWHERE)]
         findings = await self._load(absent + fixed)

@@ -11,7 +11,7 @@ from typing import Any
 
 from codexd import __version__, paths
 from codexd.bridge import names
-from codexd.install import files, shim
+from codexd.install import files, shim, status_line
 from codexd.protocol.rpc import Code, CodexdError
 
 MARKETPLACE = "codexd"
@@ -77,6 +77,13 @@ def is_installed() -> bool:
     return bool(enabled) and _registered_at() == str(location())
 
 
+def lacks_status_line(root: Path) -> bool:
+    """Whether the plugin is installed, and a session in this project has no status line."""
+    own = (root / ".claude" / name for name in ("settings.json", "settings.local.json"))
+    settings = map(read_settings, (user_settings(), *own))
+    return is_installed() and not any(map(status_line.is_set, settings))
+
+
 def is_current() -> bool:
     """Whether the installed files are those that this codexd would write."""
     rendered = _render().items()
@@ -112,6 +119,7 @@ def uninstall() -> list[str]:
         files.run(_claude(), "plugin", "uninstall", PLUGIN)
     if _registered_at():
         files.run(_claude(), "plugin", "marketplace", "remove", MARKETPLACE)
+    status_line.remove(user_settings(), read_settings(user_settings()))
     shutil.rmtree(location(), ignore_errors=True)
     return ["The Claude Code plugin is removed."]
 

@@ -82,7 +82,7 @@ class Disputes:
                 result.ruling, result.evidence = "upheld", outcome.findings
             else:
                 both = f"{one_line(objection, 1000).rstrip('.')}. Codex withdrew it: {reason}"
-                await self._ledger.dismiss(finding.id, both, "codex")
+                await self._ledger.dismiss([finding.id], both, "codex")
                 result.ruling = "withdrawn"
             result.reason = reason
             result.finding = await self._ledger.get(finding.id, found.checkout)

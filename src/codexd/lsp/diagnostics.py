@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from codexd.findings.anchors import Anchor, CodeIndex
 from codexd.project import secrets
-from codexd.protocol.findings import Finding
+from codexd.protocol.findings import Finding, doubt
 from codexd.protocol.text import printable
 
 SOURCE = "codexd"
@@ -52,6 +52,6 @@ def place(pins: Sequence[Pinned], text: str, units: Callable[[str], int]) -> lis
 
 
 def _message(finding: Finding) -> str:
-    title = finding.title if finding.anchored else f"{finding.title} (unanchored)"
+    title = finding.title + doubt(finding.anchored)
     fix = finding.recommendation and f"Fix: {finding.recommendation}"
     return printable("\n".join(filter(None, (title, finding.body, fix))))

@@ -39,6 +39,12 @@ class FindingChanged(_Event, tag="finding"):
     finding: Finding
 
 
+class FindingsHeard(_Event, tag="findings.heard"):
+    """An agent was told of these."""
+
+    ids: list[str]
+
+
 class PauseChanged(_Event, tag="pause"):
     pause: Pause | None
 
@@ -60,6 +66,7 @@ Event = (
     | ReviewStarted
     | ReviewFinished
     | FindingChanged
+    | FindingsHeard
     | PauseChanged
     | JobChanged
     | Missed

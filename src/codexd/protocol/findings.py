@@ -1,5 +1,6 @@
 """Findings, and the one scale that their severities use."""
 
+from collections.abc import Mapping
 from typing import Literal, get_args
 
 from msgspec import Struct
@@ -11,6 +12,7 @@ Source = Literal["background", "review", "check", "debate"]
 Dismisser = Literal["user", "agent", "codex"]
 
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+SEVERITY_COLOURS = {"critical": "magenta", "high": "red", "med": "yellow", "low": "cyan"}
 _SPELLINGS: dict[str, Severity] = {
     **{name: name for name in SEVERITIES},
     **{f"p{rank}": name for rank, name in enumerate(SEVERITIES)},
@@ -71,3 +73,20 @@ class Finding(Struct, kw_only=True):
 
 def worst_first(finding: Finding) -> tuple[bool, int, str, int]:
     return finding.status != "open", rank(finding.severity), finding.file, finding.line
+
+
+def doubt(anchored: bool) -> str:
+    """What follows a finding's place on screen, if its quote was not found in the code."""
+    return "" if anchored else " (the line is a guess)"
+
+
+def tally(numbers: Mapping[str, int]) -> str:
+    """A count for each severity, as in "2 high, 1 low"."""
+    return ", ".join(f"{numbers[name]:,} {name}" for name in SEVERITIES if numbers.get(name))
+
+
+def status_of(finding: Finding) -> str:
+    """A dismissal that has only an agent's word for it says so."""
+    if finding.dismissed_by != "agent":
+        return finding.status.capitalize()
+    return "Dismissed on the agent's own word" + ", though Codex upheld it" * bool(finding.upheld)

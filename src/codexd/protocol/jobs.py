@@ -224,6 +224,7 @@ DISCARD = Method("jobs.discard", ById, Job, "Drop work that has not been applied
 UNDO = Method("jobs.undo", ById, Job, "Take back what a task or an apply changed.")
 LIST = Method("jobs.list", ListJobs, list[Job], "List jobs, latest first, without their results.")
 GET = Method("jobs.get", ById, Job, "Get a job with its result so far.")
+PEEK = Method("jobs.peek", ById, Job, "Get a job, and leave its session to be told of it.")
 WAIT = Method("jobs.wait", Wait, Job, "Wait until a job ends or needs a person, or time is up.")
 LOG = Method("jobs.log", ReadLog, Log, "Read what a job has been doing.")
 CANCEL = Method("jobs.cancel", ById, Job, "Cancel a job, keeping its partial result.")

@@ -21,7 +21,7 @@ from codexd.protocol.findings import (
 )
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import source, spelling
-from codexd.worktree.git import Git, repository_at
+from codexd.worktree.git import repository_at
 
 _LINES_AROUND = 4
 
@@ -63,15 +63,6 @@ async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
     return sorted(found[: params.limit], key=worst_first)
 
 
-@handles(api.ELSEWHERE)
-async def elsewhere(call: Call, params: api.Where) -> dict[str, int]:
-    checkout, ledger = checkout_at(params.path), call.app.ledger
-    await ledger.refresh(checkout)
-    if not repository_at(checkout.top):
-        return {}
-    return await ledger.open_elsewhere(checkout, Git.of_user(checkout.top, call.env))
-
-
 async def _get(call: Call, params: api.FindingId) -> Finding:
     return await call.app.ledger.get(params.id, checkout_at(params.path) if params.path else None)
 
@@ -93,11 +84,11 @@ def _code_around(finding: Finding) -> list[tuple[int, str]]:
 
 @handles(api.DISMISS)
 async def dismiss(call: Call, params: api.Dismiss) -> Finding:
-    await call.app.ledger.dismiss(params.id, params.reason, "agent" if call.by_agent else "user")
+    await call.app.ledger.dismiss([params.id], params.reason, "agent" if call.by_agent else "user")
     return await _get(call, params)
 
 
 @handles(api.RESTORE)
 async def restore(call: Call, params: api.FindingId) -> Finding:
-    await call.app.ledger.restore(params.id)
+    await call.app.ledger.restore([params.id])
     return await _get(call, params)

@@ -76,6 +76,11 @@ def get(call: Call, params: api.ById) -> Job:
     return _fetched(call, call.app.jobs.get(params.id))
 
 
+@handles(jobs.PEEK)
+def peek(call: Call, params: api.ById) -> Job:
+    return call.app.jobs.get(params.id).public()
+
+
 @handles(jobs.WAIT, waits=True)
 async def wait(call: Call, params: jobs.Wait) -> Job:
     return _fetched(call, await call.app.jobs.wait(params.id, params.timeout))

@@ -1,0 +1,78 @@
+"""Methods for working through findings: many at once, their hearers, and their branches."""
+
+from codexd.daemon.methods.places import checkout_at
+from codexd.daemon.rpc import Call, handles
+from codexd.findings.ledger import relative_to
+from codexd.offload import in_thread
+from codexd.project.marker import Checkout
+from codexd.protocol import api, triage
+from codexd.protocol.findings import Finding, worst_first
+from codexd.protocol.rpc import Code, CodexdError
+from codexd.worktree.git import Git, repository_at
+
+
+async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[str]]:
+    """The ids as the ledger spells them. One wrong id stops them all."""
+    checkout, found = checkout_at(params.path), await call.app.ledger.all_tracked(params.ids)
+    if stray := next((f for f in found if f.repository != checkout.repository), None):
+        message = f"Finding {stray.id} belongs to {stray.project}. Run this there."
+        raise CodexdError(Code.INVALID_PARAMS, message)
+    return checkout, [finding.id for finding in found]
+
+
+async def _current(call: Call, checkout: Checkout, ids: list[str]) -> list[Finding]:
+    found = await call.app.ledger.current(checkout, ids)
+    return sorted((relative_to(checkout.root, finding) for finding in found), key=worst_first)
+
+
+@handles(triage.DISMISS_MANY)
+async def dismiss_many(call: Call, params: triage.DismissMany) -> list[Finding]:
+    checkout, ids = await _own(call, params)
+    await call.app.ledger.dismiss(ids, params.reason, "agent" if call.by_agent else "user")
+    return await _current(call, checkout, ids)
+
+
+@handles(triage.RESTORE_MANY)
+async def restore_many(call: Call, params: triage.FindingIds) -> list[Finding]:
+    checkout, ids = await _own(call, params)
+    await call.app.ledger.restore(ids)
+    return await _current(call, checkout, ids)
+
+
+@handles(triage.SEND)
+async def send(call: Call, params: triage.SendFindings) -> triage.Hearer:
+    checkout, ids = await _own(call, params)
+    if closed := next((f for f in await _current(call, checkout, ids) if f.status != "open"), None):
+        raise CodexdError(Code.CONFLICT, f"Finding {closed.id} is {closed.status} here, not open.")
+    project = str(checkout.root)
+    running = [session.id for session in call.app.sessions.running_in(project)]
+    if not running or params.session not in (None, *running):
+        who = f"Session {params.session} is not" if params.session else "No agent is"
+        message = f"{who} running in {project}. Start one there, and send it again."
+        raise CodexdError(Code.CONFLICT, message)
+    session = params.session or running[0]
+    call.app.mailbox.send(ids, project, session)
+    return triage.Hearer(session, sent=True)
+
+
+@handles(triage.TRAIL)
+def trail(call: Call, params: api.ById) -> triage.Trail:
+    finding = call.app.ledger.tracked(params.id)
+    return triage.Trail(finding.project, finding.commit, call.app.mailbox.hearers(finding.id))
+
+
+@handles(triage.BRANCHES)
+async def branches(call: Call, params: api.Where) -> triage.Branches:
+    checkout, ledger = checkout_at(params.path), call.app.ledger
+    await ledger.refresh(checkout)
+    if not repository_at(checkout.top):
+        return triage.Branches()
+    git = Git.of_user(checkout.top, call.env)
+    current = await in_thread(git.symbolic, "HEAD")
+    return triage.Branches(current or None, await ledger.open_elsewhere(checkout, git))
+
+
+@handles(api.ELSEWHERE)
+async def elsewhere(call: Call, params: api.Where) -> dict[str, int]:
+    found: triage.Branches = await branches.run(call, params)
+    return {name: len(ids) for name, ids in found.elsewhere.items()}

@@ -1,0 +1,153 @@
+"""The jobs: their logs, their results and diffs, and taking or dropping their work."""
+
+import asyncio
+import os
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+
+import anyio.to_thread
+from rich.text import Text
+
+from codexd.protocol import api, jobs
+from codexd.protocol.findings import Finding, doubt, status_of
+from codexd.protocol.jobs import ChatResult, DisputeResult, Job, LogLine, ReviewResult, TaskResult
+from codexd.protocol.rpc import Method
+from codexd.protocol.text import clock, count, duration
+from codexd.tui import ink
+from codexd.tui.feed import ask
+from codexd.tui.ink import BLANK, Page
+from codexd.tui.tab import BoardTab, Shortcut
+
+_STATE_COLOURS = {"running": "cyan", "done": "green", "failed": "red"}
+_WORK = {
+    "waiting": "Your files are unchanged. a applies this, and d discards it.",
+    "applied": "This is in your files. u takes it back.",
+    "undone": "This was undone. a brings it in again.",
+    "discarded": "This was discarded.",
+}
+_SETTLE_SECONDS = 0.04
+_LOG_WAIT = 2
+"""It is short, since a wait that the cursor has left behind still holds a connection."""
+_LOG_GAP = 0.2
+
+
+class JobsTab(BoardTab[Job]):
+    title = "Jobs"
+
+    def shortcuts(self) -> list[Shortcut]:
+        apply = partial(self._call, jobs.APPLY, "Applied", "Bring {} into your files?")
+        discard = partial(self._call, jobs.DISCARD, "Discarded", "Drop the work of {} for good?")
+        undo = partial(self._call, jobs.UNDO, "Undid", "Take {} out of your files?")
+        cancel = partial(self._call, jobs.CANCEL, "Cancelled", "Cancel {}?")
+        return [
+            Shortcut("a", "apply", "Bring its work into your files", apply),
+            Shortcut("d", "discard", "Drop its work", discard),
+            Shortcut("u", "undo", "Take back what it changed", undo),
+            Shortcut("c", "cancel", "End it", cancel),
+        ]
+
+    def listed(self) -> list[Job]:
+        return self.board.jobs
+
+    def identity(self, row: Job) -> str:
+        return row.id
+
+    def draw(self, row: Job, width: int) -> Text:
+        project = f"{os.path.basename(row.project)}: " * self.board.everywhere
+        kind, title = ink.cell(ink.word(row.kind, "bold"), 8), ink.word(project + row.title)
+        left = ink.fixed(" ", ink.cell(_state(row), 10), kind, title)
+        return ink.spread(left, ink.prose(f"{clock(row.created)} ", "dim"), width)
+
+    async def pages(self, row: Job) -> AsyncIterator[Page]:
+        log: list[LogLine] = []
+        yield _page(row, log)
+        await asyncio.sleep(_SETTLE_SECONDS)
+        wait = 0
+        while True:
+            more = await ask(jobs.LOG, jobs.ReadLog(id=row.id, after=len(log), timeout=wait))
+            log, wait = log + more.lines, _LOG_WAIT
+            job = await ask(jobs.PEEK, api.ById(id=row.id))
+            yield await anyio.to_thread.run_sync(_page, job, log)  # A diff may be long.
+            if more.settled:
+                return
+            await asyncio.sleep(_LOG_GAP)
+
+    def empty(self) -> Page:
+        return [ink.prose("No jobs yet. A fix, a dispute, a check, a review or a task is one.")]
+
+    async def _call(self, method: Method[api.ById, Job], done: str, question: str) -> None:
+        if (job := self.current) and await self.desk.confirm(question.format(job.id)):
+            await ask(method, api.ById(id=job.id), start=True)
+            self.desk.feed.look_again()
+            self.desk.tell(f"{done} {job.id}.")
+
+
+def _state(job: Job) -> Text:
+    if job.attention:
+        return ink.word("needs you", "bold yellow")
+    return ink.word(job.state, _STATE_COLOURS.get(job.state, ""))
+
+
+def _page(job: Job, log: list[LogLine]) -> Page:
+    took = duration(job.ended - job.created) if job.ended else ""
+    facts = [ink.word(text, "dim") for text in (job.id, took, job.model or "")]
+    page = [ink.word(job.title, "bold"), ink.dotted([_state(job), *facts])]
+    page += [ink.prose(text, "red") for text in (job.attention, job.error) if text]
+    if job.ended and job.result:
+        page += [ink.prose("This result is partial.", "yellow")] * job.partial
+        page += [BLANK, *_result(job.result)]
+    if log:
+        page += [BLANK, ink.word("Log", "bold")]
+        page += [ink.fixed(ink.word(clock(x.at), "dim"), " ", ink.word(x.text)) for x in log]
+    return page
+
+
+def _result(result: jobs.Result) -> Iterator[Text]:
+    match result:
+        case ReviewResult():
+            yield from _review(result)
+        case DisputeResult():
+            yield ink.labelled("Objection:", result.objection)
+            if result.ruling:
+                yield ink.labelled(f"{result.ruling.capitalize()}:", result.reason)
+            for place in result.evidence:
+                yield from (BLANK, _place(place), ink.prose(place.quote, "cyan"))
+                yield ink.prose(place.body or place.title)
+        case TaskResult():
+            yield from _task(result)
+        case ChatResult():
+            yield ink.prose(result.answer)
+
+
+def _place(finding: Finding) -> Text:
+    return ink.word(f"{finding.file}:{finding.line}{doubt(finding.anchored)}")
+
+
+def _review(result: ReviewResult) -> Iterator[Text]:
+    files = count(len(result.reviewed) + len(result.covered), "file")
+    yield ink.labelled(f"{result.verdict}:", f"{count(len(result.findings), 'finding')} in {files}")
+    for finding in result.findings:
+        yield ink.dotted([ink.severity(finding), _place(finding), ink.word(finding.title)])
+        yield ink.prose(finding.body, "dim")
+    yield from (ink.word(f"Not reviewed: {o.file} ({o.reason})") for o in result.unreviewed)
+    for finding in result.dismissed_by_agent:
+        yield ink.labelled(f"{status_of(finding)}:", f"{finding.id} {finding.title}", "yellow")
+    yield from map(ink.prose, result.notes)
+
+
+def _task(result: TaskResult) -> Iterator[Text]:
+    if result.work:
+        yield ink.prose(_WORK[result.work], "bold")
+    if result.review:
+        yield from _review(result.review)
+    elif result.worktree and result.work:
+        yield ink.prose("This work has not been reviewed.", "yellow")
+    if result.fixed:
+        yield ink.labelled("Mended:", ", ".join(result.fixed))
+    if left := [id for id in result.to_fix if id not in result.fixed]:
+        yield ink.labelled("Not mended:", ", ".join(left), "yellow")
+    if result.unsaved:
+        yield ink.labelled("No copy is kept of:", ", ".join(result.unsaved), "yellow")
+    yield from (ink.labelled("Declined:", request) for request in result.declined)
+    yield from map(ink.prose, (*result.notes, result.answer))
+    yield from ink.diff(result.diff)

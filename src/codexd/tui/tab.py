@@ -1,0 +1,88 @@
+"""What a tab is: some rows, a page about each, and keys that act on them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
+from typing import Generic, NamedTuple, Protocol, TypeVar
+
+from rich.text import Text
+
+from codexd.tui.board import Board
+from codexd.tui.feed import Feed
+from codexd.tui.ink import Page
+
+T = TypeVar("T")
+
+
+class Shortcut(NamedTuple):
+    """`keys` are Textual's names or characters, and the first is shown. `act` may be async.
+
+    One with a `label` is in the bottom line.
+    """
+
+    keys: str
+    label: str
+    meaning: str
+    act: Callable[[], object]
+
+
+class Desk(Protocol):
+    """What a tab may ask of the screen."""
+
+    board: Board
+    feed: Feed
+
+    def redraw(self, *, relist: bool = True) -> None: ...
+    def step(self, rows: int) -> None: ...
+    def tell(self, message: str) -> None: ...
+    def suspend(self) -> AbstractContextManager[None]: ...
+    async def confirm(self, question: str) -> bool: ...
+    async def prompt(
+        self, question: str, value: str = "", typed: Callable[[str], None] | None = None
+    ) -> str | None: ...
+
+
+class BoardTab(ABC, Generic[T]):
+    title: str
+
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.board = desk, desk.board
+        self.rows: Sequence[T] = []
+        self.cursor = 0
+
+    @property
+    def current(self) -> T | None:
+        return self.rows[self.cursor] if self.cursor < len(self.rows) else None
+
+    def update(self) -> None:
+        """The cursor stays on its row as others come and go, so a key hits what was meant."""
+        held = None if self.current is None else self.identity(self.current)
+        self.rows = rows = self.listed()
+        places = (n for n, row in enumerate(rows) if self.identity(row) == held)
+        self.cursor = next(places, max(min(self.cursor, len(rows) - 1), 0))
+
+    def summary(self) -> Text:
+        """It is shown beside the tabs."""
+        return Text()
+
+    def clear(self) -> None:
+        """Escape was pressed."""
+
+    @abstractmethod
+    def listed(self) -> Sequence[T]: ...
+
+    @abstractmethod
+    def identity(self, row: T) -> Hashable: ...
+
+    @abstractmethod
+    def draw(self, row: T, width: int) -> Text: ...
+
+    @abstractmethod
+    def pages(self, row: T) -> AsyncIterator[Page]:
+        """The page about a row: at once with what is known, then again as more is read."""
+
+    @abstractmethod
+    def empty(self) -> Page: ...
+
+    @abstractmethod
+    def shortcuts(self) -> list[Shortcut]: ...
