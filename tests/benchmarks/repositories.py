@@ -68,7 +68,7 @@ def _refusal(world):
     daemon = world.daemon()
     before = _processor_seconds(daemon)
     assert "the limit is" in project.cli("review", check=3).stderr
-    yield Row("Refusing 24 files of 940 KB", _processor_seconds(daemon) - before, "s CPU", limit=8)
+    yield Row("Refusing 24 files of 940 KB", _processor_seconds(daemon) - before, "s CPU", limit=4)
 
 
 def _busy_neighbour(world):

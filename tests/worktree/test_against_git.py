@@ -20,7 +20,7 @@ STEPS = [
     "rm -rf {0}",
     "mv {0} {1}",
     "cp {0} {1}",
-    "rm -rf {0}; ln -s {1} {0}",
+    "rm -rf {0}; ln -s elsewhere {0}",  # Git is blind to what a loop of links has replaced.
     "chmod +x {0}",
     "touch -c {0}",
     "git add -f {0}",

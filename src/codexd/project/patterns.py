@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from pathspec import GitIgnoreSpec
 
-from codexd.offload import heavy
+from codexd.offload import blocking, heavy
 from codexd.project import secrets
 from codexd.project.marker import FOLDER
 from codexd.worktree import source, spelling
@@ -106,9 +106,17 @@ def _included(path: str, include: str, any_case: bool) -> bool:
     return all(rule.startswith("!") for rule in _compile(include, any_case)[1])
 
 
-@heavy
+@blocking
 def excluded_text(text: str) -> str | None:
     """Why a file is out of scope, going by what is in it."""
+    # Most files have no long line, which is found out without splitting them in another process.
+    if all(text.find("\n", start, start + 500) >= 0 for start in range(0, len(text) - 499, 500)):
+        return None
+    return _minified(text)
+
+
+@heavy
+def _minified(text: str) -> str | None:
     # Minified lines are long and have few spaces, where unwrapped prose has many.
     dense = (
         line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
