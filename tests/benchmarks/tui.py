@@ -10,6 +10,7 @@ import psutil
 
 from tests.benchmarks.tools import Row, fresh_world
 from tests.support.tmux import Tmux
+from tests.support.world import eventually
 
 FILES, EACH = 200, 50
 KEYS, IDLE_SECONDS = 50, 10
@@ -58,7 +59,8 @@ def rows():
         time.sleep(IDLE_SECONDS)
         share = (used() + used(daemon) - before) * 100 / IDLE_SECONDS
         yield Row("View and daemon: idle CPU", share, "%", limit=0.5)
-        began = time.monotonic()
+        began, before = time.monotonic(), used(daemon)
         tmux("send-keys", "-t", pane, "a", "d", "noise", "Enter")
-        tmux.expect(pane, "Dismissed 10,000")
-        yield Row("View: dismissing all 10,000", time.monotonic() - began, "s")
+        eventually(lambda: "Dismissed 10,000" in tmux.screen(pane), 300)
+        detail = f"{used(daemon) - before:.1f} s of the daemon's CPU"
+        yield Row("View: dismissing all 10,000", time.monotonic() - began, "s", detail)

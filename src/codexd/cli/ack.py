@@ -25,7 +25,7 @@ _PATIENCE = 600
 def ack(id: tuple[str, ...], reason: str | None, undo: bool, as_json: bool, **filters: Any) -> None:
     """Dismiss findings, with a reason.
 
-    Name them, or give the filters of `codexd findings`. It changes all of them or none.
+    Name them, or give the filters of `codexd findings`. If one id is wrong, none changes.
 
     \b
     Examples:

@@ -53,10 +53,10 @@ class Branches(Struct):
 
 
 DISMISS_MANY = Method(
-    "findings.dismiss_many", DismissMany, list[Finding], "Dismiss all of these, or none."
+    "findings.dismiss_many", DismissMany, list[Finding], "Dismiss several findings."
 )
 RESTORE_MANY = Method(
-    "findings.restore_many", FindingIds, list[Finding], "Undo all these dismissals, or none."
+    "findings.restore_many", FindingIds, list[Finding], "Undo several dismissals."
 )
 SEND = Method("findings.send", SendFindings, Hearer, "Have an agent hear findings, even again.")
 TRAIL = Method("findings.trail", ById, Trail, "Get where a finding came from, and who heard.")

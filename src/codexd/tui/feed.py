@@ -4,7 +4,6 @@ import asyncio
 import contextvars
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import PurePath
 from typing import TypeVar
 
@@ -22,13 +21,19 @@ R = TypeVar("R")
 _GONE = "The daemon has stopped, so this may be out of date. r starts it."
 _FIRST_SCREEN = 200
 _JOBS = 200
+_PATIENCE = 600
+"""A large dismissal or apply is slow. A frozen daemon is noticed sooner, by its greeting."""
 _QUICK_GAP = 0.1
 _SLOW_GAP = 1.0
 
 
 async def ask(method: Method[P, R], params: P, *, start: bool = False) -> R:
     """Only what the person does may `start` a daemon, so that `codexd stop` holds."""
-    call = partial(client.call, method, params, start=start)
+
+    def call() -> R:
+        with client.Client(start=start) as connected:
+            return connected.call(method, params, patience=_PATIENCE)
+
     return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
 
 

@@ -1,5 +1,8 @@
 """Methods for working through findings: many at once, their hearers, and their branches."""
 
+from collections.abc import Iterator
+from operator import attrgetter
+
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
 from codexd.findings.ledger import relative_to
@@ -10,39 +13,57 @@ from codexd.protocol.findings import Finding, worst_first
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree.git import Git, repository_at
 
+_AT_ONCE = 200
 
-async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[str]]:
-    """The ids as the ledger spells them. One wrong id stops them all."""
+
+async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[Finding]]:
+    """One wrong id stops them all."""
     checkout, found = checkout_at(params.path), await call.app.ledger.all_tracked(params.ids)
     if stray := next((f for f in found if f.repository != checkout.repository), None):
         message = f"Finding {stray.id} belongs to {stray.project}. Run this there."
         raise CodexdError(Code.INVALID_PARAMS, message)
-    return checkout, [finding.id for finding in found]
+    return checkout, list(found)
 
 
-async def _current(call: Call, checkout: Checkout, ids: list[str]) -> list[Finding]:
-    found = await call.app.ledger.current(checkout, ids)
-    return sorted((relative_to(checkout.root, finding) for finding in found), key=worst_first)
+def _batches(findings: list[Finding]) -> Iterator[list[str]]:
+    """Hooks get their turn between two. A file's findings are together, so it is checked once."""
+    ids = [finding.id for finding in sorted(findings, key=attrgetter("file"))]
+    return (ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE))
+
+
+async def _current(call: Call, checkout: Checkout, findings: list[Finding]) -> list[Finding]:
+    found = []
+    for ids in _batches(findings):
+        found += [
+            relative_to(checkout.root, f) for f in await call.app.ledger.current(checkout, ids)
+        ]
+    return sorted(found, key=worst_first)
 
 
 @handles(triage.DISMISS_MANY)
 async def dismiss_many(call: Call, params: triage.DismissMany) -> list[Finding]:
-    checkout, ids = await _own(call, params)
-    await call.app.ledger.dismiss(ids, params.reason, "agent" if call.by_agent else "user")
-    return await _current(call, checkout, ids)
+    checkout, findings = await _own(call, params)
+    for ids in _batches(findings):
+        await call.app.ledger.dismiss(ids, params.reason, "agent" if call.by_agent else "user")
+    return await _current(call, checkout, findings)
 
 
 @handles(triage.RESTORE_MANY)
 async def restore_many(call: Call, params: triage.FindingIds) -> list[Finding]:
-    checkout, ids = await _own(call, params)
-    await call.app.ledger.restore(ids)
-    return await _current(call, checkout, ids)
+    checkout, findings = await _own(call, params)
+    if other := next((f for f in findings if f.status != "dismissed"), None):
+        raise CodexdError(Code.CONFLICT, f"Finding {other.id} is not dismissed, so none changed.")
+    for ids in _batches(findings):
+        await call.app.ledger.restore(ids)
+    return await _current(call, checkout, findings)
 
 
 @handles(triage.SEND)
 async def send(call: Call, params: triage.SendFindings) -> triage.Hearer:
-    checkout, ids = await _own(call, params)
-    if closed := next((f for f in await _current(call, checkout, ids) if f.status != "open"), None):
+    checkout, findings = await _own(call, params)
+    if closed := next(
+        (f for f in await _current(call, checkout, findings) if f.status != "open"), None
+    ):
         raise CodexdError(Code.CONFLICT, f"Finding {closed.id} is {closed.status} here, not open.")
     project = str(checkout.root)
     running = [session.id for session in call.app.sessions.running_in(project)]
@@ -51,7 +72,7 @@ async def send(call: Call, params: triage.SendFindings) -> triage.Hearer:
         message = f"{who} running in {project}. Start one there, and send it again."
         raise CodexdError(Code.CONFLICT, message)
     session = params.session or running[0]
-    call.app.mailbox.send(ids, project, session)
+    call.app.mailbox.send([finding.id for finding in findings], project, session)
     return triage.Hearer(session, sent=True)
 
 
