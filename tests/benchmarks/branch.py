@@ -66,6 +66,7 @@ def rows(clone, commits):
 
         checked, at_check = project.json("check", check=None), sent(world)
         detail = f"{checked['verdict']}, {len(checked['covered'])} files covered"
+        detail += "".join(f"; sent {path}" for path in checked["reviewed"])
         yield Row("Requests of the check", len(at_check), "", detail, 0)
         command = [world.bin / "codexd", "check"]
         took = [timed(world, command, cwd=project.root) for _ in range(5)]

@@ -67,6 +67,13 @@ def test_a_formatter_over_fifty_files_leaves_it_open_and_it_is_heard():
         assert "pay.py:6" in desk.hook("prompt", "writer")
 
 
+def test_an_old_fault_that_a_formatter_brought_to_light_outlives_its_undoing(desk):
+    desk.write("pay.py", BUGGY)
+    desk.edit("pay.py", BUGGY.replace('"', "'"))
+    desk.write("pay.py", BUGGY)
+    assert desk.summary() == OPEN
+
+
 def test_a_shortened_quote_is_placed_and_outlives_an_unrelated_edit(desk):
     desk.script = answer(finding("pay.py", "return same_site(...)"))
     text = PAY.replace("return total", "return same_site(order.url, shop.host)")

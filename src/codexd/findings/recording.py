@@ -17,6 +17,7 @@ from codexd.findings.tracking import Fix, Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
+from codexd.worktree import source
 
 MAX_TOLD = 100
 MAX_TOLD_OF_OTHER_FILES = 20
@@ -237,8 +238,11 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
         finding.origin = files.before.digest(new.file) if change else ""
         if not (change and anchor and _touches(change, anchor)):
             finding.cause = evidence.between(files.before, files.after, files.changed, exact=False)
-        else:
-            finding.was_there = files.before.index(new.file).follow(anchor) is not None
+        elif earlier := files.before.index(new.file).follow(anchor):
+            finding.was_there = True
+            # A formatter may have brought an old fault to light, which its undoing would not mend.
+            if _is_requoted(change, earlier, anchor):
+                finding.origin = ""
     view = tracking.shown(finding, Presence("open", new.file, anchor))
     return Update(finding, view, raised=True, brought_in=is_new)
 
@@ -251,6 +255,14 @@ def _touches(change: FileChange, anchor: Anchor) -> bool:
         h.new_start < anchor.line_end and anchor.line <= h.new_end > h.new_start
         for h in change.hunks
     )
+
+
+def _is_requoted(change: FileChange, earlier: Anchor, anchor: Anchor) -> bool:
+    old, new = (
+        "\n".join(source.lines(text)[place.line - 1 : place.line_end])
+        for text, place in ((change.before, earlier), (change.after, anchor))
+    )
+    return old != new and old.replace("'", '"') == new.replace("'", '"')
 
 
 def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> TrackedFinding:
