@@ -21,6 +21,7 @@ from codexd.cli.results import exit_code
 from codexd.daemon.app import App
 from codexd.daemon.methods import findings as methods
 from codexd.daemon.methods.places import workspace_at
+from codexd.daemon.methods.triage import elsewhere
 from codexd.delivery.events import Edited, HostEvent
 from codexd.protocol import api, jobs
 from codexd.store import Store
@@ -148,10 +149,10 @@ class Desk(ExitStack):
         return [(found.file, found.line, found.status) for found in self.findings()]
 
     def elsewhere(self):
-        return self.portal.call(methods.elsewhere.run, self.call, api.Where(path=str(self.root)))
+        return self.portal.call(elsewhere.run, self.call, api.Where(path=str(self.root)))
 
     def ack(self, id):
-        self.portal.call(self.app.ledger.dismiss, id, "It is meant.")
+        self.portal.call(self.app.ledger.dismiss, [id], "It is meant.")
 
     def _job(self, service, request):
         async def run():
