@@ -1,10 +1,15 @@
 """Edits made through the shell."""
 
+import resource
+import sys
+
 import pytest
 
 from codexd.background.claims import MAX_LOGGED
 from codexd.background.commands import only_moves_files
 from codexd.protocol.api import MAX_FILES_AT_ONCE
+from tests.support.models import flag_markers
+from tests.support.world import eventually
 
 FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
 
@@ -255,3 +260,27 @@ def test_a_background_command_is_remembered_across_a_kill(world, project):
     project.write("b.py", "later\n")
     session.stop()
     assert sent(project) == {"b.py": ["later"]}
+
+
+@pytest.mark.logs_errors
+@pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
+def test_a_disk_that_fills_during_a_review_costs_no_request_no_edit_and_no_repeat(world, project):
+    session, daemon = begin(project), world.daemon()
+    session.reviewed("told.py", "x  # BUG:high:Early\n")
+
+    def fill(request):
+        world.codex.script = flag_markers
+        daemon.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
+        return flag_markers(request)
+
+    world.codex.script = fill
+    project.write("a.py", "x  # BUG:high:Held\n")
+    world.call("edit", path=project.root / "a.py", session=session.id)
+    world.call("flush", path=project.root, wait=0)
+    eventually(lambda: daemon.rlimit(resource.RLIMIT_FSIZE)[0] == 0)
+    heard = [session.shell(f"echo {n} >> b.py").context for n in range(3)]
+    daemon.rlimit(resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
+    eventually(lambda: sent(project).get("b.py") == ["0", "1", "2"])
+    heard = "".join([*heard, session.prompt().context, session.prompt().context])
+    assert heard.count("Why: Early") == heard.count("Why: Held") == 1
+    assert sum("a.py" in request.files for request in world.codex.requests) == 1

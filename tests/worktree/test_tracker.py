@@ -1,9 +1,14 @@
 """What a command is credited with, whatever it does with git."""
 
 import math
+from types import SimpleNamespace
+from unittest import mock
 
+import anyio
 import pytest
 
+from codexd.background.claims import Claims
+from codexd.background.commands import Window
 from codexd.worktree import stamps, tracker
 from tests.worktree.folder import FILES, Folder
 
@@ -112,11 +117,17 @@ def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock):
         assert all(seen.earliest <= seen.latest for seen in repo.tracker.observed)
 
 
-def test_what_is_dropped_before_any_command_claims_it_is_noted(repo, monkeypatch):
+def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkeypatch):
     monkeypatch.setattr(tracker, "MAX_CLAIMABLE", 1)
     repo.written_by("echo new | tee -a a.py b.py")
     assert not repo.tracker.forgotten
     dropped = repo.tracker.observed[0]
     repo.write("d.py", "d\n")
     repo.tracker.scan(repo.scope, {}, 0)
-    assert repo.tracker.forgotten == dropped.latest
+    project, notices = SimpleNamespace(key="repo"), mock.Mock()
+    queue = mock.Mock(reported_since=lambda *_: [])
+    claims = Claims(queue, mock.Mock(), mock.Mock(), mock.Mock(), notices)
+    for start, warnings in (dropped.latest + 1, 0), (dropped.earliest, 1):
+        window = Window("repo", mock.Mock(variables={}), start, start + 60)
+        anyio.run(claims.for_command, project, repo.scope, repo.tracker, window)
+        assert notices.add.call_count == warnings
