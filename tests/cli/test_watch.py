@@ -89,11 +89,12 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
     watch.says("queued moved.py")
     project.settle()
     assert [(entry["verdict"], entry["reason"]) for entry in project.log()] == [
-        ("skipped", "unchanged")
+        ("skipped", "moved to moved.py"),
+        ("skipped", "unchanged"),
     ]
     project.sh(reformat.format(2))
     watch.says(f"over the cap of {MAX_FILES_AT_ONCE}")
-    eventually(lambda: len(project.log("skipped")) == len(files))
+    eventually(lambda: len(project.log("skipped")) == len(files) + 1)  # The move has two.
     project.settle()
     assert not world.codex.requests
 

@@ -124,10 +124,10 @@ def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkey
     dropped = repo.tracker.observed[0]
     repo.write("d.py", "d\n")
     repo.tracker.scan(repo.scope, {}, 0)
-    project, notices = SimpleNamespace(key="repo"), mock.Mock()
+    project, notices = SimpleNamespace(key=str(repo.root)), mock.Mock()
     queue = mock.Mock(reported_since=lambda *_: [])
     claims = Claims(queue, mock.Mock(), mock.Mock(), mock.Mock(), notices)
     for start, warnings in (dropped.latest + 1, 0), (dropped.earliest, 1):
-        window = Window("repo", mock.Mock(variables={}), start, start + 60)
+        window = Window(project.key, mock.Mock(variables={}), start, start + 60)
         anyio.run(claims.for_command, project, repo.scope, repo.tracker, window)
         assert notices.add.call_count == warnings
