@@ -1,5 +1,6 @@
 """Each repository's findings, from every source, across its branches and worktrees."""
 
+import itertools
 import os
 import time
 from collections import defaultdict
@@ -29,6 +30,7 @@ from codexd.protocol.findings import (
     FindingStatus,
     Severity,
     Source,
+    rank,
     worst_first,
 )
 from codexd.protocol.rpc import Code, CodexdError
@@ -211,7 +213,11 @@ class Ledger:
 
     async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
         """The known findings that a review of these changes must take into account."""
-        if not (known := await self._around(files, changes, ())):
+        ids = self._depending_on(files.checkout, changes, ())
+        others = await self._load(list({*self._tables.ids_with(files.checkout, "open")} - ids))
+        known = await self._load(list(ids))
+        known += await in_thread(_may_be_mended, files, changes, others) if others else []
+        if not known:
             return []
         reviewed = await in_thread(_reviewed, files, changes, known, ())
         told = await in_thread(recording.to_tell, known, reviewed)
@@ -262,19 +268,23 @@ class Ledger:
             and await in_thread(source.digest, change.after) in origins
         )
 
-    async def _around(
-        self, files: ProjectFiles, changes: Sequence[FileChange], more: Collection[str]
-    ) -> list[TrackedFinding]:
-        """Every finding that depends on these files, and every other that is open."""
-        checkout = files.checkout
+    def _depending_on(
+        self, checkout: Checkout, changes: Sequence[FileChange], more: Collection[str]
+    ) -> set[str]:
         paths = {*more, *(path for change in changes for path in (change.path, change.old_path))}
-        ids = self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
-        return await self._load(list({*ids, *self._tables.ids_with(checkout, "open")}))
+        return {
+            *self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
+        }
+
+    async def _touched_by(self, report: Report) -> list[TrackedFinding]:
+        named = {finding.file for finding in report.findings}
+        ids = self._depending_on(report.files.checkout, report.changes, named)
+        return await self._load(list({*ids, *report.told}))
 
     async def preview(self, report: Report) -> Recorded:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""
         files = report.files
-        known = await self._around(files, report.changes, {f.file for f in report.findings})
+        known = await self._touched_by(report)
         updates = await in_thread(_updates, report, known)
         return Recorded([u._replace(view=_from_top(files.checkout, u.view)) for u in updates])
 
@@ -282,9 +292,9 @@ class Ledger:
         self, report: Report, also: Callable[[Recorded], None] = lambda _: None
     ) -> Recorded:
         """Enter a review. `also` runs in the same transaction, so that all of it holds or none."""
-        files, checkout = report.files, report.files.checkout
+        checkout = report.files.checkout
         async with self._recording[checkout.repository]:
-            known = await self._around(files, report.changes, {f.file for f in report.findings})
+            known = await self._touched_by(report)
             updates = await in_thread(_updates, report, known) if known or report.findings else []
             with self._store.transaction():
                 recorded = Recorded([self._enter(update, report) for update in updates])
@@ -330,6 +340,30 @@ def _in_checkout(prefix: str, changes: Sequence[FileChange]) -> list[FileChange]
         replace(c, path=prefix + c.path, old_path=c.old_path and prefix + c.old_path)
         for c in changes
     ]
+
+
+@blocking
+def _may_be_mended(
+    files: ProjectFiles, changes: Sequence[FileChange], findings: Sequence[TrackedFinding]
+) -> list[TrackedFinding]:
+    """The worst of those in other files that the changes bear on.
+
+    Only these files are then read.
+    """
+    prefix = files.checkout.prefix
+    modules = {recording.module_of(change.path) for change in changes}
+    paths = sorted({f.file[len(prefix) :] for f in findings if f.file.startswith(prefix)})
+    naming = (
+        files.tree.grep("-l", "-w", "-F", *(f"-e{name}" for name in modules), paths=paths)
+        if paths and modules
+        else ()
+    )
+    around = Reviewed(
+        _in_checkout(prefix, changes), {prefix + path: " ".join(modules) for path in naming}
+    )
+    ranked = sorted(findings, key=lambda finding: (rank(finding.severity), -finding.created))
+    related = (f for f in ranked if any(recording.bears_on(c, f, around) for c in around.changes))
+    return list(itertools.islice(related, recording.MAX_TOLD_OF_OTHER_FILES))
 
 
 @blocking

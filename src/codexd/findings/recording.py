@@ -124,12 +124,14 @@ def bears_on(change: FileChange, finding: TrackedFinding, files: Reviewed) -> bo
     said = f"{finding.quote} {finding.title} {finding.body} {finding.recommendation}"
     return (
         change.path in finding.files
-        or _mentions(said + files.after.texts.get(finding.file, ""), _module(change.path))
-        or any(_mentions(change.after, n) for n in (_module(finding.file), *_called(finding.quote)))
+        or _mentions(said + files.after.texts.get(finding.file, ""), module_of(change.path))
+        or any(
+            _mentions(change.after, n) for n in (module_of(finding.file), *_called(finding.quote))
+        )
     )
 
 
-def _module(path: str) -> str:
+def module_of(path: str) -> str:
     folder, name = os.path.split(path)
     stem = name.partition(".")[0] or name
     return os.path.basename(folder) or stem if stem in ("__init__", "index", "mod") else stem
