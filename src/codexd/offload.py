@@ -18,14 +18,13 @@ import anyio.to_thread
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_LARGE_TEXT = 300_000
+LARGE_TEXT = 300_000
 # The loop waits this long for the interpreter after each system call, while a thread computes.
 _SWITCH_SECONDS = 0.0002
 _THREADS = 256
 _CHILD = "from codexd.offload import _serve; _serve()"
 
 _loop_thread: int | None = None
-_is_child = False
 
 
 def protect_loop() -> None:
@@ -62,16 +61,19 @@ def heavy(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def placed(*args: P.args, **kwargs: P.kwargs) -> R:
-        if _loop_thread is None or _is_child or _largest(args) < _LARGE_TEXT:
+        if _loop_thread is None or _largest(args) < LARGE_TEXT:
             return function(*args, **kwargs)
-        return in_process(partial(function, **kwargs), args)
+        try:
+            return in_process(partial(function, **kwargs), args)
+        except TimeoutError:  # As an OSError it would pass for a full disk.
+            raise RuntimeError(f"{function.__name__} did not finish") from None
 
     return blocking(placed)
 
 
 def _largest(value: object) -> int:
     """The length of the longest text in an argument. An object may state its own `text_size`."""
-    if isinstance(value, str):
+    if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, dict):
         value = list(value.values())
@@ -98,8 +100,6 @@ def in_process(function: "partial[R]", args: Iterable[object] = (), seconds: int
 
 
 def _serve() -> None:
-    global _is_child
-    _is_child = True
     (module, name), args, kwargs, seconds = pickle.load(sys.stdin.buffer)
     # The child keeps its own deadline, so that it also ends if the daemon is killed.
     signal.alarm(seconds)

@@ -165,3 +165,23 @@ def test_claude_code_is_blocked_only_by_the_gate(parse):
         "systemMessage": "notice",
         "hookSpecificOutput": {"hookEventName": "Stop", "additionalContext": "text"},
     }
+
+
+def test_a_private_file_that_a_patch_moves_does_not_show_what_it_held(world):
+    project = world.project(files={".gitignore": "local.txt\n"})
+    for number, old in enumerate((".env", "local.txt")):
+        project.write(old, "kept = 1\nHIDDEN = 2\n")
+        lines = f"*** Update File: {old}", f"*** Move to: {number}.ini", "@@", "-HIDDEN = 2"
+        command = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+        fields = {"session_id": "s", "turn_id": "t", "tool_use_id": old, "cwd": str(project.root)}
+        fields |= {"tool_name": "apply_patch", "tool_input": {"command": command}}
+        for event in ("PreToolUse", "PostToolUse"):
+            payload = json.dumps(
+                fields | {"hook_event_name": event, "tool_response": "Exit code: 0"}
+            )
+            world.run(*world.shim("codex"), input=payload)
+            (project.root / old).unlink(missing_ok=True)
+            project.write(f"{number}.ini", "kept = 1\n")
+        project.settle()
+    assert [list(request.files) for request in world.codex.requests] == [["0.ini"], ["1.ini"]]
+    assert "HIDDEN" not in "".join(request.raw for request in world.codex.requests)

@@ -34,6 +34,7 @@ def plant(world):
         **dict.fromkeys(COMMITTED, text),
         "lib/open.py": f"def shared_name():\n    key = '{TOKEN}'\n    return PUBLIC\n",
         "lib/book.ipynb": json.dumps({"cells": [cell]}),
+        "lib/torn.ipynb": "<<<<<<< ours\n" + json.dumps({"cells": [cell]}),
         "AGENTS.md": f"Our key is {TOKEN}\n",
         ".gitignore": "local_settings.py\ncache/\nCLAUDE.local.md\n",
         ".gitattributes": "vault/* filter=git-crypt\n",
@@ -60,7 +61,15 @@ def plant(world):
 
 def calls(project, generator):
     paths = [*COMMITTED, *UNCOMMITTED, "out", "alias.txt", "linked/plan.md", "CLAUDE.md"]
-    paths += ["lib/open.py", "lib/book.ipynb", "lib/never_reviewed.py", "", "inner", "private"]
+    paths += [
+        "lib/open.py",
+        "lib/book.ipynb",
+        "lib/torn.ipynb",
+        "lib/never_reviewed.py",
+        "",
+        "inner",
+        "private",
+    ]
     spellings = [
         (form if whole else generator.choice(SPELLINGS)).format(path)
         for path in paths

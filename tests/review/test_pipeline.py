@@ -86,3 +86,17 @@ def test_an_old_commit_is_read_as_it_was_and_the_map_points_at_a_caller(world):
     first, second = world.codex.requests
     assert "app.py: net_price 1" in first.prompt and "net_price(OLD)" in second.outputs[0]
     assert "read app.py:1-1" in project.cli("jobs", job["id"]).stdout
+
+
+def test_an_earlier_answer_stands_only_for_what_it_read_under_the_same_rules(world):
+    project = world.project(files={"big.py": BIG}, maxFileBytes=20_000)
+    session, text = project.session(), BIG.replace("a + 490\n", "a - 490\n")
+    session.reviewed("big.py", text)
+    project.write("big.py", f"check_auth()\n{text}")
+    session.reviewed("big.py", text)
+    assert "-|check_auth()" in world.codex.requests[1].prompt
+    for context in ("One rule.", "Another rule."):
+        project.configure(context, maxFileBytes=20_000)
+        world.call("file.review", path=project.root / "big.py")
+        project.settle()
+        assert sum(context in request.prompt for request in world.codex.requests) == 2

@@ -13,18 +13,24 @@ from codexd.codex.failures import Failure, Paused
 from codexd.findings.ledger import Ledger, Report
 from codexd.offload import blocking, in_thread
 from codexd.project import files
+from codexd.project.change import FileChange
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.protocol.rpc import CodexdError
 from codexd.review import memory, packing, prompts
-from codexd.review.memory import ReviewMemory
+from codexd.review.memory import PaidReview, ReviewMemory
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, ReviewOutcome
 from codexd.review.reporting import Reporter
 from codexd.review.rules import Rules
+from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
 
 MAX_PARTS = 8
+_NO_TEXT = source.digest("")
+
+_Key = Callable[[FileChange, str], str]
+"""It gives what stands for a review of a file's text, by its id, under the present rules."""
 
 
 class BatchReviewer:
@@ -52,7 +58,9 @@ class BatchReviewer:
         log = self._outcomes.begin(project, caller.account.home, batch)
         try:
             due = []
-            for verdict in await self._triage.sort(Scope(project.root, project.variables), batch):
+            for verdict in await self._triage.examine(
+                Scope(project.root, project.variables), batch
+            ):
                 if isinstance(verdict, Skipped):
                     self._outcomes.skip(log, verdict)
                 else:
@@ -94,12 +102,12 @@ class BatchReviewer:
 
     async def _review(self, log: BatchLog, briefing: Briefing, due: list[Due]) -> None:
         await self._ledger.follow_moves(briefing.files)
-        keys = await in_thread(_text_keys, briefing, due)
-        parts = [
-            part
-            for file in due
-            for part in await self._parts(log, briefing, file, keys[file.change.path])
-        ]
+        rules = await in_thread(_rules_by_file, briefing, due)
+
+        def key(change: FileChange, text: str) -> str:
+            return memory.key(briefing, change.path, text, rules[change.path])
+
+        parts = [part for file in due for part in await self._parts(log, briefing, file, key)]
         by_path = {file.change.path: file for file in due}
         units, answered = deque(packing.units(packing.pack(parts))), False
         while units:
@@ -115,16 +123,14 @@ class BatchReviewer:
                     self._outcomes.refused(log, by_path[unit[0][0].change.path], failure)
                 continue
             shown, answered = [by_path[change.path] for change in report.changes], True
-            await self._outcomes.enter(
-                log, report, shown, partial(self._remember, log, shown, keys)
-            )
+            await self._outcomes.enter(log, report, shown, partial(self._remember, log, shown, key))
         if answered:
             self._outcomes.succeed(log, [*briefing.rules.notes, *briefing.files.notes])
 
-    async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: str) -> list[Part]:
+    async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: _Key) -> list[Part]:
         """What to show of a file. One that needs no request ends here."""
-        change, paid = file.change, self._paid.recall(key)
-        if paid and (paid.whole or change.before):
+        change = file.change
+        if paid := self._paid_for(change, key):
             report = Report(files=briefing.files, changes=[change], source="background")
             await self._outcomes.enter(log, report, [file], cached=paid)
             return []
@@ -144,22 +150,29 @@ class BatchReviewer:
         self._outcomes.skip(log, skipped)
         return []
 
-    def _remember(self, log: BatchLog, reviewed: Sequence[Due], keys: dict[str, str]) -> None:
-        for file in reviewed:
+    def _paid_for(self, change: FileChange, key: _Key) -> PaidReview | None:
+        """An earlier review of this text that read all of it, this very change, or its reverse."""
+        paid = self._paid.recall(key(change, change.after_id))
+        if not paid or paid.before in (_NO_TEXT, change.before_id):
+            return paid
+        reverse = self._paid.recall(key(change, change.before_id))
+        return paid if reverse and reverse.before == change.after_id else None
+
+    def _remember(self, log: BatchLog, reviewed: Sequence[Due], key: _Key) -> None:
+        for change, queued in ((file.change, file.queued) for file in reviewed):
             # Whoever changed the file after the last edit may yet report it, and is owed a review.
-            if file.change.after_id == file.queued.latest:
-                seconds, whole = time.monotonic() - log.began, not file.change.before
+            if change.after_id == queued.latest:
+                seconds = time.monotonic() - log.began
                 self._paid.keep(
-                    keys[file.change.path], ReviewOutcome([]), seconds=seconds, whole=whole
+                    key(change, change.after_id),
+                    ReviewOutcome([]),
+                    seconds=seconds,
+                    before=change.before_id,
                 )
 
 
 @blocking
-def _text_keys(briefing: Briefing, due: Sequence[Due]) -> dict[str, str]:
-    """For each file, what stands for its present text under the present rules."""
-    briefing.rules.for_paths([file.change.path for file in due])  # This reads them all in one go.
-    changes = (file.change for file in due)
-    return {
-        c.path: memory.key(briefing, c.path, c.after_id, briefing.rules.text([c.path]))
-        for c in changes
-    }
+def _rules_by_file(briefing: Briefing, due: Sequence[Due]) -> dict[str, str]:
+    paths = [file.change.path for file in due]
+    briefing.rules.for_paths(paths)  # This reads them all in one go.
+    return {path: briefing.rules.text([path]) for path in paths}

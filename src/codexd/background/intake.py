@@ -1,7 +1,6 @@
 """Where an edit comes in: it is stored in the queue, or logged as skipped."""
 
 import os
-import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from codexd.background.queue import MAX_QUEUED, Queue, TextEdit
 from codexd.offload import blocking, in_thread
 from codexd.project import marker, patterns, secrets
 from codexd.project.marker import Project
+from codexd.project.scope import Scope
 from codexd.protocol.events import EditQueued, Publish
 from codexd.store import Store
 from codexd.store.texts import Texts
@@ -63,6 +63,16 @@ def place_of(file: str, env: Mapping[str, str]) -> Located | None:
 def _within(project: Project, real: str) -> Located:
     path = real[len(project.key) + 1 :] or "."
     return Located(project, path, patterns.excluded(path, project.ignore, project.include))
+
+
+@blocking
+def may_be_shown(file: str, moved_to: Located, env: Mapping[str, str]) -> bool:
+    """Whether the text that a file had may be shown as that of the file that it was moved to."""
+    old = locate(file, env)
+    if not old or old.refusal or old.project.key != moved_to.project.key:
+        return False
+    scope = Scope(old.project.root, env)
+    return not (scope.withheld([old.path]) or scope.git.ignored([old.path]))
 
 
 def _by_name(file: str, env: Mapping[str, str]) -> Located | None:
@@ -124,11 +134,7 @@ class Intake:
             self._notices.add(project.key, f"edits are being skipped: {reason}.")
         with self._store.transaction():
             if not edit.commit:
-                last = self._queue.last_text(project.key, path)
-                earlier = last.reported if last and last.text == edit.after else 0
-                self._queue.note_text(
-                    project.key, path, edit.after, time.time() if by_hook else earlier
-                )
+                self._queue.note_text(project.key, path, edit.after, by_hook=by_hook)
             if reason:
                 return self._journal.skipped(project, path, origin.tool, reason)
             step = TextEdit(origin.author, edit.before, edit.after)
@@ -147,9 +153,13 @@ class Intake:
         # A host that read the file as UTF-8 has lost the bytes of any other encoding.
         if before and any(lost in before and lost not in after for lost in "\0\ufffd"):
             before = None
+        try:
+            before = before and source.normalise(place.path, before)
+        except source.NotText:
+            before = None
         if before is None and last:
             before = self._texts.get(last)
-        before = committed_text(place) if before is None else source.normalise(place.path, before)
+        before = committed_text(place) if before is None else before
         return StoredEdit(self._texts.put(before), self._texts.put(after))
 
 

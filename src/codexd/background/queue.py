@@ -157,10 +157,10 @@ class Queue:
     def reported_since(self, project: str, time: float) -> list[LastText]:
         return self._files.where("project = ? AND reported > ?", project, time)
 
-    def note_text(self, project: str, path: str, text: str, reported: float = 0) -> None:
-        self._files.put(
-            LastText(source.digest(project, path), project, path, text, time.time(), reported)
-        )
+    def note_text(self, project: str, path: str, text: str, *, by_hook: bool = False) -> None:
+        last, now = self.last_text(project, path), time.time()
+        reported = now if by_hook else last.reported if last and last.text == text else 0
+        self._files.put(LastText(source.digest(project, path), project, path, text, now, reported))
 
     def texts_in_use(self) -> tuple[list[str], list[str]]:
         """The ids of the texts that the queue needs, and of those that it has a use for."""
@@ -247,20 +247,26 @@ class Queue:
             else:
                 self._remove(change)
             if text is not None and not (later or change.commit):
-                last = self.last_text(change.project, change.path)
-                reported = last.reported if last and last.text == text else 0
-                self.note_text(change.project, change.path, text, reported)
+                self.note_text(change.project, change.path, text)
 
     def put_back(self, change: QueuedChange, state: QueueState) -> None:
         """Return a running change to the queue, under any edit that has been made since."""
         with self._store.transaction():
-            if later := self.later(change.project, change.path, change.commit):
+            later = self.later(change.project, change.path, change.commit)
+            if later := later or self._moved_from(change):
                 later.edits = _joined(change.edits, later.edits)
                 later.old_path = change.old_path or later.old_path
                 self._table.put(later)
                 self._remove(change)
             else:
                 self._set(change, state)
+
+    def _moved_from(self, change: QueuedChange) -> QueuedChange | None:
+        """The change of the file that this one's has been moved to while it was running."""
+        others = self.changes(Selection(change.project), ("settling", "waiting"))
+        return next(
+            (c for c in others if (c.old_path, c.commit) == (change.path, change.commit)), None
+        )
 
     def _set(self, change: QueuedChange, state: QueueState) -> None:
         change.state = state
@@ -280,4 +286,7 @@ def _joined(earlier: list[TextEdit], later: list[TextEdit]) -> list[TextEdit]:
             TextEdit(later[0].author, earlier[-1].before, later[0].after),
             *later[1:],
         ]
+    if earlier and earlier[-1].before == later[0].after and earlier[-1].after != later[0].before:
+        # Two hooks have overtaken each other.
+        return [*earlier[:-1], later[0], earlier[-1], *later[1:]]
     return earlier + [edit for edit in later if edit not in earlier[-1:]]

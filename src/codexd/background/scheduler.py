@@ -1,4 +1,4 @@
-"""The debounce timers and inflight locks: it starts a batch when that is due and allowed."""
+"""Starting each batch of the queue once it is due and nothing holds it back."""
 
 import math
 import time
@@ -45,7 +45,8 @@ class Scheduler:
         self._tasks, self._queue, self._codex, self._reviewer = tasks, queue, codex, reviewer
         self._pauses, self._shell, self._journal = pauses, shell, journal
         self._running: Counter[str] = Counter()
-        self._in_flight: set[str] = set()
+        self._in_flight: Counter[str] = Counter()
+        """A change that left its batch early may be in a second one before the first has ended."""
         self._rechecking: set[str] = set()
         self._warmed_for: set[str] = set()
         self._next_release = 0.0
@@ -129,7 +130,7 @@ class Scheduler:
         while slots := debounce.next_batch(ready, now):
             root, lead = slots[0].project, queue.get(slots[0].id)
             # A command that ended before the change came due may have added to it.
-            if self._running[root] >= self._most or self._shell.is_unaccounted(
+            if self._running[root] >= self._batches_at_once or self._shell.is_unaccounted(
                 project=root, before=slots[0].due
             ):
                 ready = [slot for slot in ready if slot.project != root]
@@ -138,6 +139,8 @@ class Scheduler:
             ready = [slot for slot in ready if slot.project != root or slot.path not in taken]
             project = await in_thread(marker.find, root, lead.origin.variables if lead else {})
             batch = [c for slot in slots if (c := queue.get(slot.id)) and c.state == "settling"]
+            # A file that was moved while its review runs waits to see how that ends.
+            batch = [change for change in batch if (root, change.old_path) not in locked]
             if not (batch and self.accepting):
                 continue
             if not project or project.key != root or project.off:
@@ -161,7 +164,7 @@ class Scheduler:
                 self._queue.finish(change, None)
 
     @property
-    def _most(self) -> int:
+    def _batches_at_once(self) -> int:
         """Batches beyond what the pool can run would only miss later edits."""
         return settings.load({}).settings.background_turns
 
@@ -202,9 +205,9 @@ class Scheduler:
             await self._reviewer.run(project, caller, batch)
         except Exception:
             log.exception("review_crashed", project=project.key)
-            # It stays locked a while, so that a fault that repeats costs no run of requests.
+            # It keeps its slot a while, so that a fault that repeats costs no run of requests.
             await anyio.sleep(_AFTER_A_CRASH)
         finally:
             self._running[project.key] -= 1
-            self._in_flight.difference_update(change.id for change in batch)
+            self._in_flight -= Counter(change.id for change in batch)
             self.release_soon()

@@ -78,7 +78,8 @@ class ShellEdits:
             if project := await in_thread(marker.reopen, window.project, window.origin.variables):
                 self.command_ran(project, window)
             else:
-                self._store.remember(_UNACCOUNTED + id, None)
+                with suppress(*CannotWrite):
+                    self._store.remember(_UNACCOUNTED + id, None)
 
     def take_snapshot(self, project: Project) -> None:
         self._scan_soon(project, stamps.file_clock())

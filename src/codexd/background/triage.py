@@ -51,7 +51,7 @@ class Triage:
     def __init__(self, queue: Queue, texts: Texts) -> None:
         self._queue, self._texts = queue, texts
 
-    async def sort(self, scope: Scope, batch: Sequence[QueuedChange]) -> list[Due | Skipped]:
+    async def examine(self, scope: Scope, batch: Sequence[QueuedChange]) -> list[Due | Skipped]:
         ruled_out = await in_thread(ruled_out_of, scope, batch)
         return [
             Skipped(queued, reason)
@@ -67,7 +67,7 @@ class Triage:
             return Skipped(queued, str(unreadable))
         if text is None and queued.latest != self._texts.empty:
             return Skipped(queued, "unreadable: the file was deleted", undone=True)
-        return await in_thread(self._weigh, queued, text or "")
+        return await in_thread(self._compare, queued, text or "")
 
     async def _text_now(self, scope: Scope, queued: QueuedChange) -> str | None:
         """The file now, unless it holds a later edit. That one has its own author and review."""
@@ -92,13 +92,13 @@ class Triage:
         )
 
     @blocking
-    def _weigh(self, queued: QueuedChange, text: str) -> Due | Skipped:
+    def _compare(self, queued: QueuedChange, text: str) -> Due | Skipped:
         if reason := patterns.excluded_text(text):
             return Skipped(queued, reason)
-        # A text that is lost counts as empty, so that more is reviewed and not less.
-        steps = [
-            (self._texts.get(e.before) or "", self._texts.get(e.after) or "") for e in queued.edits
-        ]
+        found = [(self._texts.get(e.before), self._texts.get(e.after)) for e in queued.edits]
+        steps = [(before or "", after or "") for before, after in found]
+        if any(None in step for step in found):  # With a text lost, all that differs is reviewed.
+            steps = [(steps[0][0], text)] * len(steps)
         id = self._texts.put(text)
         baseline, undone, size = _baseline(steps, text)
         if baseline == text:
@@ -139,7 +139,10 @@ def _baseline(steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, i
     """
     baseline, latest = steps[0]
     for before, after in steps[1:]:
-        baseline, latest = diff.merge(baseline, latest, before), after
+        if after == latest:  # Two reports of one text cover all that either does.
+            baseline = max(baseline, before, key=lambda start: diff.distance(start, after))
+        else:
+            baseline, latest = diff.merge(baseline, latest, before), after
     undone = False
     if text != latest:
         old, new, now = (set(version.split("\n")) for version in (baseline, latest, text))

@@ -166,7 +166,7 @@ class App:
         )
 
     @property
-    def _on_request(self) -> bool:
+    def _has_requested_work(self) -> bool:
         """Work that was asked for by name is running, and not just waiting for a person."""
         return bool(self.jobs.sealed_runs) or any(not job.attention for job in self.jobs.running())
 
@@ -181,7 +181,7 @@ class App:
     @property
     def is_quiet(self) -> bool:
         """Nothing is under way that a restart would cut short."""
-        return not (self.scheduler.busy or self.shell.is_scanning or self._on_request)
+        return not (self.scheduler.busy or self.shell.is_scanning or self._has_requested_work)
 
     def stop(self) -> None:
         self.successor = None
@@ -201,7 +201,7 @@ class App:
         while True:
             await anyio.sleep(0.05)
             # Reviews go on while a long job runs; after it, the queue is left to the successor.
-            self.scheduler.accepting = self._on_request
+            self.scheduler.accepting = self._has_requested_work
             if self.is_quiet:
                 break
         self.successor = successor

@@ -60,7 +60,8 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
             )
             env.pop("", None)
             if env.get(settings.KILL_SWITCH) != "1":
-                event = await in_thread(_parse, adapter, body[env_size:], mode, env)
+                with anyio.CancelScope(shield=True):  # An edit that has arrived is not dropped.
+                    event = await in_thread(_parse, adapter, body[env_size:], mode, env)
             del body
         except RecursionError:
             reply = _off("this hook's payload is nested too deeply")
@@ -91,7 +92,7 @@ async def _receive(incoming: BufferedByteReceiveStream, size: int) -> bytes | No
 
 
 def _parse(adapter: Adapter, payload: bytes, mode: str, env: dict[str, str]) -> HostEvent | None:
-    """An adapter may read the edited file, to work out what it held before."""
+    """Make the event. It runs in a thread, since an adapter may read the edited file."""
     return adapter.parse(_whole_characters(payload), mode, env)
 
 
@@ -136,7 +137,7 @@ async def _hold(
             reply.include(await app.hooks.handle(replace(event, room=room), env))
             if event.relayed:
                 reply.include(await relayed.run(event, env))
-            _account_for(app, host, event, env, reply)
+            _add_daemons_news(app, host, event, env, reply)
     except Exception as error:
         log.exception("hook_failed", host=host, hook=event.name)
         reply.include(_off(f"{error} (see {paths.log()})"))
@@ -144,10 +145,10 @@ async def _hold(
         timer.cancel()
 
 
-def _account_for(
+def _add_daemons_news(
     app: App, host: str, event: HostEvent, env: dict[str, str], reply: HookReply
 ) -> None:
-    """What concerns the daemon as a whole, rather than the main job."""
+    """Note that the hook works, and tell of finished jobs and of a damaged database."""
     name, now = f"{host} {event.name}", time.time()
     previous, app.heard[name] = app.heard.get(name, 0), now
     # At the end of a turn any context would make the turn go on, which a result must not.
@@ -172,9 +173,12 @@ def _announce_results(app: App, event: HostEvent, env: dict[str, str], reply: Ho
             return
 
         def close(written: bool, id: str = job.id) -> None:
+            app.jobs.being_announced.discard(id)
             if written:
-                app.jobs.mark_read(id)
+                with suppress(*CannotWrite):
+                    app.jobs.mark_read(id)
 
+        app.jobs.being_announced.add(job.id)
         reply.include(HookReply(text, on_close=[close]))
 
 

@@ -18,6 +18,7 @@ from codexd import paths
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.daemon.app import App
+from codexd.offload import heavy, in_thread
 from codexd.protocol.api import ABSOLUTE
 from codexd.protocol.rpc import MAX_NESTING, MAX_REQUEST_BYTES, Code, CodexdError, Method
 
@@ -168,7 +169,7 @@ class Connection:
         wants_reply = True
         try:
             try:
-                _check_nesting(line)
+                await _check_nesting(line)
                 with suppress(msgspec.DecodeError, UnicodeError):
                     id = msgspec.json.decode(line, type=_WithId).id
                 request = _parse(line)
@@ -227,9 +228,13 @@ def _parse(line: bytes) -> _Request:
     return request
 
 
-def _check_nesting(line: bytes) -> None:
-    if line.count(b"[") + line.count(b"{") > MAX_NESTING:
-        brackets = re.sub(rb"[^][{}]+", b"", _STRINGS.sub(b"", line))
-        depths = itertools.accumulate(1 if byte in b"[{" else -1 for byte in brackets)
-        if any(depth > MAX_NESTING for depth in depths):
-            raise CodexdError(Code.LIMIT, f"The line is over the nesting limit of {MAX_NESTING}.")
+async def _check_nesting(line: bytes) -> None:
+    if line.count(b"[") + line.count(b"{") > MAX_NESTING and await in_thread(_is_too_deep, line):
+        raise CodexdError(Code.LIMIT, f"The line is over the nesting limit of {MAX_NESTING}.")
+
+
+@heavy
+def _is_too_deep(line: bytes) -> bool:
+    brackets = re.sub(rb"[^][{}]+", b"", _STRINGS.sub(b"", line))
+    depths = itertools.accumulate(1 if byte in b"[{" else -1 for byte in brackets)
+    return any(depth > MAX_NESTING for depth in depths)

@@ -26,6 +26,8 @@ class Edited(NamedTuple):
 
     file: str
     before: str | None = None
+    moved_from: str | None = None
+    """If this is set, `before` is what that other file held."""
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,7 @@ class HookCall:
     state: HookState
     projects: dict[str, Project]
     """These are the session's projects that are on, by their roots."""
-    met: list[str]
+    named: list[str]
     """The event itself points to these roots, whether they are on or off."""
 
     @property

@@ -4,6 +4,8 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import anyio
+
 from codexd.background import intake
 from codexd.background.authors import Author, Origin
 from codexd.background.intake import Located
@@ -30,7 +32,7 @@ _MODEL_ACTED = ("edit", "shell_start", "shell_end", "other_tool", "stop")
 
 class _Places(NamedTuple):
     edits: list[tuple[Edited, Located]]
-    met: list[Project]
+    named: list[Project]
     """The event itself points to these."""
     earlier: list[Project]
     """The session has been in these before."""
@@ -52,19 +54,21 @@ class Hooks:
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> HookReply:
         now, session = stamps.file_clock(), self._sessions.get(event.author.session)
-        places = await in_thread(_locate, event, env, session.projects if session else [])
-        for project in places.met:
+        # Neither a host that hangs up nor a daemon that stops may drop an edit half way.
+        with anyio.CancelScope(shield=True):
+            places = await in_thread(_locate, event, env, session.projects if session else [])
+        for project in places.named:
             self._greeting.warn(project)
         if event.kind == "start":
             self._state_of(event.author).may_inherit = True
-        if all(project.off for project in places.met) and not session:
-            roots = [project.key for project in places.met]
+        if all(project.off for project in places.named) and not session:
+            roots = [project.key for project in places.named]
             return (
                 replies.with_notices(self._mailbox, event, roots, Outgoing())
                 if roots
                 else HookReply()
             )
-        call = self.begin(event, env, places.met, places.earlier)
+        call = self.begin(event, env, places.named, places.earlier)
         previous, call.state.last_hook = call.state.last_hook, now
         if call.state.may_inherit and call.projects:  # It may have started above its project.
             call.state.may_inherit = False
@@ -82,7 +86,8 @@ class Hooks:
                 edits = [
                     (place, edit.before) for edit, place in places.edits if not place.project.off
                 ]
-                await self._activity.edited(call, edits)
+                with anyio.CancelScope(shield=True):
+                    await self._activity.edited(call, edits)
                 await self._activity.hold_for_review([place for place, _ in edits if event.room])
             case "other_tool":  # It may follow an edit whose own hook could not answer.
                 await self._activity.hold_for_review([place for _, place in places.edits])
@@ -105,16 +110,16 @@ class Hooks:
         self,
         event: HostEvent,
         env: Mapping[str, str],
-        met: Sequence[Project],
+        named: Sequence[Project],
         earlier: Sequence[Project] = (),
     ) -> HookCall:
         """Note that a session has been heard from."""
-        projects = {project.key: project for project in (*met, *earlier) if not project.off}
+        projects = {project.key: project for project in (*named, *earlier) if not project.off}
         self._sessions.heard_from(event, list(projects))
         account = self._callers.register(env).account
         origin = Origin(event.author, event.tool, account, marker.variables(env))
         return HookCall(
-            event, env, origin, self._state_of(event.author), projects, [p.key for p in met]
+            event, env, origin, self._state_of(event.author), projects, [p.key for p in named]
         )
 
     def _state_of(self, author: Author) -> HookState:
@@ -162,8 +167,17 @@ class Hooks:
 @blocking
 def _locate(event: HostEvent, env: Mapping[str, str], earlier: Sequence[str]) -> _Places:
     edits = [(edit, place) for edit in event.edits if (place := intake.locate(edit.file, env))]
+    edits = [
+        (
+            edit._replace(before="")
+            if edit.moved_from and not intake.may_be_shown(edit.moved_from, place, env)
+            else edit,
+            place,
+        )
+        for edit, place in edits
+    ]
     at_root = any(place.project.key == event.cwd for _, place in edits)
     here = marker.find(event.cwd, env) if event.cwd and not at_root else None
-    met = {p.key: p for p in (here, *(place.project for _, place in edits)) if p}
-    others = (marker.reopen(root, env) for root in earlier if root not in met)
-    return _Places(edits, list(met.values()), [project for project in others if project])
+    named = {p.key: p for p in (here, *(place.project for _, place in edits)) if p}
+    others = (marker.reopen(root, env) for root in earlier if root not in named)
+    return _Places(edits, list(named.values()), [project for project in others if project])

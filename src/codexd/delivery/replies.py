@@ -30,7 +30,7 @@ def with_findings(
     reader = messages.Reader(event.room, event.cwd, command, event.bridge)
     outgoing = mailbox.take(call.author, items, reader)
     call.state.just_told |= outgoing.ids
-    reply = with_notices(mailbox, event, [*call.met, *call.projects], outgoing)
+    reply = with_notices(mailbox, event, [*call.named, *call.projects], outgoing)
     if items:
         reply.blocking = blocking
         reply.context = messages.compose(outgoing.items, len(outgoing.left), reader, blocking)

@@ -107,8 +107,11 @@ class TurnEnd:
 
     async def _nudge(self, call: HookCall, *, gate: bool) -> HookReply | None:
         """A reply that makes the agent go on, if a finding calls for one and the cap allows it."""
+        waiter = call.state.waiter
         heard = await self._mailbox.heard_and_open(call.author) if gate and _is_gated(call) else []
         unheard = await replies.unheard(self._mailbox, call)
+        if not gate and call.state.waiter is not waiter:  # It was dismissed meanwhile.
+            return None
         heard = [item for item in heard if self._blocks(call, item)]
         blocking = gate and any(self._blocks(call, item) for item in (*heard, *unheard))
         if not (blocking or any(_wakes(call, item) for item in unheard)):

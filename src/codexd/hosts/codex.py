@@ -126,7 +126,8 @@ def _edits(applied: list[patch.Section], turn: _Turn, call: str) -> tuple[Edited
         # Edits still queued under a moved file's old name will never be reviewed there.
         befores.setdefault(section.target, first)
         turn.first.setdefault(section.target, first)
-    return tuple(Edited(file, before) for file, before in befores.items())
+    sources = {s.target: s.source for s in applied if s.target != s.source}
+    return tuple(Edited(file, before, sources.get(file)) for file, before in befores.items())
 
 
 def _is_attended(transcript: str | None) -> bool:

@@ -91,7 +91,7 @@ class Checks:
             so_far = partial(review.conclude, result, "code", fail_on)
             try:
                 plan = ReviewPlan(briefing, requests, "check")
-                await self._reviews.carry_out(run, plan, result, so_far)
+                await self._reviews.review_all(run, plan, result, so_far)
             finally:
                 with anyio.move_on_after(10, shield=True):
                     await conclude()

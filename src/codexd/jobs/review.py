@@ -77,7 +77,7 @@ class Reviews:
         conclude(result, request.kind, fail_on)
 
         async def work(run: Run) -> None:
-            await self.carry_out(
+            await self.review_all(
                 run, plan, result, partial(conclude, result, request.kind, fail_on)
             )
 
@@ -121,7 +121,7 @@ class Reviews:
         source: Source | None = None if is_advice else "review"
         return target, ReviewPlan(briefing, requests, source, request.again)
 
-    async def carry_out(
+    async def review_all(
         self, run: Run, plan: ReviewPlan, result: ReviewResult, on_progress: Callable[[], None]
     ) -> None:
         """Ask, and keep `result` current, so that a job that ends early has something."""
@@ -162,10 +162,8 @@ class Reviews:
     ) -> list[Finding]:
         """The findings that are open in these files after their review."""
         briefing, asked = plan.briefing, run.requests
-        rules = await in_thread(briefing.rules.text, [c.path for c in packing.changes_in(unit[0])])
-        context = f"{briefing.files.tree.id} {rules}"
         report = await self._reporter.report(
-            briefing, unit, plan.source or "review", run.progress, context=context, again=plan.again
+            briefing, unit, plan.source or "review", run.progress, reuse=True, again=plan.again
         )
         note = "An earlier answer to the same review was used. Give --again to ask anew."
         if run.requests == asked and note not in result.notes:

@@ -22,7 +22,7 @@ from codexd.protocol.status import Usage
 from codexd.protocol.text import one_line
 from codexd.pulse import Pulse
 from codexd.review import answers
-from codexd.store import Store, Table, new_id
+from codexd.store import CannotWrite, Store, Table, new_id
 
 MAX_UNFINISHED = 100
 _MAX_LOG_LINES = 5000
@@ -84,7 +84,8 @@ class Run:
         """What was sent is logged whole, however long the log is."""
         self.job.activity = one_line(lookup)
         self._runner.append_log(self.job.id, one_line(lookup, 30_000))
-        self.save("running")
+        with suppress(*CannotWrite):
+            self.save("running")
 
     @property
     def requests(self) -> int:
@@ -108,6 +109,7 @@ class Runner:
         self._sealed: dict[str, anyio.CancelScope] = {}
         self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
+        self.being_announced: set[str] = set()
 
     @property
     def busy(self) -> bool:
@@ -130,7 +132,10 @@ class Runner:
                 job.attention = None  # the person may have acted since
                 self._launch(job, work, math.inf)
             else:
-                self._end(job, "failed", "The daemon stopped while this job ran. It was not rerun.")
+                with suppress(*CannotWrite):
+                    self._end(
+                        job, "failed", "The daemon stopped while this job ran. It was not rerun."
+                    )
 
     def start(
         self,
@@ -259,7 +264,8 @@ class Runner:
         self._changed.fire()
 
     def append_log(self, id: str, text: str) -> None:
-        self._store.query("INSERT INTO job_log VALUES (?, ?, ?)", id, time.time(), text)
+        with suppress(*CannotWrite):  # A full disk must not end a turn that is being paid for.
+            self._store.query("INSERT INTO job_log VALUES (?, ?, ?)", id, time.time(), text)
 
     def get(self, id: str) -> JobRecord:
         job = self._runs[id].job if id in self._runs else self._table.get(id)
@@ -277,7 +283,7 @@ class Runner:
             "project = coalesce(?, project) ORDER BY created DESC LIMIT ?", project, limit
         )
 
-    def is_settled(self, id: str) -> bool:
+    def _needs_no_wait(self, id: str) -> bool:
         """Waiting longer is of no use: the job has ended, or needs a person."""
         return id not in self._runs or self._runs[id].job.attention is not None
 
@@ -289,7 +295,7 @@ class Runner:
     async def wait(self, id: str, seconds: float | None) -> JobRecord:
         await self._refresh_attention(id)
         await self._changed.until(
-            lambda: self.is_settled(id), math.inf if seconds is None else seconds
+            lambda: self._needs_no_wait(id), math.inf if seconds is None else seconds
         )
         return self.get(id)
 
@@ -298,10 +304,10 @@ class Runner:
         await self._refresh_attention(id)
         sql = "SELECT at, text FROM job_log WHERE job = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         await self._changed.until(
-            lambda: self.is_settled(id) or self._store.query(sql, id, after), seconds
+            lambda: self._needs_no_wait(id) or self._store.query(sql, id, after), seconds
         )
         return Log(
-            [LogLine(*row) for row in self._store.query(sql, id, after)], self.is_settled(id)
+            [LogLine(*row) for row in self._store.query(sql, id, after)], self._needs_no_wait(id)
         )
 
     async def cancel(self, id: str) -> JobRecord:
@@ -316,7 +322,8 @@ class Runner:
             self._table.put(job)
 
     def unread(self, session: str) -> list[JobRecord]:
-        return self._table.where("unread_by = ? ORDER BY created", session)
+        jobs = self._table.where("unread_by = ? ORDER BY created", session)
+        return [job for job in jobs if job.id not in self.being_announced]
 
 
 async def _attempt(

@@ -31,25 +31,25 @@ class Buffer:
 
     def __init__(self, uri: str, path: Path, text: str) -> None:
         self.uri, self.path, self.text = uri, path, plain(text)
-        self._seen = [_Sighting(self.text, None), now := self._look()]
+        self._seen = [_Sighting(self.text, None), now := self._read_disk()]
         if now.written and not now.text:  # a save has begun, by emptying the file
             self._seen.pop()
 
     def change(self, text: str) -> None:
         previous, self.text = self.text, plain(text)
         if self._written() != self._seen[-1].written:
-            now = self._look()
+            now = self._read_disk()
             if now.text in (previous, self.text):  # reloaded or saved, and not half written
                 self._seen = [self._seen[-1], now]
 
     def save(self) -> str | None:
         """The text that the save replaced, or None if it changed nothing."""
-        now = self._look()
+        now = self._read_disk()
         before = next((seen.text for seen in reversed(self._seen) if seen != now), now.text)
         self._seen = [now]
         return None if before == now.text else before
 
-    def _look(self) -> _Sighting:
+    def _read_disk(self) -> _Sighting:
         return _Sighting(on_disk(self.path), self._written())
 
     def _written(self) -> int | None:

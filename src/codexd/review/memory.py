@@ -20,8 +20,8 @@ class PaidReview(Struct):
     fixed: frozenset[str]
     told: frozenset[str]
     """The reviewer was shown the known findings with these ids."""
-    whole: bool = False
-    """Every line of the file was shown as changed."""
+    before: str = ""
+    """If one file's text was reviewed, this is the id of the text that it was compared with."""
 
     @property
     def outcome(self) -> ReviewOutcome:
@@ -48,10 +48,10 @@ class ReviewMemory:
         *,
         told: Collection[str] = (),
         seconds: float = 0,
-        whole: bool = False,
+        before: str = "",
     ) -> None:
         self._table.put(
             PaidReview(
-                key, time.time(), seconds, outcome.findings, outcome.fixed, frozenset(told), whole
+                key, time.time(), seconds, outcome.findings, outcome.fixed, frozenset(told), before
             )
         )

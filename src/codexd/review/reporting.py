@@ -6,6 +6,7 @@ from contextlib import suppress
 from codexd.codex.request import Progress
 from codexd.codex.service import Codex
 from codexd.findings.ledger import Ledger, Report
+from codexd.offload import in_thread
 from codexd.protocol.findings import Source
 from codexd.review import memory, packing
 from codexd.review.memory import ReviewMemory
@@ -25,20 +26,22 @@ class Reporter:
         source: Source,
         new_progress: Callable[[], Progress],
         *,
-        context: str | None = None,
+        reuse: bool = False,
         again: bool = False,
     ) -> Report:
         """Review one of `packing.units`.
 
-        An answer is kept, and used once more unless `again`, if there is a `context` that stands
-        for all else that it depends on. So is one on a part of a file, in case a later part fails.
+        The answer on each part of a split file is kept, so that it is not paid for again if a later
+        part fails. With `reuse` every answer is kept, for as long as no file changes. With `again`
+        no earlier answer is used.
         """
         changes = packing.changes_in(unit[0])
         known = await self._ledger.to_tell(briefing.files, changes)
         said, told = ReviewOutcome([]), {finding.id for finding in known}
+        is_kept, tree = reuse or len(unit) > 1, briefing.files.tree.id if reuse else ""
+        rules = await in_thread(briefing.rules.text, [c.path for c in changes]) if is_kept else ""
         for parts in unit:
-            is_kept = context is not None or len(unit) > 1
-            key = memory.key(briefing, context or "", briefing.lead, *map(Part.block, parts))
+            key = memory.key(briefing, tree, rules, briefing.lead, *map(Part.block, parts))
             if paid := is_kept and not again and self._paid.recall(key):
                 said, told = said + paid.outcome, told & paid.told
                 continue

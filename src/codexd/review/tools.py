@@ -11,7 +11,7 @@ from msgspec import Struct
 from pathspec import GitIgnoreSpec
 
 from codexd.codex.request import ToolReply
-from codexd.offload import blocking, heavy, in_process, in_thread
+from codexd.offload import LARGE_TEXT, blocking, heavy, in_process, in_thread
 from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.rpc import CodexdError
@@ -27,7 +27,6 @@ MAX_PATTERN = 1000
 SEARCH_SECONDS = 5
 _LONGEST_LINE = 2000
 _FIRST_FILES = 100
-_LARGE_FILE = 300_000
 _STRING, _INTEGER = {"type": "string"}, {"type": "integer"}
 
 
@@ -72,7 +71,7 @@ class ReviewerTools:
     async def call(self, name: str, arguments: object) -> ToolReply:
         try:
             return await in_thread(self._answer, name, arguments)
-        except (_Refusal, msgspec.ValidationError, CodexdError) as refusal:
+        except (_Refusal, msgspec.ValidationError, CodexdError, RuntimeError) as refusal:
             cause = one_line(str(refusal), 400)
             return ToolReply(
                 f"Error: {cause}", f"{one_line(name, 40)} failed: {cause}", success=False
@@ -175,7 +174,7 @@ def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
         is_light = (
             search.is_quick(pattern)
             and size == _FIRST_FILES
-            and all(e.size < _LARGE_FILE for e in tree.entries(lot).values())
+            and all(e.size < LARGE_TEXT for e in tree.entries(lot).values())
         )
         # Only a process can be stopped in the middle of a match.
         found += work() if is_light else in_process(work, seconds=int(left) + 1)

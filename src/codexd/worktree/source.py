@@ -113,7 +113,9 @@ def _cell_sources(text: str) -> str:
     try:
         cells = msgspec.json.decode(text, type=_Notebook).cells
     except (msgspec.MsgspecError, RecursionError):
-        return text
+        if not text.strip() or text.startswith("# %% ["):  # It has been through here before.
+            return text
+        raise NotText("unreadable: a notebook that is not valid JSON") from None
     return "".join(f"# %% [{cell.cell_type}]\n{''.join(cell.source)}\n" for cell in cells)
 
 

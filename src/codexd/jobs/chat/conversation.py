@@ -19,7 +19,7 @@ from codexd.protocol.jobs import ChatResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable
 
-_WAITING_LOOKS_EVERY = 0.5
+_CHECK_EVERY = 0.5
 
 
 async def start(
@@ -89,4 +89,4 @@ async def _until_ready(run: Run, chat: Chat) -> None:
     elif await sending.obstacle(target):
         run.note(f"waiting for pane {target.pane} to be idle; nothing is sent yet", "queued")
         while await sending.obstacle(target):
-            await anyio.sleep(_WAITING_LOOKS_EVERY)
+            await anyio.sleep(_CHECK_EVERY)

@@ -40,7 +40,7 @@ def message(job: str, prompt: str) -> str:
     return f"{marker(job)}\n{prompt}\n{marker(job)}"
 
 
-async def _look_until(
+async def _read_until(
     target: CodexPane, wanted: Callable[[Screen], bool], seconds: float
 ) -> Screen:
     """The first screen that is `wanted`, else one taken after time was up."""
@@ -56,7 +56,7 @@ async def _look_until(
 
 async def obstacle(target: CodexPane, patience: float = 0) -> str | None:
     """Why nothing may be sent now, and the foot of the screen."""
-    screen = await _look_until(target, lambda screen: screen.readiness == "idle", patience)
+    screen = await _read_until(target, lambda screen: screen.readiness == "idle", patience)
     state = screen.readiness
     if state == "idle":
         if await target.is_in_front():
@@ -87,13 +87,13 @@ async def submit(target: CodexPane, text: str) -> bool:
     # Shielded, so that a cancelled job leaves no half-sent message in the user's way.
     with anyio.CancelScope(shield=True):
         await target.tmux.paste(target.pane, text)
-        await _look_until(target, lambda screen: screen.state != "idle", _TO_SHOW_A_PASTE)
+        await _read_until(target, lambda screen: screen.state != "idle", _TO_SHOW_A_PASTE)
         await anyio.sleep(_BEFORE_ENTER)
-        if not held(await _look_until(target, held, _TO_SUBMIT)):
+        if not held(await _read_until(target, held, _TO_SUBMIT)):
             return False
         await target.tmux.press_enter(target.pane)
-    screen = await _look_until(target, taken, _TO_SUBMIT)
+    screen = await _read_until(target, taken, _TO_SUBMIT)
     if held(screen):
         await target.tmux.press_enter(target.pane)
-        screen = await _look_until(target, taken, _TO_SUBMIT)
+        screen = await _read_until(target, taken, _TO_SUBMIT)
     return taken(screen)

@@ -54,7 +54,7 @@ class Watch:
     async def until_answered(self) -> None:
         self._run.refresh_attention = self._refresh_attention
         began = anyio.current_time()
-        await self._look()
+        await self._check_pane()
         while True:
             # The screen is older than the record, so it cannot show an end that the record lacks.
             screen, still = self._screen, self._looked - self._changed
@@ -64,9 +64,9 @@ class Watch:
             eager = self._turn or anyio.current_time() - began < 3
             await anyio.sleep(_RECORD_EVERY if eager else _SCREEN_EVERY)
             if anyio.current_time() - self._looked >= _SCREEN_EVERY:
-                await self._look()
+                await self._check_pane()
 
-    async def _look(self) -> None:
+    async def _check_pane(self) -> None:
         async with self._looking:  # or an older capture could overwrite a newer one
             before, screen = self._screen, await self._chat.target.screen()
             self._screen, self._looked = screen, anyio.current_time()
@@ -82,10 +82,10 @@ class Watch:
     async def _refresh_attention(self) -> None:
         """A key that was pressed a moment ago may not have been drawn yet."""
         deadline = anyio.current_time() + _TO_REDRAW
-        await self._look()
+        await self._check_pane()
         while self._run.job.attention and self._looked < deadline:
             await anyio.sleep(_RECORD_EVERY)
-            await self._look()
+            await self._check_pane()
 
     def _need(self, screen: Screen) -> str | None:
         pane = self._result.pane

@@ -70,7 +70,8 @@ class Debates:
             if record := self._table.get(id):
                 self._parked[id] = record
             else:
-                self._store.remember(_DUE + id, None)
+                with suppress(*CannotWrite):
+                    self._store.remember(_DUE + id, None)
 
     def _unpark(self) -> None:
         for record in [record for record in self._parked.values() if record.codex_due]:
@@ -152,6 +153,7 @@ class Debates:
             await self._runner.wait_for_sealed(id, seconds)
 
     async def show(self, id: str) -> Debate:
+        await self._conclude(id)  # The last daemon may have ended just before it did this.
         warnings = await in_thread(subject.drift, self._get(id))
         record = self._get(id)
         return view.debate(record, self._state(record), warnings)

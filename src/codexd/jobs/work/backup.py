@@ -203,7 +203,7 @@ class Backup:
                 raise self._clash(clashing)
             record.pending = planned
             self.save()
-            rewriting.carry_out(self.root, planned, self.blobs)
+            rewriting.review_all(self.root, planned, self.blobs)
             done = msgspec.structs.replace(record, state=state, pending=[])
             done.applied = planned if state == "applied" else []
             _write(self.folder / "record.json", done)

@@ -1,0 +1,69 @@
+"""What a change comes to when its edits arrive oddly, or its file moves. No daemon runs."""
+
+import anyio
+import pytest
+
+from codexd.background.authors import Author, Origin
+from codexd.background.queue import EVERYTHING, UNFINISHED, Queue, TextEdit
+from codexd.background.triage import Triage
+from codexd.codex.caller import Account
+from codexd.project import marker
+from codexd.project.scope import Scope
+from codexd.pulse import Pulse
+from codexd.store import Store
+from codexd.store.texts import Texts
+from codexd.worktree import source
+
+A, B, C = "a\n", "a\nfirst\n", "a\nfirst\nsecond\n"
+
+
+class Bench:
+    def __init__(self, world, store):
+        self.folder = world.project(files={"a.py": A})
+        self.project = marker.find(self.folder.root, {})
+        self.queue, self.texts = Queue(store, Pulse()), Texts(world.base / "texts", source.digest)
+
+    def add(self, path, before, after, **more):
+        edit = TextEdit(Author("s"), self.texts.put(before), self.texts.put(after))
+        origin = Origin(edit.author, "Edit", Account("", frozenset(), ""), {})
+        self.queue.add(self.project, path, edit, origin, **more)
+
+    def due(self):
+        [queued] = self.queue.changes(EVERYTHING, UNFINISHED)
+        examine = Triage(self.queue, self.texts).examine
+        [due] = anyio.run(examine, Scope(self.project.root, {}), [queued])
+        return due.change.path, due.change.before, due.change.after
+
+
+@pytest.fixture
+def bench(world):
+    store = Store(world.base / "state.db")
+    with world.inside():
+        yield Bench(world, store)
+    store.close()
+
+
+@pytest.mark.parametrize(
+    "edits", [[(A, B), (B, C)], [(B, C), (A, B)], [(B, C), (A, C)], [(A, C), (B, C)]]
+)
+def test_no_order_of_two_hooks_hides_a_line(bench, edits):
+    bench.folder.write("a.py", C)
+    for before, after in edits:
+        bench.add("a.py", before, after)
+    assert bench.due() == ("a.py", A, C)
+
+
+def test_a_change_follows_a_file_that_moved_while_its_review_was_failing(bench):
+    bench.add("a.py", A, B)
+    bench.queue.set_state(running := bench.queue.changes(EVERYTHING, UNFINISHED), "running")
+    bench.folder.write("b.py", B)
+    bench.add("b.py", B, B, old_path="a.py")
+    bench.queue.put_back(running[0], "failed")
+    assert bench.due() == ("b.py", A, B)
+
+
+def test_with_a_text_lost_more_is_reviewed(world, bench):
+    bench.folder.write("a.py", C)
+    bench.add("a.py", A, C)
+    (world.base / "texts" / source.digest(C)).write_text("spoilt by a power cut")
+    assert bench.due() == ("a.py", A, C)
