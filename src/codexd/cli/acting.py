@@ -26,7 +26,7 @@ def dispute(id: str, reason: str, background: bool, as_json: bool, **options: An
 
     \b
     Examples:
-      codexd dispute k7m2qx --reason "checkout() rejects an empty cart before this runs"
+      codexd dispute k7m2qx --reason "checkout() rejects an empty cart first"
     """
     fields = following.request_fields(options)
     request = jobs.StartDispute(

@@ -28,7 +28,7 @@ _SPELLINGS = {"withdrawn": "withdraw", "upheld": "uphold"}
 _MAX_LINES = 200
 
 
-class Ruling(Answer[Reported]):
+class DisputeAnswer(Answer[Reported]):
     """Its findings are the evidence, so their quotes are checked as those of any review are."""
 
     reason: str
@@ -67,14 +67,14 @@ class Disputes:
             rules=Rules(found, agent_files=place.defaults.agent_files),
             instructions=prompts.text("dispute"),
             lead=f"{block(finding)}\n{prompts.fence('objection', objection)}",
-            answer=Ruling,
+            answer=DisputeAnswer,
         )
         result = DisputeResult(finding=finding, objection=objection)
 
         async def work(run: Run) -> None:
             run.note("putting the objection to Codex")
             outcome = await review(self._codex, briefing, parts, run.progress())
-            rulings = [answer for answer in outcome.answers if isinstance(answer, Ruling)]
+            rulings = [answer for answer in outcome.answers if isinstance(answer, DisputeAnswer)]
             ruling = next((r for r in rulings if r.ruling == "uphold"), rulings[0])
             reason = answers.clean(ruling.reason)
             if ruling.ruling == "uphold":
