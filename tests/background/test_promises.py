@@ -46,6 +46,7 @@ class MainJob(RuleBasedStateMachine):
         self.lines, self.sessions = {}, [f"s{seat}" for seat in range(3)]
         self.author, self.heard, self.dismissed, self.shown = {}, Counter(), set(), set()
         self.counter, self.reviewer = 0, "answers"
+        self.unseen, self.owed_again = {}, set()
         self.start()
 
     @asynccontextmanager
@@ -87,8 +88,15 @@ class MainJob(RuleBasedStateMachine):
             reply.close(written)
             return reply.context if written else ""
 
+        # What a session was told just before it ended never reached its model, so it is owed again.
+        if kind == "end":
+            self.owed_again |= self.unseen.pop(session, set())
+        elif kind in ("edit", "stop"):
+            self.unseen.pop(session, None)
         for title in re.findall(r"^\[high\] \S+ (\S+) \(id", self.portal.call(handle), re.M):
-            self.heard[title] += 1
+            self.heard[title] += title not in self.owed_again
+            self.owed_again.discard(title)
+            self.unseen.setdefault(session, set()).add(title)
             assert self.heard[title] == 1, "told twice"
             assert self.author[title] == session, "told to the wrong session"
             assert title in self.present() - self.dismissed, "told when no longer true"
