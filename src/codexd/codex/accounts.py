@@ -115,11 +115,15 @@ class Accounts:
         record.next_check = time.time() + rules.quota_check_delay(record.checks)
         self._save(home, record)
 
-    def meet(
-        self, home: str, identity: str, usage: wire.GetAccountRateLimitsResponse | None
+    def note_login(
+        self,
+        home: str,
+        identity: str,
+        login_file: str,
+        usage: wire.GetAccountRateLimitsResponse | None,
     ) -> None:
         """Drop what no longer holds, given who is logged in and what the free check said."""
-        record, login_file = self._load(home), config_files.login_stamp(home)
+        record = self._load(home)
         was_full = any(map(rules.is_full, _main_windows(record)))
         has_room = bool(usage and usage.ordinary_usage_allowed)
         pause = record.standing.pause

@@ -55,7 +55,8 @@ class Logins:
                 self._pool.retire(worker)
             elif not setup.lacks(caller):
                 known.usage = await read_usage(worker, setup)
-                self._accounts.meet(home, setup.identity(caller), known.usage)
+                identity = setup.identity(caller)
+                self._accounts.note_login(home, identity, worker.login_file, known.usage)
             known.setup = setup
             return setup
 

@@ -12,7 +12,7 @@ from typing import Literal
 import anyio
 from anyio.abc import TaskGroup
 
-from codexd.codex import profiles, wire
+from codexd.codex import config_files, profiles, wire
 from codexd.codex.caller import Caller
 from codexd.codex.worker import Worker
 from codexd.project import settings
@@ -140,6 +140,7 @@ class Pool:
 
     def _start(self, request: _Waiter, caller: Caller) -> _Member:
         writing = request.lane == "writing"
+        login_file = config_files.login_stamp(request.home)
         worker = Worker(
             caller.binary(),
             (caller.whole_env if writing else caller.env) | profiles.NO_GIT,
@@ -147,6 +148,7 @@ class Pool:
             lambda snapshot: self._on_limits(caller.account.home, snapshot),
             caller.arguments(),
         )
+        worker.login_file = login_file
         member = _Member(worker, request.home, request.stamp)
         self._members.append(member)
         self._tasks.start_soon(self._keep, member)

@@ -58,6 +58,8 @@ class Worker:
         self.forks: list[str] = []
         self.databases: str | None = None
         """This is the folder of Codex's databases, once it is known."""
+        self.login_file = ""
+        """This is the stamp that `auth.json` had at the start. A later login is not this one's."""
         self.listeners: dict[str, Listener] = {}
         """By thread id."""
         self.changed = Pulse()
