@@ -35,11 +35,26 @@ def test_what_only_reads_is_harmless(words):
         "undo task-1",
         "chat hello",
         "install codex",
+        "pause --all",
+        "resume",
+        "cancel review-1",
+        "ack --status open --reason x",
+        "ack --reason x --file=.",
+        "ack --reason --reason --up-to high",
         "some-later-command",
     ],
 )
 def test_anything_else_needs_its_own_approval(words):
-    assert not access.is_harmless(shlex.split(words))
+    assert not access.is_harmless(args := shlex.split(words)) and not access.is_unprompted(args)
+
+
+def test_findings_that_are_named_are_dismissed_unasked():
+    for words in (
+        "ack k7m2 b3xw --reason '- meant' --json",
+        "ack --reason=-1 k7m2",
+        "ack k --undo",
+    ):
+        assert access.is_unprompted(shlex.split(words)) and access.is_harmless(shlex.split(words))
 
 
 def test_a_note_counts_only_from_the_command_that_left_it():
@@ -49,6 +64,7 @@ def test_a_note_counts_only_from_the_command_that_left_it():
     assert not relay.notes("cat codexd.txt", note)
     assert not relay.notes("codexd ack other; cat notes", note)
     assert not relay.notes("codexd task x", relay.note("/p", ["task", "x"]))
+    assert not relay.notes("codexd ack --file=.", relay.note("/p", ["ack", "--file=."]))
     assert relay.notes("codexd wait dispute-1", relay.note("/p", ["wait", "dispute-1"]))
     assert not relay.notes("codexd wait task-1", relay.note("/p", ["wait", "task-1"]))
     for nonsense in ("[]", "[1, 2]", '["p", "ack"]', '["/p"]', "[}]", "[" * 9999 + "]"):

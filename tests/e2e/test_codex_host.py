@@ -156,10 +156,11 @@ def test_in_its_sandbox_it_dismisses_unasked_and_reviews_once_allowed(world, age
 
 def test_a_sandbox_that_leaves_the_socket_open_starts_no_task_that_writes(world, project, agent):
     codexd = world.bin / "codexd"
-    agent.steps = [{"shell": f"{codexd} jobs; {codexd} task --mode implement go"}]
+    agent.steps = [{"shell": f"{codexd} jobs; {codexd} task --mode implement go; {codexd} fix k7"}]
     sandbox = "-s", "workspace-write", "-c", "sandbox_workspace_write.network_access=true"
     world.run("codex", "exec", *sandbox, "go", cwd=project.root, check=0)
-    assert "No jobs here" in agent.requests[1] and "outside this sandbox" in agent.requests[1]
+    assert "No jobs here" in agent.requests[1]
+    assert agent.requests[1].count("outside this sandbox") == 2
     assert project.json("jobs") == []
 
 

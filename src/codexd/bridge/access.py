@@ -1,14 +1,12 @@
 """Which commands need how much approval. A command that is not named here needs the most."""
 
-UNPROMPTED = {"findings", "ack", "dispute"}
-"""These read, dismiss or dispute findings, and nobody is asked."""
-
 _HARMLESS = {
-    *UNPROMPTED,
-    *("status", "doctor", "log", "stats", "pause", "resume", "--help", "--version"),
-    *("review", "check", "debate", "jobs", "wait", "result", "cancel"),
+    *("findings", "dispute", "status", "doctor", "log", "stats", "--help", "--version"),
+    *("review", "check", "debate", "jobs", "wait", "result"),
 }
 _HARMLESS_FORMS = {("consent",), ("init", "--draft"), ("chat", "--list")}
+_ACK_OPTIONS = {"--reason", "--undo", "--json", "--help"}
+"""The others are filters, with which one call could dismiss every finding."""
 _READING_MODES = {"ask", "rescue"}
 _READING_OPTIONS = {
     *("-", "--mode", "--resume", "--tried", "--repro", "--ruled-out"),
@@ -17,26 +15,40 @@ _READING_OPTIONS = {
 
 
 def is_unprompted(args: list[str]) -> bool:
-    """A dispute may outlast its command, so its ruling can be fetched too."""
-    is_ruling = args[:1] in (["wait"], ["result"]) and "".join(args[1:2]).startswith("dispute-")
-    return bool(args) and (args[0] in UNPROMPTED or is_ruling)
+    """Whether it only reads findings, disputes one, or dismisses those that it names by id."""
+    match args:
+        case ["findings" | "dispute", *_]:
+            return True
+        case ["ack", *words]:
+            return _has_only(_ACK_OPTIONS, words)
+        case ["wait" | "result", job, *_]:  # A dispute may outlast its command.
+            return job.startswith("dispute-")
+    return False
 
 
 def is_harmless(args: list[str]) -> bool:
-    """Whether it changes none of the user's files, and lets no Codex write or search the web."""
-    if not args or args[0] in _HARMLESS or args[1:] == ["--help"]:
+    """Whether a skill may run it unasked.
+
+    Such a command changes none of the user's files, lets no Codex write or search the web, and
+    neither stops a job nor pauses or resumes reviews.
+    """
+    if not args or args[0] in _HARMLESS or args[1:] == ["--help"] or is_unprompted(args):
         return True
     if args[0] == "task":
-        return _only_reads(args[1:])
+        return _has_only(_READING_OPTIONS, args[1:]) and _modes(args) <= _READING_MODES
     return tuple(args[:-1] if args[-1] == "--json" else args) in _HARMLESS_FORMS
 
 
-def _only_reads(words: list[str]) -> bool:
-    """Every word that could be an option counts as one, so no parser can find a wider mode."""
-    for word, following in zip(words, [*words[1:], ""], strict=False):
+def _has_only(options: set[str], words: list[str]) -> bool:
+    """Every word that could be an option counts as one, so no parser can find another."""
+    names = (word.partition("=")[0] for word in words if not word.startswith("- "))
+    return all(name in options for name in names if name.startswith("-"))
+
+
+def _modes(words: list[str]) -> set[str]:
+    modes = set()
+    for word, following in zip(words, [*words[1:], ""], strict=True):
         name, joined, value = word.partition("=")
-        if name.startswith("-") and name not in _READING_OPTIONS and not name.startswith("- "):
-            return False
-        if name == "--mode" and (value if joined else following).lower() not in _READING_MODES:
-            return False
-    return True
+        if name == "--mode":
+            modes.add((value if joined else following).lower())
+    return modes

@@ -98,7 +98,7 @@ def codexd(context: click.Context) -> None:
 
     Exit codes: 0 done or clean, 1 findings, 2 wrong usage, 3 could not run.
     """
-    if context.invoked_subcommand in ("task", "chat"):
+    if context.invoked_subcommand in ("task", "chat", "fix", "apply", "undo"):
         from codexd.cli import sandbox
 
         sandbox.refuse_unapproved(sys.argv[1:])
