@@ -16,6 +16,7 @@ SETTINGS = [
     'developer_instructions = "MINE"',
     'instructions = "MINE"',
     'personality = "friendly"',
+    'responses_api_metadata.team = "MINE"',
     'model_verbosity = "high"',
     'model_reasoning_effort = "xhigh"',
     'model_reasoning_summary = "detailed"',
@@ -70,6 +71,7 @@ def test_no_feature_or_setting_changes_a_reviewers_request(world):
     assert len(features) > 100
     plain = sent_under(world, [])
     assert sent_under(world, SETTINGS + features) == plain
+    assert "MINE" not in world.codex.requests[-1].raw
     assert sent_under(world, INSIDE_FEATURES) == plain
 
 

@@ -93,6 +93,9 @@ def unpersonal(setup: CodexSetup, service_tier: str | None) -> dict[str, object]
             is_table = name in _TABLES or isinstance(setup.value(f"features.{name}"), dict)
             config[f"features.{name}{'.enabled' * is_table}"] = default
     config |= {key: usual for key, usual in _IF_SET.items() if setup.value(key)}
+    # Codex sends these labels with every request. They can be emptied, but not removed.
+    if labels := setup.config.get("responses_api_metadata"):
+        config["responses_api_metadata"] = dict.fromkeys(labels, "")
     return config | setup.profile | ({"service_tier": service_tier} if service_tier else {})
 
 
