@@ -21,6 +21,7 @@ from codexd.protocol.status import Health, Obstacle
 from codexd.protocol.text import one_line
 
 _DEADLINE = 10.0
+OPENAI = "https://api.openai.com/v1"
 
 
 async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) -> Health:
@@ -38,7 +39,7 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
             health.obstacle = (
                 Obstacle("key" if setup.provider.env_key else "login", refusal)
                 if refusal
-                else await _of_provider(setup, caller)
+                else await provider_obstacle(setup, caller)
             )
             if not health.obstacle:
                 await _open_a_thread(worker, setup, caller, threads)
@@ -81,7 +82,7 @@ async def _models(worker: Worker) -> list[str]:
     return [m.model for m in (await worker.call("model/list", every, wire.ModelListResponse)).data]
 
 
-async def _of_provider(setup: CodexSetup, caller: Caller) -> Obstacle | None:
+async def provider_obstacle(setup: CodexSetup, caller: Caller) -> Obstacle | None:
     provider = setup.provider
     if name := setup.lacks(caller):
         return Obstacle("key", f"Codex's provider takes its key from {name}, which is not set.")
@@ -89,9 +90,10 @@ async def _of_provider(setup: CodexSetup, caller: Caller) -> Obstacle | None:
         return Obstacle("key", f"The provider's auth.command, {provider.auth.command}, {why}")
     # Only Codex knows its way through a proxy.
     proxied = any(n.lower() in ("http_proxy", "https_proxy", "all_proxy") for n in caller.env)
-    if provider.base_url and not proxied:
-        return await _unreachable(provider.base_url)
-    return None
+    # Reading a ChatGPT login has used the network already, but reading an API key has not.
+    usual = OPENAI if provider.requires_openai_auth and not setup.on_chatgpt else None
+    address = provider.base_url or usual
+    return await _unreachable(address) if address and not proxied else None
 
 
 async def _no_token(auth: TokenCommand, caller: Caller) -> str | None:
