@@ -9,10 +9,13 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial, wraps
 from importlib import import_module
+from subprocess import PIPE
 from typing import ParamSpec, TypeVar
 
+import anyio.from_thread
 import anyio.to_thread
 
 P = ParamSpec("P")
@@ -88,15 +91,31 @@ def in_process(function: "partial[R]", args: Iterable[object] = (), seconds: int
     name = function.func.__module__, function.func.__name__
     call = name, (*function.args, *args), function.keywords, seconds
     command = [sys.executable, "-I", "-c", _CHILD]
-    done = subprocess.run(command, input=pickle.dumps(call), capture_output=True)
-    if done.returncode == -signal.SIGALRM:
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
+        try:
+            output, errors = _exchange(child, pickle.dumps(call))
+        finally:
+            child.kill()
+    if child.returncode == -signal.SIGALRM:
         raise TimeoutError
-    if done.returncode:
-        raise RuntimeError(f"{name[1]} ended with status {done.returncode}: {done.stderr[-500:]!r}")
-    result: R | Exception = pickle.loads(done.stdout)
+    if child.returncode:
+        raise RuntimeError(f"{name[1]} ended with status {child.returncode}: {errors[-500:]!r}")
+    result: R | Exception = pickle.loads(output)
     if isinstance(result, Exception):
         raise result
     return result
+
+
+def _exchange(child: subprocess.Popen[bytes], call: bytes) -> tuple[bytes, bytes]:
+    """Wait for the child's output, unless the task that waits for this thread is cancelled."""
+    assert child.stdin
+    with suppress(BrokenPipeError):
+        child.stdin.write(call)
+    while True:
+        with suppress(subprocess.TimeoutExpired):
+            return child.communicate(timeout=0.1)
+        with suppress(anyio.NoEventLoopError):  # No task waits for this thread.
+            anyio.from_thread.check_cancelled()
 
 
 def _serve() -> None:
