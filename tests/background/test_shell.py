@@ -244,13 +244,16 @@ def test_a_project_within_the_project_has_its_own_rules_and_is_reviewed_once(wor
     assert session.prompt().context.count("[high]") == 1
 
 
-def test_a_broken_repository_within_hides_nothing_else(project):
+def test_a_broken_repository_within_is_named_and_hides_nothing_else(project):
     project.sh("git init -q inner && echo junk > inner/.git/index")
     project.write("stale/.git", "gitdir: /nowhere\n")
     session = begin(project)
     session.edit("stale/x.py", "x\n")
-    session.shell("echo new > b.py")
+    session.shell("echo new | tee b.py inner/a.py")
     assert sent(project) == {"b.py": ["new"]}
+    reasons = {entry.get("file"): entry.get("reason") for entry in project.log()}
+    assert "inner/ is broken" in reasons[f"{project.root}/inner/a.py"]
+    assert "edits in inner/ are not reviewed" in reasons[None]
 
 
 def test_a_background_command_is_remembered_across_a_kill(world, project):

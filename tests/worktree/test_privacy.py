@@ -16,6 +16,8 @@ def filtered(repo, driver, clean):
     repo.write("conf.ini", TEXT)
     repo.write(".gitattributes", f"*.ini filter={driver}\n")
     repo.sh(f"git config filter.{driver}.clean '{clean}'; git add -A; git commit -qm filtered")
+    # Git trusts the time of a file only if the index is younger.
+    repo.sh("touch -t 202001010000 conf.ini; git status")
     repo.sh(f"git config filter.{driver}.clean 'touch {repo.root}/ran'")
 
 
@@ -25,12 +27,21 @@ def filtered(repo, driver, clean):
 )
 def test_a_file_under_a_filter_that_hides_text_is_never_read(repo, driver, clean):
     filtered(repo, driver, clean)
-    for command in "touch conf.ini", "echo more >> conf.ini":
+    assert repo.written_by("touch conf.ini") == repo.reviewed() == {}
+    for command in "sed -i.b s/2/3/ conf.ini; rm *.b", "echo more >> conf.ini":
         assert f"filter {driver}" in repo.written_by(command)["conf.ini"]
         assert f"filter {driver}" in repo.reviewed()["conf.ini"]
     assert f"filter {driver}" in repo.reviewed(".")["conf.ini"]
     assert on_disk(repo.snapshots, repo.root, {}).text_of("conf.ini") is None
     assert b"hunter2" not in repo.stored() and not (repo.root / "ran").exists()
+
+
+def test_an_encrypted_file_that_was_touched_before_we_saw_it_is_not_called_changed(repo):
+    filtered(repo, "git-crypt", "tr a-z b-za")
+    repo.sh("touch conf.ini")
+    assert "may only have been touched" in repo.reviewed()["conf.ini"]
+    repo.sh("echo more >> conf.ini")
+    assert repo.reviewed() == {"conf.ini": "encrypted by git's filter git-crypt"}
 
 
 def test_a_filter_that_stores_the_file_as_it_is_hides_no_edit(repo):

@@ -14,6 +14,7 @@ from tests.worktree.folder import FILES, Folder
 
 RESOLVE = "echo resolved > b.py; git add b.py"
 ON_A_BRANCH = "git checkout -qb f; echo new >> a.py; git commit -qam f; git checkout -q main"
+BY_PLUMBING = "echo new >> a.py; git add a.py; new=$(git commit-tree -p @ -m x $(git write-tree))"
 OURS_TOO = "echo main > lib/c.py; git commit -qam main"
 
 
@@ -49,6 +50,16 @@ def diverged(repo):
             "; git commit-tree -p HEAD -m x $(git write-tree) > .git/next; mv .git/next .git/HEAD",
             {"a.py": ["new"]},
         ),
+        *(
+            (f"{BY_PLUMBING}; git {step} $new", {"a.py": ["new"]})
+            for step in ("reset -q", "reset -q --hard", "checkout -q", "merge -q --ff-only")
+        ),
+        (
+            f"git init -q --bare ../up; git remote add up ../up; {BY_PLUMBING}; git reset -q $new"
+            "; git push -q up main",
+            {"a.py": ["new"]},
+        ),
+        ("git reset -q --hard other", {}),
         ("git rm -q b.py", {"b.py": "deleted"}),
         ("chmod +x a.py", {"a.py": []}),
         (
@@ -60,6 +71,22 @@ def diverged(repo):
 )
 def test_what_was_written_is_found(diverged, command, expected):
     assert diverged.written_by(command) == expected
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git fetch -q; git reset -q --hard origin/main",
+        "git fetch -q ../repo main; git checkout -q FETCH_HEAD",
+        "git worktree add -q --detach ../w; cd ../w; echo w > b.py; git commit -qam w"
+        "; git -C ../clone merge -q $(git rev-parse @)",
+    ],
+)
+def test_a_commit_that_was_just_made_elsewhere_is_nobodys_edit(home, repo, command):
+    clone = Folder(home / "clone")
+    clone.sh("git clone -q ../repo .")
+    colleague = "echo theirs >> ../repo/a.py; git -C ../repo commit -qam theirs"
+    assert clone.written_by(f"{colleague}; {command}") == {}
 
 
 @pytest.mark.parametrize("start", ["merge", "rebase"])
@@ -103,8 +130,28 @@ def test_every_repository_within_is_followed(repo):
     assert "not checked out" in repo.written_by(put_away)["1/x.py"]
 
 
-@pytest.mark.parametrize("clock", [math.floor, lambda t: t - 600, lambda t: t + 600])
-def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock):
+@pytest.mark.parametrize(
+    ("harm", "tracked"),
+    [
+        ("echo junk > .git/index", True),
+        ("echo junk > .git/index", False),
+        ("echo junk > .git/HEAD", True),
+    ],
+)
+def test_a_broken_repository_within_is_named_as_unreviewed(repo, harm, tracked):
+    inner = Folder.committed(repo.root / "inner")
+    repo.sh("git add inner; git commit -qm inner" * tracked)
+    repo.scan()
+    inner.sh(harm)
+    assert repo.written_by("true") == {}
+    written = repo.written_by("echo new | tee -a a.py inner/lib/c.py")
+    assert written.pop("a.py") == ["new"] and written.keys() == {"inner/lib/c.py"}
+    assert "inner/ is broken" in written["inner/lib/c.py"]
+    assert [o.file for o in repo.target().unreviewed] == ["inner/"]
+    assert "inner/a.py" in repo.reviewed(".")
+
+
+def with_clock(monkeypatch, clock):
     real = stamps.of
 
     def of(path, **options):
@@ -112,9 +159,35 @@ def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock):
         return stamp and stamp._replace(mtime=clock(stamp.mtime), ctime=clock(stamp.ctime))
 
     monkeypatch.setattr(stamps, "of", of)
-    for n in range(4):
-        assert repo.written_by(f"echo {n}{n} > b.py") == {"b.py": [f"{n}{n}"]}
+
+
+@pytest.mark.parametrize("can_be_read", [True, False])
+@pytest.mark.parametrize("clock", [math.floor, lambda t: t - 600, lambda t: t + 600])
+def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock, can_be_read):
+    repo.sh("mkdir .codex-pair" * can_be_read)
+    with_clock(monkeypatch, clock)
+    for n in range(2):
+        written = repo.written_by(f"echo {n}{n} | tee b.py lib/{n}.py")
+        assert written == {"b.py": [f"{n}{n}"], f"lib/{n}.py": [f"{n}{n}"]}
         assert all(seen.earliest <= seen.latest for seen in repo.tracker.observed)
+
+
+def test_a_clock_that_is_a_little_behind_does_not_move_an_edit_out_of_its_command(
+    repo, monkeypatch
+):
+    repo.sh("mkdir .codex-pair")
+    with_clock(monkeypatch, lambda t: t - 30)
+    repo.scan()
+    repo.tracker._state.taken -= 60
+    began = stamps.file_clock()
+    repo.write("b.py", "new\n")
+    [seen] = repo.scan()
+    assert seen.latest >= began
+
+
+def test_an_old_file_that_comes_into_scope_is_nobodys_edit(repo):
+    repo.sh("mkdir .codex-pair; echo old.py > .git/info/exclude; echo old > old.py")
+    assert repo.written_by("rm .git/info/exclude") == {}
 
 
 def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkeypatch):

@@ -242,4 +242,4 @@ def _reasons(scope: Scope, found: Sequence[Observed]) -> dict[str, str]:
         if (reason := UNNAMED if "\ufffd" in path else scope.excluded(path))
     }
     withheld = scope.withheld(paths - by_name.keys())
-    return {seen.file.path: seen.withheld for seen in found if seen.withheld} | by_name | withheld
+    return withheld | {seen.file.path: seen.withheld for seen in found if seen.withheld} | by_name

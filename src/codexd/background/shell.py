@@ -185,11 +185,13 @@ class ShellEdits:
             await anyio.sleep(_RETRY_SECONDS)
             return True
         log.error("scan_failed", project=project.key, exc_info=error)
-        problem = f"edits made through the shell cannot be seen: {error}"
+        self._warn_once(project, f"edits made through the shell cannot be seen: {error}")
+        return False
+
+    def _warn_once(self, project: Project, problem: str) -> None:
         with suppress(*CannotWrite):
             if self._notices.add(project.key, problem, once=problem):
                 self._journal.write(project, level="warning", reason=problem)
-        return False
 
     async def _scan(self, followed: _Followed, windows: list[Window]) -> None:
         project = followed.project
@@ -210,6 +212,8 @@ class ShellEdits:
             }
         )
         snapshot = await in_thread(tracker.scan, scope, texts, followed.since)
+        for prefix, reason in snapshot.broken.items():
+            self._warn_once(project, f"edits in {prefix} are not reviewed ({reason})")
         for window in windows:
             if window.origin.author == NOBODY:
                 window.end = time.time()  # A watcher answers for all that the scan saw.

@@ -127,7 +127,7 @@ def of_span(
     target = Target(span, new, base)
     changes = new.tree.differences_from(base.tree)
     left_out = _left_out_of(snapshot, changes, place.root) if snapshot else {}
-    inner = tuple(prefix for prefix in (snapshot.repositories if snapshot else ()) if prefix)
+    inner = tuple(filter(None, (*snapshot.repositories, *snapshot.broken))) if snapshot else ()
 
     def is_shown(path: str) -> bool:
         return path not in left_out and not f"{path}/".startswith(inner)
@@ -199,6 +199,7 @@ def _left_out_of(snapshot: Snapshot, changes: Sequence[Difference], root: Path) 
             reasons[prefix] = "a repository of its own; review it from there"
         elif prefix and pinned.get(prefix) != inner.head and not _is_nested(prefix, snapshot):
             reasons[prefix] = "a submodule"
+    reasons |= snapshot.broken
     return {
         path: why for path, why in reasons.items() if why and marker.FOLDER not in path.split("/")
     }

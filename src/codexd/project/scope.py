@@ -78,6 +78,10 @@ class Scope:
         return os.path.lexists(self.root / folder / marker.MARKER)
 
     @property
+    def own_folder(self) -> Path:
+        return self.root / marker.FOLDER
+
+    @property
     def pruned(self) -> list[str]:
         """Patterns for folders that need not be listed at all."""
         own = [rule for lists in self._lists_for("") for rule in patterns.rules(lists.ignore)]

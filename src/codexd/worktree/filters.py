@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +11,7 @@ from codexd.worktree import diff, source, stamps
 from codexd.worktree.git import Git, GitError
 
 IN_LFS = "kept in Git LFS"
+PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
 _STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
@@ -87,6 +88,51 @@ def unchanged_in_lfs(git: Git, paths: Iterable[str]) -> set[str]:
                 if digest(git.folder / path, stamp) in pointer:
                     same.add(path)
     return same
+
+
+def note_unchanged(git: Git, drivers: Iterable[str], changed: Collection[str], now: float) -> None:
+    """Remember a hash of each filtered file that git called unchanged at the time `now`."""
+    wanted = [f":(attr:filter={name})" for name in drivers if not _ONLY_TIDIES.search(name)]
+    with suppress(GitError):
+        for row in git.fields("ls-files", "-z", "--stage", "--", *wanted) if wanted else ():
+            about, _, path = row.partition("\t")
+            known = _plain_hashes(about.split()[1])
+            if not known and path not in changed and (found := _plain_hash(git.folder, path)):
+                stamp = stamps.of(git.folder / path)
+                if stamp and stamps.latest_time(stamp.ctime) < now:
+                    known.add(found)
+
+
+def only_touched(git: Git, paths: Iterable[str]) -> set[str]:
+    """The filtered files that hold what they held when git last called them unchanged."""
+    committed = git.objects(f"HEAD:./{path}" for path in paths)
+    return {
+        path
+        for name, (id, _, _) in committed.items()
+        if (known := _plain_hashes(id))
+        and _plain_hash(git.folder, path := name.removeprefix("HEAD:./")) in known
+    }
+
+
+def of_same_size(git: Git, paths: Collection[str]) -> set[str]:
+    """Those with no hash to go by, that are as large as when git last called them unchanged."""
+    committed = git.objects(f"HEAD:./{path}" for path in paths)
+    unknown = [n[len("HEAD:./") :] for n, (id, _, _) in committed.items() if not _plain_hashes(id)]
+    sizes = _staged_sizes(git) if unknown else {}
+    return {p for p in unknown if (s := stamps.of(git.folder / p)) and s.size == sizes.get(p)}
+
+
+@lru_cache(maxsize=4096)
+def _plain_hashes(blob: str) -> set[bytes]:
+    """Only the filter can say what a blob stands for. These hashes never leave memory."""
+    return set()
+
+
+def _plain_hash(root: Path, path: str) -> bytes | None:
+    with suppress(source.NotText):
+        if (data := source.read_unlinked(root, path)) is not None:
+            return hashlib.sha256(data).digest()
+    return None
 
 
 @lru_cache(maxsize=4096)

@@ -13,6 +13,11 @@ _BY_GIT = re.compile(
     r"(checkout|switch|reset|clone|pull|merge|rebase|cherry-pick|revert|branch)\b(?![^:]*\(continue\))",
     re.IGNORECASE,
 )
+# These steps may point a name at a commit that something else has made, and say nothing of that.
+_ONLY_POINTS = re.compile(
+    r"(checkout|switch|reset|branch)\b|merge .*: fast-forward|rebase \(start\)|update by push|$",
+    re.IGNORECASE,
+)
 _UNFINISHED = ("MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD")
 _REMEMBERED_STEPS = 5
 _USUAL_STEPS = 30
@@ -114,9 +119,13 @@ def _moves(git: Git, start: str | None, steps: list[_Step], time: float) -> list
     """Each run of steps of one kind is one move, so that going away and coming back is nothing."""
     moves: list[Move] = []
     merged: list[Move] = []
+    fresh = [step for step in steps if step.committed_at + 1 > time]
+    pointed_at = {s.commit for s in fresh if _ONLY_POINTS.match(s.message) and s.commit != start}
+    unexplained = _unexplained(git, pointed_at, start) if pointed_at else set()
     for step in steps:
-        is_fresh = step.committed_at + 1 > time and not _BY_GIT.match(step.message)
-        written = is_fresh or step.message.startswith("commit")
+        is_fresh = step in fresh and not _BY_GIT.match(step.message)
+        written = is_fresh or step.message.startswith("commit") or step.commit in unexplained
+        unexplained.discard(step.commit)
         if moves and moves[-1].written == written:
             moves[-1] = moves[-1]._replace(new=step.commit)
         else:
@@ -124,6 +133,20 @@ def _moves(git: Git, start: str | None, steps: list[_Step], time: float) -> list
         if written:
             merged += [Move(git.merge_base(step.parents[0], p), p) for p in step.parents[1:]]
     return [move for move in moves + merged if move.old != move.new]
+
+
+def _unexplained(git: Git, commits: set[str], start: str | None) -> set[str]:
+    """Those that no step is known to have made or fetched. `git commit-tree` leaves no record."""
+    rows = git.fields("log", "-z", "--walk-reflogs", "--all", "--format=%H %gs", "--")
+    steps = [row.partition(" ") for row in rows]
+    known = {id for id, _, message in steps if not _ONLY_POINTS.match(message)}
+    # A clone logs nothing for the remote's branches, and a fetch by address names no branch.
+    pushed = {id for id, _, message in steps if message == "update by push"}
+    remote = git.text("for-each-ref", "--format=%(objectname)", "refs/remotes").split()
+    known |= {*remote} - pushed
+    listing = [*commits, *(f"^{name}" for name in (*known, "FETCH_HEAD", start) if name)]
+    options = "--ignore-missing", "--stdin"
+    return commits & {*git.text("rev-list", *options, stdin="\n".join(listing).encode()).split()}
 
 
 def _half_done(git: Git, name: str, commit: str, head: str) -> list[Move]:

@@ -10,7 +10,6 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +17,7 @@ from typing import NamedTuple, Protocol
 
 from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
 from codexd.worktree import filters, objects, source, stamps, status
 from codexd.worktree.git import Git, GitError, Repository, repository_at, repository_of
 from codexd.worktree.objects import ObjectStore
@@ -38,6 +38,8 @@ class SnapshotRules(Protocol):
     def git(self) -> Git: ...
     @property
     def pruned(self) -> Sequence[str]: ...
+    @property
+    def own_folder(self) -> Path: ...
     def unstorable(self, path: str) -> str | None: ...
     def is_project(self, folder: str) -> bool: ...
 
@@ -50,6 +52,8 @@ class Snapshot:
     """The folder itself is "". Each repository within it goes by its path and a slash."""
     withheld: dict[str, str] = field(default_factory=dict)
     """These uncommitted files are not in the tree, each for the reason given."""
+    broken: dict[str, str] = field(default_factory=dict)
+    """Git cannot read these inner repositories, so all of their files are withheld."""
 
     @property
     def uncommitted(self) -> set[str]:
@@ -139,10 +143,12 @@ class SnapshotStore:
             top = status.of_folder(
                 rules.git.in_folder(self.objects.folder, self.root), rules.pruned
             )
-        repositories = dict(_with_inner(rules, "", top))
+        within = dict(_with_inner(rules, "", top))
+        repositories = {p: found for p, found in within.items() if isinstance(found, Uncommitted)}
+        broken = {p: why for p, why in within.items() if isinstance(why, str)}
         if len(repositories) > 1:
             self._prepare(*(repository_of(self.root / prefix) for prefix in repositories))
-        withheld = _withheld(rules, repositories)
+        withheld = _withheld(rules, repositories, began)
         present = [p + path for p, u in repositories.items() for path in u.present]
         wanted = {
             path: stamps.of(f"{self.root}/{path}") for path in present if path not in withheld
@@ -163,7 +169,14 @@ class SnapshotStore:
             self.collect()
             tree = self._build(layout, wanted)
         withheld |= {path: file.mode for path, file in self._files.items() if not file.id}
-        return Snapshot(tree, began, repositories, withheld)
+        for prefix, reason in broken.items():
+            withheld |= dict.fromkeys(self._files_in(rules, prefix), reason)
+        return Snapshot(tree, began, repositories, withheld, broken)
+
+    def _files_in(self, rules: SnapshotRules, prefix: str) -> list[str]:
+        folder = self.root / prefix
+        git = rules.git.at(folder).in_folder(self.objects.folder, folder)
+        return [prefix + path for path in status.of_folder(git, rules.pruned).present]
 
     def _check_size(self, wanted: dict[str, stamps.Stamp | None]) -> None:
         size = sum(s.size for s in wanted.values() if s and s.size <= source.MAX_FILE_BYTES)
@@ -257,8 +270,11 @@ class Snapshots:
 
 def _with_inner(
     rules: SnapshotRules, prefix: str, found: Uncommitted
-) -> Iterator[tuple[str, Uncommitted]]:
-    """A repository and those within it. A linked worktree or another project is not its own."""
+) -> Iterator[tuple[str, Uncommitted | str]]:
+    """A repository and those within it, or for a broken one, why it cannot be read.
+
+    A linked worktree or another project is not its own.
+    """
     yield prefix, found
     git = rules.git.at(rules.git.folder / prefix)
     for path in sorted(
@@ -269,17 +285,26 @@ def _with_inner(
         if not path or not repository or repository.is_linked:
             continue
         if not (rules.unstorable(inner) or rules.is_project(inner)):
-            with suppress(GitError):  # A broken one must not hide the others.
-                yield from _with_inner(
-                    rules, inner, status.of_repository(git.at(folder), repository)
-                )
+            # If `.git` is damaged, git would look further up and answer for the outer repository.
+            own = git.at(folder)
+            own = own if repository.is_jj else own.in_folder(repository.folder, folder)
+            try:
+                yield from _with_inner(rules, inner, status.of_repository(own, repository))
+            except GitError as error:
+                yield inner, f"unreadable: the repository {inner} is broken: {one_line(str(error))}"
 
 
-def _withheld(rules: SnapshotRules, repositories: dict[str, Uncommitted]) -> dict[str, str]:
+def _withheld(
+    rules: SnapshotRules, repositories: dict[str, Uncommitted], began: float
+) -> dict[str, str]:
     """The uncommitted files that may not be stored. Those that only seem changed are struck off."""
     withheld: dict[str, str] = {}
     for prefix, found in repositories.items():
         git = rules.git.at(rules.git.folder / prefix)
+        if found.filters:
+            filters.note_unchanged(git, found.filters, set(found.present), began)
+            same = filters.only_touched(git, found.present)
+            found.present[:] = [path for path in found.present if path not in same]
         for path in found.present:
             if reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path):
                 withheld[prefix + path] = reason
@@ -290,6 +315,9 @@ def _withheld(rules: SnapshotRules, repositories: dict[str, Uncommitted]) -> dic
         )
         found.present[:] = [path for path in found.present if path not in touched]
         withheld |= {prefix + path: why for path, why in filtered.items() if path not in touched}
+        hidden = [path for path in filtered if filtered[path] != filters.IN_LFS]
+        for path in filters.of_same_size(git, hidden):
+            withheld[prefix + path] += filters.PERHAPS_TOUCHED
     return withheld
 
 

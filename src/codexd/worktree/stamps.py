@@ -2,6 +2,7 @@
 
 import os
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
@@ -15,6 +16,36 @@ class Stamp(NamedTuple):
     size: int
     mtime: float
     ctime: float
+
+
+class MountClock(NamedTuple):
+    """A file system's clock is behind ours by some time from `least` to `most`."""
+
+    device: int
+    least: float
+    most: float
+
+    def keeps_time_in(self, folder: Path) -> bool:
+        try:
+            return folder.stat().st_dev == self.device
+        except OSError:
+            return False
+
+
+def mount_clock(folder: Path) -> MountClock | None:
+    """Read the clock that stamps the files in `folder`, by making a file that has no name."""
+    try:
+        before = file_clock()
+        with tempfile.TemporaryFile(dir=folder) as file:
+            stamp, after = of(file.fileno(), follow=True), time.time()
+        device = folder.stat().st_dev
+    except OSError:
+        return None
+    if not stamp:
+        return None
+    least, most = before - latest_time(stamp.ctime), after - stamp.ctime
+    is_right = least <= _FINE_GRAIN and most >= 0
+    return MountClock(device, 0, 0) if is_right else MountClock(device, least, most)
 
 
 def file_clock() -> float:
@@ -32,7 +63,7 @@ def is_settled(stamp: Stamp) -> bool:
     return latest_time(stamp.ctime) + _FINE_GRAIN < time.time()
 
 
-def of(path: Path | str, *, follow: bool = False) -> Stamp | None:
+def of(path: Path | str | int, *, follow: bool = False) -> Stamp | None:
     """It moves whenever anything is done to the file, and is None if there is no file."""
     try:
         status = os.stat(path, follow_symlinks=follow)

@@ -1,6 +1,6 @@
 """What differs from the checked-out commit, as git itself sees it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from codexd.worktree.git import Git, Repository
@@ -23,11 +23,14 @@ class Uncommitted(NamedTuple):
     repositories: list[str]
     """These are submodules that have moved, and other repositories that lie within this one."""
     unmerged: list[str]
+    filters: Collection[str] = ()
+    """The names of the filters that the repository is set up with, other than LFS."""
 
 
 def of_repository(git: Git, repository: Repository) -> Uncommitted:
     not_jj = [":(top,exclude).jj"] * repository.is_jj
-    rows = git.without_filters().fields(*_STATUS.split(), "--", ".", *not_jj)
+    git = git.without_filters()
+    rows = git.fields(*_STATUS.split(), "--", ".", *not_jj)
     skip = 0 if git.folder == repository.top else len(f"{git.folder.relative_to(repository.top)}/")
     headers = dict(row[2:].partition(" ")[::2] for row in rows if row.startswith("# "))
     modes, unmerged = {}, []
@@ -46,6 +49,7 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
         [path for path, mode in modes.items() if mode == _ABSENT],
         [path for path, mode in modes.items() if mode == _SUBMODULE],
         unmerged,
+        {key.removeprefix("filter.").rpartition(".")[0] for key in git.config} - {"lfs"},
     )
 
 

@@ -45,6 +45,7 @@ class Tracker:
     def __init__(self, store: SnapshotStore) -> None:
         self.store, self._file = store, store.objects.folder / "tracker.json"
         self._state: _TrackerState | None = None
+        self._clock: stamps.MountClock | None = None
         with suppress(OSError, msgspec.DecodeError):
             self._state = msgspec.json.decode(self._file.read_bytes(), type=_TrackerState)
 
@@ -175,6 +176,8 @@ class Tracker:
                 own,
             )
             written += [_prefixed(file, prefix) for file in interval.written()]
+        if written or not self._clock:
+            self._clock = stamps.mount_clock(rules.own_folder)
         observed = list(self._observe(now, written, since, is_first=not last))
         inner = tuple(filter(None, histories))
         for seen in observed:
@@ -230,20 +233,31 @@ class Tracker:
         self, now: Snapshot, written: list[Written], since: float, *, is_first: bool
     ) -> Iterator[Observed]:
         files = [file for file in written if file.commit or file.path not in now.withheld]
+        mount, clock = self._clock, time.time()
         for file in files + [Written(path, "", "") for path in now.withheld]:
             is_stored = bool(file.before or file.after)
             stamp = stamps.of(f"{self.store.root}/{file.path}")
-            at = stamp.ctime if stamp else 0
+            at, (least, most) = stamp.ctime if stamp else 0, mount[1:] if mount else (0, 0)
             # Only its folders can tell when a file was deleted, or came in a moved folder.
-            if stamps.latest_time(at) < since and (not stamp or (is_stored and not is_first)):
+            is_old = stamps.latest_time(at) + most < since
+            if is_old and (not stamp or (is_stored and not is_first)):
                 at = self._folders_changed_at(file.path, exists=bool(stamp))
-            latest, clock = stamps.latest_time(at), time.time()
-            # A mounted folder may have a clock of its own, but the snapshots prove the change.
-            if is_stored and not is_first and (at > clock or (file.before and latest < since)):
+            at, latest = at + least, stamps.latest_time(at) + most
+            if is_stored and not is_first and not self._is_timed(file, at > clock, latest < since):
                 at, latest = since, clock
             if latest >= since:
                 withheld = None if is_stored else now.withheld[file.path]
                 yield Observed(file, max(at, since), min(latest, clock), withheld)
+
+    def _is_timed(self, file: Written, is_in_future: bool, is_old: bool) -> bool:
+        """Whether a file's time can be believed. If not, the snapshots alone prove its change.
+
+        A new file with an old time has only come into scope, if the clock there is known.
+        """
+        if not is_old:
+            return not is_in_future
+        folder = (self.store.root / file.path).parent
+        return bool(not file.before and self._clock and self._clock.keeps_time_in(folder))
 
     def _folders_changed_at(self, path: str, *, exists: bool) -> float:
         folders = (self.store.root / path).parents[: path.count("/") + (not exists)]
