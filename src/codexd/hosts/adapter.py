@@ -7,11 +7,41 @@ from typing import NamedTuple, Protocol
 import msgspec
 
 from codexd.bridge import relay
-from codexd.delivery.events import HookReply, HostEvent
+from codexd.delivery.events import EventKind, HookReply, HostEvent
 
 NOTHING = msgspec.Raw(b"{}")
 """Each MCP tool has shapes of its own, so a tool's fields are decoded once its name is known."""
+SESSION_EVENTS: dict[str, EventKind] = {
+    "SessionStart": "start",
+    "SessionEnd": "end",
+    "SubagentStop": "agent_end",
+}
 _OUR_PROMPT = "[An automatic message from codexd]\n"
+
+
+class HookPayload(msgspec.Struct):
+    """Claude Code defined these fields, and Codex and Gemini CLI send them too."""
+
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    prompt: str = ""
+    tool_name: str = ""
+    tool_input: msgspec.Raw = NOTHING
+    tool_response: msgspec.Raw = NOTHING
+
+
+class ToolInput(msgspec.Struct):
+    """The arguments that we read from any host's own tools."""
+
+    command: str = ""
+    file_path: str | None = None
+    notebook_path: str | None = None
+    run_in_background: bool | None = None
+    is_background: bool | None = None
+
+
+decode_input = msgspec.json.Decoder(ToolInput).decode
 
 
 class Output(NamedTuple):

@@ -8,53 +8,43 @@ import msgspec
 
 from codexd.background.authors import Author
 from codexd.bridge import names
-from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
+from codexd.delivery.events import Edited, HookReply, HostEvent
 from codexd.hosts import cursor
-from codexd.hosts.adapter import NOTHING, Output, absolute, nested_output, relayed_by
+from codexd.hosts.adapter import (
+    NOTHING,
+    SESSION_EVENTS,
+    HookPayload,
+    Output,
+    ToolInput,
+    absolute,
+    decode_input,
+    nested_output,
+    relayed_by,
+)
 
 _EDIT_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 _MCP = "mcp__"
-_PLAIN_EVENTS: dict[str, EventKind] = {
-    "SessionStart": "start",
-    "SessionEnd": "end",
-    "SubagentStop": "agent_end",
-}
 # Claude Code inlines 10,000 UTF-16 units of a hook's context, and files anything longer.
 _ROOM = 10_000
 _MACHINE_MADE = "<task-notification>"
 _WAKE = 2
 
 
-class _Input(msgspec.Struct):
-    file_path: str | None = None
-    notebook_path: str | None = None
-    command: str = ""
-    run_in_background: bool | None = None
-
-
-class _Response(msgspec.Struct):
+class _ClaudeToolResult(msgspec.Struct):
     type: str | None = None
     original: str | None = msgspec.field(name="originalFile", default=None)
     original_notebook: str | None = msgspec.field(name="original_file", default=None)
     background_task: str | None = msgspec.field(name="backgroundTaskId", default=None)
 
 
-class _Payload(msgspec.Struct):
-    hook_event_name: str
-    session_id: str
-    cwd: str
+class _ClaudePayload(HookPayload):
     agent_id: str | None = None
-    prompt: str = ""
-    tool_name: str = ""
-    tool_input: msgspec.Raw = NOTHING
-    tool_response: msgspec.Raw = NOTHING
     error: msgspec.Raw = NOTHING
     duration_ms: float | None = None
 
 
-_decode = msgspec.json.Decoder(_Payload).decode
-_decode_input = msgspec.json.Decoder(_Input).decode
-_decode_response = msgspec.json.Decoder(_Response | str | None).decode
+_decode = msgspec.json.Decoder(_ClaudePayload).decode
+_decode_response = msgspec.json.Decoder(_ClaudeToolResult | str | None).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
@@ -63,9 +53,9 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     given = _decode(payload)
     name, tool, pid = given.hook_event_name, given.tool_name, env.get("CLAUDE_PID", "")
     is_mcp, attended = tool.startswith(_MCP), _is_attended(env)
-    arguments = _Input() if is_mcp else _decode_input(given.tool_input)
+    arguments = ToolInput() if is_mcp else decode_input(given.tool_input)
     response = None if is_mcp else _decode_response(given.tool_response)
-    response = response if isinstance(response, _Response) else _Response()
+    response = response if isinstance(response, _ClaudeToolResult) else _ClaudeToolResult()
     event = HostEvent(
         "other_tool",
         Author(given.session_id, given.agent_id or ""),
@@ -105,8 +95,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="wait", shows_notices=False) if event.has_waiter else None
         case "Stop":
             return replace(event, kind="stop")
-        case _ if name in _PLAIN_EVENTS:
-            return replace(event, kind=_PLAIN_EVENTS[name], shows_notices=name == "SessionStart")
+        case _ if name in SESSION_EVENTS:
+            return replace(event, kind=SESSION_EVENTS[name], shows_notices=name == "SessionStart")
     return None
 
 

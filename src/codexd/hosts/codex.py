@@ -9,12 +9,14 @@ from functools import lru_cache
 import msgspec
 
 from codexd.background.authors import Author
-from codexd.delivery.events import Edited, EventKind, HookReply, HostEvent
+from codexd.delivery.events import Edited, HookReply, HostEvent
 from codexd.hosts import earlier, patch
 from codexd.hosts.adapter import (
-    NOTHING,
+    SESSION_EVENTS,
+    HookPayload,
     Output,
     absolute,
+    decode_input,
     follow_up,
     is_follow_up,
     nested_output,
@@ -22,32 +24,16 @@ from codexd.hosts.adapter import (
 )
 from codexd.worktree import stamps
 
-_PLAIN_EVENTS: dict[str, EventKind] = {
-    "SessionStart": "start",
-    "SessionEnd": "end",
-    "SubagentStop": "agent_end",
-}
 # Codex inlines about 10,000 bytes of a hook's text, and files anything longer.
 _ROOM = 8000
 _MACHINE_MADE = ("<hook_prompt", "<subagent_notification")
 
 
-class _Input(msgspec.Struct):
-    command: str = ""
-
-
-class _Payload(msgspec.Struct):
-    hook_event_name: str
-    session_id: str
-    cwd: str
+class _CodexPayload(HookPayload):
     turn_id: str = ""
     agent_id: str | None = None
     transcript_path: str | None = None
-    prompt: str = ""
-    tool_name: str = ""
     tool_use_id: str = ""
-    tool_input: msgspec.Raw = NOTHING
-    tool_response: msgspec.Raw = NOTHING
 
 
 class _Thread(msgspec.Struct):
@@ -75,15 +61,14 @@ def _turn(session: str, id: str) -> _Turn:
     return _Turn()
 
 
-_decode = msgspec.json.Decoder(_Payload).decode
-_decode_input = msgspec.json.Decoder(_Input).decode
+_decode = msgspec.json.Decoder(_CodexPayload).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
     name, tool = given.hook_event_name, given.tool_name
     is_mcp = tool.startswith("mcp__")
-    command = "" if is_mcp else _decode_input(given.tool_input).command
+    command = "" if is_mcp else decode_input(given.tool_input).command
     author, call = Author(given.session_id, given.agent_id or ""), given.tool_use_id
     event = HostEvent("other_tool", author, absolute(given.cwd), name=name, tool=tool, room=_ROOM)
     turn = _turn(given.session_id, given.turn_id)
@@ -109,8 +94,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="shell_end", command=command, seconds=seconds)
         case "Stop", _:
             return replace(event, kind="stop", attended=_is_attended(given.transcript_path))
-        case _ if name in _PLAIN_EVENTS:
-            return replace(event, kind=_PLAIN_EVENTS[name], shows_notices=name == "SessionStart")
+        case _ if name in SESSION_EVENTS:
+            return replace(event, kind=SESSION_EVENTS[name], shows_notices=name == "SessionStart")
     return None
 
 

@@ -9,7 +9,15 @@ import msgspec
 from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
 from codexd.hosts import earlier
-from codexd.hosts.adapter import NOTHING, Output, absolute, follow_up, is_follow_up, json_output
+from codexd.hosts.adapter import (
+    NOTHING,
+    Output,
+    absolute,
+    decode_input,
+    follow_up,
+    is_follow_up,
+    json_output,
+)
 
 
 class _Sender(msgspec.Struct):
@@ -22,12 +30,7 @@ class _Swap(msgspec.Struct):
     new_string: str = ""
 
 
-class _Input(msgspec.Struct):
-    command: str = ""
-    file_path: str = ""
-
-
-class _Payload(msgspec.Struct):
+class _CursorPayload(msgspec.Struct):
     hook_event_name: str
     conversation_id: str
     workspace_roots: list[str] = []
@@ -41,8 +44,7 @@ class _Payload(msgspec.Struct):
     status: str = "completed"
 
 
-_decode = msgspec.json.Decoder(_Payload).decode
-_decode_input = msgspec.json.Decoder(_Input).decode
+_decode = msgspec.json.Decoder(_CursorPayload).decode
 _decode_sender = msgspec.json.Decoder(_Sender).decode
 
 
@@ -77,18 +79,15 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "afterFileEdit":
             return replace(event, kind="edit", tool="Write", edits=(_edited(given, cwd),), room=0)
         case "postToolUse" | "postToolUseFailure" if tool == "Shell" or tool.startswith("MCP:"):
-            command = _decode_input(given.tool_input).command if tool == "Shell" else ""
+            command = decode_input(given.tool_input).command if tool == "Shell" else ""
             seconds = None if given.duration is None else given.duration / 1000
             return replace(event, kind="shell_end", command=command, seconds=seconds)
-        case "postToolUse" if tool == "Delete" and (
-            path := _decode_input(given.tool_input).file_path
+        case "postToolUse" if tool in ("Delete", "Write") and (
+            path := decode_input(given.tool_input).file_path
         ):
-            return replace(event, kind="edit", edits=(Edited(absolute(cwd, path)),))
-        case "postToolUse" if tool == "Write" and (
-            path := _decode_input(given.tool_input).file_path
-        ):
-            # `afterFileEdit` has reported it, but only this hook can bring its review back.
-            return replace(event, edits=(Edited(absolute(cwd, path)),))
+            # `afterFileEdit` has reported a write, but only this hook can bring its review back.
+            event = replace(event, edits=(Edited(absolute(cwd, path)),))
+            return replace(event, kind="edit") if tool == "Delete" else event
         case "postToolUse":
             return event
         case "stop" if given.status == "completed":  # a turn that the user stopped stays stopped
@@ -98,7 +97,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     return None
 
 
-def _edited(given: _Payload, cwd: str) -> Edited:
+def _edited(given: _CursorPayload, cwd: str) -> Edited:
     if not given.file_path:
         raise ValueError("the afterFileEdit event names no file")
     file = absolute(cwd, given.file_path)

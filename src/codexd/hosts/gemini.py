@@ -10,7 +10,16 @@ import msgspec
 
 from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.hosts.adapter import NOTHING, Output, absolute, follow_up, is_follow_up, nested_output
+from codexd.hosts.adapter import (
+    HookPayload,
+    Output,
+    ToolInput,
+    absolute,
+    decode_input,
+    follow_up,
+    is_follow_up,
+    nested_output,
+)
 
 _EDIT_TOOLS = {"write_file", "replace"}
 _SHELL = "run_shell_command"
@@ -19,43 +28,26 @@ _ADDED_CONTEXT = re.compile(r"\A<hook_context>[^<]*</hook_context>\s*")
 _PROMPT_OPTION = re.compile(rb"\0(-[a-z]*p|--prompt)[\0=]")
 
 
-class _Input(msgspec.Struct):
-    file_path: str = ""
-    command: str = ""
-    is_background: bool | None = None
-
-
 class _Display(msgspec.Struct, rename="camel"):
     file_path: str = ""
     original_content: str | None = None
     is_new_file: bool = False
 
 
-class _Response(msgspec.Struct, rename="camel"):
+class _GeminiToolResult(msgspec.Struct, rename="camel"):
     return_display: _Display | str | list[msgspec.Raw] | None = None
     error: object = None
 
 
-class _Payload(msgspec.Struct):
-    hook_event_name: str
-    session_id: str
-    cwd: str
-    prompt: str = ""
-    tool_name: str = ""
-    tool_input: msgspec.Raw = NOTHING
-    tool_response: msgspec.Raw = NOTHING
-
-
-_decode = msgspec.json.Decoder(_Payload).decode
-_decode_input = msgspec.json.Decoder(_Input).decode
-_decode_response = msgspec.json.Decoder(_Response).decode
+_decode = msgspec.json.Decoder(HookPayload).decode
+_decode_response = msgspec.json.Decoder(_GeminiToolResult).decode
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
     name, tool = given.hook_event_name, given.tool_name
     is_mcp = tool.startswith("mcp_")
-    arguments = _Input() if is_mcp else _decode_input(given.tool_input)
+    arguments = ToolInput() if is_mcp else decode_input(given.tool_input)
     event = HostEvent(
         "other_tool", Author(given.session_id), absolute(given.cwd), name=name, tool=tool
     )
@@ -83,7 +75,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     return None
 
 
-def _edited(given: _Payload, arguments: _Input, response: _Response) -> Edited:
+def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResult) -> Edited:
     shown = response.return_display
     shown = shown if isinstance(shown, _Display) else _Display()
     # Gemini CLI corrects a path that the model got wrong, and shows the one that it used.
