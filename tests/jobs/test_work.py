@@ -73,8 +73,8 @@ def test_it_is_all_or_nothing_wherever_it_is_cut_short(project, monkeypatch, see
     scramble(root, rng, 4)
     states = {"undone": contents(root)}
     backup = begun(project, copy=bool(seed % 2))
-    scramble(backup.workplace, rng, 12)
-    states["applied"] = contents(backup.workplace)
+    scramble(backup.job_root, rng, 12)
+    states["applied"] = contents(backup.job_root)
     backup.finish()
     describe(backup, TaskResult(mode="implement"))
     real = rewriting._expect
@@ -130,7 +130,7 @@ def test_a_clash_touches_nothing_and_no_link_is_followed(project):
     with pytest.raises(CodexdError, match=r"clash in a\.py, b\.bin, lib/c\.py\. "):
         backup.rewrite("undone")
     assert (state_of(project.root), state_of(project.root / "../lib")) == edited
-    assert (backup.spare / "a.py").read_text() == "old\n"
+    assert (backup.versions / "a.py").read_text() == "old\n"
 
 
 def test_edits_long_after_a_kill_are_not_the_tasks(project):
@@ -141,7 +141,7 @@ def test_edits_long_after_a_kill_are_not_the_tasks(project):
     backup.finish(killed=True)
     describe(backup, result := TaskResult(mode="implement"))
     backup.rewrite("undone")
-    assert project.sh(f"cat a.py b.py {backup.spare}/a.py") == "later\nmine\nmine\n"
+    assert project.sh(f"cat a.py b.py {backup.versions}/a.py") == "later\nmine\nmine\n"
     assert "after the daemon stopped: a.py" in result.notes[0]
 
 

@@ -11,7 +11,7 @@ from textual.events import Key
 from codexd.tui import editor
 from codexd.tui.app import Viewer
 from tests.background.test_pauses import spent
-from tests.jobs.test_acting import AGENT, reports_fixed, worker
+from tests.jobs.test_dispute_and_fix import AGENT, reports_fixed, worker
 from tests.support.models import answer, finding
 from tests.support.world import eventually
 

@@ -1,4 +1,4 @@
-"""`dispute`, `fix`, `apply`, `discard` and `undo`."""
+"""`fix`, and `apply`, `discard` and `undo` for the work of a fix or a task."""
 
 from typing import Any
 
@@ -11,30 +11,6 @@ from codexd.protocol.jobs import Job, TaskResult, WorkState
 from codexd.protocol.rpc import Method
 
 _PATIENCE = 600
-
-
-@click.command()
-@ids.argument(api.FINDINGS)
-@click.option("--reason", required=True, help="Why the finding is wrong (- for stdin).")
-@following.job_options
-@output.json_option
-def dispute(id: str, reason: str, background: bool, as_json: bool, **options: Any) -> int:
-    """Put an objection to a finding to Codex.
-
-    Codex reads the code again. It withdraws the finding, which is then dismissed with both
-    reasons, or upholds it with evidence, and the exit code is 1.
-
-    \b
-    Examples:
-      codexd dispute k7m2qx --reason "checkout() rejects an empty cart first"
-    """
-    fields = following.request_fields(options)
-    request = jobs.StartDispute(
-        id=id, reason=following.text_or_stdin(reason), path=fields.pop("cwd"), **fields
-    )
-    return following.run_job(
-        jobs.DISPUTE, request, background=background, form="json" if as_json else "text"
-    )
 
 
 @click.command()
@@ -71,7 +47,7 @@ def apply(id: str, as_json: bool) -> None:
     Examples:
       codexd apply fix-5e1c09ab
     """
-    _settle(jobs.APPLY, id, "applied", as_json)
+    _bring_work_to("applied", jobs.APPLY, id, as_json)
 
 
 @click.command()
@@ -84,7 +60,7 @@ def discard(id: str, as_json: bool) -> None:
     Examples:
       codexd discard fix-5e1c09ab
     """
-    _settle(jobs.DISCARD, id, "discarded", as_json)
+    _bring_work_to("discarded", jobs.DISCARD, id, as_json)
 
 
 @click.command()
@@ -100,10 +76,10 @@ def undo(id: str, as_json: bool) -> None:
     Examples:
       codexd undo task-5e1c09ab
     """
-    _settle(jobs.UNDO, id, "undone", as_json)
+    _bring_work_to("undone", jobs.UNDO, id, as_json)
 
 
-def _settle(method: Method[api.ById, Job], id: str, state: WorkState, as_json: bool) -> None:
+def _bring_work_to(state: WorkState, method: Method[api.ById, Job], id: str, as_json: bool) -> None:
     try:
         with Client() as client:
             job = client.call(method, api.ById(id=id), patience=_PATIENCE)

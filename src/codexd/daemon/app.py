@@ -112,7 +112,7 @@ class App:
 
         jobs.recover({"chat": conversation.work})
         self.debates.recover()
-        tasks.start_soon(backups.look_after)
+        tasks.start_soon(backups.recover_daily)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """Each hook last ran at this time."""
         self.arriving: set[object] = set()
@@ -168,7 +168,7 @@ class App:
     @property
     def _has_requested_work(self) -> bool:
         """Work that was asked for by name is running, and not just waiting for a person."""
-        return bool(self.jobs.sealed_runs) or any(not job.attention for job in self.jobs.running())
+        return self.jobs.sealed.busy or any(not job.attention for job in self.jobs.running())
 
     @property
     def has_work(self) -> bool:

@@ -57,16 +57,16 @@ class Disputes:
             raise CodexdError(Code.INVALID_PARAMS, message)
         caller.binary()
         found = await in_thread(files.on_disk, self._snapshots, place.root, place.variables)
-        [finding] = await standing(self._ledger, found, [request.id], dismissed_too=True)
+        [finding] = await open_findings(self._ledger, found, [request.id], dismissed_too=True)
         parts = await in_thread(_view, found, finding)
-        self._check_turn(finding, by_agent=by_agent)
+        self._refuse_repeat(finding, by_agent=by_agent)
         briefing = Briefing(
             caller=caller,
             settings=place.settings(request, "high", _SECONDS),
             files=found,
             rules=Rules(found, agent_files=place.defaults.agent_files),
             instructions=prompts.text("dispute"),
-            lead=f"{block(finding)}\n{prompts.fence('objection', objection)}",
+            lead=f"{fenced(finding)}\n{prompts.fence('objection', objection)}",
             answer=DisputeAnswer,
         )
         result = DisputeResult(finding=finding, objection=objection)
@@ -92,7 +92,7 @@ class Disputes:
             "dispute", title, str(place.root), request.session, result, work, seconds
         )
 
-    def _check_turn(self, finding: Finding, *, by_agent: bool) -> None:
+    def _refuse_repeat(self, finding: Finding, *, by_agent: bool) -> None:
         """An agent needs no approval to dispute, and so must not ask until it hears yes."""
         for job in self._runner.running():
             if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
@@ -111,7 +111,7 @@ class Disputes:
             )
 
 
-async def standing(
+async def open_findings(
     ledger: Ledger, found: ProjectFiles, ids: list[str], *, dismissed_too: bool = False
 ) -> list[Finding]:
     """These findings, which must be open here. `dismissed_too` allows one that an agent closed."""
@@ -134,7 +134,7 @@ async def standing(
     return findings
 
 
-def block(finding: Finding) -> str:
+def fenced(finding: Finding) -> str:
     """A finding, as data for a prompt."""
     said = (finding.title, f"`{finding.quote}`", finding.body, finding.recommendation)
     return prompts.fence(

@@ -3,7 +3,6 @@
 import math
 import sqlite3
 import time
-import traceback
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -13,8 +12,9 @@ import msgspec
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.codex.failures import Failure, Paused
 from codexd.codex.request import Progress
+from codexd.jobs.attempt import attempt
+from codexd.jobs.sealed import SealedRuns
 from codexd.protocol.events import JobChanged, Publish
 from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result
 from codexd.protocol.rpc import Code, CodexdError
@@ -106,14 +106,14 @@ class Runner:
         self._store, self._tasks, self._publish = store, tasks, publish
         self._table = Table(store, "jobs", JobRecord)
         self._runs: dict[str, Run] = {}
-        self._sealed: dict[str, anyio.CancelScope] = {}
+        self.sealed = SealedRuns(tasks)
         self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
         self.being_announced: set[str] = set()
 
     @property
     def busy(self) -> bool:
-        return bool(self._runs or self._sealed)
+        return bool(self._runs or self.sealed.busy)
 
     def running(self) -> list[JobRecord]:
         return [run.job for run in self._runs.values()]
@@ -175,48 +175,6 @@ class Runner:
         run = self._runs[job.id] = Run(self, job)
         self._tasks.start_soon(self._run, run, work, seconds)
 
-    def run_sealed(
-        self,
-        id: str,
-        what: str,
-        work: Callable[[], Awaitable[None]],
-        seconds: float,
-        on_end: Callable[[str | None], Awaitable[None]],
-    ) -> None:
-        """Run work of which nothing may be seen: it has no record, no log and no event.
-
-        `on_end` is given the error, if there was one. It is not called if the daemon stops first.
-        """
-
-        async def run() -> None:
-            state, error = await _attempt(
-                work, scope, seconds, f"Codex did not finish {what} in {seconds:g} s.", sealed=True
-            )
-            try:
-                await on_end(error if state == "failed" else None)
-            except Exception as crash:
-                _log_crash(crash, sealed=True)
-            finally:
-                if self._sealed.get(id) is scope:
-                    del self._sealed[id]
-                self._changed.fire()
-
-        scope = self._sealed[id] = anyio.CancelScope()
-        self._tasks.start_soon(run)
-
-    @property
-    def sealed_runs(self) -> int:
-        return len(self._sealed)
-
-    async def wait_for_sealed(
-        self, id: str, seconds: float | None = None, *, cancel: bool = False
-    ) -> None:
-        if cancel and id in self._sealed:
-            self._sealed[id].cancel()
-        await self._changed.until(
-            lambda: id not in self._sealed, math.inf if seconds is None else seconds
-        )
-
     async def _run(self, run: Run, work: Work, seconds: float) -> None:
         """If the daemon stops first, the job is left for `recover`, with what it had."""
 
@@ -226,7 +184,7 @@ class Runner:
 
         try:
             too_slow = f"The job did not finish in {seconds:g} s. Give it more with --timeout."
-            state, error = await _attempt(in_turn, run.scope, seconds, too_slow)
+            state, error = await attempt(in_turn, run.scope, seconds, too_slow)
         except anyio.get_cancelled_exc_class():
             with suppress(sqlite3.Error):
                 run.save()
@@ -324,39 +282,3 @@ class Runner:
     def unread(self, session: str) -> list[JobRecord]:
         jobs = self._table.where("unread_by = ? ORDER BY created", session)
         return [job for job in jobs if job.id not in self.being_announced]
-
-
-async def _attempt(
-    work: Callable[[], Awaitable[None]],
-    scope: anyio.CancelScope,
-    seconds: float,
-    too_slow: str,
-    *,
-    sealed: bool = False,
-) -> tuple[JobState, str | None]:
-    """How some work ended, with the error in words for the user."""
-    try:
-        with scope, anyio.fail_after(seconds):
-            await work()
-    except TimeoutError:
-        return "failed", too_slow
-    except Paused as paused:
-        until = paused.pause.until if paused.pause.kind != "login" else None
-        ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
-        when = time.strftime(ending, time.localtime(until)) if until else ""
-        return "failed", f"{str(paused).rstrip('.')}.{when}"
-    except (Failure, CodexdError) as failure:
-        return "failed", answers.clean(str(failure), 1000) or "Codex failed."
-    except Exception as crash:
-        _log_crash(crash, sealed=sealed)
-        return "failed", answers.clean(f"codexd could not run the job: {crash!r}", 1000)
-    return ("cancelled", "The job was cancelled.") if scope.cancelled_caught else ("done", None)
-
-
-def _log_crash(crash: Exception, *, sealed: bool) -> None:
-    """An exception's message could quote a sealed finding."""
-    frames = "".join(traceback.format_tb(crash.__traceback__))
-    log.error(
-        "job_crashed",
-        exception=f"Traceback:\n{frames}{type(crash).__name__ if sealed else repr(crash)}",
-    )

@@ -72,7 +72,7 @@ class Tasks:
     async def fix(self, caller: Caller, place: Workspace, request: StartFix) -> JobRecord:
         """A fix is a task in a worktree, whose prompt is the findings."""
         found = await in_thread(self._present_files, place)
-        findings = await dispute.standing(self._ledger, found, request.ids)
+        findings = await dispute.open_findings(self._ledger, found, request.ids)
         hidden = await masked.under(self._store, place.root)
         for finding in findings:
             if finding.file in hidden:
@@ -82,7 +82,7 @@ class Tasks:
                     f"Move that out of the file, or mend {finding.id} yourself.",
                 )
         options = {name: getattr(request, name) for name in Start.__struct_fields__}
-        prompt = "\n".join(map(dispute.block, findings))
+        prompt = "\n".join(map(dispute.fenced, findings))
         task = StartTask(prompt=prompt, mode="implement", worktree=True, **options)
         return await self.start(caller, place, task, findings)
 
@@ -148,7 +148,9 @@ class Tasks:
             settings = place.settings(request, "high", review.SECONDS)
             asked = prompts.fence("task", answers.clean(request.prompt, _TASK_SHOWN))
             lead = f"The change was made for this:\n{asked}"
-            await self._verdicts.reach(run, turn.caller, settings, backup, start, result, lead)
+            await self._verdicts.review_work(
+                run, turn.caller, settings, backup, start, result, lead
+            )
 
     async def _write(
         self, run: Run, turn: TurnRequest, place: Workspace, start: ProjectFiles, result: TaskResult
@@ -177,7 +179,7 @@ class Tasks:
                 run.note("copying the project")
                 await in_thread(backup.make_copy, access.hidden)
                 # The daemon's tools would read the project, and not the copy.
-                turn = replace(turn, root=backup.workplace, tools=None)
+                turn = replace(turn, root=backup.job_root, tools=None)
                 access = replace(access, origin=place.root)
             progress = await _run(self._codex, replace(turn, access=access), run, result, begin)
             if access.images:
@@ -217,10 +219,9 @@ def _check(request: StartTask, access: Access, place: Workspace) -> None:
 
 def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
     earlier = runner.get(id)
-    thread = earlier.result.thread if isinstance(earlier.result, TaskResult) else None
-    if not thread:
+    if not (isinstance(earlier.result, TaskResult) and (thread := earlier.result.thread)):
         raise CodexdError(Code.INVALID_PARAMS, f"{id} is not a task with a thread to resume.")
-    if isinstance(earlier.result, TaskResult) and earlier.result.worktree:
+    if earlier.result.worktree:
         message = f"{id} ran in a worktree, which is gone. Apply its work, and start a new task."
         raise CodexdError(Code.INVALID_PARAMS, message)
     if earlier.project != str(place.root):
@@ -271,16 +272,16 @@ async def _run(
     result: TaskResult,
     begin: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint,
 ) -> Progress:
-    def take_stock() -> None:
+    def update_result() -> None:
         result.answer = _cleaned("\n\n".join(filter(None, progress.said)))
         result.thread, result.declined = progress.thread or result.thread, progress.declined
 
-    progress: Progress = run.progress(take_stock)
+    progress: Progress = run.progress(update_result)
     progress.on_slot = begin
     try:
         answer = await codex.run(turn, progress)
     finally:
-        take_stock()
+        update_result()
     result.answer = _cleaned(answer)
     return progress
 
@@ -294,5 +295,5 @@ def _fetch_images(images: Sequence[Path], backup: Backup, job: str) -> None:
     """The model may have left them in Codex's home."""
     if not any(path.lower().endswith(_IMAGES) for path in backup.written_so_far()):
         for number, image in enumerate(images, 1):
-            with (backup.workplace / f"{job}-{number}{image.suffix}").open("xb") as copy:
+            with (backup.job_root / f"{job}-{number}{image.suffix}").open("xb") as copy:
                 copy.write(image.read_bytes())

@@ -29,7 +29,7 @@ _Files = dict[Path, tuple[str, list[Pinned]]]
 """Each file that has findings, with its saved text."""
 
 
-class Bridge(LanguageServer):
+class EditorConnection(LanguageServer):
     protocol: Lifecycle
 
     def __init__(self) -> None:

@@ -7,8 +7,8 @@ from lsprotocol import types
 from pygls.uris import to_fs_path
 
 from codexd import client
-from codexd.lsp.bridge import Bridge
 from codexd.lsp.buffers import Buffer
+from codexd.lsp.connection import EditorConnection
 from codexd.protocol import api
 from codexd.protocol.text import one_line
 
@@ -19,7 +19,7 @@ _REASONS = {
     "accepted": "The user knows of this and accepts it.",
 }
 
-server = Bridge()
+server = EditorConnection()
 
 
 def _path(uri: str | None) -> Path | None:

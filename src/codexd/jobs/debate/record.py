@@ -65,7 +65,7 @@ class DebateRecord(Struct, kw_only=True):
     stopped: bool = False
     failure: str | None = None
     cannot_read: str | None = field(default=None, name="no_shell")
-    """If Codex could not read other files, this says why."""
+    """Only version 0.1 set this, to say why Codex could not read other files."""
     lookups: list[str] = []
     entered_round: int = 0
     """The ledger has what was agreed up to this round."""

@@ -57,7 +57,7 @@ class Debates:
         texts: Texts,
         ledger: Ledger,
     ) -> None:
-        self._store, self._codex, self._runner = store, codex, runner
+        self._store, self._codex, self._rounds = store, codex, runner.sealed
         self._snapshots, self._texts, self._ledger = snapshots, texts, ledger
         self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, DebateRecord] = {}
@@ -118,13 +118,13 @@ class Debates:
         return record, [part.change for parts in requests for part in parts]
 
     async def submit(self, request: Submit) -> None:
-        raised = await self._placed(request.id, request.findings)
+        raised = await self._points_of(request.id, request.findings)
         record = self._get(request.id)
         record.submit(_digest(request), raised, points.assessment(request.assessment))
         await self._commit(record)
 
     async def reply(self, request: Reply) -> None:
-        raised = await self._placed(request.id, request.findings)
+        raised = await self._points_of(request.id, request.findings)
         positions = [
             replace(position, evidence=answers.clean(position.evidence, points.MAX_PROSE))
             for position in request.positions
@@ -145,12 +145,12 @@ class Debates:
         record = self._get(id)
         record.stop()
         await self._commit(record)
-        await self._runner.wait_for_sealed(id, cancel=True)
+        await self._rounds.cancel(id)
 
     async def wait(self, id: str, seconds: float | None) -> None:
         """Before the agent has submitted there is nothing to wait for, and no sign of Codex."""
         if not self._get(id).sealed:
-            await self._runner.wait_for_sealed(id, seconds)
+            await self._rounds.wait(id, seconds)
 
     async def show(self, id: str) -> Debate:
         await self._conclude(id)  # The last daemon may have ended just before it did this.
@@ -175,7 +175,7 @@ class Debates:
         message = f"There is no debate {id[:100]}. `codexd debate list` lists them."
         raise CodexdError(Code.NOT_FOUND, message)
 
-    async def _placed(self, id: str, claims: Sequence[Claim]) -> list[Point]:
+    async def _points_of(self, id: str, claims: Sequence[Claim]) -> list[Point]:
         record = self._get(id)
         if not claims:
             return []
@@ -210,7 +210,7 @@ class Debates:
         if caller := self._codex.callers.find(record.account):
             self._running[record.id] = record
             what, seconds = f"round {record.round}", record.settings.timeout_ms / 1000
-            self._runner.run_sealed(
+            self._rounds.start(
                 record.id,
                 what,
                 partial(self._play, record, caller),

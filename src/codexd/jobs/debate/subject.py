@@ -7,7 +7,7 @@ from pathlib import Path
 from codexd.jobs import choosing, revisions
 from codexd.jobs.debate import frozen
 from codexd.jobs.debate.record import DebateRecord
-from codexd.jobs.revisions import MAX_COMMITS, USUAL_BASES
+from codexd.jobs.revisions import MAX_COMMITS
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
@@ -81,8 +81,7 @@ def _choose(
         raise _refusal(f"{place.root} is not in a git repository. Name files, with --rounds 1.")
     if not git.commit_of("HEAD"):
         raise _refusal("The repository has no commits. Commit the work, or add --rounds 1.")
-    if not (base := base or revisions.default_base(git)):
-        raise _refusal(f"None of origin's HEAD, {', '.join(USUAL_BASES)} exists. Give --base.")
+    base = base or revisions.required_base(git)
     return choosing.choose(snapshots, place, request.paths, base=base, commit=request.commit), base
 
 

@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 HEARTBEAT = 2.0
 # Codex ends within this long of a daemon that was killed.
-_AFTERMATH = HEARTBEAT + 8
+_CODEX_OUTLIVES_BY = HEARTBEAT + 8
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
@@ -76,9 +76,10 @@ class Backup:
     def __init__(self, folder: Path, record: WorkRecord) -> None:
         self.folder, self.record, self.blobs = folder, record, Blobs(folder / "blobs")
         self.root = Path(record.root)
-        self.workplace = Path(record.copy or record.root)
+        self.job_root = Path(record.copy or record.root)
+        """The job writes here. It is the worktree if there is one, and else the project."""
         self.scratch = Path(record.temporary, "scratch")
-        self.spare = folder / "versions"
+        self.versions = folder / "versions"
         """A version that could not be put into the project is put here, for the user."""
         self._before = folder / "before.json"
 
@@ -123,11 +124,11 @@ class Backup:
     @blocking
     def make_copy(self, hidden: Collection[str]) -> None:
         scope = self.scope()
-        throwaway.make(self.workplace, self._git(scope), self._pruned(scope), scope, hidden)
+        throwaway.make(self.job_root, self._git(scope), self._pruned(scope), scope, hidden)
 
     def _inventory(self, earlier: Inventory | None = None) -> Inventory:
         scope = self.scope()
-        git = scope.git.at(self.workplace) if self.record.copy else self._git(scope)
+        git = scope.git.at(self.job_root) if self.record.copy else self._git(scope)
         return inventory.take(git, self._pruned(scope), scope, self.blobs, earlier)
 
     @blocking
@@ -148,7 +149,7 @@ class Backup:
         ]
 
     @blocking
-    def beat(self) -> None:
+    def heartbeat(self) -> None:
         """After a kill, this tells when the job last ran."""
         os.utime(self.folder / "record.json")
 
@@ -156,13 +157,13 @@ class Backup:
     def finish(self, *, killed: bool = False) -> None:
         """Record what was written, and remove the worktree."""
         record, before = self.record, _read(self._before, Inventory)
-        if not record.state and before and self.workplace.is_dir():
+        if not record.state and before and self.job_root.is_dir():
             after = self._inventory(before)
             steps, record.unsaved = inventory.compare(before, after)
-            inventory.fetch_borrowed(Git(self.workplace), steps, self.blobs)
+            inventory.fetch_borrowed(Git(self.job_root), steps, self.blobs)
             record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
             if killed and not record.copy:
-                end = (self.folder / "record.json").stat().st_mtime + _AFTERMATH
+                end = (self.folder / "record.json").stat().st_mtime + _CODEX_OUTLIVES_BY
                 late = {path for path, stamp in after.seen.items() if stamp.ctime > end}
                 record.late = [step for step in steps if step.path in late]
                 steps = [step for step in steps if step.path not in late]
@@ -203,7 +204,7 @@ class Backup:
                 raise self._clash(clashing)
             record.pending = planned
             self.save()
-            rewriting.review_all(self.root, planned, self.blobs)
+            rewriting.carry_out(self.root, planned, self.blobs)
             done = msgspec.structs.replace(record, state=state, pending=[])
             done.applied = planned if state == "applied" else []
             _write(self.folder / "record.json", done)
@@ -217,7 +218,7 @@ class Backup:
         names = _names([step.path for step in steps])
         message = f"Nothing was changed, because edits made since clash in {names}."
         if self._set_aside(steps):
-            message += f" To merge by hand, the versions that were to go in are in {self.spare}."
+            message += f" To merge by hand, the versions that were to go in are in {self.versions}."
         return CodexdError(Code.CONFLICT, message)
 
     def _set_aside(self, steps: Sequence[Step]) -> bool:
@@ -225,7 +226,7 @@ class Backup:
         files = {s.path: s.new for s in steps if s.new and s.new.is_file}
         for path, entry in files.items():
             if self.blobs.path(entry.id).exists():
-                rewriting.put(self.spare / path, entry, self.blobs)
+                rewriting.put(self.versions / path, entry, self.blobs)
         return bool(files)
 
     @blocking

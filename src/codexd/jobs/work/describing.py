@@ -37,7 +37,7 @@ def describe(backup: Backup, result: TaskResult) -> None:
     if late := [one_line(shown(step.path), 500) for step in record.late]:
         result.notes += [
             f"Undo leaves alone what was edited after the daemon stopped: {listing(late, 50)}. "
-            f"Any versions from before the task are in {backup.spare}."
+            f"Any versions from before the task are in {backup.versions}."
         ]
 
 

@@ -73,7 +73,7 @@ def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
 
 
 @blocking
-def review_all(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
+def carry_out(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
     """After an `OSError` or a kill, `roll_back` takes back the part that was done."""
     ordered = sorted(steps, key=lambda step: step.path)
     cleared = {s.path for s in ordered if s.old and (not s.new or FOLDER in (s.old, s.new))}
@@ -124,4 +124,4 @@ def roll_back(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
         now = _entry(root, path)
         if now != old and (now == new or (not now and FOLDER in (old, new))):
             back.append(Step(path, now, old, folder_mode))
-    review_all(root, back, blobs)
+    carry_out(root, back, blobs)

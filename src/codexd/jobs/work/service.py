@@ -22,7 +22,7 @@ from codexd.protocol.rpc import Code, CodexdError
 _DAY = 24 * 3600
 log = structlog.get_logger()
 
-_STANDINGS: dict[WorkState, str] = {
+_STATE_ADVICE: dict[WorkState, str] = {
     "waiting": "has not been applied. `codexd apply {0}` or `codexd discard {0}` settles it",
     "applied": "is in your files already. `codexd undo {0}` takes it back",
     "undone": "has been undone. `codexd apply {0}` brings it in again",
@@ -42,16 +42,16 @@ class Backups:
     async def recording(self, backup: Backup, result: TaskResult) -> AsyncIterator[None]:
         """However the block ends, `result` then says what was written."""
 
-        async def beat() -> None:
+        async def heartbeat() -> None:
             while True:
                 await anyio.sleep(HEARTBEAT)
                 with suppress(OSError):
-                    await in_thread(backup.beat)
+                    await in_thread(backup.heartbeat)
 
         failure: Exception | None = None
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(beat)
+                tasks.start_soon(heartbeat)
                 try:
                     yield
                 except Exception as error:  # The group would wrap it.
@@ -65,11 +65,11 @@ class Backups:
             raise failure
 
     async def apply(self, id: str) -> JobRecord:
-        async with self._holding(id, "waiting", "undone") as (job, backup):
+        async with self._locked(id, "waiting", "undone") as (job, backup):
             await in_thread(backup.rewrite, "applied")
-            self._note(job, "applied")
+            self._save_state(job, "applied")
             try:
-                await self._verdicts.enter(backup)
+                await self._verdicts.enter_in_ledger(backup)
             except CodexdError as error:
                 message = f"{id} was applied, but its review is not in the ledger yet: {error}"
                 raise CodexdError(error.code, message) from None
@@ -77,23 +77,21 @@ class Backups:
         return job
 
     async def undo(self, id: str) -> JobRecord:
-        async with self._holding(id, "applied") as (job, backup):
+        async with self._locked(id, "applied") as (job, backup):
             await in_thread(backup.rewrite, "undone")
-            self._note(job, "undone")
+            self._save_state(job, "undone")
             await self._ledger.refresh(marker.checkout_of(backup.root))
         return job
 
     async def discard(self, id: str) -> JobRecord:
-        async with self._holding(id, "waiting", "undone") as (job, backup):
+        async with self._locked(id, "waiting", "undone") as (job, backup):
             await in_thread(backup.roll_back)
             await in_thread(shutil.rmtree, backup.folder)
-            self._note(job, "discarded")
+            self._save_state(job, "discarded")
         return job
 
     @asynccontextmanager
-    async def _holding(
-        self, id: str, *states: WorkState
-    ) -> AsyncIterator[tuple[JobRecord, Backup]]:
+    async def _locked(self, id: str, *states: WorkState) -> AsyncIterator[tuple[JobRecord, Backup]]:
         async with self._rewriting:
             job = self._runner.get(id)
             if not isinstance(result := job.result, TaskResult):
@@ -103,10 +101,10 @@ class Backups:
                 raise CodexdError(Code.CONFLICT, f"{id} is still {job.state}. {how}.")
             backup = await in_thread(Backup.open, self.home / job.id)
             if backup and not backup.record.state:  # It could not be finished at the time.
-                await self._settle(job, backup)
+                await self._finish_interrupted(job, backup)
             state = backup.record.state if backup else result.work
             if state and state not in states:
-                message = f"The work of {id} {_STANDINGS[state].format(id)}."
+                message = f"The work of {id} {_STATE_ADVICE[state].format(id)}."
                 raise CodexdError(Code.CONFLICT, message)
             if not (backup and state):
                 wrote = result.files_changed or result.unsaved
@@ -116,13 +114,13 @@ class Backups:
             with anyio.CancelScope(shield=True):
                 yield job, backup
 
-    def _note(self, job: JobRecord, state: WorkState | None) -> None:
+    def _save_state(self, job: JobRecord, state: WorkState | None) -> None:
         assert isinstance(job.result, TaskResult)
         job.result.work, job.unread_by = state, self._runner.get(job.id).unread_by
         self._runner.save(job, job.state)
         self._publish(JobChanged(job.id, job.state, project=job.project))
 
-    async def look_after(self) -> None:
+    async def recover_daily(self) -> None:
         """Finish or roll back what was cut short, and drop the copies of jobs that are gone."""
         while True:
             async with self._rewriting:
@@ -144,19 +142,19 @@ class Backups:
             return await in_thread(shutil.rmtree, folder)
         await in_thread(backup.roll_back)
         if job:
-            return await self._settle(job, backup)
+            return await self._finish_interrupted(job, backup)
         await in_thread(backup.finish, killed=True)
         return await in_thread(backup.expire)
 
-    async def _settle(self, job: JobRecord, backup: Backup) -> None:
+    async def _finish_interrupted(self, job: JobRecord, backup: Backup) -> None:
         assert isinstance(job.result, TaskResult)
         was_cut_short = not backup.record.state
         await in_thread(backup.finish, killed=True)
         if was_cut_short or job.result.work != backup.record.state:
             await in_thread(describe, backup, job.result)
-            self._note(job, backup.record.state)
+            self._save_state(job, backup.record.state)
         if backup.record.state == "applied":
-            await self._verdicts.enter(backup)
+            await self._verdicts.enter_in_ledger(backup)
 
 
 @blocking

@@ -36,7 +36,7 @@ class Verdicts:
         self._snapshots, self._texts = snapshots, texts
         self._reporter, self._ledger = reporter, ledger
 
-    async def reach(
+    async def review_work(
         self,
         run: Run,
         caller: Caller,
@@ -89,7 +89,7 @@ class Verdicts:
             if not verdict.unreviewed and set(result.to_fix) - set(result.fixed):
                 verdict.verdict, verdict.failing = "NEEDS_CHANGES", True
 
-    async def enter(self, backup: Backup) -> None:
+    async def enter_in_ledger(self, backup: Backup) -> None:
         """The ledger goes by the code, so it follows an `undo` and a second `apply` by itself."""
         if backup.record.reviews:
             for report in await in_thread(self._reports, backup):

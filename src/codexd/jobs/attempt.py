@@ -1,0 +1,51 @@
+"""Running a job's work to its end, and putting into words how it ended."""
+
+import time
+import traceback
+from collections.abc import Awaitable, Callable
+
+import anyio
+import structlog
+
+from codexd.codex.failures import Failure, Paused
+from codexd.protocol.jobs import JobState
+from codexd.protocol.rpc import CodexdError
+from codexd.review import answers
+
+log = structlog.get_logger()
+
+
+async def attempt(
+    work: Callable[[], Awaitable[None]],
+    scope: anyio.CancelScope,
+    seconds: float,
+    too_slow: str,
+    *,
+    sealed: bool = False,
+) -> tuple[JobState, str | None]:
+    """Returns the final state, and the error in words for the user."""
+    try:
+        with scope, anyio.fail_after(seconds):
+            await work()
+    except TimeoutError:
+        return "failed", too_slow
+    except Paused as paused:
+        until = paused.pause.until if paused.pause.kind != "login" else None
+        ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
+        when = time.strftime(ending, time.localtime(until)) if until else ""
+        return "failed", f"{str(paused).rstrip('.')}.{when}"
+    except (Failure, CodexdError) as failure:
+        return "failed", answers.clean(str(failure), 1000) or "Codex failed."
+    except Exception as crash:
+        log_crash(crash, sealed=sealed)
+        return "failed", answers.clean(f"codexd could not run the job: {crash!r}", 1000)
+    return ("cancelled", "The job was cancelled.") if scope.cancelled_caught else ("done", None)
+
+
+def log_crash(crash: Exception, *, sealed: bool) -> None:
+    """An exception's message could quote a sealed finding."""
+    frames = "".join(traceback.format_tb(crash.__traceback__))
+    log.error(
+        "job_crashed",
+        exception=f"Traceback:\n{frames}{type(crash).__name__ if sealed else repr(crash)}",
+    )
