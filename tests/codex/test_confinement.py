@@ -65,6 +65,17 @@ def test_a_patch_is_refused(world, project, session):
     assert not (project.root / "n.py").exists()
 
 
+def test_a_current_model_is_offered_our_tools_alone_and_an_unknown_one_no_namespace(world, project):
+    world.codex.script = [{"read": {"path": "a.py"}}]
+    for number, model in enumerate(({}, {"model": "my-own"})):
+        project.configure(**model)
+        project.session().reviewed("a.py", f"x = {number}\n")
+        assert f"1|x = {number}" in world.codex.requests[-1].outputs[0]
+    current, _, unknown, _ = world.codex.requests
+    assert not any(tool in current.raw for tool in ("apply_patch", "mcp_resource"))
+    assert [tool["name"] for tool in unknown.body["tools"]] == ["read", "search"]
+
+
 def test_the_users_codex_settings_do_not_widen_it(world):
     ran = f'["touch", "{world.home}/ran"]'
     world.codex_config(

@@ -149,7 +149,7 @@ class ChatGpt:
             if "status" in (step := step_for(self.script, request)):
                 yield {"type": "error", **step}
                 return
-            history += (items := [_item(step, '"name":"exec"' in raw)])
+            history += (items := [_item(step, raw)])
             if self.windows:
                 limits = dict(zip(("primary", "secondary"), self.windows, strict=False))
                 yield {"type": "codex.rate_limits", "rate_limits": limits, "credits": self._credits}

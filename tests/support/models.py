@@ -200,7 +200,7 @@ class _CodexHandler(_Handler):
         if "fail" in step:
             self.emit("response.failed", response={**response, "error": step["fail"]})
         elif not step.get("cut"):
-            self.emit("response.output_item.done", item=_item(step, '"name":"exec"' in request.raw))
+            self.emit("response.output_item.done", item=_item(step, request.raw))
             tokens = len(raw) // 4
             usage = {"input_tokens": tokens, "output_tokens": 10, "total_tokens": tokens + 10}
             self.emit("response.completed", response={**response, "usage": usage})
@@ -212,13 +212,15 @@ def step_for(script, request):
     return steps[len(request.outputs)] if len(request.outputs) < len(steps) else answer()
 
 
-def _item(step, has_javascript=True):
+def _item(step, offered=""):
+    """`offered` is the request, which says how the model may call its tools."""
     id = uuid.uuid4().hex
     if calls := step.get("calls") or [(n, step[n]) for n in ("read", "search") if n in step]:
-        if not has_javascript:  # Older models call each tool by itself.
+        if '"name":"exec"' not in offered:  # Older models call each tool by itself.
             name, arguments = calls[0][0], json.dumps(calls[0][1])
             return {"type": "function_call", "name": name, "arguments": arguments, "call_id": id}
-        made = ", ".join(f"tools.{name}({json.dumps(given)})" for name, given in calls)
+        prefix = "project__" * ("project__read" in offered)
+        made = ", ".join(f"tools.{prefix}{name}({json.dumps(given)})" for name, given in calls)
         script = f"for (const r of await Promise.allSettled([{made}])) text(r.value ?? r.reason)"
         return {"type": "custom_tool_call", "name": "exec", "input": script, "call_id": id}
     if "shell" in step:

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from codexd.codex import requirements, wire
+from codexd.codex import requirements
 from codexd.codex.caller import Caller
 from codexd.codex.config_files import TokenCommand
 from codexd.codex.failures import Failure
@@ -43,7 +43,7 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
             )
             if not health.obstacle:
                 await _open_a_thread(worker, setup, caller, threads)
-                health.models = await _models(worker) if setup.on_chatgpt else []
+                health.models = [m.model for m in setup.models] if setup.on_chatgpt else []
     except NeedsMore as more:
         return await examine(more.caller, pool, logins, threads)
     except Failure as failure:
@@ -75,11 +75,6 @@ async def _open_a_thread(
         access=Access("none"),
     )
     await worker.unload(await threads.open(worker, setup, request, None, Progress(), trial=True))
-
-
-async def _models(worker: Worker) -> list[str]:
-    every = {"includeHidden": True, "limit": 1000}
-    return [m.model for m in (await worker.call("model/list", every, wire.ModelListResponse)).data]
 
 
 async def provider_obstacle(setup: CodexSetup, caller: Caller) -> Obstacle | None:

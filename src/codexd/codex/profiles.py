@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from codexd import paths
@@ -48,6 +48,9 @@ _LEAN: dict[str, object] = {
     "features.unified_exec_tty": False,
     "features.code_mode.excluded_tool_namespaces": ["clock"],
 }
+# Current models call tools from JavaScript, and Codex can keep its own out of that by namespace.
+# Other models gain nothing by it, and their providers may not know namespaces.
+NO_TOOLS_OF_CODEX = {"features.code_mode.excluded_tool_namespaces": ["clock", "functions"]}
 # A thread cannot unset what the user has set, so each of these is given a value.
 _UNPERSONAL: dict[str, object] = {
     "developer_instructions": "",
@@ -122,6 +125,10 @@ def _environment(request: TurnRequest) -> dict[str, object]:
         dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch) if scratch else {}
     )
     return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": moved}
+
+
+def in_own_namespace(tools: Sequence[Mapping[str, object]]) -> dict[str, object]:
+    return {"type": "namespace", "name": "project", "description": "", "tools": tools}
 
 
 def without_shell() -> dict[str, object]:

@@ -1,5 +1,6 @@
 """A worker's settings, requirements and login. They are read once, since a change replaces it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
 from codexd.worktree import source
 
-_USAGE_DEADLINE = 3.0
+_NETWORK_DEADLINE = 3.0
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,13 @@ class CodexSetup:
     """These are the defaults of the features that the user has switched."""
     requirements: wire.ConfigRequirements
     login: wire.GetAccountResponse
+    models: Sequence[wire.Model] = ()
+    """This is Codex's catalog."""
+
+    def is_current(self, model: str | None) -> bool:
+        """Whether Codex knows this model, or else its default one, and names no successor."""
+        found = (m for m in self.models if m.model == model or (not model and m.is_default))
+        return any(not m.upgrade for m in found)
 
     @property
     def provider(self) -> Provider:
@@ -95,7 +103,15 @@ async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
         key = {"type": "apiKey", "apiKey": caller.env["CODEX_API_KEY"]}
         await worker.call("account/login/start", key, object)
         login = await _read_login(worker)
-    return CodexSetup(config, profile, changed, requirements, login)
+    return CodexSetup(config, profile, changed, requirements, login, await _read_models(worker))
+
+
+async def _read_models(worker: Worker) -> list[wire.Model]:
+    """Codex may ask the network for a newer catalog, and a review does not wait long for that."""
+    with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
+        every = {"includeHidden": True, "limit": 1000}
+        return (await worker.call("model/list", every, wire.ModelListResponse)).data
+    return []
 
 
 async def _read_login(worker: Worker) -> wire.GetAccountResponse:
@@ -117,7 +133,7 @@ async def _read_login(worker: Worker) -> wire.GetAccountResponse:
 async def read_usage(worker: Worker, setup: CodexSetup) -> wire.GetAccountRateLimitsResponse | None:
     """The quota as it stands. Asking is free, but only a ChatGPT login may."""
     if setup.on_chatgpt:
-        with suppress(Failure), anyio.move_on_after(_USAGE_DEADLINE):
+        with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
             kind = wire.GetAccountRateLimitsResponse
             return await worker.call("account/rateLimits/read", {}, kind)
     return None

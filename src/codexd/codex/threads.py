@@ -110,6 +110,10 @@ class Threads:
             params["cwd"] = cwd
         if request.tools:
             params["dynamicTools"] = request.tools.specifications
+            # A kept thread may go on with another model, which must still find its tools.
+            if request.instructions and not request.keep and setup.is_current(params["model"]):
+                params["dynamicTools"] = [profiles.in_own_namespace(request.tools.specifications)]
+                tools |= profiles.NO_TOOLS_OF_CODEX
 
         async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
             given = (

@@ -171,6 +171,8 @@ class ConfigRequirementsReadResponse(Camel):
 
 class Model(Camel):
     model: str
+    is_default: bool = False
+    upgrade: str | None = None
 
 
 class ModelListResponse(Camel):
