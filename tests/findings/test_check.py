@@ -95,3 +95,13 @@ def test_what_is_staged_and_a_range_are_reviewed_once_and_count_as_coverage(desk
     desk.sh("git commit -qm one && git commit -qam two")
     assert desk.review(range="HEAD~..HEAD").sent == {"a.py": ["unstaged = 1"]}
     assert desk.check(review=False).code == 0
+
+
+def test_only_the_commits_of_what_is_still_unreviewed_are_quoted(desk):
+    desk.edit("read.py", "x = 1\n")
+    desk.sh("git add -A && git commit -qm 'Already read'")
+    desk.write("[a].py", "y = 1\n")
+    desk.sh("git add -A && git commit -qm 'Written by hand'")
+    desk.check()
+    assert "Written by hand" in desk.requests[-1].prompt
+    assert "Already read" not in desk.requests[-1].prompt

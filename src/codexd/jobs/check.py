@@ -76,9 +76,9 @@ class Checks:
             if not (rest and request.review):
                 return
             requests = await in_thread(targets.prepare, rest, self._texts, settings.max_file_bytes)
-            commits = await in_thread(
-                revisions.messages, place.git, span._replace(new=span.new or target.files.head)
-            )
+            committed = span._replace(new=span.new or target.files.head)
+            paths = [change.path for change in rest]
+            commits = await in_thread(revisions.messages, place.git, committed, paths=paths)
             briefing = Briefing(
                 caller=caller,
                 settings=settings,

@@ -1,5 +1,6 @@
 """From what a user names, such as a base or a range, to the two commits that it means."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -123,9 +124,15 @@ def default_base(git: Git) -> str | None:
 
 
 @blocking
-def messages(git: Git, span: Span, width: int = _MESSAGES_CHARACTERS) -> str:
-    """The commit messages, latest first, which say what the change is meant to do."""
+def messages(
+    git: Git, span: Span, width: int = _MESSAGES_CHARACTERS, paths: Iterable[str] = ()
+) -> str:
+    """The commit messages, latest first, which say what the change is meant to do.
+
+    With `paths`, only the commits that touch one of them count.
+    """
     if not span.new:
         return ""
     options = f"--max-count={MAX_COMMITS}", "--format=commit %h%n%B"
-    return answers.clean(git.text("log", *options, span.commits, "--"), width)
+    literal = (f":(literal){path}" for path in paths)
+    return answers.clean(git.text("log", *options, span.commits, "--", *literal), width)
