@@ -199,3 +199,15 @@ def test_text_is_fenced_literally():
     assert inside == body
     assert closing not in body
     assert opening.endswith(' path="a\\">\\nb">')
+
+
+def test_scattered_changes_to_a_wide_table_are_not_drowned_in_their_neighbours():
+    rows = [f"| row {n} |{' ' * 400}| old |\n" for n in range(2000)]
+
+    def shown(every):
+        after = (row if n % every else row.replace("old", "new") for n, row in enumerate(rows, 1))
+        change = FileChange.of("list.md", "".join(rows), "".join(after))
+        return "\n".join(views.render(change, 10**6))
+
+    assert all(f"row {n} " in shown(every=1500) for n in (1497, 1499, 1501))
+    assert (shown(every=20).count("| new |"), shown(every=20).count("| old |")) == (100, 100)

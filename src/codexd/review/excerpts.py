@@ -17,6 +17,8 @@ _WHOLE_FUNCTION = 90
 _WHOLE_BLOCK = 30
 _IN_FUNCTION = 20
 _NEARBY = 3
+_PROSE_BYTES_A_SIDE, _PROSE_BYTES = 1200, 24_000
+"""Prose has long lines, so what is shown around its changes is measured in bytes."""
 _REACH = 120
 """How far from a change a long function is searched for the same names."""
 _RARE = 8
@@ -32,7 +34,7 @@ def choose(change: FileChange, file: Outline, also: Sequence[int] = ()) -> list[
     if count <= _FEW_LINES and len(change.after) <= _WHOLE_FILE_BYTES:
         return list(range(count))
     old = source.lines(change.before)
-    excerpt = _Excerpt(file)
+    excerpt = _Excerpt(file, len(change.hunks) + len(also))
     for hunk in change.hunks[:_EXPLAINED_HUNKS]:
         excerpt.add_change(range(hunk.new_start, hunk.new_end), old[hunk.old_start : hunk.old_end])
     for hunk in change.hunks[_EXPLAINED_HUNKS:]:
@@ -46,8 +48,9 @@ def choose(change: FileChange, file: Outline, also: Sequence[int] = ()) -> list[
 
 
 class _Excerpt:
-    def __init__(self, file: Outline) -> None:
+    def __init__(self, file: Outline, changes: int) -> None:
         self.only_imports = True
+        self._prose_bytes = min(_PROSE_BYTES_A_SIDE, _PROSE_BYTES // max(2 * changes, 1))
         self._file = file
         self._shown = bytearray(len(file.lines))
         self._changed = bytearray(len(file.lines))
@@ -83,6 +86,11 @@ class _Excerpt:
         self._names |= names
         self._differing |= now ^ then
         self._differing.update(filter(None, map(file.defines, filled)))
+        if file.language is syntax.PROSE:
+            self._add_openers(edges[0])
+            self._add_prose(range(added.start - 1, max(added.start - 1 - _IN_FUNCTION, -1), -1))
+            self._add_prose(range(added.stop, min(added.stop + _IN_FUNCTION, last + 1)))
+            return
         self.add_lines(range(added.start - _NEARBY, added.stop + _NEARBY))
         for index in {filled[0], filled[-1]} if filled else {edges[0], edges[-1]}:
             if (function := self._add_surroundings(index)) is not None:
@@ -105,6 +113,13 @@ class _Excerpt:
             if shown[index - 1] and shown[index + 1] and len(file.lines[index].strip()) < 4:
                 shown[index] = 1
         return [index for index, is_shown in enumerate(shown) if is_shown]
+
+    def _add_prose(self, outwards: range) -> None:
+        room = self._prose_bytes
+        for index in outwards:
+            if (room := room - min(len(self._file.lines[index]), syntax.LONG_LINE) - 6) < 0:
+                return
+            self._shown[index] = 1
 
     def _add_surroundings(self, index: int) -> int | None:
         """Show the function around a line, or some of it. Return it if it was too long."""
@@ -131,7 +146,7 @@ class _Excerpt:
     def _is_script(self, index: int) -> bool:
         """Whether a line outside any function runs, or reads, in sequence with its neighbours."""
         file = self._file
-        if file.language.name in ("shell", "prose", "other"):
+        if file.language.name in ("shell", "other"):
             return True
         if file.language.name not in ("python", "javascript", "ruby", "perl", "php"):
             return False
