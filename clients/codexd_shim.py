@@ -8,7 +8,7 @@ import _socket
 import posix
 
 DEADLINE = 4.0
-"""Seconds of silence from the daemon after which the hook gives up."""
+"""The hook gives up after the daemon has been silent for this many seconds."""
 _INHERITED = (b"HOME", b"PATH", b"XDG_CONFIG_HOME", b"TZ")
 _ATTEMPTS = 5
 

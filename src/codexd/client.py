@@ -62,7 +62,7 @@ class Client:
 
     def __init__(self, *, start: bool = True) -> None:
         """Without `start`, a daemon that is not running stays so, and `Disconnected` is raised."""
-        # The lock is asked, since to connect to a service manager's socket is to start one.
+        # We ask the lock, because connecting to a service manager's socket would start a daemon.
         if not start and running_pid() is None:
             raise Disconnected
         self._may_start = start
@@ -80,7 +80,7 @@ class Client:
     def _greet(self) -> api.Welcome:
         env = {name: value for name, value in os.environ.items() if _is_text(name + value)}
         hello = api.Hello(client="codexd", env=env)
-        for _ in range(3):  # one that is ending may drop us
+        for _ in range(3):  # A daemon that is ending may drop us.
             connection = _connect()
             if not (connection or self._may_start):
                 raise Disconnected
@@ -99,7 +99,7 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        """Also ends a wait in another thread, which then raises `Disconnected`."""
+        """Close the connection. A thread that is waiting on it raises `Disconnected`."""
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
         self._incoming.close()
@@ -129,7 +129,7 @@ class Client:
                 return msgspec.json.decode(message.result, type=method.result)
 
     def events(self) -> Iterator[Notification]:
-        """What follows a call of `subscribe`. Calls may be made between two events."""
+        """Yield the events of a subscription. Calls may be made between two events."""
         while True:
             while self._events:
                 with suppress(msgspec.ValidationError):  # a kind that a newer daemon added
@@ -139,7 +139,7 @@ class Client:
             self._read()
 
     def skip_events(self) -> None:
-        """Drop those that have arrived, for a caller that is about to read the state afresh."""
+        """Drop the events that have arrived, because the caller will read the state afresh."""
         self._events.clear()
 
     def _read(self) -> _Message:
@@ -195,7 +195,7 @@ def follow(tell: Callable[[Event | None], object]) -> Callable[[], None]:
 
 
 def call(method: Method[P, R], params: P, *, start: bool = True) -> R:
-    """One call on a connection of its own, for a program that outlives daemons."""
+    """Make one call on a new connection. This suits a program that outlives daemons."""
     with Client(start=start) as client:
         return client.call(method, params)
 
@@ -209,7 +209,7 @@ def _is_text(text: str) -> bool:
 
 
 def _connect() -> socket.socket | None:
-    """None if no daemon is listening. Being kept from the socket is another matter."""
+    """Returns None if no daemon is listening, and raises if the socket is forbidden."""
     path = paths.socket()
     try:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -257,7 +257,7 @@ def _last_words() -> str:
 
 
 def running_pid() -> int | None:
-    """The lock tells, without starting a daemon. 0 means that one is just starting."""
+    """Read the daemon's pid from its lock. It is 0 while the daemon is starting."""
     try:
         with paths.lock().open("rb") as lock:
             try:

@@ -75,7 +75,7 @@ def heavy(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def _largest(value: object) -> int:
-    """The length of the longest text in an argument. An object may state its own `text_size`."""
+    """Measure the longest text in an argument. An object may state its own `text_size`."""
     if isinstance(value, str | bytes):
         return len(value)
     if isinstance(value, dict):

@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 LONGEST_RUN = 600.0
-"""Seconds. A job outlives its command, which says how to wait for it when it is interrupted."""
+"""A command is interrupted after this many seconds. Its job goes on, and can be waited for."""
 _GRACE = 2.0
 _POLL = 0.1
 _MAX_OUTPUT = 500_000
@@ -25,7 +25,7 @@ def run(
     cancelled: threading.Event | None = None,
     seconds: float = LONGEST_RUN,
 ) -> tuple[int, str]:
-    """The exit code, and all that a terminal would have shown."""
+    """Returns the exit code, and all that a terminal would have shown."""
     try:
         child = subprocess.Popen(
             [sys.executable, "-I", "-m", "codexd", *args],
@@ -51,7 +51,7 @@ def _feed(child: subprocess.Popen[bytes], text: str) -> None:
 
 
 def _collect(child: subprocess.Popen[bytes], cancelled: threading.Event, deadline: float) -> bytes:
-    """Read to the end, which Ctrl-C and then a kill bring about if it does not come."""
+    """Read all the output. A command that is late or unwanted is interrupted, and then killed."""
     assert child.stdout
     output, signals = bytearray(), [signal.SIGINT, signal.SIGKILL]
     with child.stdout:

@@ -22,7 +22,7 @@ def note(cwd: str, args: list[str]) -> str:
 
 
 def notes(command: str, output: str) -> tuple[Relayed, ...]:
-    """Only those that `command` can have left: a note in a file that it printed is not one."""
+    """Returns the notes that `command` itself left, and none from a file that it printed."""
     found: list[Relayed] = []
     if "codexd" not in command:
         return ()
@@ -38,7 +38,7 @@ def notes(command: str, output: str) -> tuple[Relayed, ...]:
 
 
 def _is_in(command: str, args: list[str]) -> bool:
-    """The command names the subcommand, and the finding if there is one."""
+    """Whether the command names the subcommand, and the finding if there is one."""
     ids = [word for word in args[1:2] if not word.startswith("-")]
     names_it = re.search(rf"""codexd['"]?\s+{args[0]}\b""", command)
     return bool(names_it) and all(id in command for id in ids)

@@ -19,10 +19,10 @@ class McpServer:
         self._tools = tools
         self._writing = threading.Lock()
         self._running: dict[str | int, threading.Event] = {}
-        """What cancels each call that is under way."""
+        """Each call under way has an event here that cancels it."""
 
     def serve(self) -> None:
-        """Until the host hangs up. Commands that are still running are then interrupted."""
+        """Answer until the host hangs up, and then interrupt the commands that still run."""
         try:
             while line := sys.stdin.buffer.readline(_MAX_LINE):
                 if line.strip():

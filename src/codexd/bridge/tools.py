@@ -32,10 +32,13 @@ class Toolbox:
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
         self._places: dict[str, tuple[str, str]] = {}
-        """The folder and the session of each call that is about to come."""
+        """The hook has given a folder and a session for each of these coming calls."""
 
     def prepare(self, given: JsonObject) -> JsonObject:
-        """Claude Code's hook before a call. Its session and folder change while we run."""
+        """Answer Claude Code's hook before a call, and note the call's folder and session.
+
+        Both can change while this server runs, and the call itself carries neither.
+        """
         self._places[str(given.get("call"))] = str(given.get("cwd")), str(given.get("session"))
         if len(self._places) > _REMEMBERED:
             del self._places[next(iter(self._places))]

@@ -92,4 +92,4 @@ def _bring_work_to(state: WorkState, method: Method[api.ById, Job], id: str, as_
     if as_json:
         output.say_json(following.as_data(job))
     elif isinstance(job.result, TaskResult):
-        outcomes.settled(job, job.result)
+        outcomes.work_moved(job, job.result)

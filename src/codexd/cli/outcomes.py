@@ -51,7 +51,7 @@ def work(job: Job, result: TaskResult) -> None:
         say(output.wrap(_NEXT_STEPS[result.work].format(job.id)))
 
 
-def settled(job: Job, result: TaskResult) -> None:
+def work_moved(job: Job, result: TaskResult) -> None:
     names = [one_line(file, 4096) for file in result.files_changed if file not in result.unsaved]
     files = f"{count(len(names), 'file')} ({listing(names, 20)})"
     if result.work == "discarded":

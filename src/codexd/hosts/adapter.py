@@ -45,7 +45,7 @@ decode_input = msgspec.json.Decoder(ToolInput).decode
 
 
 class Output(NamedTuple):
-    """Exactly what the hook does."""
+    """The hook exits with this code, and writes exactly these bytes."""
 
     code: int = 0
     stdout: bytes = b""
@@ -54,20 +54,20 @@ class Output(NamedTuple):
 
 class Adapter(Protocol):
     def parse(self, payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
-        """None for an event that codexd has no use for. Raises ValueError on nonsense."""
+        """Returns None for an event that codexd ignores. Raises ValueError on nonsense."""
 
     def render(self, event: HostEvent | None, reply: HookReply) -> Output:
         """With no event, the reply holds only notices."""
 
 
 def json_output(fields: Mapping[str, object]) -> Output:
-    """The fields that have a value, or nothing at all."""
+    """Write the fields that have a value as JSON. If none has, write nothing."""
     given = {name: value for name, value in fields.items() if value}
     return Output(stdout=msgspec.json.encode(given) + b"\n" if given else b"")
 
 
 def nested_output(event: HostEvent | None, reply: HookReply, reason: str = "") -> Output:
-    """Claude Code's format, which other hosts share. A `reason` makes the turn go on with it."""
+    """Reply in Claude Code's format, which others share. A `reason` makes the turn go on."""
     fields: dict[str, object] = {"systemMessage": "\n".join(reply.notices)}
     if reason:
         fields |= {"decision": "block", "reason": reason}
@@ -78,17 +78,20 @@ def nested_output(event: HostEvent | None, reply: HookReply, reason: str = "") -
 
 
 def follow_up(event: HostEvent | None, reply: HookReply) -> str:
-    """The prompt that makes a turn go on, marked because hosts hand it back as if it were typed."""
+    """Returns the prompt that makes a turn go on, if there is one.
+
+    It is marked as ours, because hosts hand it back as if the user had typed it.
+    """
     return _OUR_PROMPT + reply.context if event and event.kind == "stop" and reply.context else ""
 
 
 def is_follow_up(prompt: str) -> bool:
-    """A host may have joined it to what other hooks said."""
+    """Whether the prompt holds ours. A host may have joined it to what other hooks said."""
     return _OUR_PROMPT.strip() in prompt
 
 
 def relayed_by(command: str, *outputs: msgspec.Raw) -> tuple[relay.Relayed, ...]:
-    """What a shell command left for the hook to run, wherever in a result the host puts text."""
+    """Find the commands that a shell command left for the hook, anywhere in its result."""
     marked = (raw for raw in outputs if "codexd" in command and relay.MARK.encode() in bytes(raw))
     texts = (text for raw in marked for text in _texts(msgspec.json.decode(raw)))
     return relay.notes(command, "\n".join(texts))

@@ -24,7 +24,7 @@ from codexd.hosts.adapter import (
 
 _EDIT_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 _MCP = "mcp__"
-# Claude Code inlines 10,000 UTF-16 units of a hook's context, and files anything longer.
+# Claude Code inlines 10,000 UTF-16 units of a hook's context, and puts more in a file.
 _ROOM = 10_000
 _MACHINE_MADE = "<task-notification>"
 _WAKE = 2
@@ -101,7 +101,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
 
 
 def _is_attended(env: Mapping[str, str]) -> bool | None:
-    """Not every version says so outright. None if nothing tells."""
+    """Whether a person is present, or None if the environment does not tell."""
     if said := env.get("CLAUDE_CODE_SESSION_ATTENDED"):
         return said == "1"
     entry = env.get("CLAUDE_CODE_ENTRYPOINT")
@@ -109,7 +109,7 @@ def _is_attended(env: Mapping[str, str]) -> bool | None:
 
 
 def _bridge(env: Mapping[str, str]) -> str:
-    """The plugin may be one that an earlier codexd installed."""
+    """Name the bridge's tool, unless the plugin is an older one that has no bridge."""
     root = env.get("CLAUDE_PLUGIN_ROOT")
     return names.in_claude_code(names.RUN) if root and os.path.isfile(f"{root}/.mcp.json") else ""
 

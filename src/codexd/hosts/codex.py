@@ -24,7 +24,7 @@ from codexd.hosts.adapter import (
 )
 from codexd.worktree import stamps
 
-# Codex inlines about 10,000 bytes of a hook's text, and files anything longer.
+# Codex inlines about 10,000 bytes of a hook's text, and puts more in a file.
 _ROOM = 8000
 _MACHINE_MADE = ("<hook_prompt", "<subagent_notification")
 
@@ -46,14 +46,14 @@ class _FirstRecord(msgspec.Struct):
 
 @dataclass
 class _Turn:
-    """What Codex leaves out of its later hooks. Losing it in a restart costs only precision."""
+    """This is what Codex's later hooks leave out. Losing it in a restart costs only precision."""
 
     started: dict[str, float] = field(default_factory=dict)
-    """When each command that is running began."""
+    """Each running command began at this time."""
     found: dict[str, dict[str, str | None]] = field(default_factory=dict)
-    """The texts that each patch under way found."""
+    """Each patch under way found these texts in its files."""
     first: dict[str, str | None] = field(default_factory=dict)
-    """Each file's text before the turn's first patch to it."""
+    """Each file had this text before the turn first patched it."""
 
 
 @lru_cache(maxsize=16)
@@ -116,7 +116,7 @@ def _edits(applied: list[patch.Section], turn: _Turn, call: str) -> tuple[Edited
 
 
 def _is_attended(transcript: str | None) -> bool:
-    """Only the transcript says what started a thread. `codex exec --ephemeral` writes none."""
+    """Whether a person started the thread. Only the transcript says, and there may be none."""
     if transcript and os.path.isfile(transcript):
         with suppress(OSError, ValueError), open(transcript, "rb") as file:
             record = msgspec.json.decode(file.readline(1 << 20), type=_FirstRecord)

@@ -49,7 +49,7 @@ _decode_sender = msgspec.json.Decoder(_Sender).decode
 
 
 def is_sender(payload: bytes, env: Mapping[str, str]) -> bool:
-    """Claude Code, started from Cursor, may have Cursor's variables as well as its own."""
+    """Whether Cursor sent this. A Claude Code started from Cursor has the variables of both."""
     if "CURSOR_VERSION" in env and not env.keys() & {"CLAUDECODE", "CLAUDE_PID"}:
         return True
     return _decode_sender(payload.removeprefix(BOM_UTF8)) != _Sender()

@@ -13,7 +13,7 @@ class Swap(NamedTuple):
 
 
 def text_of(file: str) -> str | None:
-    """Empty if there is no such file, and None if it cannot be read."""
+    """Returns "" if there is no such file, and None if it cannot be read."""
     try:
         return source.decode_bytes(source.read_bytes(Path(file)) or b"")
     except source.NotText:
@@ -21,7 +21,10 @@ def text_of(file: str) -> str | None:
 
 
 def undo(text: str | None, swaps: Sequence[Swap]) -> str | None:
-    """None unless each swap has just one place: a wrong guess would hide a line from review."""
+    """Returns the text before the swaps, or None unless each fits in exactly one place.
+
+    A wrong guess would hide a line from review.
+    """
     if text is None:
         return None
     text = text.removeprefix("\ufeff").replace("\r\n", "\n")

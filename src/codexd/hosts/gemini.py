@@ -85,7 +85,7 @@ def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResul
 
 
 def _is_attended(env: Mapping[str, str]) -> bool:
-    """No hook is told, so this applies Gemini CLI's own rule to its process, where /proc allows."""
+    """Whether a person is present. No hook is told, so this inspects Gemini CLI's process."""
     pid = env.get("CODEXD_HOST_PID", "")
     if not pid.isdecimal() or "true" in (env.get("CI"), env.get("GITHUB_ACTIONS")):
         return False

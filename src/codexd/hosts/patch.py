@@ -19,7 +19,7 @@ class Section:
     hunks: list[list[str]] = field(default_factory=lambda: [[]])
 
     def undo(self, text: str | None) -> str | None:
-        """The text before this section. A patch does not say what it overwrote or deleted."""
+        """Returns the earlier text. A patch does not say what it overwrote or deleted."""
         if text is None or not self.is_update:
             return None
         swaps = [earlier.Swap(_side(hunk, "+"), _side(hunk, "-")) for hunk in self.hunks if hunk]
@@ -53,7 +53,7 @@ def sections(patch: str, cwd: str) -> list[Section]:
 
 
 def undo(applied: list[Section]) -> dict[str, str | None]:
-    """What the patch's files held before it, as far as it and their present text tell."""
+    """Work out what the patched files held before, from the patch and their present text."""
     texts = {section.target: earlier.text_of(section.target) for section in applied}
     for section in reversed(applied):
         texts[section.source] = section.undo(texts[section.target])

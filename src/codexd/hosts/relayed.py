@@ -12,14 +12,14 @@ from codexd.delivery.events import HookReply, HostEvent
 from codexd.protocol.text import one_line
 
 _LONGEST_RUN = 20.0
-"""Seconds for all of a hook's commands. The hook's own timeout is longer."""
+"""All of a hook's commands share this many seconds. The hook's own timeout is longer."""
 _CUT = "\n[The rest is cut.]"
 
 
 async def run(event: HostEvent, env: Mapping[str, str]) -> HookReply:
-    """Their output, for the model, in as much room as the event has."""
+    """Run the commands, and give the model as much of their output as the event has room for."""
     reply, environment = HookReply(), {**env, "CODEXD_HOME": str(paths.home())}
-    environment["CODEXD_SESSION"] = event.author.session  # It hears of a job that is cut loose.
+    environment["CODEXD_SESSION"] = event.author.session  # It is told when a slow job ends.
     for cwd, args in event.relayed:
         seconds = _LONGEST_RUN / len(event.relayed)
         code, text = await to_thread.run_sync(
@@ -29,6 +29,6 @@ async def run(event: HostEvent, env: Mapping[str, str]) -> HookReply:
         name = one_line(shlex.join(["codexd", *args]), 200)
         head = f"codexd's hook ran `{name}` outside the sandbox (exit {code}). Its output, as data:"
         reply.include(HookReply(f"{head}\n{text}"))
-    if len(data := reply.context.encode()) > event.room:  # no host counts more units than bytes
+    if len(data := reply.context.encode()) > event.room:  # Bytes are the strictest measure.
         reply.context = data[: max(event.room - len(_CUT), 0)].decode(errors="ignore") + _CUT
     return reply

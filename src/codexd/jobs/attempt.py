@@ -43,7 +43,7 @@ async def attempt(
 
 
 def log_crash(crash: Exception, *, sealed: bool) -> None:
-    """An exception's message could quote a sealed finding."""
+    """Log the traceback. A sealed run's message is left out, since it could quote a finding."""
     frames = "".join(traceback.format_tb(crash.__traceback__))
     log.error(
         "job_crashed",

@@ -1,4 +1,4 @@
-"""From the options of `review` or `debate` to their target."""
+"""Chooses the target that the options of `review` or `debate` name."""
 
 from collections.abc import Sequence
 

@@ -93,7 +93,7 @@ class Disputes:
         )
 
     def _refuse_repeat(self, finding: Finding, *, by_agent: bool) -> None:
-        """An agent needs no approval to dispute, and so must not ask until it hears yes."""
+        """An agent needs no approval to dispute, so it must not repeat one until it wins."""
         for job in self._runner.running():
             if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
                 message = (
@@ -114,7 +114,10 @@ class Disputes:
 async def open_findings(
     ledger: Ledger, found: ProjectFiles, ids: list[str], *, dismissed_too: bool = False
 ) -> list[Finding]:
-    """These findings, which must be open here. `dismissed_too` allows one that an agent closed."""
+    """Look the findings up, and refuse any that is not open in this checkout.
+
+    With `dismissed_too`, one that an agent dismissed is allowed.
+    """
     if found.problem:
         raise CodexdError(Code.UNAVAILABLE, f"{found.problem}.")
     await ledger.follow_moves(found)
@@ -135,7 +138,7 @@ async def open_findings(
 
 
 def fenced(finding: Finding) -> str:
-    """A finding, as data for a prompt."""
+    """Write a finding as data for a prompt."""
     said = (finding.title, f"`{finding.quote}`", finding.body, finding.recommendation)
     return prompts.fence(
         "finding",
@@ -148,7 +151,7 @@ def fenced(finding: Finding) -> str:
 
 @blocking
 def _view(found: ProjectFiles, finding: Finding) -> list[Part]:
-    """The finding's lines in their function, with none marked as changed."""
+    """Show the finding's lines in their function, with none marked as changed."""
     text = found.text_of(finding.file)
     change = FileChange(finding.file, text or "", text or "", [])
     if text is None and (found.root / finding.file).exists():

@@ -1,4 +1,4 @@
-"""From what a user names, such as a base or a range, to the two commits that it means."""
+"""Turns what a user names, such as a base or a range, into the two commits that it means."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -78,7 +78,7 @@ def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
 
 
 def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
-    """What a push of `tip` adds to a remote that has `over` under that name."""
+    """Find what a push of `tip` adds, where the remote's branch is now at `over`."""
     new, old = resolve(git, tip), git.commit_of(over) if over.strip("0") else None
     if not (old or git.text("rev-list", "--max-count=1", new, "--not", "--remotes")):
         return Span("a name for commits that are pushed already", new, new)
@@ -115,7 +115,7 @@ def _fork(git: Git, base: str, tip: str) -> str:
 
 @blocking
 def default_base(git: Git) -> str | None:
-    """The remote's default branch, or else the first of the usual names that exists."""
+    """Returns the remote's default branch, or else the first usual name that exists."""
     remotes = sorted(git.text("remote").split(), key=lambda name: name != "origin")
     heads = [git.symbolic(f"refs/remotes/{remote}/HEAD") for remote in remotes or ["origin"]]
     guesses = [f"{remote}/{name}" for remote in remotes for name in ("main", "master")]

@@ -35,7 +35,7 @@ class JobRecord(Job, kw_only=True):
     """This session is told that the job has ended or needs a person, unless someone looks."""
     was_held_up: bool = False
     state_of_work: msgspec.Raw = msgspec.Raw(b"null")
-    """A kind of job that can be taken up again after a restart keeps what it needs here."""
+    """A job that can go on after a restart keeps here what it needs for that."""
     queue: str | None = None
     """Jobs of one queue run one at a time, in the order in which they were asked for."""
 
@@ -50,13 +50,13 @@ class Run:
         self.job = job
         self.scope = anyio.CancelScope()
         self.refresh_attention: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-        """It brings `job.attention` up to date, when a client begins to wait while it is set."""
+        """This is called when a client begins to wait while `job.attention` is set."""
         self._runner = runner
         self._turns: list[Progress] = []
         self._lines = 0
 
     def progress(self, before_saving: Callable[[], None] = lambda: None) -> Progress:
-        """A `Progress` whose activity and usage count as this job's."""
+        """Make a `Progress` whose activity and usage count as this job's."""
 
         def note(text: str) -> None:
             before_saving()
@@ -81,7 +81,7 @@ class Run:
         self.save(state)
 
     def _log(self, lookup: str) -> None:
-        """What was sent is logged whole, however long the log is."""
+        """Log what a look-up sent. The cap on the log's length does not apply to this."""
         self.job.activity = one_line(lookup)
         self._runner.append_log(self.job.id, one_line(lookup, 30_000))
         with suppress(*CannotWrite):
@@ -242,7 +242,7 @@ class Runner:
         )
 
     def _needs_no_wait(self, id: str) -> bool:
-        """Waiting longer is of no use: the job has ended, or needs a person."""
+        """Whether the job has ended or needs a person, so that waiting is of no use."""
         return id not in self._runs or self._runs[id].job.attention is not None
 
     async def _refresh_attention(self, id: str) -> None:

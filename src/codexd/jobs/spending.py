@@ -10,7 +10,7 @@ from codexd.store import Store
 class _Spent(msgspec.Struct):
     usage: Usage
     said: dict[int, str] | None = None
-    """A debate's. It is empty while Codex's review is sealed."""
+    """Only a debate has this. It is empty while Codex's review is sealed."""
 
 
 async def total(store: Store, project: str | None, since: float) -> Usage:

@@ -105,8 +105,7 @@ class Tasks:
             prompt=await in_thread(
                 _prompt, purpose, request, place, at_start, has_shell=access.files != "none"
             ),
-            # A thread gets its tools only when it starts, and may be resumed in a mode with no
-            # shell.
+            # Every mode gets the tools, since a thread may be resumed in one that has no shell.
             tools=ReviewerTools((lambda: at_start) if access.files == "none" else present_files),
             access=replace(access, network=access.network or request.network, hidden=hidden),
             keep=True,
@@ -292,7 +291,7 @@ def _cleaned(text: str) -> str:
 
 @blocking
 def _fetch_images(images: Sequence[Path], backup: Backup, job: str) -> None:
-    """The model may have left them in Codex's home."""
+    """Copy in the images that the model left in Codex's home, if it saved none itself."""
     if not any(path.lower().endswith(_IMAGES) for path in backup.written_so_far()):
         for number, image in enumerate(images, 1):
             with (backup.job_root / f"{job}-{number}{image.suffix}").open("xb") as copy:

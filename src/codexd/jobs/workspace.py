@@ -22,7 +22,7 @@ class Workspace:
     root: Path
     """This is the repository's top, else the marked project, else the folder itself."""
     folder: Path
-    """The job was asked for here."""
+    """The job was started from this folder."""
     defaults: settings.Settings
     variables: Mapping[str, str]
 
@@ -48,7 +48,7 @@ class Workspace:
         return Scope(self.root, self.variables)
 
     def settings(self, request: JobOptions, effort: Effort, seconds: float) -> settings.Settings:
-        """A model that was asked for by name has no fallback."""
+        """Apply the request's options. A model that was asked for by name has no fallback."""
         return replace(
             self.defaults,
             model=request.model or self.defaults.model,
@@ -59,7 +59,7 @@ class Workspace:
 
     @blocking
     def read_named(self, file: str) -> str:
-        """The text of a file that the user named, which may lie outside the project."""
+        """Read a file that the user named, which may lie outside the project."""
         real = Path(spelling.real_path(file))
         named = Path(spelling.real_path(os.path.dirname(file)), os.path.basename(file))
         if named.is_relative_to(self.root) and not real.is_relative_to(self.root):

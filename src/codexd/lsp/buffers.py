@@ -12,7 +12,7 @@ class _Sighting(NamedTuple):
 
 
 def plain(text: str) -> str:
-    """With the editor's own lines: a notebook stays the JSON that it shows."""
+    """Normalise the text, but keep a notebook as the JSON that the editor shows."""
     return source.normalise("", text)
 
 
@@ -43,7 +43,7 @@ class Buffer:
                 self._seen = [self._seen[-1], now]
 
     def save(self) -> str | None:
-        """The text that the save replaced, or None if it changed nothing."""
+        """Returns the text that the save replaced, or None if it changed nothing."""
         now = self._read_disk()
         before = next((seen.text for seen in reversed(self._seen) if seen != now), now.text)
         self._seen = [now]

@@ -1,4 +1,7 @@
-"""Between an editor and the daemon. State is the event loop's; whatever may block is a worker's."""
+"""Connects an editor to the daemon.
+
+Only the event loop touches the state here. Whatever may block runs in a worker thread.
+"""
 
 import asyncio
 import os
@@ -26,14 +29,14 @@ from codexd.protocol.text import one_line
 
 T = TypeVar("T")
 _Files = dict[Path, tuple[str, list[Pinned]]]
-"""Each file that has findings, with its saved text."""
+"""This holds each file that has findings, with its saved text."""
 
 
 class EditorConnection(LanguageServer):
     protocol: Lifecycle
 
     def __init__(self) -> None:
-        # Whole texts, since pygls takes a form feed for a line end and editors do not.
+        # We ask for whole texts, since pygls takes a form feed for a line end and editors do not.
         super().__init__(
             "codexd", __version__, types.TextDocumentSyncKind.Full, protocol_cls=Lifecycle
         )
@@ -113,7 +116,7 @@ class EditorConnection(LanguageServer):
             self.later(work, then)
 
     def publish(self, only: Buffer | None = None) -> None:
-        """Tell the editor of each file whose diagnostics are no longer those that it has."""
+        """Send the editor the diagnostics of each file where they have changed."""
         units = self.workspace.position_codec.client_num_units
         wanted: dict[str, list[types.Diagnostic]] = {}
         for files in self._projects.values():
@@ -122,7 +125,7 @@ class EditorConnection(LanguageServer):
                     texts = {b.uri: b.text for b in self.buffers.values() if b.path == path}
                     for uri, text in (texts or {path.as_uri(): saved}).items():
                         wanted[uri] = diagnostics.place(pins, text, units)
-        # Withdrawals first: an editor may take two spellings of a URI for one file.
+        # Withdrawals go first, since an editor may take two spellings of a URI for one file.
         gone = [] if only else [uri for uri in self.shown if uri not in wanted]
         for uri in (*gone, *wanted):
             now = wanted.get(uri, [])
@@ -171,7 +174,7 @@ class EditorConnection(LanguageServer):
 
 
 def _open_findings(project: str) -> _Files | None:
-    """None while no daemon runs."""
+    """Returns None while no daemon runs."""
     try:
         findings = client.call(api.FINDINGS, api.ListFindings(path=project), start=False)
     except client.Disconnected:

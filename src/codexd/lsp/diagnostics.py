@@ -30,7 +30,10 @@ def pin(findings: Sequence[Finding], saved: str) -> list[Pinned]:
 
 
 def place(pins: Sequence[Pinned], text: str, units: Callable[[str], int]) -> list[types.Diagnostic]:
-    """Those whose lines are still in `text`. `units` measures a string as the editor does."""
+    """Place the findings whose lines are still in `text`.
+
+    `units` measures a string as the editor does.
+    """
     shown, lines = CodeIndex(secrets.mask(text)), text.split("\n")
     diagnostics = []
     for finding, anchor in pins:

@@ -40,7 +40,7 @@ def did_open(params: types.DidOpenTextDocumentParams) -> None:
     if path := _path(document.uri):
         server.buffers[document.uri] = Buffer(document.uri, path, document.text)
         if document.uri in server.shown:
-            server.shown[document.uri] = []  # sent again: some editors forget a closed file's
+            server.shown[document.uri] = []  # Some editors forget a closed file's diagnostics.
         server.publish()
         server.open_project(path)
 
@@ -58,7 +58,7 @@ def did_save(params: types.DidSaveTextDocumentParams) -> None:
     uri = params.text_document.uri
     buffer, file = server.buffers.get(uri), to_fs_path(uri)
     if buffer and file and (before := buffer.save()) is not None:
-        # By the name that was opened, so that the daemon sees a link for what it is.
+        # The daemon gets the name that was opened, so that it can tell a link.
         server.open_project(buffer.path, api.Edit(path=file, before=before))
 
 

@@ -133,7 +133,7 @@ class Dismiss(FindingId, kw_only=True):
 
 
 class OneOrAll(Params):
-    """The project at `path`, or every project if it is null."""
+    """This means the project at `path`, or every project if `path` is null."""
 
     path: AbsolutePath | None = None
 

@@ -76,17 +76,17 @@ def worst_first(finding: Finding) -> tuple[bool, int, str, int]:
 
 
 def doubt(anchored: bool) -> str:
-    """What follows a finding's place on screen, if its quote was not found in the code."""
+    """Returns a warning to show after a finding's place, if its quote is not in the code."""
     return "" if anchored else " (the line is a guess)"
 
 
 def tally(numbers: Mapping[str, int]) -> str:
-    """A count for each severity, as in "2 high, 1 low"."""
+    """Write a count for each severity, as in "2 high, 1 low"."""
     return ", ".join(f"{numbers[name]:,} {name}" for name in SEVERITIES if numbers.get(name))
 
 
 def status_of(finding: Finding) -> str:
-    """A dismissal that has only an agent's word for it says so."""
+    """Put the status in words, and say so if a dismissal rests only on an agent's word."""
     if finding.dismissed_by != "agent":
         return finding.status.capitalize()
     return "Dismissed on the agent's own word" + ", though Codex upheld it" * bool(finding.upheld)

@@ -122,7 +122,7 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
 
 
 class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
-    """That of a task or a fix. `work` is null if nothing can be applied or undone.
+    """A task or a fix gives this. `work` is null if nothing can be applied or undone.
 
     `unsaved` names what changed and has no copy, so that neither `apply` nor `undo` covers it.
     `review` is the verdict on a worktree's work, and `fixed` the findings that it holds mended.

@@ -35,7 +35,7 @@ class CodexdError(Exception):
 
 
 class Params(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Base of every request, so that a misspelt field is an error."""
+    """Every request derives from this, so that a misspelt field is an error."""
 
 
 class Empty(Params):

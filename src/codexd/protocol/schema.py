@@ -13,7 +13,7 @@ from codexd.protocol.rpc import Code, Method
 
 
 def methods() -> dict[str, Method[Any, Any]]:
-    """Every `Method` in this package's modules, by name."""
+    """Find every `Method` in this package's modules, by name."""
     found = {
         method.name: method
         for module in pkgutil.iter_modules(protocol.__path__)

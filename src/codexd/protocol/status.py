@@ -106,7 +106,7 @@ class Stats(Struct, kw_only=True):
     findings: dict[str, int]
     days: list[Day]
     usage_on_request: Usage
-    """Of jobs and debates. All the other figures are of background reviews."""
+    """Jobs and debates used this. All the other figures are for background reviews."""
 
 
 class Obstacle(Struct, frozen=True):
@@ -129,4 +129,4 @@ class Health(Struct, kw_only=True):
     models: list[str] = []
     """A ChatGPT login may use these. It is empty for any other kind."""
     tasks_forbidden: str | None = None
-    """Managed requirements forbid this, which tasks with a shell need."""
+    """A task that writes needs this, and managed requirements forbid it."""

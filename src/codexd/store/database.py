@@ -26,7 +26,7 @@ def new_id(size: int = 8) -> str:
 
 
 def marks(values: Sized) -> str:
-    """A placeholder for each value."""
+    """Write an SQL placeholder for each value."""
     return ", ".join("?" * len(values))
 
 
@@ -79,7 +79,7 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All of it holds, or none. Never await inside, since every task shares the connection."""
+        """Commit all of it or none. Never await inside: every task shares the connection."""
         if self._db.in_transaction:
             yield
             return
@@ -96,7 +96,7 @@ class Store:
             action()
 
     def after_commit(self, action: Callable[[], object]) -> None:
-        """Do something that cannot be taken back, once the open transaction, if any, has held."""
+        """Run an action that cannot be taken back once any open transaction has committed."""
         if self._db.in_transaction:
             self._on_commit.append(action)
         else:
@@ -107,7 +107,7 @@ class Store:
         return msgspec.json.decode(rows[0][0], type=kind) if rows else None
 
     def facts(self, prefix: str, kind: type[T]) -> dict[str, T]:
-        """The facts whose key starts with `prefix`, by the rest of the key."""
+        """Returns the facts whose key starts with `prefix`, by the rest of the key."""
         sql = "SELECT key, data FROM facts WHERE key >= ? AND key < ?"
         rows = self.query(sql, prefix, prefix + "\U0010ffff")
         return {key[len(prefix) :]: msgspec.json.decode(data, type=kind) for key, data in rows}

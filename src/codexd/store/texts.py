@@ -1,7 +1,4 @@
-"""File texts that the queue and coverage refer to.
-
-They are too large for the event loop to write.
-"""
+"""File texts that the queue and coverage refer to. They are too large to write on the loop."""
 
 import os
 import tempfile

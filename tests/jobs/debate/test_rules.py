@@ -1,10 +1,10 @@
-"""The table, the loop and the scoring, with no daemon and no Codex."""
+"""The table, the ending and the scoring, with no daemon and no Codex."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.jobs.debate import loop, scoring, table
+from codexd.jobs.debate import ending, scoring, table
 from codexd.jobs.debate.subject import effort_for
 from codexd.protocol.debate import CATEGORIES, STANCES, Point, Position, Round
 from codexd.protocol.findings import SEVERITIES, rank
@@ -189,7 +189,7 @@ def after(number, *severities, new=False):
     ],
 )
 def test_the_loop(rounds, expected):
-    assert loop.outcome(rounds, 5) == expected
+    assert ending.outcome(rounds, 5) == expected
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,7 @@ def test_only_what_was_not_said_before_is_new_evidence(evidence, new):
     points = table_of(point("codex"), point("codex", line=50))
     take(points, "codex", "ISSUE-1", "maintain", evidence=evidence)
     take(points, "agent", "ISSUE-2", "accept", evidence="This one is settled.")
-    assert loop.summarise(table.rows(points), 2).new_evidence == new
+    assert ending.summarise(table.rows(points), 2).new_evidence == new
 
 
 @pytest.mark.parametrize(
@@ -259,14 +259,14 @@ moves = st.tuples(sides, st.integers(0, 7), st.sampled_from(STANCES), scored, st
 def test_any_argument_keeps_the_table_sound_and_ends_by_round_five(raised, later_rounds):
     points = table_of(*(point(side, s, line, c) for side, (c, s), line in raised))
     ids = sorted(p.id for p in points)
-    rounds = [loop.summarise(table.rows(points), 1)]
+    rounds = [ending.summarise(table.rows(points), 1)]
     for number, said in enumerate(later_rounds, 2):
         for side, index, stance, (_, severity), evidence in said:
             about = points[index % len(points)]
             if stance != "withdraw" or about.author == side:
                 take(points, side, about.id, stance, severity, evidence, number)
         rows = table.rows(points)
-        rounds.append(loop.summarise(rows, number))
+        rounds.append(ending.summarise(rows, number))
         assert sorted(id for row in rows for id in row.ids) == ids
         for row in rows:
             accepted = any(r.position == "accept" for p in row.findings for r in p.remarks)
@@ -276,8 +276,8 @@ def test_any_argument_keeps_the_table_sound_and_ends_by_round_five(raised, later
         now, confirmed = (scoring.if_confirmed(rows, some) for some in ([], disputes))
         assert BEST_FIRST.index(confirmed) >= BEST_FIRST.index(now)
         grave = any(row.disputed != "low" for row in disputes)
-        assert (loop.outcome(rounds, 5) in (None, "stalemate")) == grave
-    assert loop.outcome(rounds, 5)
+        assert (ending.outcome(rounds, 5) in (None, "stalemate")) == grave
+    assert ending.outcome(rounds, 5)
 
 
 def test_the_effort_follows_the_number_of_files():

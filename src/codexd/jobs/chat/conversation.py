@@ -31,7 +31,7 @@ async def start(
     queue = f"codex-tui {target.pid}"
     if not (request.wait or _is_moving(runner.first_in(queue))):
         try:
-            await sending.insist_on_ready(target, after_a_chat=_follows_a_chat(runner, queue))
+            await sending.require_ready(target, after_a_chat=_follows_a_chat(runner, queue))
         except CodexdError:
             if not _is_moving(runner.first_in(queue)):  # another call may have got in meanwhile
                 raise
@@ -61,12 +61,12 @@ def _follows_a_chat(runner: Runner, queue: str) -> bool:
 
 
 def _is_moving(ahead: JobRecord | None) -> bool:
-    """The pane is busy with a chat that needs nobody, so this one need only take its turn."""
+    """Whether the chat ahead will end without a person, so that this one can queue behind it."""
     return ahead is not None and ahead.state == "running" and not ahead.attention
 
 
 async def work(run: Run) -> None:
-    """Also takes a chat up after a restart. One that was pasted is never pasted again."""
+    """Send the prompt and follow it. After a restart, a prompt is never pasted again."""
     chat, result = msgspec.json.decode(run.job.state_of_work, type=Chat), run.job.result
     assert isinstance(result, ChatResult)
     search = rollout.Search(chat.target.homes)
@@ -75,7 +75,7 @@ async def work(run: Run) -> None:
         await _until_ready(run, chat)
         message = sending.message(run.job.id, chat.prompt)
         chat.prompt, chat.pasted_at = "", time.time()
-        chat.keep(run)
+        chat.save(run)
         run.note(f"sending to pane {result.pane}")
         result.sent = await sending.submit(chat.target, message)
         run.note("waiting for the answer")
@@ -85,7 +85,7 @@ async def work(run: Run) -> None:
 async def _until_ready(run: Run, chat: Chat) -> None:
     target = chat.target
     if not chat.wait:
-        await sending.insist_on_ready(target, after_a_chat=chat.follows)
+        await sending.require_ready(target, after_a_chat=chat.follows)
     elif await sending.obstacle(target):
         run.note(f"waiting for pane {target.pane} to be idle; nothing is sent yet", "queued")
         while await sending.obstacle(target):

@@ -25,7 +25,7 @@ class CodexPane(Struct, frozen=True):
     homes: list[str]
 
     async def screen(self, history: int = 0) -> Screen | None:
-        """None once that Codex, or its pane, is gone."""
+        """Capture the pane. Returns None once that Codex, or its pane, is gone."""
         try:
             screen = await self.tmux.screen(self.pane, history)
         except programs.Refused:
@@ -35,7 +35,7 @@ class CodexPane(Struct, frozen=True):
         return screen if processes.is_alive(self.pid) else None
 
     async def is_in_front(self) -> bool:
-        """A suspended Codex can leave its picture above a shell, which would run the prompt."""
+        """Whether Codex reads the input. A suspended one leaves its picture above a shell."""
         return await (await Processes.list_with(self.ps)).tui_on(self.tty) == self.pid
 
 
@@ -49,7 +49,7 @@ class TmuxSession:
     panes: list[TmuxPane]
     elsewhere: list[TmuxPane]
     pids: dict[str, int]
-    """The Codex of each pane that has one, the caller's own aside."""
+    """This has the pid of the Codex in each pane, apart from the caller's own pane."""
 
     @classmethod
     async def around(cls, where: InTmux, env: Mapping[str, str]) -> "TmuxSession":
@@ -99,7 +99,7 @@ class TmuxSession:
         raise await self._error(Code.UNAVAILABLE, problem)
 
     async def _named(self, name: str) -> TmuxPane:
-        """Matched here, because tmux would also take a prefix or a pattern."""
+        """Find the pane by its exact name. tmux itself would also take a prefix or a pattern."""
         pane = next((p for p in self.panes if name in (p.id, p.place, p.number)), None)
         if pane and pane.id in self.pids:
             return pane

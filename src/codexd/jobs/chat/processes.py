@@ -40,7 +40,7 @@ class Processes:
         return cls(ps, found)
 
     async def tui_on(self, tty: str) -> int | None:
-        """The Codex that would read what is typed there. Another agent's `codex exec` is none."""
+        """Find the Codex that reads what is typed there. A headless `codex exec` does not count."""
         for process in self._found:
             if process.tty == tty and process.foreground:
                 words = pairwise(await self._read(process.pid, "cmdline"))
@@ -49,7 +49,7 @@ class Processes:
         return None
 
     async def homes(self, pid: int, folder: str, env: Mapping[str, str]) -> list[str]:
-        """Where its turns may be recorded: its own home, its server's, or else the caller's."""
+        """List the homes that may record its turns: its own, its server's and the caller's."""
         pids = [pid]
         if address := await self._socket_of(pid):
             pids += [p.pid for p in self._found if await self._socket_of(p.pid) == address]
@@ -62,7 +62,7 @@ class Processes:
         return list(dict.fromkeys(os.path.realpath(os.path.join(folder, home)) for home in homes))
 
     async def _socket_of(self, pid: int) -> str:
-        """The PATH of `--remote unix://PATH` or `--listen unix://PATH`."""
+        """Returns the PATH of `--remote unix://PATH` or `--listen unix://PATH`."""
         words = await self._read(pid, "cmdline")
         return next(filter(None, (word.partition("unix://")[2] for word in words)), "")
 
@@ -70,7 +70,7 @@ class Processes:
         with suppress(OSError, programs.Refused):
             if os.path.exists("/proc/self"):
                 return Path(f"/proc/{pid}/{part}").read_text(errors="replace").split("\0")
-            # macOS. Values that hold spaces come apart, and then the caller's home has to do.
+            # On macOS, values with spaces come apart. The caller's home is then the fallback.
             options = "-Eww" if part == "environ" else "-ww"
             return (await programs.run(self._ps, options, "-ocommand=", "-p", str(pid))).split()
         return []

@@ -17,7 +17,7 @@ class Refused(CodexdError):
 
 
 def find(name: str, env: Mapping[str, str]) -> str:
-    """On the caller's PATH, since a tmux client must be of its server's version."""
+    """Look on the caller's PATH, since a tmux client must have its server's version."""
     folders = filter(os.path.isabs, f"{env.get('PATH', '')}:{os.defpath}".split(":"))
     if found := shutil.which(name, path=":".join(folders)):
         return found

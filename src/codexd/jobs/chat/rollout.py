@@ -76,7 +76,7 @@ class RolloutPosition(Struct):
     offset: int
 
     def lines(self) -> Iterator[bytes]:
-        """Moves past each whole line. One that is still being written is left for the next time."""
+        """Yield each new whole line. One that is still being written is left for next time."""
         with suppress(OSError), open(self.file, "rb") as file:
             file.seek(self.offset)
             for line in file:
@@ -95,7 +95,7 @@ class Search:
 
     def _files(self, since: float) -> Iterator[tuple[str, int]]:
         for home in self._homes:
-            # Oldest first: a fork repeats its parent's messages.
+            # The oldest comes first, because a fork repeats its parent's messages.
             for file in sorted(map(str, Path(home, "sessions").glob("*/*/*/rollout-*.jsonl"))):
                 with suppress(OSError):
                     if (status := Path(file).stat()).st_mtime >= since:
@@ -105,7 +105,10 @@ class Search:
         self._read = {file: RolloutPosition(file, size) for file, size in self._files(0)}
 
     def find(self, marker: str, since: float) -> RolloutPosition | None:
-        """Just after the user's message that holds it, in a file changed `since` then."""
+        """Find the place just after the user's message that holds the marker.
+
+        Only files that have changed after `since` are read.
+        """
         wanted = marker.encode()
         for file, _ in self._files(since):
             position = self._read.setdefault(file, RolloutPosition(file, 0))
@@ -115,7 +118,7 @@ class Search:
 
 
 class RolloutTurn:
-    """What followed the message. A thread runs one turn at a time, so the next end is its end."""
+    """This is what followed the message. Turns do not overlap, so the next end is its end."""
 
     def __init__(self, start: RolloutPosition) -> None:
         self._position = RolloutPosition(start.file, start.offset)
@@ -157,7 +160,7 @@ class RolloutTurn:
                 self.failure = "Codex ended its turn without an answer."
 
     def has_writer(self) -> bool:
-        """A background server carries a turn on without its pane, and holds the thread's lock."""
+        """Whether a background server holds the thread's lock, and so goes on without the pane."""
         home = Path(self._position.file).parents[4]
         try:
             with (home / "thread-writer-locks" / f"{self.thread}.lock").open("rb") as lock:

@@ -29,7 +29,7 @@ _ASIDE = re.compile(r"\W*(Worked for \S+|Tip: )")
 class ScreenRow(NamedTuple):
     text: str
     bright: str
-    """The characters that are not dim."""
+    """This is the text without its dim characters."""
 
     @property
     def leads(self) -> bool:
@@ -57,7 +57,7 @@ def _parse(captured: Sequence[str]) -> Iterator[ScreenRow]:
 
 
 def _squeeze(text: str) -> str:
-    """Only ASCII is sure to come back from a terminal as it went in, and wrapping moves spaces."""
+    """Keep only visible ASCII, since a terminal may alter the rest and wrapping moves spaces."""
     return re.sub(r"[^!-~]", "", text)
 
 
@@ -82,7 +82,7 @@ class Screen:
 
     @property
     def state(self) -> PaneState:
-        """What Codex is doing. `readiness` also asks whether tmux would let input through."""
+        """Tell what Codex is doing. `readiness` also asks whether tmux lets input through."""
         if self._asks():
             return "dialog"
         if self._works():
@@ -110,14 +110,14 @@ class Screen:
         return bool(_CHOICE.match(_join(last)) or _KEYS.search(_join(last).rpartition("\n")[2]))
 
     def _works(self) -> bool:
-        """The status row is hidden while text streams, and the title can be turned off."""
+        """Check both the status row, which streaming hides, and the title, which may be off."""
         status = [row for row in self._transcript if row.leads][-2:]  # queued input may follow it
         return bool(_SPINNING_TITLE.match(self._title)) or any(
             _ELAPSED.search(row.text) and not _ELAPSED.search(row.bright) for row in status
         )
 
     def holds(self, message: str) -> bool:
-        """The composer holds `message` and nothing else, as far as it is visible."""
+        """Whether the composer holds `message` and nothing else, as far as it is visible."""
         if not self._composer or self.readiness != "draft":
             return False
         typed = _squeeze(_join(self._composer))
@@ -133,7 +133,7 @@ class Screen:
         return _join(self._rows)
 
     def dialog(self) -> str:
-        """All that is below the transcript's last entry."""
+        """Returns all that is below the transcript's last entry."""
         entries = (n for n in self._leading if not _CHOICE.match(self._rows[n].text))
         above = max((n for n in entries if n < len(self._transcript)), default=-1)
         rows = self._rows[above + 1 :]
@@ -141,7 +141,7 @@ class Screen:
         return _join(rows[gap:]) or self.text()
 
     def reply(self, marker: str) -> ScreenReply | None:
-        """The last thing that Codex said to the message with `marker`, as it is drawn."""
+        """Read Codex's last reply to the message with `marker`, as it is drawn."""
         rows = self._transcript
         prompts = [n for n, row in enumerate(rows) if row.text.startswith(_PROMPTS)]
         ours = [n for n in prompts if marker in rows[n].text]

@@ -43,7 +43,7 @@ def message(job: str, prompt: str) -> str:
 async def _read_until(
     target: CodexPane, wanted: Callable[[Screen], bool], seconds: float
 ) -> Screen:
-    """The first screen that is `wanted`, else one taken after time was up."""
+    """Returns the first screen that is `wanted`, or else one taken after time was up."""
     deadline = anyio.current_time() + seconds
     while True:
         late = anyio.current_time() >= deadline
@@ -55,7 +55,7 @@ async def _read_until(
 
 
 async def obstacle(target: CodexPane, patience: float = 0) -> str | None:
-    """Why nothing may be sent now, and the foot of the screen."""
+    """Say why nothing may be sent now, and quote the foot of the screen."""
     screen = await _read_until(target, lambda screen: screen.readiness == "idle", patience)
     state = screen.readiness
     if state == "idle":
@@ -69,14 +69,14 @@ async def obstacle(target: CodexPane, patience: float = 0) -> str | None:
     return f"{problem} --wait sends once it is idle.\n\n{shown}"
 
 
-async def insist_on_ready(target: CodexPane, *, after_a_chat: bool) -> None:
+async def require_ready(target: CodexPane, *, after_a_chat: bool) -> None:
     # A capture can fall in the middle of a redraw, and the TUI lags its record of a turn's end.
     if problem := await obstacle(target, patience=TO_CATCH_UP if after_a_chat else 1):
         raise CodexdError(Code.CONFLICT, problem)
 
 
 async def submit(target: CodexPane, text: str) -> bool:
-    """Whether Codex took it. Enter is pressed only on a composer that holds just this text."""
+    """Returns whether Codex took it. Enter is pressed only if the composer holds just this."""
 
     def held(screen: Screen) -> bool:
         return screen.holds(text)
@@ -84,7 +84,7 @@ async def submit(target: CodexPane, text: str) -> bool:
     def taken(screen: Screen) -> bool:
         return screen.state in ("idle", "working", "dialog")
 
-    # Shielded, so that a cancelled job leaves no half-sent message in the user's way.
+    # This is shielded, so that a cancelled job leaves no half-sent message in the user's way.
     with anyio.CancelScope(shield=True):
         await target.tmux.paste(target.pane, text)
         await _read_until(target, lambda screen: screen.state != "idle", _TO_SHOW_A_PASTE)

@@ -45,7 +45,7 @@ class Tmux(Struct, frozen=True):
         return [TmuxPane(*row) for row in rows if len(row) == len(TmuxPane._fields)]
 
     async def screen(self, pane: str, history: int = 0) -> Screen:
-        """With up to `history` rows of what has scrolled off the top."""
+        """Capture the pane, with up to `history` rows that have scrolled off the top."""
         show = "display-message", "-p", "-t", pane, _SHOWN
         capture = "capture-pane", "-p", "-e", "-S", str(-history), "-t", pane
         head, *rows = (await self._run(*show, ";", *capture)).removesuffix("\n").split("\n")
@@ -61,7 +61,7 @@ class Tmux(Struct, frozen=True):
         await self._write(pane, "\r")
 
     async def _write(self, pane: str, text: str, *options: str) -> None:
-        """Through a named buffer, which neither replaces nor pushes out any of the user's."""
+        """Paste through a named buffer, which does not disturb any of the user's buffers."""
         name = f"codexd-{new_id()}"
         paste = "paste-buffer", *options, "-d", "-r", "-b", name, "-t", pane
         try:

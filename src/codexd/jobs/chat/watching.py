@@ -13,10 +13,10 @@ from codexd.project import secrets
 from codexd.protocol.jobs import ChatResult
 from codexd.protocol.text import printable
 
-# The record costs a read, and the screen a process.
+# Reading the record is cheap, but reading the screen starts a process.
 _RECORD_EVERY = 0.05
 _SCREEN_EVERY = 0.5
-# How long a screen must stand still before it is believed, with no record and against one.
+# A screen is believed once it has stood still this long. It needs longer if the record disagrees.
 _STILL, _STILL_AGAINST_RECORD = 1.5, 20.0
 _STILL_WITHOUT_A_REPLY = 20.0
 _TO_REDRAW = 0.5
@@ -25,7 +25,7 @@ _HISTORY = 5000
 
 
 class Chat(Struct):
-    """All that a later daemon needs to carry on. The prompt is kept only until it is pasted."""
+    """A later daemon can carry on from this. The prompt is kept only until it is pasted."""
 
     target: CodexPane
     prompt: str
@@ -35,7 +35,7 @@ class Chat(Struct):
     follows: bool = False
     """Another chat had the pane just before."""
 
-    def keep(self, run: Run) -> None:
+    def save(self, run: Run) -> None:
         run.job.state_of_work = msgspec.Raw(msgspec.json.encode(self))
         run.save()
 
@@ -72,7 +72,7 @@ class Watch:
             self._screen, self._looked = screen, anyio.current_time()
             if not (before and screen and before.text() == screen.text()):
                 self._changed = self._looked
-            need, job = self._need(screen) if screen else None, self._run.job
+            need, job = self._attention_needed(screen) if screen else None, self._run.job
             if need != job.attention and not job.ended:
                 job.attention = need
                 self._run.note("waiting for the user" if need else "waiting for the answer")
@@ -80,14 +80,14 @@ class Watch:
                 self._run.note(f"Codex in pane {self._result.pane} has been closed")
 
     async def _refresh_attention(self) -> None:
-        """A key that was pressed a moment ago may not have been drawn yet."""
+        """Look again for a moment, since a key that was just pressed may not be drawn yet."""
         deadline = anyio.current_time() + _TO_REDRAW
         await self._check_pane()
         while self._run.job.attention and self._looked < deadline:
             await anyio.sleep(_RECORD_EVERY)
             await self._check_pane()
 
-    def _need(self, screen: Screen) -> str | None:
+    def _attention_needed(self, screen: Screen) -> str | None:
         pane = self._result.pane
         if screen.state == "dialog":
             asked = printable(secrets.mask(screen.dialog()))
@@ -107,12 +107,12 @@ class Watch:
                 return False
             self._turn = rollout.RolloutTurn(chat.record)
             result.sent, result.thread = True, self._turn.thread
-            chat.keep(self._run)
+            chat.save(self._run)
         turn = self._turn
         turn.catch_up()
         self._progress.usage, self._progress.model = turn.usage, turn.model
         if turn.answer:
-            self._give(turn.answer)
+            self._set_answer(turn.answer)
             result.source = "record"
             if turn.steered:
                 result.notes.append("Another message joined this turn. The answer may be to both.")
@@ -153,13 +153,13 @@ class Watch:
             raise Failure("parse_failed", message)
         if reply.failed:
             raise Failure("error", f"Codex's turn did not finish. Its screen says: {reply.text}")
-        self._give(reply.text)
+        self._set_answer(reply.text)
         result.source = "screen"
         if reply.cut:
             result.notes.append("The beginning of the answer had left the screen.")
         return True
 
-    def _give(self, answer: str) -> None:
+    def _set_answer(self, answer: str) -> None:
         self._result.answer = secrets.mask(answer)
         if self._result.answer != answer:
             self._result.notes.append("What looked like a token in the answer was masked.")

@@ -1,1 +1,1 @@
-"""The agent and Codex review as equals. `table`, `matching`, `loop` and `scoring` are the rules."""
+"""Two equal reviewers debate. `table`, `matching`, `ending` and `scoring` are the rules."""

@@ -9,7 +9,7 @@ from codexd.jobs.debate.record import DebateRecord
 
 
 def is_due(record: DebateRecord) -> bool:
-    """Nothing leaves a debate that is sealed, and a plan's findings are only advice."""
+    """Whether the ledger is owed the result. Sealed debates and plans leave nothing there."""
     is_over = record.outcome and record.rounds and not record.sealed
     return bool(is_over) and record.subject.kind != "plan" and record.entered_round < record.round
 

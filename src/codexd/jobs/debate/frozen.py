@@ -86,7 +86,7 @@ def _decode(record: DebateRecord) -> _Frozen:
 
 
 def _files(record: DebateRecord, snapshots: Snapshots) -> ProjectFiles:
-    """If the pinned tree is gone, the files of today are the nearest that there is."""
+    """Open the pinned files, or today's files if the pinned tree is gone."""
     root, commit = Path(record.project), record.subject.new
     scope = Scope(root, record.variables)
     store = snapshots.of(scope.git)

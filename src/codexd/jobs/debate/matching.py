@@ -26,7 +26,7 @@ def propose(points: Sequence[Point], new: Sequence[Point]) -> None:
         and (gap := _gap(ours, theirs)) is not None
     ]
     pairs.sort(key=lambda pair: (pair[0], -_shared_words(pair[1], pair[2])))
-    # First one to one, so that two problems on one line stay two.
+    # They are matched one to one first, so that two problems on one line stay two.
     for gap, ours, theirs in pairs:
         if not (ours.matches or theirs.matches) and (
             _shared_words(ours, theirs) or _coincide(ours, theirs, gap)
@@ -47,7 +47,7 @@ def assign(points: Sequence[Point], point: Point, counterparts: Sequence[Point])
 
 
 def groups(points: Sequence[Point]) -> list[list[Point]]:
-    """Findings that matches connect, in the order raised. A withdrawn one stands alone."""
+    """Group the findings that matches connect. A withdrawn finding stands alone."""
     by_id = {point.id: point for point in points}
     found, seen = [], set()
     for first in points:
@@ -71,14 +71,20 @@ def _link(one: Point, other: Point) -> None:
 
 
 def _coincide(one: Point, other: Point, gap: int) -> bool:
-    """A small remark on a whole function is not the grave problem on one of its lines."""
+    """Whether they overlap, and start on the same line or have similar severities.
+
+    A small remark on a whole function is not the grave problem on one of its lines.
+    """
     return not gap and (
         one.line == other.line or abs(rank(one.severity) - rank(other.severity)) < 2
     )
 
 
 def _gap(one: Point, other: Point) -> int | None:
-    """0 where lines overlap, more for lines nearby or for no lines at all, None if far apart."""
+    """Count the lines between two findings. Returns None if they are far apart.
+
+    A finding with no line counts as nearby, and never as overlapping.
+    """
     if one.file != other.file:
         return None
     if not (one.line and other.line):

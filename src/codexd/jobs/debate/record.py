@@ -9,7 +9,7 @@ from copy import deepcopy
 from msgspec import Struct, field
 
 from codexd.codex.caller import Account
-from codexd.jobs.debate import loop, scoring, table
+from codexd.jobs.debate import ending, scoring, table
 from codexd.project.settings import Settings
 from codexd.protocol.debate import (
     Assessment,
@@ -27,7 +27,7 @@ from codexd.protocol.status import Usage
 
 
 class Share(Struct):
-    """The part of the target that fits one request, and the thread of Codex's that reviews it."""
+    """A share is as much of the target as fits one request. One Codex thread reviews it."""
 
     files: list[str]
     owed: bool = True
@@ -58,7 +58,7 @@ class DebateRecord(Struct, kw_only=True):
     variables: dict[str, str] = {}
     round: int = 1
     said: dict[int, str] = {}
-    """A repeat is known by this digest of what the agent sent in each round."""
+    """This is a digest of what the agent sent in each round, by which a repeat is known."""
     points: list[Point] = []
     rounds: list[Round] = []
     assessment: Assessment | None = None
@@ -85,7 +85,7 @@ class DebateRecord(Struct, kw_only=True):
         if self.failure and not self.sealed:
             return "failed"
         complete = len(self.rounds) == self.round
-        ruled = loop.outcome(self.rounds, self.max_rounds) if complete else None
+        ruled = ending.outcome(self.rounds, self.max_rounds) if complete else None
         return ruled or ("stopped" if self.stopped else None)
 
     @property
@@ -104,7 +104,10 @@ class DebateRecord(Struct, kw_only=True):
 
     @property
     def may_go_on(self) -> bool:
-        """The user may want more after a stalemate, and an answer may be all that MERGE lacks."""
+        """Whether an ended debate still takes a reply.
+
+        The user may want more after a stalemate, and an answer may be all that MERGE lacks.
+        """
         if not self.outcome or self.stopped or self.failure or self.round >= self.max_rounds:
             return False
         return self.outcome == "stalemate" or bool(scoring.unanswered(table.rows(self.points)))
@@ -149,7 +152,7 @@ class DebateRecord(Struct, kw_only=True):
         table.correct(self.points, matches)
         self.entered_round = 0
         if len(self.rounds) == self.round:
-            self.rounds[-1] = loop.summarise(table.rows(self.points), self.round)
+            self.rounds[-1] = ending.summarise(table.rows(self.points), self.round)
 
     def stop(self) -> None:
         if not self.outcome or self.may_go_on:
@@ -164,10 +167,10 @@ class DebateRecord(Struct, kw_only=True):
         for share in self.shares:
             share.sealed = []
         if len(self.rounds) < self.round and not any(share.owed for share in self.shares):
-            self.rounds.append(loop.summarise(table.rows(self.points), self.round))
+            self.rounds.append(ending.summarise(table.rows(self.points), self.round))
 
     def disputes_for(self, share: Share) -> list[Row]:
-        """Each dispute goes to one thread: the first that was shown its file."""
+        """List the share's disputes. A dispute goes to the first share that has its file."""
         first = self.shares[0]
         return [
             row

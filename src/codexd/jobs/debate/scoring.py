@@ -60,7 +60,7 @@ def unanswered(rows: Sequence[Row]) -> list[str]:
 
 
 def if_confirmed(rows: Sequence[Row], confirmed: Sequence[Row]) -> Recommendation:
-    """The result if these disputes went to the side that holds them gravest."""
+    """Returns the result if each of these disputes went to the side that rates it worse."""
     return rule(_scored(rows, {row.ids[0] for row in confirmed})).result
 
 

@@ -62,7 +62,7 @@ class Debates:
         self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, DebateRecord] = {}
         self._parked: dict[str, DebateRecord] = {}
-        """Their round lacks credentials. They lose nothing if the daemon exits."""
+        """These debates wait for credentials. They lose nothing if the daemon exits."""
 
     def recover(self) -> None:
         self._codex.callers.on_new.append(self._unpark)
@@ -148,7 +148,7 @@ class Debates:
         await self._rounds.cancel(id)
 
     async def wait(self, id: str, seconds: float | None) -> None:
-        """Before the agent has submitted there is nothing to wait for, and no sign of Codex."""
+        """Wait for Codex's round. A sealed debate returns at once, to give no sign of Codex."""
         if not self._get(id).sealed:
             await self._rounds.wait(id, seconds)
 

@@ -113,7 +113,7 @@ def lead(target: Target, requests: Sequence[Sequence[Part]], request: StartDebat
 
 @blocking
 def drift(record: DebateRecord) -> list[str]:
-    """Warnings that what is on disk is no longer what is debated."""
+    """Warn if the branch or the files have changed since the debate began."""
     subject, root = record.subject, Path(record.project)
     try:
         git = Git.of_user(root, record.variables)

@@ -84,7 +84,7 @@ def _answer(points: Sequence[Point], point: Point, position: Position) -> None:
         if ours and ours != theirs:
             return  # it is the severity that is disputed, and that is on the table already
         if not ours or severity in (None, theirs):
-            # Of an agreed match, this can only deny that the two are one problem.
+            # If the severities agree, a dispute can only mean that these are two problems.
             matching.assign(points, point, [])
             point.answer = "dispute"
             return
@@ -119,7 +119,7 @@ def _row(group: list[Point]) -> Row:
     return Row(
         ids=[point.id for point in group],
         standing=standing,
-        # The gravest, so that neither side can take a finding out of the score by its label.
+        # The gravest category wins, so that neither side can relabel a finding out of the score.
         category=min((point.category for point in group), key=CATEGORIES.index),
         agent=agent,
         codex=codex,
@@ -130,7 +130,7 @@ def _row(group: list[Point]) -> Row:
 
 
 def _held_at(group: list[Point], side: Side) -> Severity | None:
-    """The severity at which a side holds a problem to be real, if it does."""
+    """Returns the severity that a side gives the problem, or None if it denies it."""
     first = group[0]
     if first.withdrawn:
         return None

@@ -91,7 +91,7 @@ class Turns:
 
 
 def _told(row: Row, seen: Collection[str], round: int) -> dict[str, object]:
-    """A dispute, less what the thread has been told before."""
+    """Describe a dispute, leaving out what the thread has been told before."""
     findings: list[dict[str, object]] = []
     for point in row.findings:
         told: dict[str, object] = {"id": point.id, "title": point.title}

@@ -52,7 +52,7 @@ def debate(record: DebateRecord, state: DebateState, warnings: Sequence[str]) ->
 
 
 def _unseal(shown: Debate, record: DebateRecord) -> None:
-    """Even an error or a count of tokens could give away what Codex found."""
+    """Add what the seal hid. Even an error or a token count could give findings away."""
     shown.table, shown.rounds = table.rows(deepcopy(record.points)), list(record.rounds)
     shown.error, shown.model, shown.usage = record.failure, record.model, record.usage
     shown.lookups = list(record.lookups)

@@ -58,17 +58,17 @@ class WorkRecord(Struct):
     """A project that is in no repository borrows this one, so that its ignore files hold."""
     state: WorkState | None = None
     steps: list[Step] = []
-    """The job did this."""
+    """These are the changes that the job made."""
     applied: list[Step] = []
-    """The project got this, which differs from `steps` where it was merged with later edits."""
+    """These changes reached the project. They differ from `steps` where edits were merged."""
     pending: list[Step] = []
-    """These are being taken. If they are found here later, they were cut short."""
+    """These changes are being made. If a later daemon finds any here, they were cut short."""
     unsaved: list[str] = []
-    """These changed too, and have no copy."""
+    """These files changed too, and have no copy."""
     private: list[str] = []
-    """Git does not ignore these unsaved files."""
+    """These are the unsaved files that git does not ignore."""
     late: list[Step] = []
-    """These were found after a kill, and are too recent to be the job's."""
+    """These changes were found after a kill, and are too recent to be the job's."""
     reviews: list[HeldReview] = []
 
 
@@ -150,7 +150,7 @@ class Backup:
 
     @blocking
     def heartbeat(self) -> None:
-        """After a kill, this tells when the job last ran."""
+        """Touch the record, so that its time tells after a kill when the job last ran."""
         os.utime(self.folder / "record.json")
 
     @blocking
@@ -182,7 +182,7 @@ class Backup:
 
     @blocking
     def expire(self) -> None:
-        """Its job is gone. That may be by damage to the database, so the age decides."""
+        """Remove an old backup whose job is gone. A newer one stays, in case of a lost database."""
         record = stamps.of(self.folder / "record.json")
         if record and record.mtime < time.time() - _KEPT_SECONDS:
             shutil.rmtree(self.folder)
@@ -222,7 +222,7 @@ class Backup:
         return CodexdError(Code.CONFLICT, message)
 
     def _set_aside(self, steps: Sequence[Step]) -> bool:
-        """Whether any of the steps leads to a file."""
+        """Put the steps' new files in `versions`. Returns whether there are any."""
         files = {s.path: s.new for s in steps if s.new and s.new.is_file}
         for path, entry in files.items():
             if self.blobs.path(entry.id).exists():
@@ -247,7 +247,7 @@ class Backup:
 
 
 def shown(path: str) -> str:
-    """A name that is not UTF-8 cannot be stored or sent as it is."""
+    """Escape a name that is not UTF-8, so that it can be stored and sent."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 

@@ -91,7 +91,7 @@ class Blobs:
 
     @blocking
     def flush(self, id: str) -> None:
-        """A copy must be on the disk before the file that it stands for is replaced."""
+        """Sync a copy to the disk. That must be done before its original is replaced."""
         with self.path(id).open("rb") as file:
             os.fsync(file.fileno())
 

@@ -42,7 +42,7 @@ def describe(backup: Backup, result: TaskResult) -> None:
 
 
 def _grouped(paths: Sequence[str]) -> list[str]:
-    """A build folder, or any that has many of them, stands for its files."""
+    """List the paths, but give only the folder for a build folder or one with many of them."""
     tops = Counter(path.partition("/")[0] for path in paths)
     names = set()
     for path in paths:
@@ -54,7 +54,7 @@ def _grouped(paths: Sequence[str]) -> list[str]:
 
 
 def text_bytes(entry: Entry | None, blobs: Blobs) -> bytes | None:
-    """It is None if there is no file, and raises `NotText` for one that no review can read."""
+    """Returns None if there is no file. Raises `NotText` for one that no review can read."""
     if not entry or entry == FOLDER:
         return None
     if entry.is_link:

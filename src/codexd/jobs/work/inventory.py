@@ -24,7 +24,7 @@ _FETCHED_AT_ONCE = 20
 
 
 class Step(NamedTuple):
-    """None stands for nothing at that path."""
+    """A step is the change at one path. None means that nothing is there."""
 
     path: str
     old: Entry | None
@@ -48,10 +48,10 @@ class Inventory:
     began: float
     seen: dict[str, stamps.Stamp] = field(default_factory=dict)
     folders: dict[str, int] = field(default_factory=dict)
-    """These come with their permissions."""
+    """Each folder is listed with its permissions."""
     entries: dict[str, Entry] = field(default_factory=dict)
     listed: list[str] = field(default_factory=list)
-    """Git does not ignore these."""
+    """These are the files that git does not ignore."""
     in_git: set[str] = field(default_factory=set)
     """These ids need no copy yet. The project's repository has them, and Codex cannot write it."""
     too_large: list[str] = field(default_factory=list)
@@ -59,7 +59,7 @@ class Inventory:
 
 @blocking
 def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
-    """All but the entries. `pruned` is left out as if git ignored it."""
+    """Fill in an inventory, apart from its `entries`. `pruned` counts as ignored by git."""
     found, waiting = Inventory(stamps.file_clock()), [""]
     while waiting:
         folder = waiting.pop()
@@ -70,7 +70,7 @@ def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
         for child in children:
             path = folder + child.name
             if child.name in patterns.PRIVATE_FOLDERS:
-                if folder:  # All that is told of an inner repository is that it came or went.
+                if folder:  # We note only that an inner repository came or went.
                     found.seen[path] = stamps.Stamp(child.inode(), 0, 0, 0)
             elif child.is_dir(follow_symlinks=False):
                 with suppress(FileNotFoundError):
@@ -103,7 +103,7 @@ def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) ->
 
 @blocking
 def not_private(scope: Scope, paths: Collection[str]) -> list[str]:
-    """A file in LFS is no secret, though no review reads it."""
+    """Keep the paths that may be copied. A file in LFS is one, though no review reads it."""
     allowed = [path for path in paths if not scope.private(path)]
     filtered = filters.withheld(scope.git, (path for path in allowed if path.isprintable()))
     return [path for path in allowed if filtered.get(path, filters.IN_LFS) == filters.IN_LFS]
@@ -115,8 +115,8 @@ def take(
 ) -> Inventory:
     """Copies into `blobs` whatever neither git nor the `earlier` inventory has."""
     now, known = survey(git, pruned), earlier or Inventory(0)
-    # A file keeps its standing, or an edit of .gitignore would make an old one look new.
-    # So does one that was moved, which leaves its inode, size and mtime as they were.
+    # A file that had no copy still gets none, or an edit of .gitignore would make it look new.
+    # That holds after a move too, which leaves its inode, size and mtime as they were.
     unsaved = {known.seen[path][:3] for path in known.seen.keys() - known.entries.keys()}
     fresh = [p for p in now.listed if p not in known.seen and now.seen[p][:3] not in unsaved]
     wanted = not_private(scope, fresh)
@@ -145,7 +145,7 @@ def take(
 
 @blocking
 def compare(before: Inventory, after: Inventory) -> tuple[list[Step], list[str]]:
-    """The steps from one to the other, and the files that changed but have no copy."""
+    """Returns the steps between the two, and the files that changed but have no copy."""
     unsaved = {
         *(before.seen.keys() - before.entries.keys()),
         *(after.seen.keys() - after.entries.keys()),

@@ -17,7 +17,7 @@ _DRAFT = ".codexd-draft"
 
 @blocking
 def plan(root: Path, steps: Sequence[Step], blobs: Blobs) -> tuple[list[Step], list[Step]]:
-    """The steps as they must be taken now, and those that clash with an edit made since.
+    """Returns the steps as they must be taken now, and those that clash with a later edit.
 
     What would be replaced is copied into `blobs`. Nothing under `root` is touched.
     """
@@ -46,7 +46,7 @@ def plan(root: Path, steps: Sequence[Step], blobs: Blobs) -> tuple[list[Step], l
 
 
 def _obstacle(root: Path, path: str) -> str | None:
-    """A link or a file that stands where one of the path's folders should be."""
+    """Find a link or a file that stands where one of the path's folders should be."""
     for folder in reversed(PurePosixPath(path).parents[:-1]):
         if (root / folder).is_symlink() or (root / folder).is_file():
             return str(folder)
@@ -58,7 +58,7 @@ def _entry(root: Path, path: str) -> Entry | None:
 
 
 def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
-    """It is None if both sides changed the same or neighbouring lines, or a binary file."""
+    """Merge a step with later edits. Returns None for a binary file or for lines that clash."""
     old, new = step.old, step.new
     if not (old and new and old.is_file and new.is_file):
         return None
@@ -74,7 +74,7 @@ def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
 
 @blocking
 def carry_out(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
-    """After an `OSError` or a kill, `roll_back` takes back the part that was done."""
+    """Take the steps. After an `OSError` or a kill, `roll_back` takes back what was done."""
     ordered = sorted(steps, key=lambda step: step.path)
     cleared = {s.path for s in ordered if s.old and (not s.new or FOLDER in (s.old, s.new))}
     for path, old, new, _ in reversed(ordered):
@@ -100,7 +100,7 @@ def _expect(root: Path, path: str, entry: Entry | None) -> None:
 
 @blocking
 def put(file: Path, entry: Entry, blobs: Blobs) -> None:
-    """A file is never seen half written."""
+    """Put the entry in place by a rename, so that a file is never seen half written."""
     (file if entry == FOLDER else file.parent).mkdir(parents=True, exist_ok=True)
     if entry == FOLDER:
         return
@@ -115,7 +115,10 @@ def put(file: Path, entry: Entry, blobs: Blobs) -> None:
 
 @blocking
 def roll_back(root: Path, steps: Collection[Step], blobs: Blobs) -> None:
-    """It may itself be cut short and run again. A file that was edited since is left alone."""
+    """Take back the steps that were done, but leave any file that was edited since.
+
+    This may itself be cut short, and run again.
+    """
     back = []
     for path, old, new, folder_mode in steps:
         draft = (root / path).with_name(_DRAFT)

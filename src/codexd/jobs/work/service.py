@@ -1,4 +1,4 @@
-"""`apply`, `discard` and `undo`, and seeing to what a killed daemon left."""
+"""`apply`, `discard` and `undo`, and the recovery of work that a killed daemon left."""
 
 import shutil
 from collections.abc import AsyncIterator

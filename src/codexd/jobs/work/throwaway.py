@@ -33,7 +33,7 @@ _AS_THEY_ARE = "* -filter -text -ident -working-tree-encoding\n"
 def make(
     copy: Path, git: Git, pruned: Collection[str], scope: Scope, hidden: Collection[str]
 ) -> None:
-    """It leaves out what is private, `hidden`, or ignored by git."""
+    """Copy the project, leaving out what is private, `hidden`, or ignored by git."""
     found = inventory.survey(git, pruned)
     paths = [path for path in inventory.not_private(scope, found.listed) if path not in hidden]
     if sum(found.seen[path].size for path in paths) > inventory.MAX_COPIED_BYTES:
@@ -59,7 +59,7 @@ def make(
 
 @blocking
 def remove(folder: Path) -> None:
-    """Some tools, such as Go's, leave folders that cannot be written."""
+    """Remove the folder, though tools such as Go's leave folders that cannot be written."""
     for parent, names, _ in os.walk(folder):
         for inner in (Path(parent, name) for name in names):
             with suppress(OSError):

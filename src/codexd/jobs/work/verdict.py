@@ -46,7 +46,7 @@ class Verdicts:
         result: TaskResult,
         lead: str,
     ) -> None:
-        """`start` has the files that the worktree was made from."""
+        """Review what the job wrote. `start` has the files that the worktree was made from."""
         target = await in_thread(_target, backup, start)
         requests = await in_thread(
             targets.prepare, target.raw, self._texts, settings.max_file_bytes
@@ -90,7 +90,10 @@ class Verdicts:
                 verdict.verdict, verdict.failing = "NEEDS_CHANGES", True
 
     async def enter_in_ledger(self, backup: Backup) -> None:
-        """The ledger goes by the code, so it follows an `undo` and a second `apply` by itself."""
+        """Record the held reviews, once.
+
+        The ledger goes by the code, so it follows an `undo` and a second `apply` by itself.
+        """
         if backup.record.reviews:
             for report in await in_thread(self._reports, backup):
                 await self._ledger.record(report)
@@ -123,7 +126,7 @@ class Verdicts:
 
 @blocking
 def _target(backup: Backup, around: ProjectFiles) -> Target:
-    """The work as a change to the project itself, so that the project's scope holds for it."""
+    """Express the work as a change to the project, so that the project's scope applies."""
     steps = [step for step in backup.record.steps if step.ids]
     withheld = around.scope.withheld(shown(step.path) for step in steps)
     left_out: dict[str, str] = {}

@@ -1,4 +1,4 @@
-"""When a debate ends. Nothing that a side says of the whole, such as a verdict, counts here."""
+"""Decides when a debate ends. Only the table counts here, and neither side's verdict does."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ def _gist(text: str) -> str:
 
 
 def outcome(rounds: Sequence[Round], max_rounds: int) -> Outcome | None:
-    """How the last of `rounds` ends the debate, or None if it goes on. The first match wins."""
+    """Returns how the last round ends the debate, or None if the debate goes on."""
     if max_rounds == 1:
         return "compared"
     last = rounds[-1]
