@@ -35,6 +35,12 @@ def test_the_draft_uses_the_readme_and_the_manifest(tmp_path, manifest):
     assert all(part in text for part in ("The first paragraph.", "with left\n", "## Invariants"))
 
 
+def test_the_draft_leaves_out_a_bare_link_and_a_long_list_of_dependencies(tmp_path):
+    (tmp_path / "README.md").write_text("# Shop\n\nhttps://example.invalid\n\nIt sells things.\n")
+    (tmp_path / "go.mod").write_text("".join(f"require lib{n} v1\n" for n in range(40)))
+    assert "\n\nIt sells things.\n\n## Stack\n\n- Go\n" in draft.draft(tmp_path)
+
+
 def test_a_broken_manifest_still_gives_a_draft(tmp_path):
     (tmp_path / "package.json").write_text("[1")
     assert "JavaScript" in draft.draft(tmp_path)

@@ -4,11 +4,14 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import click
 import pytest
 
 from codexd import __version__, cli
+from codexd.cli import results
+from codexd.protocol import jobs
 from tests.jobs.debate.branch import Debate
 from tests.support.models import answer, finding
 from tests.support.world import eventually
@@ -77,7 +80,13 @@ def test_log_filters_and_reads_codex_pairs_entries(project, session):
     assert [e["verdict"] for e in project.json("log")] == ["broker_fallback", "concerns", "none"]
     assert [e["verdict"] for e in project.json("log", "--since", "1h")] == ["concerns", "none"]
     assert [e["verdict"] for e in project.json("log", "--file", "lib")] == ["none"]
-    assert "a.py  1H/0M/0L" in project.cli("log").stdout
+    search = {"lookup": "searched for x: " + ", ".join(f"file{n}.py:1" for n in range(200))}
+    with open(project.root / ".codex-pair/log.jsonl", "a") as log:
+        print(json.dumps(search), file=log)
+    text = project.cli("log").stdout
+    assert "findings     a.py  1H/0M/0L" in text
+    assert "file20.py" not in text and "--full" in text
+    assert "file199.py:1" in project.cli("log", "--full").stdout
     assert "30m" in project.cli("log", "--since", "lately", check=2).stderr
 
 
@@ -96,7 +105,7 @@ def test_stats(project, session):
     stats = project.json("stats")
     assert (stats["reviews"], stats["cache_hits"], stats["usage"]["output"]) == (3, 1, 20)
     assert stats["findings"] == {"open": 1, "fixed": 0, "absent": 0, "dismissed": 0}
-    assert "█ 3 reviews, 2 findings" in project.cli("stats").stdout
+    assert "█ 3 reviews, 1 new finding" in project.cli("stats").stdout
 
 
 def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world, project):
@@ -114,7 +123,22 @@ def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world
     assert debate.submit()["outcome"]
     assert project.json("stats", "--all")["usage_on_request"]["output"] == 30
     assert "; 30 out" in project.cli("stats").stdout
-    assert world.project("other").json("stats")["usage_on_request"]["output"] == 0
+    other = world.project("other", marker=False)
+    assert other.json("stats")["usage_on_request"]["output"] == 0
+    other.write("a.py", BUG)
+    other.cli("review", check=1)
+    assert "1: 1 (100%) open" in other.cli("stats").stdout
+
+
+def test_many_files_that_are_unreviewed_for_one_reason_share_a_line(capsys):
+    unread = [jobs.Omission(f"{n}.py", "paused") for n in range(200)]
+    result = jobs.ReviewResult(verdict="INCOMPLETE", target="main", pinned="", unreviewed=unread)
+    job = SimpleNamespace(result=result, kind="check", partial=False)
+    results.show(job, "text")
+    text = " ".join(capsys.readouterr().out.split())
+    assert "4.py and 195 more (paused)" in text and "0 files reviewed and 200 not" in text
+    results.show(job, "markdown")
+    assert "199.py" in capsys.readouterr().out
 
 
 def test_control_characters_never_reach_the_terminal(world, project, session):

@@ -50,13 +50,15 @@ class _PauseRecord(Struct, frozen=True):
 def explain(pause: Pause) -> str:
     when = clock(pause.until or 0)
     ending = {
-        "manual": f"Run `{resume_command(pause)}` to go on.",
+        "manual": f"Edits are skipped until you run `{resume_command(pause)}`.",
         "login": "Edits are kept, and are reviewed after that.",
         "failures": f"Edits are kept. The next try is at {when}; `codexd resume` tries now.",
     }.get(pause.kind, f"Edits are kept, and are reviewed at {when}.")
     if pause.kind == "quota" and not pause.until:
         ending = "Edits are kept, and codexd tries again now and then; `codexd resume` tries now."
-    return f"reviews are paused: {pause.reason.rstrip('.')}. {ending}"
+    # On the agent's screen, "your usage limit" would be taken for the agent's own.
+    whose = "Codex says: " * (pause.kind == "quota")
+    return f"reviews are paused: {whose}{pause.reason.rstrip('.')}. {ending}"
 
 
 class Pauses:

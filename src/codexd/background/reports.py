@@ -45,9 +45,6 @@ class _Figures(msgspec.Struct, gc=False):
 
     outcome: str
     seconds: float
-    high: int
-    med: int
-    low: int
     cached: bool
     usage: Usage
 
@@ -64,6 +61,7 @@ async def stats(
     days: dict[date, float],
     on_request: Usage,
     findings: dict[str, int],
+    new_by_day: dict[str, int],
 ) -> Stats:
     """Read a day at a time, so that a long history holds up no hook."""
     starts = list(days.values())
@@ -76,7 +74,7 @@ async def stats(
     for day, (start, end) in zip(days, pairwise([*starts, math.inf]), strict=True):
         [(joined,)] = store.query(of_day, *projects, start, end)
         found = msgspec.json.decode(f"[{joined or ''}]", type=list[_Figures])
-        by_day.append(Day(day.isoformat(), len(found), sum(r.high + r.med + r.low for r in found)))
+        by_day.append(Day(day.isoformat(), len(found), new_by_day.get(day.isoformat(), 0)))
         rows += found
         await anyio.lowlevel.checkpoint()
     seconds = sorted(row.seconds for row in rows if row.outcome != "failed" and not row.cached)

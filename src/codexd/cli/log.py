@@ -16,12 +16,14 @@ import msgspec
 from codexd.cli import output
 from codexd.project import marker, state_files
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import one_line
+from codexd.protocol.text import one_line, shorten
 
 LogEntry = dict[str, Any]
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_LINES = 20
+_BRIEF_LOOKUP = 150
+_LABELS = {"none": "clean", "concerns": "findings"}
 _COLOURS = {
     "lookup": "blue",
     "none": "green",
@@ -52,9 +54,15 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | 
 @click.option("--file", type=click.Path(), help="Only this file or folder.")
 @click.option("--since", callback=_moment, metavar="WHEN", help="Such as 30m, 2h, 7d or a date.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing; with --json, one object a line.")
+@click.option("--full", is_flag=True, help="Name every line that a look-up sent.")
 @output.json_option
 def log(
-    lines: int | None, file: str | None, since: float | None, follow: bool, as_json: bool
+    lines: int | None,
+    file: str | None,
+    since: float | None,
+    follow: bool,
+    full: bool,
+    as_json: bool,
 ) -> None:
     """Show every review, skip and failure in this project.
 
@@ -78,7 +86,7 @@ def log(
         output.say_json(entries)
         return
     show: Callable[[LogEntry], None] = (
-        _say_line if as_json else lambda entry: _say(entry, project.key)
+        _say_line if as_json else lambda entry: _say(entry, project.key, full)
     )
     for entry in entries:
         show(entry)
@@ -125,7 +133,7 @@ def _say_line(entry: LogEntry) -> None:
     output.say_json(entry, compact=True)
 
 
-def _say(entry: LogEntry, root: str) -> None:
+def _say(entry: LogEntry, root: str, full: bool) -> None:
     verdict = one_line(
         str(entry.get("verdict") or ("lookup" in entry and "lookup") or entry.get("level") or ""),
         16,
@@ -137,10 +145,13 @@ def _say(entry: LogEntry, root: str) -> None:
         )
     if isinstance(milliseconds := entry.get("durationMs"), int | float):
         facts.append(output.duration(milliseconds / 1000))
-    facts.append(str(entry.get("reason") or entry.get("lookup") or ""))
+    facts.append(str(entry.get("reason") or ""))
+    facts = [one_line(fact, 1000) for fact in facts]
+    lookup = str(entry.get("lookup") or "")
+    if not full and len(lookup) > _BRIEF_LOOKUP:
+        lookup = f"{shorten(lookup, _BRIEF_LOOKUP)} (--full has the rest)"
+    facts.append(one_line(lookup, len(lookup)))
     when = time.strftime("%m-%d %H:%M:%S ", time.localtime(_time(entry)))
-    label = output.style(
-        f"{'clean' if verdict == 'none' else verdict:<13}", _COLOURS.get(verdict, "red")
-    )
-    text = "  ".join(one_line(fact, 1000) for fact in facts if fact)
+    label = output.style(f"{_LABELS.get(verdict, verdict):<13}", _COLOURS.get(verdict, "red"))
+    text = "  ".join(filter(None, facts))
     output.say(output.wrap(text, len(when) + 13, output.join(output.style(when, dim=True), label)))

@@ -67,6 +67,8 @@ def work_moved(job: Job, result: TaskResult) -> None:
         hint = "`codexd undo {}` takes it back."
     else:
         say(output.wrap(f"Undid {job.id}: {files}."))
+        if result.fixed:
+            say(output.wrap(f"This takes back the fix of {', '.join(result.fixed)}."))
         hint = "`codexd apply {}` brings it in again."
     _caveats(result)
     return say(hint.format(job.id))

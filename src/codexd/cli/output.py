@@ -16,11 +16,13 @@ from codexd.protocol.findings import SEVERITY_COLOURS, Finding, doubt
 from codexd.protocol.findings import status_of as status_of
 from codexd.protocol.text import clock as clock
 from codexd.protocol.text import duration as duration
-from codexd.protocol.text import one_line, printable
+from codexd.protocol.text import one_line, printable, shorten
 
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COMMAND = re.compile(r"`[^`\n]{1,200}`")
+# A search may name eighty places, which an agent would have to read. `codexd jobs ID` has them.
+_STEP = 300
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
@@ -99,7 +101,7 @@ def say_finding(problem: Finding, label: str = "") -> None:
 def working(activity: str) -> Iterator[Callable[[str], None]]:
     """Progress on stderr: a spinner with the elapsed time on a terminal, else a line a step."""
     if not sys.stderr.isatty():
-        yield lambda text: say(f"  {text}", err=True)
+        yield lambda text: say(f"  {shorten(text, _STEP)}", err=True)
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn

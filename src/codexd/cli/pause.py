@@ -37,7 +37,9 @@ def pause(everywhere: bool, as_json: bool) -> None:
       codexd pause --all
     """
     undo = "codexd resume --all" if everywhere else "codexd resume"
-    _switch(api.PAUSE, everywhere, as_json, f"Paused reviews in {{}}. `{undo}` ends the pause.")
+    done = f"Paused reviews in {{}}. `{undo}` ends the pause."
+    meanwhile = "Edits made until then are skipped, and `codexd check` reviews them."
+    _switch(api.PAUSE, everywhere, as_json, f"{done}\n{meanwhile}")
 
 
 @click.command()

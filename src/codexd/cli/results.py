@@ -1,15 +1,18 @@
 """A finished job, as text, Markdown or SARIF."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
 import click
 
 from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output, sarif
 from codexd.cli.output import say, style
 from codexd.protocol.findings import Finding, doubt
-from codexd.protocol.jobs import ChatResult, DisputeResult, Job, ReviewResult, TaskResult
-from codexd.protocol.text import count, one_line
+from codexd.protocol.jobs import ChatResult, DisputeResult, Job, Omission, ReviewResult, TaskResult
+from codexd.protocol.text import count, listing, one_line
 
+_NAMED = 5
 _SOURCES = {
     "record": "exact, from Codex's record of the turn",
     "screen": "best effort, read from the screen",
@@ -60,30 +63,46 @@ def show(job: Job, form: str) -> None:
 
 
 def _summary(job: Job, result: ReviewResult) -> str:
-    files = count(len(result.reviewed) + len(result.covered), "file")
-    covered = f"{count(len(result.findings), 'finding')} in {files}"
-    return f"{covered} ({result.target}; pinned at {result.pinned[:12]})" + (
-        ", partial" if job.partial else ""
-    )
+    found = count(len(result.findings), "finding")
+    read = count(len(result.reviewed) + len(result.covered), "file")
+    unread = f" and {len(result.unreviewed):,} not" * bool(result.unreviewed)
+    unfinished = ". The job did not finish." * job.partial
+    return f"{found}, {read} reviewed{unread} ({result.target}){unfinished}"
 
 
-def _left_out(result: ReviewResult) -> list[str]:
+def _some(files: Sequence[str]) -> str:
+    return listing([one_line(file, 4096) for file in files], _NAMED)
+
+
+def _omitted(label: str, omissions: Sequence[Omission], *, brief: bool) -> Iterator[str]:
+    """If `brief`, many files with one reason share a line, so that the findings stay on screen."""
+    by_reason = defaultdict(list)
+    for omission in omissions:
+        by_reason[omission.reason].append(omission.file)
+    for reason, files in by_reason.items():
+        if brief and len(files) > _NAMED:
+            yield f"{label}: {_some(files)} ({reason}). --json names them all."
+        else:
+            yield from (f"{label}: {one_line(file, 4096)} ({reason})" for file in files)
+
+
+def _left_out(result: ReviewResult, *, brief: bool = False) -> list[str]:
     return [
-        *(f"Not reviewed: {one_line(o.file, 4096)} ({o.reason})" for o in result.unreviewed),
-        *(f"Left out: {one_line(o.file, 4096)} ({o.reason})" for o in result.excluded),
+        *_omitted("Not reviewed", result.unreviewed, brief=brief),
+        *_omitted("Left out", result.excluded, brief=brief),
         *map(outcomes.dismissal, result.dismissed_by_agent),
         *result.notes,
     ]
 
 
-def _coverage(job: Job, result: ReviewResult) -> list[str]:
+def _coverage(job: Job, result: ReviewResult, *, brief: bool = False) -> list[str]:
     """A check says what earlier reviews had covered, and what it had to send."""
     groups = {"Already reviewed": result.covered, "Reviewed now": result.reviewed}
     return [
-        f"{label}: {count(len(files), 'file')} ({one_line(', '.join(files), 300)})"
+        f"{label}: {_some(files)}"
         for label, files in groups.items()
         if files and job.kind == "check"
-    ] + _left_out(result)
+    ] + _left_out(result, brief=brief)
 
 
 def _review(job: Job, result: ReviewResult) -> None:
@@ -91,7 +110,7 @@ def _review(job: Job, result: ReviewResult) -> None:
         say()
         output.say_finding(finding, finding.id)
     say()
-    for line in _coverage(job, result):
+    for line in _coverage(job, result, brief=True):
         say(output.wrap(line))
     colour = (
         "green"
@@ -126,6 +145,7 @@ def markdown_finding(p: Finding) -> None:
 
 def _markdown(job: Job, result: ReviewResult) -> None:
     say(f"# Codex review: {result.verdict}\n\n{markdown_text(_summary(job, result))}")
+    say(f"\nWhat was reviewed has the hash {result.pinned[:12]}.")
     for finding in result.findings:
         markdown_finding(finding)
     if left_out := _coverage(job, result):

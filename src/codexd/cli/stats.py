@@ -1,13 +1,15 @@
 """`stats`."""
 
 import os
+from collections.abc import Iterator
+from itertools import dropwhile
 
 import click
 
 from codexd.cli import output
 from codexd.client import Client
 from codexd.protocol import api
-from codexd.protocol.status import Stats, Usage
+from codexd.protocol.status import Day, Stats, Usage
 from codexd.protocol.text import count
 
 _BAR = 36
@@ -30,12 +32,11 @@ def stats(days: int, everywhere: bool, as_json: bool) -> None:
         )
     if as_json:
         output.say_json(totals)
-    elif totals.reviews:
-        _show(totals)
-    else:
-        output.say(f"No background reviews in the last {count(days, 'day')}.")
-        if totals.usage_on_request.input:
-            output.say(f"Tokens of jobs and debates: {_tokens(totals.usage_on_request)}")
+        return
+    for label, text in _rows(totals):
+        output.say(output.wrap(text, 12, output.style(f"{label:<12}", dim=True)))
+    if totals.reviews:
+        _chart(totals.days)
 
 
 def _share(part: int, whole: int) -> str:
@@ -47,31 +48,32 @@ def _tokens(usage: Usage) -> str:
     return f"{usage.input:,} in, {cached} of them cached; {usage.output:,} out"
 
 
-def _show(totals: Stats) -> None:
+def _rows(totals: Stats) -> Iterator[tuple[str, str]]:
+    period = f"in the last {count(len(totals.days), 'day')}"
+    if totals.reviews:
+        hits = _share(totals.cache_hits, totals.reviews)
+        yield "Reviews", f"{totals.reviews:,} {period}, {hits} cache hits, {totals.failed:,} failed"
+        yield "Tokens", _tokens(totals.usage)
+    else:
+        yield "Reviews", f"No background reviews {period}."
+    if totals.median_seconds is not None:
+        median, slow = map(output.duration, (totals.median_seconds, totals.p95_seconds or 0))
+        yield "Latency", f"{median} median, {slow} at the 95th percentile"
     found = sum(totals.findings.values())
-    rows = {
-        "Reviews": f"{totals.reviews:,} in {count(len(totals.days), 'day')}, "
-        f"{_share(totals.cache_hits, totals.reviews)} cache hits, {totals.failed:,} failed",
-        "Tokens": _tokens(totals.usage),
-        "Latency": f"{output.duration(totals.median_seconds)} median, "
-        f"{output.duration(totals.p95_seconds or 0)} at the 95th percentile"
-        if totals.median_seconds is not None
-        else "no completed request",
-        "Findings": f"{found:,}: "
-        + ", ".join(f"{_share(n, found)} {status}" for status, n in totals.findings.items()),
-    }
+    shares = [f"{_share(n, found)} {status}" for status, n in totals.findings.items() if n]
+    yield "Findings", f"{found:,}: {', '.join(shares)}" if found else "none"
     if totals.usage_on_request.input:
-        rows["Job tokens"] = _tokens(totals.usage_on_request)
-    for label, text in rows.items():
-        output.say(output.wrap(text, 12, output.style(f"{label:<12}", dim=True)))
+        yield "Job tokens", _tokens(totals.usage_on_request)
+
+
+def _chart(days: list[Day]) -> None:
     output.say()
-    most = max(day.reviews for day in totals.days) or 1
-    first = next((i for i, day in enumerate(totals.days) if day.reviews), 0)
-    for day in totals.days[first:]:
+    most = max(day.reviews for day in days)
+    for day in dropwhile(lambda day: not (day.reviews or day.findings), days):
         bar = "█" * -(-day.reviews * _BAR // most)
-        figures = f" {count(day.reviews, 'review')}, {count(day.findings, 'finding')}"
+        figures = f" {count(day.reviews, 'review')}, {count(day.findings, 'new finding')}"
         output.say(
             output.style(f"{day.date:<12}", dim=True),
             output.style(bar, "cyan"),
-            figures * bool(bar),
+            figures * bool(day.reviews or day.findings),
         )

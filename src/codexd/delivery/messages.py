@@ -21,7 +21,7 @@ _INTRO = (
     "check each against the code, and fix those that hold."
 )
 _DISPUTE = (
-    "\nOr put `dispute` for `ack`, once for each finding: Codex then withdraws or upholds it."
+    "\nWith `dispute` in place of `ack`, Codex withdraws or upholds it. You get one try each."
 )
 _BLOCKED = "codexd's Stop gate is holding this turn, because findings on your edits are still open."
 PAUSED = (

@@ -85,6 +85,7 @@ class Ledger:
         self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
         self.refresh = self._sightings.refresh
         self.open_counts, self.totals = tables.open_counts, tables.totals
+        self.new_by_day = tables.new_by_day
 
     def tracked(self, id: str) -> TrackedFinding:
         if finding := self._tables.get(id.strip().lower()):

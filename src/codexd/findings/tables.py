@@ -143,7 +143,13 @@ class FindingTables:
 
     def totals(self, checkout: Checkout | None, since: float) -> dict[str, int]:
         """How many findings have each status, of those raised since then."""
-        sql = "SELECT status, count(*) FROM findings WHERE created >= ?"
+        return self._counts("status", checkout, since)
+
+    def new_by_day(self, checkout: Checkout | None, since: float) -> dict[str, int]:
+        return self._counts("date(created, 'unixepoch', 'localtime')", checkout, since)
+
+    def _counts(self, group: str, checkout: Checkout | None, since: float) -> dict[str, int]:
+        sql = f"SELECT {group}, count(*) FROM findings WHERE created >= ?"
         if not checkout:
             return dict(self._store.query(f"{sql} GROUP BY 1", since))
         sql += " AND repository = ? AND instr(file, ?) = 1 GROUP BY 1"

@@ -77,7 +77,8 @@ def draft(root: Path) -> str:
                 facts = parse(text)
             names.append(facts.name)
             about.append(facts.description)
-            uses = ", ".join(facts.dependencies[:_MAX_DEPENDENCIES])
+            # Manifests are sorted by name, so the start of a long list says nothing of the stack.
+            uses = ", ".join(facts.dependencies) * (len(facts.dependencies) <= _MAX_DEPENDENCIES)
             stack.append(f"- {language}" + (f", with {one_line(uses, 400)}" if uses else ""))
     name = next((name for name in names if isinstance(name, str) and name), root.name)
     purpose = dict.fromkeys(
@@ -99,6 +100,7 @@ def _readme(root: Path) -> str:
     text = next(filter(None, (read(root, name) for name in names)), "")
     text = re.sub(r"```.*?```|^#.*?$", "", text[:50_000], flags=re.DOTALL | re.MULTILINE)
     for paragraph in map(str.strip, re.split(r"\n\s*\n", text)):
-        if paragraph[:1].isalnum() and not re.search(r"^[=~-]{3,}$", paragraph, re.MULTILINE):
+        is_prose = paragraph[:1].isalnum() and not re.fullmatch(r"\w+://\S+", paragraph)
+        if is_prose and not re.search(r"^[=~-]{3,}$", paragraph, re.MULTILINE):
             return paragraph
     return ""

@@ -92,6 +92,7 @@ class Day(Struct):
     date: str
     reviews: int
     findings: int
+    """These were raised for the first time."""
 
 
 class Stats(Struct, kw_only=True):
@@ -106,7 +107,7 @@ class Stats(Struct, kw_only=True):
     findings: dict[str, int]
     days: list[Day]
     usage_on_request: Usage
-    """Jobs and debates used this. All the other figures are for background reviews."""
+    """Jobs and debates used this. The other figures, but `findings`, are for background reviews."""
 
 
 class Obstacle(Struct, frozen=True):

@@ -71,16 +71,15 @@ async def rules(call: Call, params: api.Where) -> list[str]:
 @handles(api.STATS)
 async def stats(call: Call, params: api.Since) -> Stats:
     store, ledger, days = call.app.store, call.app.ledger, reports.last_days(params.days)
-    project = await project_at(call, params.path) if params.path else None
+    checkout = checkout_at(params.path) if params.path else None
     call.let_others_in()
-    checkout = marker.checkout_of(project.root) if project else None
     if checkout:
         await ledger.refresh(checkout)
     since = min(days.values())
     on_request = await spending.total(store, str(checkout.top) if checkout else None, since)
-    return await reports.stats(
-        store, project.key if project else None, days, on_request, ledger.totals(checkout, since)
-    )
+    found, new = ledger.totals(checkout, since), ledger.new_by_day(checkout, since)
+    project = str(checkout.root) if checkout else None
+    return await reports.stats(store, project, days, on_request, found, new)
 
 
 @handles(api.PAUSE)
