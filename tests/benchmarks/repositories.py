@@ -1,5 +1,6 @@
 """What large changes cost: requests, memory, state and processor time."""
 
+import os
 import threading
 import time
 
@@ -71,9 +72,32 @@ def _refusal(world):
     yield Row("Refusing 24 files of 940 KB", _processor_seconds(daemon) - before, "s CPU", limit=4)
 
 
+def _fill(folder, count):
+    """Empty files, a hundred to a folder."""
+    for n in range(count):
+        if n % 100 == 0:
+            (inner := folder / f"{n // 10_000}/{n // 100}").mkdir(parents=True)
+        os.close(os.open(f"{inner}/{n}.py", os.O_CREAT))
+
+
+def _link_beside_ignored_files(world):
+    project = world.project("linked", {".gitignore": "cache/\n.env\n", "config/local.conf": "a\n"})
+    _fill(project.root / "cache", 510_000)
+    project.sh("ln -s config/local.conf .env")
+    session = _begin(project)
+    session.edit("config/local.conf", "HIDDEN by a tool\n")
+    session.shell("echo HIDDEN by a command >> config/local.conf; echo kept > a.py")
+    project.settle()
+    assert "a link to it" in project.cli("review").stdout
+    assert "a.py" in world.codex.requests[0].files
+    leaks = sum("HIDDEN" in request.raw for request in world.codex.requests)
+    yield Row("Leaks of `.env`'s target beside 510,000 files", leaks, "", limit=0)
+
+
 def _busy_neighbour(world):
-    files = {f"{n % 200}/{n}.py": "" for n in range(20_000)}
-    project = world.project("busy", files, debounceMs=1000, debounceMaxMs=3000)
+    project = world.project("busy", debounceMs=1000, debounceMaxMs=3000)
+    _fill(project.root / "src", 200_000)
+    project.sh("git add -A; git commit -qm large")
     editor, other = _begin(project), _begin(project, "other")
     editor.edit("a.py", "x = 1\n")
     began = time.monotonic()
@@ -81,10 +105,11 @@ def _busy_neighbour(world):
         other.shell("ls")
         time.sleep(0.3)
     name = "Wait for a review while another session runs `ls`"
-    yield Row(name, time.monotonic() - began, "s", "debounceMaxMs is 3 s", 6)
+    yield Row(name, time.monotonic() - began, "s", "200,000 files; debounceMaxMs is 3 s", 6)
 
 
 def rows():
-    for measure in _moves_and_stashes, _deleted_data, _refusal, _busy_neighbour:
+    large = _link_beside_ignored_files, _busy_neighbour
+    for measure in _moves_and_stashes, _deleted_data, _refusal, *large:
         with fresh_world() as world:
             yield from measure(world)
