@@ -140,3 +140,12 @@ def test_a_jj_workspace(home, kind):
     assert folder.reviewed(commit="HEAD") == folder.reviewed(base="main") == both
     assert revisions.default_base(folder.scope.git) == "main"
     assert "mine.txt" not in folder.reviewed(".") and b"HIDDEN" not in folder.stored()
+    assert folder.reviewed(commit="@-") == both
+    with pytest.raises(CodexdError, match="is the working copy"):
+        folder.target(commit="@")
+    assert folder.written_by("jj sparse set --clear --add lib --add .gitignore") == {}
+    assert folder.written_by("rm lib/c.py") == folder.reviewed() == {"lib/c.py": "deleted"}
+    folder.written_by("jj sparse reset; jj restore; echo mine >> b.py")
+    assert folder.written_by("echo left >> a.py; jj new main") == {"a.py": ["left"]}
+    assert folder.written_by("echo x >> b.py; jj commit -m x; jj new main") == {"b.py": ["x"]}
+    assert folder.written_by("echo dropped >> b.py; jj abandon") == {}

@@ -14,7 +14,7 @@ SAME_MOMENT = 0.02
 _MOVES_FILES_ONLY = re.compile(
     r"\s*((cd|head|tail|grep|echo|true)\s[^<>`$&]*|true|head|tail"
     r"|(git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash|status|log|branch)"
-    r"|jj\s+(new|edit|next|prev|rebase|restore|abandon|undo|git\s+fetch|status|st|log))"
+    r"|jj\s+(new|edit|next|prev|rebase|restore|abandon|undo|sparse|git\s+fetch|status|st|log))"
     r"(\s[^<>`$&]*)?(2>&1)?\s*|)"
 )
 _RUNS_MORE = re.compile(r"\s(-x|--exec|--output)")

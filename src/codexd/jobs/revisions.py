@@ -37,10 +37,16 @@ def resolve(git: Git, revision: str) -> str:
 
 
 def _commit_of(git: Git, revision: str) -> str | None:
+    repository = repository_of(git.folder)
+    in_jj = repository and jj.is_workspace(repository.top)
+    if in_jj and revision == "@":  # Git would take it for the parent.
+        message = "In jj, @ is the working copy, which `codexd review` covers. Its parent is @-."
+        raise CodexdError(Code.INVALID_PARAMS, message)
     if commit := git.commit_of(revision):
         return commit
-    if (repository := repository_of(git.folder)) and repository.is_jj:
+    if repository and repository.is_jj:
         git.follow_jj(repository)
+    if repository and in_jj:
         with suppress(jj.JjError):  # Only jj knows its bookmarks and its change ids.
             if len(commits := jj.commits(repository.top, revision)) == 1:
                 return commits[0]

@@ -1,11 +1,13 @@
 """What git itself did to a work tree between two snapshots, as opposed to what somebody wrote."""
 
 import re
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from msgspec import Struct
 
-from codexd.worktree import stamps
+from codexd.worktree import jj, stamps
 from codexd.worktree.git import Git, repository_of
 
 # These steps bring in text that was there before. Going on after a conflict brings in new text.
@@ -46,6 +48,8 @@ class History(NamedTuple):
     start: str | None
     """This was checked out before the first move."""
     moves: list[Move]
+    left: Sequence[str] = ()
+    """jj has saved the working copy in these commits, and then gone elsewhere."""
 
 
 class _Step(NamedTuple):
@@ -83,7 +87,14 @@ def since(git: Git, earlier: Bookmark | None, head: str | None, time: float) -> 
         if earlier and earlier.unfinished.get(name) != commit:
             moves += _half_done(git, name, commit, head)
     names = [step.name for step in log[:_REMEMBERED_STEPS]]
-    return History(Bookmark(head, names, stashes, named), start, moves)
+    return History(Bookmark(head, names, stashes, named), start, moves, _left_by_jj(git, time))
+
+
+def _left_by_jj(git: Git, time: float) -> list[str]:
+    if (repository := repository_of(git.folder)) and jj.is_workspace(repository.top):
+        with suppress(jj.JjError):
+            return jj.left_since(repository.top, time)
+    return []
 
 
 def _reflog(git: Git, *options: str) -> list[_Step]:
@@ -123,8 +134,10 @@ def _moves(git: Git, start: str | None, steps: list[_Step], time: float) -> list
     pointed_at = {s.commit for s in fresh if _ONLY_POINTS.match(s.message) and s.commit != start}
     unexplained = _unexplained(git, pointed_at, start) if pointed_at else set()
     for step in steps:
-        is_fresh = step in fresh and not _BY_GIT.match(step.message)
-        written = is_fresh or step.message.startswith("commit") or step.commit in unexplained
+        written = step.message.startswith("commit") or step.commit in unexplained
+        if not written and step in fresh and not _BY_GIT.match(step.message):
+            # Going back to a commit that is only a second old does not make it again.
+            written = not start or git.merge_base(start, step.commit) != step.commit
         unexplained.discard(step.commit)
         if moves and moves[-1].written == written:
             moves[-1] = moves[-1]._replace(new=step.commit)

@@ -1,5 +1,6 @@
-"""A jj workspace that has no `.git`. Its commits are git's, so a git folder of ours stands in.
+"""What git cannot tell of a jj workspace.
 
+Its commits are git's, so where it has no `.git`, a git folder of ours stands in.
 That folder is laid out as a linked worktree's is, and its HEAD is the working copy's parent.
 """
 
@@ -8,14 +9,15 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 from codexd import paths
 from codexd.offload import blocking
-from codexd.worktree import source
+from codexd.worktree import source, stamps
 
 _UNBORN = "ref: refs/codexd/unborn"
-_LOG = "log --ignore-working-copy --no-pager --no-graph --color=never --quiet"
+_INERT = "--ignore-working-copy --no-pager --color=never --quiet"
 _DEADLINE = 60
 
 _lock = threading.Lock()
@@ -38,20 +40,53 @@ def stand_in(top: Path) -> Path:
     return paths.snapshots() / f"jj-{source.digest(str(top))}"
 
 
+def is_workspace(top: Path) -> bool:
+    return os.path.isdir(top / ".jj/working_copy")
+
+
+def commits(top: Path, revisions: str, field: str = "commit_id") -> list[str]:
+    ids = _run(top, "log", "--no-graph", f"--revisions={revisions}", f'-T{field} ++ " "').split()
+    return [id for id in ids if id.strip("0")]
+
+
+def left_since(top: Path, time: float) -> list[str]:
+    """The commits that have been the working copy since `time`, and are not under it now."""
+    heads = stamps.of(_repository(top) / "op_heads/heads")
+    if not heads or stamps.latest_time(heads.ctime) < time:
+        return []
+    template = r'if(self.snapshot(), id ++ time.end().format(" %s%.3f") ++ "\n")'
+    rows = map(str.split, source.lines(_run(top, "op", "log", "--no-graph", f"-T{template}")))
+    if not (operations := [id for id, ended in rows if float(ended) >= time]):
+        return []
+    worked_on = commits(top, "|".join(f"at_operation({id}, @)" for id in operations), "change_id")
+    return commits(top, f"({'|'.join(f'change_id({id})' for id in worked_on)}) ~ ::@")
+
+
+def checked_out(top: Path, paths: list[str]) -> list[str]:
+    """Those that belong on disk. To git, the rest of a sparse workspace looks deleted."""
+    folders = _sparse_folders(top, stamps.of(top / ".jj/working_copy/tree_state"))
+    return paths if "./" in folders else [p for p in paths if f"{p}/".startswith(folders)]
+
+
+@lru_cache(maxsize=16)
+def _sparse_folders(top: Path, as_of: stamps.Stamp | None) -> tuple[str, ...]:
+    return tuple(f"{line}/" for line in source.lines(_run(top, "sparse", "list")))
+
+
 @blocking
-def commits(top: Path, revisions: str) -> list[str]:
+def _run(top: Path, *args: str) -> str:
     """It changes nothing, since jj is told to leave the working copy alone."""
     usual = (str(Path.home() / folder) for folder in (".cargo/bin", ".local/bin"))
     if not (jj := shutil.which("jj", path=os.pathsep.join([*os.get_exec_path(), *usual]))):
         raise JjError("jj is not on the daemon's PATH. Add it, and run `codexd stop`")
-    command = [jj, *_LOG.split(), f"--revisions={revisions}", '--template=commit_id ++ " "']
+    command = [jj, *_INERT.split(), *args]
     try:
         done = subprocess.run(command, cwd=top, input=b"", capture_output=True, timeout=_DEADLINE)
     except (OSError, subprocess.TimeoutExpired) as error:
         raise JjError(f"jj could not run: {error}") from None
     if done.returncode:
         raise JjError(f"jj failed: {done.stderr.decode(errors='replace').strip()}")
-    return [id for id in done.stdout.decode().split() if id.strip("0")]
+    return done.stdout.decode(errors="replace")
 
 
 def follow(top: Path, store: Path, fill_index: Callable[[str], None]) -> None:

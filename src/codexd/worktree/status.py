@@ -1,8 +1,10 @@
 """What differs from the checked-out commit, as git itself sees it."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
+from codexd.worktree import jj
 from codexd.worktree.git import Git, Repository
 
 _STATUS = (
@@ -41,12 +43,18 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
             words = row.split(" ", count)
             modes[words[-1][skip:]] = words[5 if row[0] == "1" else 6]
             unmerged += [words[-1][skip:]] * (row[0] == "u")
+    deleted = [path for path, mode in modes.items() if mode == _ABSENT]
+    if deleted and jj.is_workspace(repository.top):
+        inside = f"{git.folder.relative_to(repository.top)}/" if skip else ""
+        with suppress(jj.JjError):  # Without jj, more is reviewed.
+            wanted = jj.checked_out(repository.top, [inside + path for path in deleted])
+            deleted = [path[skip:] for path in wanted]
     head, branch = headers["branch.oid"], headers["branch.head"]
     return Uncommitted(
         None if head == "(initial)" else head,
         None if branch == "(detached)" or repository.is_jj else branch,
         [path for path, mode in modes.items() if mode not in (_SUBMODULE, _ABSENT)],
-        [path for path, mode in modes.items() if mode == _ABSENT],
+        deleted,
         [path for path, mode in modes.items() if mode == _SUBMODULE],
         unmerged,
         {key.removeprefix("filter.").rpartition(".")[0] for key in git.config} - {"lfs"},

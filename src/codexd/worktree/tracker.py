@@ -159,9 +159,8 @@ class Tracker:
                 histories[prefix],
                 marks.get(prefix),
             )
-            puts_away = any(m.written for m in past.moves) or past.bookmark.stashes != (
-                mark.stashes if mark else []
-            )
+            has_stashed = past.bookmark.stashes != (mark.stashes if mark else [])
+            puts_away = has_stashed or past.left or any(move.written for move in past.moves)
             earlier = (
                 self._uncommitted_in(old, rules, past) | blobs if puts_away and not prefix else {}
             )

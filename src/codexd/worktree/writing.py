@@ -61,7 +61,7 @@ class Interval:
         modes = {c.path for c in changes if c.only_mode}.difference(*self._steps(written=False))
         found = [f for f in found if f.before != f.after or f.old_path or f.path in modes]
         found = self._less_conflicts(self._less_stashed(found))
-        return found + list(self._left_behind())
+        return found + list(dict.fromkeys(self._left_behind()))
 
     @cached_property
     def _all_steps(self) -> list[_Blobs]:
@@ -171,6 +171,9 @@ class Interval:
                     s for m, s in zip(moves[:index], self._all_steps, strict=False) if not m.written
                 ]
                 yield from self._put_away(move.new, step, earlier)
+        for commit in self.history.left:
+            step = self._blobs(self.git.commit_of(f"{commit}^"), commit)
+            yield from self._put_away(commit, step, [])
         for stash in self.history.bookmark.stashes:
             if self.earlier_stashes is not None and stash not in self.earlier_stashes:
                 for commit, step in self._stash_parts(stash):
