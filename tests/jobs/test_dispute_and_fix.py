@@ -129,6 +129,22 @@ def test_fix_apply_and_undo_over_a_dirty_tree(world, project):
     assert state_of(project.root) == applied
 
 
+def test_what_an_agent_applies_or_undoes_is_not_reviewed_again(world, project):
+    project.configure()
+    [found] = project.json("review", check=1)["findings"]
+    world.codex.script = worker("sed -i '1s|.*|total = price // 100|' cart.py", reports_fixed)
+    id = project.json("fix", found["id"])["id"]
+    agent, asked = project.session(), len(world.codex.requests)
+    agent.shell("true")
+    project.settle()  # The first snapshot has been taken.
+    for command in "apply", "undo":
+        agent.shell(f"codexd {command} {id} > ../said")
+        project.settle()
+        assert found["id"] in (world.home / "said").read_text()
+    assert len(world.codex.requests) == asked and len(project.log("cached")) == 2
+    assert found["id"] in agent.prompt().context
+
+
 def test_work_that_is_faulty_or_cut_short_waits_for_a_decision(world, project):
     [found] = project.json("review", check=1)["findings"]
     world.codex.script = worker("echo 'y = 1  # BUG:high:fresh' > more.py")

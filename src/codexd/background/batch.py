@@ -130,7 +130,8 @@ class BatchReviewer:
     async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: _Key) -> list[Part]:
         """What to show of a file. One that needs no request ends here."""
         change = file.change
-        if paid := self._paid_for(change, key):
+        of_job = memory.key_of_job(log.project.root, change.path, change.before_id, change.after_id)
+        if paid := self._paid.recall(of_job) or self._paid_for(change, key):
             report = Report(files=briefing.files, changes=[change], source="background")
             await self._outcomes.enter(log, report, [file], cached=paid)
             return []

@@ -104,7 +104,7 @@ class App:
         self.checks = Checks(
             jobs, snapshots, texts, reviews, ledger, coverage, self._finish_background
         )
-        verdicts = Verdicts(snapshots, texts, reporter, ledger)
+        verdicts = Verdicts(snapshots, texts, reporter, ledger, paid)
         self.backups = backups = Backups(paths.backups(), jobs, ledger, verdicts, publish)
         self.tasks = Tasks(store, jobs, codex, snapshots, ledger, backups, verdicts)
         self.disputes = Disputes(jobs, codex, snapshots, ledger)

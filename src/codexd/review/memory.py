@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -34,6 +35,11 @@ def key(briefing: Briefing, *subject: str) -> str:
     model = settings.model or config_files.stamp(briefing.caller.account.home)
     where = str(briefing.files.root)
     return source.digest(where, model, settings.reasoning_effort, briefing.instructions, *subject)
+
+
+def key_of_job(root: Path, path: str, before: str, after: str) -> str:
+    """It stands for a change that `apply` or `undo` made, between the texts with these ids."""
+    return source.digest(str(root / path), before, after)
 
 
 class ReviewMemory:

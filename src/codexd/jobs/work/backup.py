@@ -188,8 +188,8 @@ class Backup:
             shutil.rmtree(self.folder)
 
     @blocking
-    def rewrite(self, state: WorkState) -> None:
-        """Bring the project to `applied` or `undone`, in all of its files or in none."""
+    def rewrite(self, state: WorkState) -> list[Step]:
+        """Take the steps to `applied` or `undone`, in all of the project's files or in none."""
         record = self.record
         self.roll_back()
         if not self.root.is_dir():
@@ -213,6 +213,7 @@ class Backup:
             self.roll_back()
             cause = f"{_names([str(error.filename or self.root)])}: {error.strerror}"
             raise CodexdError(Code.UNAVAILABLE, f"{cause}. Nothing was changed.") from None
+        return planned
 
     def _clash(self, steps: Sequence[Step]) -> CodexdError:
         names = _names([step.path for step in steps])

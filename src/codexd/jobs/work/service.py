@@ -66,20 +66,24 @@ class Backups:
 
     async def apply(self, id: str) -> JobRecord:
         async with self._locked(id, "waiting", "undone") as (job, backup):
-            await in_thread(backup.rewrite, "applied")
+            steps = await in_thread(backup.rewrite, "applied")
             self._save_state(job, "applied")
             try:
                 await self._verdicts.enter_in_ledger(backup)
             except CodexdError as error:
                 message = f"{id} was applied, but its review is not in the ledger yet: {error}"
                 raise CodexdError(error.code, message) from None
+            review = job.result.review if isinstance(job.result, TaskResult) else None
+            read = set(review.reviewed if review else ())
+            await self._verdicts.excuse(backup, [step for step in steps if step.path in read])
             await self._ledger.refresh(marker.checkout_of(backup.root))
         return job
 
     async def undo(self, id: str) -> JobRecord:
         async with self._locked(id, "applied") as (job, backup):
-            await in_thread(backup.rewrite, "undone")
+            steps = await in_thread(backup.rewrite, "undone")
             self._save_state(job, "undone")
+            await self._verdicts.excuse(backup, steps)
             await self._ledger.refresh(marker.checkout_of(backup.root))
         return job
 

@@ -1,6 +1,7 @@
 """The review of a worktree's work. The ledger hears of it only once the work is applied."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
@@ -13,16 +14,19 @@ from codexd.jobs.runner import Run
 from codexd.jobs.target import Target
 from codexd.jobs.work.backup import Backup, HeldReview, shown
 from codexd.jobs.work.describing import text_bytes
+from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, in_thread
 from codexd.project import files
 from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
 from codexd.protocol.jobs import TaskResult
-from codexd.review import packing
+from codexd.review import memory, packing
+from codexd.review.memory import ReviewMemory
 from codexd.review.packing import Part
-from codexd.review.pipeline import Briefing, for_each
+from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
 from codexd.review.reporting import Reporter
+from codexd.store import CannotWrite
 from codexd.store.texts import Texts
 from codexd.worktree import objects, source
 from codexd.worktree.snapshots import UNNAMED, Snapshots
@@ -31,9 +35,14 @@ from codexd.worktree.tree import FOLDER
 
 class Verdicts:
     def __init__(
-        self, snapshots: Snapshots, texts: Texts, reporter: Reporter, ledger: Ledger
+        self,
+        snapshots: Snapshots,
+        texts: Texts,
+        reporter: Reporter,
+        ledger: Ledger,
+        paid: ReviewMemory,
     ) -> None:
-        self._snapshots, self._texts = snapshots, texts
+        self._snapshots, self._texts, self._paid = snapshots, texts, paid
         self._reporter, self._ledger = reporter, ledger
 
     async def review_work(
@@ -100,6 +109,13 @@ class Verdicts:
             backup.record.reviews = []
             await in_thread(backup.save)
 
+    async def excuse(self, backup: Backup, steps: Sequence[Step]) -> None:
+        """An agent that runs `apply` or `undo` seems to make these changes, but wrote none."""
+        with suppress(*CannotWrite):  # They are then reviewed.
+            for step in steps:
+                if key := await in_thread(_key, backup, step):
+                    self._paid.keep(key, ReviewOutcome([]))
+
     @blocking
     def _reports(self, backup: Backup) -> list[Report]:
         now = files.on_disk(self._snapshots, backup.root, backup.record.variables)
@@ -122,6 +138,16 @@ class Verdicts:
                 )
             )
         return reports
+
+
+@blocking
+def _key(backup: Backup, step: Step) -> str | None:
+    try:
+        sides = [text_bytes(side, backup.blobs) or b"" for side in (step.old, step.new)]
+        before, after = (source.digest(source.decode(step.path, data)) for data in sides)
+    except source.NotText:
+        return None
+    return memory.key_of_job(backup.root, shown(step.path), before, after)
 
 
 @blocking
