@@ -69,7 +69,7 @@ def test_a_formatter_over_fifty_files_leaves_it_open_and_it_is_heard():
 
 def test_an_old_fault_that_a_formatter_brought_to_light_outlives_its_undoing(desk):
     desk.write("pay.py", BUGGY)
-    desk.edit("pay.py", BUGGY.replace('"', "'"))
+    desk.edit("pay.py", BUGGY.replace('"', "'").replace("    ", "\t").replace(", ", ","))
     desk.write("pay.py", BUGGY)
     assert desk.summary() == OPEN
 
@@ -129,6 +129,20 @@ def test_a_fix_on_one_branch_does_not_hide_the_code_under_another_name(desk):
     assert (desk.summary(), desk.elsewhere()) == ([("pay.py", 6, "fixed")], {"unmended": 1})
     desk.commit("git switch -q unmended && git mv pay.py charge.py")
     assert desk.summary() == [("charge.py", 6, "open")]
+
+
+def test_a_fix_outlives_later_edits_but_does_not_vouch_for_another_change(desk):
+    desk.edit("pay.py", BUGGY)
+    for text, by_agent, status in [
+        ("    log(order.id)\n", True, "fixed"),
+        ("    log(order.number)\n", False, "fixed"),
+        (BUG, False, "open"),
+        ("    unsafe_print(order)\n", False, "absent"),
+        ("", False, "absent"),
+        ("    log(order.id)\n", False, "fixed"),
+    ]:
+        (desk.edit if by_agent else desk.write)("pay.py", BUGGY.replace(BUG, text))
+        assert desk.summary() == [("pay.py", 6, status)], text
 
 
 def test_a_review_needs_no_init_and_a_dismissed_finding_fails_nothing():

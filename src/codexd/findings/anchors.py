@@ -60,6 +60,17 @@ def bare(text: str) -> str:
     return "".join(bare_lines(text))
 
 
+def spelt_out(quote: str, other: str) -> str:
+    """A quote without its formatting, and with what `...` leaves out taken from another quote."""
+    whole, pieces = bare(other), [bare(piece) for piece in _ELLIPSIS.split(quote)]
+    start = end = whole.find(pieces[0])
+    for piece in pieces:
+        if start < 0 or (end := whole.find(piece, end)) < 0 or not any(pieces):
+            return bare(quote)
+        end += len(piece)
+    return whole[start : end if pieces[-1] else None]
+
+
 def words_of(text: str) -> str:
     return " ".join(re.findall(r"\w+", max(text.split("\n"), key=len)[:500], re.ASCII)[:8])
 

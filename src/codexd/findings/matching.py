@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from codexd.findings.anchors import bare
+from codexd.findings.anchors import spelt_out
 from codexd.protocol.findings import Finding, rank
 
 NEW = "new"
@@ -40,7 +40,8 @@ def _score(new: Finding, known: Finding) -> float:
     ):
         return 0
     titles = _likeness(new.title, known.title)
-    shorter, longer = sorted(map(bare, (new.quote, known.quote)), key=len)
+    quotes = spelt_out(new.quote, known.quote), spelt_out(known.quote, new.quote)
+    shorter, longer = sorted(quotes, key=len)
     same_code = bool(shorter) and (shorter in longer if in_place else shorter == longer)
     if titles >= _ALIKE:
         # A title alone is a weak sign, which may neither overrule the reviewer nor dismiss.

@@ -10,18 +10,18 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict, replace
 
-from codexd.findings import evidence, matching, tracking
+from codexd.findings import evidence, formatting, matching, tracking
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Evidence, Versions
 from codexd.findings.tracking import Fix, Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
-from codexd.worktree import source
 
 MAX_TOLD = 100
 MAX_TOLD_OF_OTHER_FILES = 20
 _KEPT_ANCHORS = 8
+_KEPT_LINES_OF_A_FIX = 5
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
@@ -178,7 +178,9 @@ def apply(
                 if finding.id in fixed
                 else "its code was replaced, and the review did not raise it again"
             )
-            updates.append(_fix(old, Fix(time.time(), reason)))
+            updates.append(
+                _fix(old, Fix(time.time(), reason, replacement=_replacement(old, files)))
+            )
         elif (
             here.status == "open"
             and was_told
@@ -205,6 +207,21 @@ def _proof(
     shown = [path for path in related if path in files.changed]
     paths = shown or related or mending.changed
     return evidence.between(mending.before, mending.after, paths, exact=True)
+
+
+def _replacement(old: _Known, files: Reviewed) -> Anchor | None:
+    """What stands where the finding's code stood. For a removal, that is the lines around it."""
+    place, change = old.before.anchor, files.changed.get(old.before.path)
+    if not (place and change):
+        return None
+    for hunk in change.hunks:
+        if hunk.old_start < place.line_end and place.line <= hunk.old_end:
+            index = files.after.index(change.path)
+            if hunk.new_start == hunk.new_end:
+                return index.at(hunk.new_start, hunk.new_start + 1)
+            last = min(hunk.new_end, hunk.new_start + _KEPT_LINES_OF_A_FIX)
+            return index.at(hunk.new_start + 1, last)
+    return None
 
 
 def _fix(old: _Known, fix: Fix) -> Update:
@@ -243,7 +260,7 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
         elif earlier := files.before.index(new.file).follow(anchor):
             finding.was_there = True
             # A formatter may have brought an old fault to light, which its undoing would not mend.
-            if _is_requoted(change, earlier, anchor):
+            if formatting.is_reformatted(change, earlier, anchor):
                 finding.origin = ""
     view = tracking.shown(finding, Presence("open", new.file, anchor))
     return Update(finding, view, raised=True, brought_in=is_new)
@@ -257,14 +274,6 @@ def _touches(change: FileChange, anchor: Anchor) -> bool:
         h.new_start < anchor.line_end and anchor.line <= h.new_end > h.new_start
         for h in change.hunks
     )
-
-
-def _is_requoted(change: FileChange, earlier: Anchor, anchor: Anchor) -> bool:
-    old, new = (
-        "\n".join(source.lines(text)[place.line - 1 : place.line_end])
-        for text, place in ((change.before, earlier), (change.after, anchor))
-    )
-    return old != new and old.replace("'", '"') == new.replace("'", '"')
 
 
 def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> TrackedFinding:

@@ -50,7 +50,9 @@ class Sightings:
         tables.end_check(checkout, changed, token)
 
     def _save(self, checkout: Checkout, sighting: Sighting) -> None:
-        earlier, finding = self._tables.sighting(sighting.finding_id, checkout), sighting.finding
+        earlier = self._tables.sighting(sighting.finding_id, checkout)
+        sighting = _following(earlier, sighting)
+        finding = sighting.finding
         if earlier == sighting:
             return
         self._tables.put_sighting(sighting)
@@ -58,6 +60,17 @@ class Sightings:
         if earlier or finding.status == "open":
             self._tables.note_status(finding.id, finding.status, finding.closed)
             self._publish(FindingChanged(finding, project=finding.project))
+
+
+def _following(earlier: Sighting | None, now: Sighting) -> Sighting:
+    """A fix outlives later edits to its lines, but cannot vouch for another change to the fault.
+
+    The files look alike in both cases, so it goes by whether the finding was fixed here before.
+    """
+    if now.presumed and earlier and earlier.status != "fixed" and earlier.last_fix == now.last_fix:
+        view = replace(now.finding, status="absent", reason=None, closed=None)
+        return replace(now, status="absent", finding=view)
+    return now
 
 
 @blocking
@@ -97,6 +110,8 @@ def sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
                 finding.created,
                 lost,
                 view,
+                here.presumed,
+                finding.fixes[-1].at if finding.fixes else None,
             )
         )
     return seen

@@ -36,6 +36,10 @@ class Sighting(Struct):
     lost: bool
     """Its code is not here, and may be in a file of another name."""
     finding: Finding
+    presumed: bool = False
+    """Its code is gone, but no reviewed fix is to be seen here."""
+    last_fix: float | None = None
+    """This was the time of its latest fix, on any branch."""
 
 
 class FindingTables:

@@ -25,6 +25,7 @@ class Fix(Struct, frozen=True):
     at: float
     reason: str
     evidence: list[Evidence] | None = None
+    replacement: Anchor | None = None
 
 
 class TrackedFinding(Finding, kw_only=True):
@@ -73,6 +74,8 @@ class Presence(NamedTuple):
     stale: bool = False
     fix: Fix | None = None
     edited: bool = False
+    presumed: bool = False
+    """It is taken for fixed only because its code is gone. No reviewed fix is to be seen here."""
 
 
 @heavy
@@ -89,7 +92,16 @@ def find(finding: TrackedFinding, files: Versions) -> Presence:
     if finding.status == "dismissed":
         return here._replace(status="dismissed")
     fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, files)]
-    return here._replace(status="fixed", fix=fixes[-1], stale=False) if fixes else here
+    if not fixes:
+        return here
+    presumed = not (here.anchor or any(_is_seen(fix, finding.paths, files) for fix in fixes))
+    return here._replace(status="fixed", fix=fixes[-1], stale=False, presumed=presumed)
+
+
+def _is_seen(fix: Fix, paths: Sequence[str], files: Versions) -> bool:
+    if fix.replacement:
+        return any(files.index(path).follow(fix.replacement) for path in paths)
+    return fix.evidence is None or is_in_force(fix, files)
 
 
 def is_in_force(fix: Fix, files: Versions) -> bool:
