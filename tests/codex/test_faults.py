@@ -98,16 +98,18 @@ def test_a_silent_turn_is_interrupted_and_tried_once_more(world, project, sessio
 
 @pytest.mark.parametrize("harm", ["kill", "suspend"])
 def test_a_dead_or_wedged_worker_is_replaced_and_all_its_turns_run_again(world, project, harm):
-    world.config(stallTimeoutMs=6000 if harm == "suspend" else 60_000)
+    """A wedged worker is found out when it ignores an interrupt, as after a cancel or a stall."""
     world.codex.script = {"say": "Reading.", "hang": True}
     for name in "ab":
         session = project.session(name)
         session.edit(f"{name}.py", BUG)
         session.stop()
-    eventually(lambda: len(world.codex.requests) == 2)
+    task = world.call("jobs.task", cwd=project.root, prompt="why")
+    eventually(lambda: len(world.codex.requests) == 3)
     world.codex.script = flag_markers
     old = world.workers()[-1]
     getattr(old, harm)()
+    world.call("jobs.cancel", id=task["id"])
     eventually(lambda: len(project.findings()) == 2)
     eventually(lambda: old.pid not in [worker.pid for worker in world.workers()])
 

@@ -152,9 +152,13 @@ def test_a_workers_rows_leave_codexs_log_and_the_users_stay(world, session):
         with closing(sqlite3.connect(path, timeout=30)) as db, db:
             return {row[0] for row in db.execute(sql)}
 
+    def review_is_logged():
+        """Codex writes its log after ten seconds, or sooner if more reviews fill a batch."""
+        session.reviewed("a.py", f"x = {len(world.codex.requests)}\n")
+        return rows("SELECT 1 FROM logs WHERE thread_id IS NOT NULL")
+
     world.relay("nothing at all", "")  # Behind a launcher, Codex has another pid.
-    session.reviewed("a.py", "x = 1\n")
-    eventually(lambda: rows("SELECT 1 FROM logs WHERE thread_id IS NOT NULL"))
+    eventually(review_is_logged)
     rows(
         "INSERT INTO logs (ts, ts_nanos, level, target, thread_id, process_uuid) "
         "VALUES (strftime('%s'), 0, 'INFO', 'tui', 'mine', 'pid:1:mine')"

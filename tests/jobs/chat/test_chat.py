@@ -1,5 +1,6 @@
 """The real Codex TUI, asked through the real daemon."""
 
+import os
 import shutil
 import threading
 
@@ -36,11 +37,13 @@ def test_two_prompts_get_their_exact_answers_however_wide(desk, pane):
     assert not (desk.world.home / ".codex/packages").exists()
 
 
-def test_fifty_prompts_are_each_submitted_once_and_matched(desk, pane):
-    prompts = [f"question {number}" for number in range(50)]
+def test_many_prompts_are_each_submitted_once_and_matched(desk, pane):
+    """Each takes a third of a second. CODEXD_TEST_PROMPTS=50 makes a longer run of it."""
+    half = int(os.environ.get("CODEXD_TEST_PROMPTS", "12")) // 2
+    prompts = [f"question {number}" for number in range(2 * half)]
     # Half come one after the other's answer; the rest all at once, and take turns.
-    results = [desk.answer(desk.send(prompt)) for prompt in prompts[:25]]
-    results += map(desk.answer, [desk.send(prompt) for prompt in prompts[25:]])
+    results = [desk.answer(desk.send(prompt)) for prompt in prompts[:half]]
+    results += map(desk.answer, [desk.send(prompt) for prompt in prompts[half:]])
     assert [(r["answer"], r["source"]) for r in results] == [
         (f"Re: {p}", "record") for p in prompts
     ]
