@@ -76,7 +76,7 @@ def _forward(request: bytes, python: str, home: bytes) -> int:
         except TimeoutError:
             raise Off("the daemon does not answer") from None
         except ConnectionError:
-            connection.close()  # it died or handed over; the next one takes the request
+            connection.close()  # It died or handed over; the next one takes the request.
     raise Off("the daemon does not stay up")
 
 

@@ -48,7 +48,7 @@ LIMITS = {
         review.tools.MAX_REPLY_CHARACTERS""",
     "Retries": "codex.failures.MAX_RETRIES",
     "Wakes and": "delivery.messages.MAX_NUDGES",
-    "Paths to hide": "codex.profiles.MAX_HIDDEN",
+    "Paths to hide": "codex.permissions.MAX_HIDDEN",
     "Files copied": "jobs.work.inventory.MAX_COPIED_BYTES",
     "Unfinished jobs": "jobs.runner.MAX_UNFINISHED jobs.debate.service.MAX_RUNNING",
     "A job's log": "jobs.runner._MAX_LOG_LINES",

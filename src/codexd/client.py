@@ -122,7 +122,7 @@ class Client:
         while True:
             message = self._read()
             if message.error and message.id in (None, self._id):
-                known = message.error.code in list(Code)  # a newer daemon may have more
+                known = message.error.code in list(Code)  # A newer daemon may have more.
                 code = Code(message.error.code) if known else Code.UNAVAILABLE
                 raise CodexdError(code, message.error.message)
             if message.id == self._id:
@@ -132,7 +132,7 @@ class Client:
         """Yield the events of a subscription. Calls may be made between two events."""
         while True:
             while self._events:
-                with suppress(msgspec.ValidationError):  # a kind that a newer daemon added
+                with suppress(msgspec.ValidationError):  # A newer daemon may have more kinds.
                     yield msgspec.json.decode(self._events.popleft(), type=Notification)
             with suppress(OSError):
                 self._socket.settimeout(None)

@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from codexd.codex.profiles import MAX_HIDDEN
+from codexd.codex.permissions import MAX_HIDDEN
 from tests.support.models import answer
 from tests.support.world import PROVIDER_KEY
 

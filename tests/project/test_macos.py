@@ -4,7 +4,7 @@ import errno
 import os
 import sys
 
-from codexd.codex import profiles
+from codexd.codex import permissions
 from codexd.codex.caller import caller_from
 from codexd.codex.request import TurnRequest
 from codexd.project import marker
@@ -44,7 +44,7 @@ def test_a_task_that_only_reads_is_denied_the_temporary_folders(world, project, 
     with world.inside(), monkeypatch.context() as patch:
         request = TurnRequest(caller=caller_from(world.env), root=project.root, settings=None)
         patch.setattr(sys, "platform", "darwin")
-        filesystem = profiles.confined(request, [], [])["permissions"][profiles.PROFILE][
+        filesystem = permissions.for_task(request, [])["permissions"][permissions.PROFILE][
             "filesystem"
         ]
     assert filesystem["/private/tmp/**"] == filesystem["/private/var/tmp/**"] == "deny"

@@ -34,7 +34,7 @@ def run(
             stderr=subprocess.STDOUT,
             cwd=cwd,
             env=env | {"NO_COLOR": "1", "COLUMNS": "120", "CODEXD_AGENT": "1"},
-            start_new_session=True,  # it must not find the user's terminal and ask there
+            start_new_session=True,  # It must not find the user's terminal and ask there.
         )
     except (OSError, ValueError) as error:
         return 3, f"codexd could not be started: {error}"

@@ -22,7 +22,7 @@ WORKER_MARK = "CODEXD_WORKER"
 
 _BASIC = re.compile(
     r"PATH|HOME|USER|LOGNAME|LANG|TZ|TMPDIR|CODEX_HOME|CODEX_SQLITE_HOME"
-    r"|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR"  # where a login kept in the keyring is found
+    r"|DBUS_SESSION_BUS_ADDRESS|XDG_RUNTIME_DIR"  # These find a login in the keyring.
 )
 _ACCESS = re.compile(
     r"(?i:(https?|all|no|wss?)_proxy)|SSL_CERT_(FILE|DIR)|CODEX_CA_CERTIFICATE"
@@ -32,7 +32,7 @@ _ACCESS = re.compile(
 _HOSTS_OWN = re.compile(r"ANTHROPIC_.*|CLAUDE.*|CURSOR_.*|GEMINI_.*|GOOGLE_API_KEY")
 # These differ from one command to the next, and each new environment would need a new worker.
 _PASSING = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|CODEX_(THREAD|SESSION|TOOL_CALL)_ID")
-# So that nothing a worker runs can come back to us as an edit or a job.
+# These keep what a worker runs from coming back to us as an edit or a job.
 _MARKS = {settings.KILL_SWITCH: "1", WORKER_MARK: "1"}
 _SALT = os.urandom(16).hex()
 _REMEMBERED = 64
@@ -41,7 +41,7 @@ _served: dict[str, dict[str, Any]] = {}
 
 
 class Account(Struct, frozen=True):
-    """What is stored about a caller: enough to know it again, and no secret."""
+    """This is what is stored about a caller. It identifies the caller, and holds no secret."""
 
     home: str
     needs: frozenset[str]
@@ -52,9 +52,9 @@ class Account(Struct, frozen=True):
 class Caller:
     account: Account
     env: dict[str, str]
-    """All that a reviewing worker is given."""
+    """A worker that only reads is given these variables."""
     whole_env: dict[str, str]
-    """What a worker that writes is given."""
+    """A worker that writes is given these variables."""
     keyring: bool = False
     overrides: tuple[str, ...] = ()
 
@@ -65,7 +65,7 @@ class Caller:
         return bool(self.env.get("CODEX_API_KEY")) and not stored
 
     def arguments(self) -> list[str]:
-        """These follow `codex app-server`."""
+        """Returns the arguments that follow `codex app-server`."""
         in_memory = ['cli_auth_credentials_store="ephemeral"'] if self.lends_key else []
         return [word for setting in (*self.overrides, *in_memory) for word in ("-c", setting)]
 
@@ -73,7 +73,7 @@ class Caller:
         return find_binary(self.env)
 
     def login_stamp(self) -> str:
-        """Changes with the credentials, or with the configuration that picks them."""
+        """This changes with the credentials, or with the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
         home = self.account.home
         return source.digest(
@@ -81,14 +81,14 @@ class Caller:
         )
 
     def stamp(self) -> str:
-        """Changes when a running worker would be out of date."""
+        """This changes when a running worker would be out of date."""
         return source.digest(
             self.account.caller, self.login_stamp(), stamps.content_stamp(self.binary())
         )
 
 
 def find_binary(env: Mapping[str, str]) -> str:
-    """`codexBinary`, else the Codex on PATH, else the one that the `codex` extra supplies."""
+    """Try `codexBinary`, then PATH, and then the Codex that the `codex` extra supplies."""
     # A relative entry would let the folder we happen to be in supply the binary.
     path = os.pathsep.join(filter(os.path.isabs, env.get("PATH", "").split(os.pathsep)))
     if chosen := settings.load({}).settings.codex_binary:
@@ -118,8 +118,11 @@ def caller_from(env: Mapping[str, str]) -> Caller:
     return _caller(tuple(env.items()), home, config_files.stamp(home))
 
 
-def informed(caller: Caller, config: Mapping[str, Any]) -> Caller:
-    """The caller with what `config`'s provider needs. An organisation may serve it from no file."""
+def with_provider_variables(caller: Caller, config: Mapping[str, Any]) -> Caller:
+    """Returns the caller with any further variables that `config`'s provider reads.
+
+    An organisation may serve a provider that is in no file, so only Codex can report it.
+    """
     home = caller.account.home
     served = {key: config.get(key) for key in ("model_provider", "model_providers")}
     if _served.get(home) != served:
@@ -151,7 +154,7 @@ class Callers:
     def __init__(self) -> None:
         self._known: dict[str, Caller] = {}
         self.on_new: list[Callable[[], None]] = []
-        """Work that is waiting for credentials may be able to go on."""
+        """These are called for each new caller, since work may be waiting for its credentials."""
 
     def register(self, env: Mapping[str, str]) -> Caller:
         caller = caller_from(env)
@@ -164,19 +167,19 @@ class Callers:
         return caller
 
     def latest_env(self) -> dict[str, str]:
-        """For a client that brings no environment. It has no settings, and no host's secrets."""
+        """Lend the latest environment to a client that has none, less its codexd settings."""
         env = next(reversed(self._known.values())).whole_env
         return {k: v for k, v in env.items() if k not in _MARKS and k not in settings.VARIABLES}
 
     def environments(self) -> list[dict[str, str]]:
-        """Enough to meet the same callers again, oldest first."""
+        """Returns what is needed to register the same callers again, oldest first."""
         return [
             {name: value for name, value in caller.env.items() if name not in _MARKS}
             for caller in self._known.values()
         ]
 
     def find(self, account: Account) -> Caller | None:
-        """That very caller, else the latest with the same Codex home and no variable missing."""
+        """Find that caller, or else the latest one with the same Codex home and variables."""
         alike = (
             caller
             for caller in reversed(self._known.values())

@@ -38,7 +38,7 @@ class Provider(msgspec.Struct):
 
 
 class Launch(NamedTuple):
-    """What a worker must be started with. `names` and `prefixes` are of providers' variables."""
+    """A worker is started with this. `names` and `prefixes` pick the providers' variables."""
 
     names: frozenset[str]
     prefixes: tuple[str, ...]
@@ -54,7 +54,7 @@ def _profile_file(home: str) -> str | None:
 
 
 def _files(home: str) -> list[str]:
-    """A later one overrides an earlier one."""
+    """List Codex's configuration files. A later one overrides an earlier one."""
     return [*_SYSTEM, f"{home}/config.toml", *filter(None, [_profile_file(home)]), *_MANAGED]
 
 
@@ -76,7 +76,7 @@ def _parse(path: str) -> dict[str, Any] | None:
 
 
 def profile(home: str) -> dict[str, Any]:
-    """The settings of `codexProfile`. `codex app-server` takes no `--profile`."""
+    """Read the settings of `codexProfile`, since `codex app-server` takes no `--profile`."""
     if not (path := _profile_file(home)):
         return {}
     try:

@@ -79,7 +79,7 @@ def classify(error: wire.TurnError, *, retried: bool) -> Failure:
 
 
 def _words(message: str) -> str:
-    """For a bad request, Codex passes the provider's whole JSON body on."""
+    """Pick out the message. For a bad request, Codex passes on the provider's whole body."""
     with suppress(msgspec.DecodeError, RecursionError):
         match msgspec.json.decode(message):
             case {"error": {"message": str(words)}} | {"detail": str(words)} if words:
@@ -115,7 +115,10 @@ def from_rpc(method: str, error: dict[str, object]) -> Failure:
 
 
 def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:
-    """Seconds until the try after `attempt` (from 1), or None to give up. `jitter` is 0 to 1."""
+    """Returns the seconds to wait after try number `attempt`, or None to give up.
+
+    The first try is number 1, and `jitter` is from 0 to 1.
+    """
     tries = {"transient": 2 if failure.retried else 4, "crashed": 3, "stalled": 2, "login": 2}
     if attempt >= tries.get(failure.kind, 1):
         return None

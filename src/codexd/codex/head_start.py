@@ -13,11 +13,11 @@ from codexd.pulse import Pulse
 
 _LONGEST = 10.0
 _AFTER_ASKING = 2.5
-"""A model may think for long before it says anything."""
+"""The others wait only this long after the request, since a model may think in silence."""
 
 
 class HeadStart:
-    """Of one Codex home, whichever workers its turns run on."""
+    """Each Codex home has one, whichever workers its turns run on."""
 
     def __init__(self) -> None:
         self._turns = 0

@@ -10,7 +10,7 @@ from codexd.codex import requirements
 from codexd.codex.caller import Caller
 from codexd.codex.config_files import TokenCommand
 from codexd.codex.failures import Failure
-from codexd.codex.logins import Logins, NeedsMore
+from codexd.codex.logins import Logins, NeedsVariables
 from codexd.codex.pool import Pool
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.setup import CodexSetup
@@ -35,7 +35,7 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
             setup = await logins.setup_of(worker, caller, afresh=True)
             health.logged_in, health.model = setup.logged_in, setup.config.get("model")
             health.tasks_forbidden = requirements.forbidden(Access("write"), setup.requirements)
-            refusal = logins.settle(caller, setup)
+            refusal = logins.update_pause(caller, setup)
             health.obstacle = (
                 Obstacle("key" if setup.provider.env_key else "login", refusal)
                 if refusal
@@ -44,7 +44,7 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
             if not health.obstacle:
                 await _open_a_thread(worker, setup, caller, threads)
                 health.models = [m.model for m in setup.models] if setup.on_chatgpt else []
-    except NeedsMore as more:
+    except NeedsVariables as more:
         return await examine(more.caller, pool, logins, threads)
     except Failure as failure:
         health.obstacle = _obstacle(failure)
@@ -66,7 +66,7 @@ def _obstacle(failure: Failure) -> Obstacle:
 async def _open_a_thread(
     worker: Worker, setup: CodexSetup, caller: Caller, threads: Threads
 ) -> None:
-    """Codex finds some faults in its settings only now."""
+    """Open a trial thread, since Codex finds some faults in its settings only then."""
     request = TurnRequest(
         caller=caller,
         root=Path("/"),

@@ -1,4 +1,4 @@
-"""Keeping what is known of an account in step with who is logged in, by checks that are free."""
+"""Finds out who is logged in and how much quota is left, and updates the account. It is free."""
 
 import time
 from pathlib import Path
@@ -9,7 +9,7 @@ import anyio
 from codexd.codex import pause as rules
 from codexd.codex import wire
 from codexd.codex.accounts import Accounts
-from codexd.codex.caller import Caller, informed, login_command
+from codexd.codex.caller import Caller, login_command, with_provider_variables
 from codexd.codex.failures import Failure, Paused
 from codexd.codex.pool import Pool
 from codexd.codex.setup import CodexSetup, read_setup, read_usage
@@ -17,7 +17,7 @@ from codexd.codex.worker import Worker
 from codexd.project.settings import Settings
 
 
-class NeedsMore(Exception):
+class NeedsVariables(Exception):
     """The worker lacks a variable that its provider reads. One started for `caller` will not."""
 
     def __init__(self, caller: Caller) -> None:
@@ -37,7 +37,7 @@ class Logins:
         self._known: WeakKeyDictionary[Worker, _Known] = WeakKeyDictionary()
 
     async def setup_of(self, worker: Worker, caller: Caller, *, afresh: bool = False) -> CodexSetup:
-        """Only a worker's first turn waits for this, and not even that after a warm-up."""
+        """Read the worker's setup once. Only its first turn waits, unless a warm-up has read it."""
         known, home = self._known.setdefault(worker, _Known()), caller.account.home
         async with known.lock:
             if known.setup and not afresh:
@@ -46,9 +46,9 @@ class Logins:
             try:
                 setup = await read_setup(worker, caller)
                 worker.databases = setup.config.get("sqlite_home") or worker.databases
-                if (wider := informed(caller, setup.config)) is not caller:
-                    raise NeedsMore(wider)
-            except (Failure, NeedsMore):
+                if (wider := with_provider_variables(caller, setup.config)) is not caller:
+                    raise NeedsVariables(wider)
+            except (Failure, NeedsVariables):
                 self._pool.retire(worker)  # It may hold settings that did not load.
                 raise
             if not setup.logged_in:
@@ -68,7 +68,7 @@ class Logins:
         assert pause
         return Paused(pause)
 
-    def settle(self, caller: Caller, setup: CodexSetup) -> str | None:
+    def update_pause(self, caller: Caller, setup: CodexSetup) -> str | None:
         """Begin or end a login pause after a check. Returns what is wrong with the login."""
         if not setup.logged_in:
             self.logged_out(caller)
@@ -105,14 +105,14 @@ class Logins:
             async with self._pool.worker(caller, Path("/"), "foreground") as worker:
                 await self.setup_of(worker, caller, afresh=True)
                 return self._known[worker]
-        except NeedsMore as more:
+        except NeedsVariables as more:
             return await self._check(more.caller)
 
 
 def _is_worth_a_request(
     usage: wire.GetAccountRateLimitsResponse | None, settings: Settings, is_due: bool
 ) -> bool:
-    """Where the free check cannot say, only the passing of time is a reason to try."""
+    """Whether to probe with a paid request. If the free check cannot tell, only time decides."""
     if not usage or usage.ordinary_usage_allowed is None:
         return is_due
     credits = usage.rate_limits.credits

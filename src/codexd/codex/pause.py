@@ -135,16 +135,16 @@ def probe_due(pause: Pause, now: float) -> bool:
 
 
 def quota_reset(windows: Iterable[QuotaWindow], now: float, ttl: float) -> float:
-    """When a used-up quota comes back, from the windows that Codex reported with the refusal."""
+    """Returns when a used-up quota comes back, going by the windows in Codex's refusal."""
     known = [(min(w.used_percent, 100), w.resets_at) for w in windows if w.resets_at and is_full(w)]
     if not known:
         return now + ttl
     reset = max(known)[1]
-    return reset if reset > now else now + 60  # the clocks disagree
+    return reset if reset > now else now + 60  # The clocks disagree.
 
 
 def reserve(windows: Iterable[QuotaWindow], percent: float, now: float) -> Pause | None:
-    """The pause that keeps the last `percent` of each window for the user's own work."""
+    """Pause if that is needed to keep the last `percent` of each window for the user."""
     low = [
         w for w in windows if max(100 - w.used_percent, 0) < percent and (w.resets_at or 0) > now
     ]
@@ -158,7 +158,7 @@ def reserve(windows: Iterable[QuotaWindow], percent: float, now: float) -> Pause
 
 
 def saving_credits(windows: Iterable[QuotaWindow], now: float) -> Pause | None:
-    """The pause for an account with credits, which Codex would spend once a window is full."""
+    """Pause an account with credits once a window is full, since Codex would spend them."""
     resets = [w.resets_at for w in windows if w.used_percent >= 100 and w.resets_at]
     reason = (
         "the Codex quota is used up, and background reviews spend your credits only with "

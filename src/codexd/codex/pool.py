@@ -12,7 +12,7 @@ from typing import Literal
 import anyio
 from anyio.abc import TaskGroup
 
-from codexd.codex import config_files, profiles, wire
+from codexd.codex import config_files, thread_config, wire
 from codexd.codex.caller import Caller
 from codexd.codex.worker import Worker
 from codexd.project import settings
@@ -36,11 +36,11 @@ class _Member:
     worker: Worker
     home: str
     stamp: str | None
-    """None once it takes no more turns."""
+    """This is None once the worker takes no more turns."""
     active: int = 0
     served: int = 0
     idle_since: float = 0
-    """When a turn last ended."""
+    """A turn last ended at this time."""
 
 
 class Pool:
@@ -101,7 +101,7 @@ class Pool:
                 member.stamp = None
 
     def _next(self) -> _Waiter | None:
-        """Work that someone waits on goes first; then the project that has waited longest."""
+        """Choose who runs next: work that someone waits on, then the longest-waiting project."""
         limits = settings.load({}).settings
         if len(self._running) >= limits.max_turns:
             return None
@@ -143,7 +143,7 @@ class Pool:
         login_file = config_files.login_stamp(request.home)
         worker = Worker(
             caller.binary(),
-            (caller.whole_env if writing else caller.env) | profiles.NO_GIT,
+            (caller.whole_env if writing else caller.env) | thread_config.NO_GIT,
             request.project if writing else Path("/"),
             lambda snapshot: self._on_limits(caller.account.home, snapshot),
             caller.arguments(),
@@ -151,10 +151,10 @@ class Pool:
         worker.login_file = login_file
         member = _Member(worker, request.home, request.stamp)
         self._members.append(member)
-        self._tasks.start_soon(self._keep, member)
+        self._tasks.start_soon(self._supervise, member)
         return member
 
-    async def _keep(self, member: _Member) -> None:
+    async def _supervise(self, member: _Member) -> None:
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._announce_start, member.worker)

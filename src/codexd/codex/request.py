@@ -66,7 +66,7 @@ class TurnRequest:
     """Store the thread, so that it can be resumed."""
     resume: str | None = None
     restart_stalled: bool = True
-    """It is false for a caller that would rather resume a stalled thread than pay for a new one."""
+    """If this is false, the caller resumes a stalled thread rather than pay for a new one."""
 
 
 def _ignore(*_: object) -> None:

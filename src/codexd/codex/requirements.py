@@ -1,4 +1,4 @@
-"""What an organisation's managed requirements forbid. Codex would swap it in silence."""
+"""Checks a task against managed requirements, which Codex would otherwise enforce in silence."""
 
 from codexd.codex import wire
 from codexd.codex.request import Access
@@ -11,7 +11,7 @@ _SANDBOX_MODES = {
 
 
 def forbidden(access: Access, rules: wire.ConfigRequirements) -> str | None:
-    """Why a thread cannot have this access. A reviewer needs nothing that can be forbidden."""
+    """Say why a thread cannot have this access. Nothing that a reviewer needs is forbidden."""
     features, profiles = rules.feature_requirements or {}, rules.allowed_permission_profiles
     if access.web_search and "live" not in _allowed(rules.allowed_web_search_modes, "live"):
         return "live web search (allowed_web_search_modes)"
@@ -31,7 +31,7 @@ def forbidden(access: Access, rules: wire.ConfigRequirements) -> str | None:
 
 
 def approval_policy(rules: wire.ConfigRequirements, wanted: str) -> str | None:
-    """An allowed policy under which sandboxed commands run unattended, `wanted` for choice."""
+    """Pick an allowed policy that runs sandboxed commands unattended, preferring `wanted`."""
     allowed = _allowed(rules.allowed_approval_policies, wanted)
     return next((p for p in (wanted, "on-request", "never") if p in allowed), None)
 

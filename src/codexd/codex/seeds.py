@@ -14,7 +14,7 @@ from codexd.store import Store
 from codexd.worktree import source
 
 MAX_SEEDS = 4
-"""In each Codex home."""
+"""Each Codex home keeps at most this many."""
 # An empty thread cannot be forked.
 _ITEM = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "."}]}
 
@@ -32,13 +32,13 @@ class Seeds:
     async def fork(
         self, worker: Worker, home: str, params: dict[str, Any], origin: object
     ) -> wire.ThreadStartResponse:
-        """An ephemeral thread for `params`. `origin` is what else a seed depends on."""
+        """Fork an ephemeral thread for `params`. `origin` is what else a seed depends on."""
         # A fork inherits its seed's tools and all its instructions, the global AGENTS.md included.
         config = {key: value for key, value in params["config"].items() if key != "mcp_servers"}
         inherited = params | {"config": config}, config_files.instructions_stamp(home)
         kind = source.digest(json.dumps([worker.version, origin, *inherited], sort_keys=True))
         seed = await self._seed(worker, home, kind, params, spoilt=None)
-        with suppress(Failure):  # the user may have cleared Codex's history
+        with suppress(Failure):  # The user may have cleared Codex's history.
             fork = await _fork(worker, seed, params)
             if fork.model == seed.model:
                 return fork
@@ -49,7 +49,7 @@ class Seeds:
     async def _seed(
         self, worker: Worker, home: str, kind: str, params: dict[str, Any], spoilt: _Seed | None
     ) -> _Seed:
-        """Making one costs no model call."""
+        """Find the seed, or make one. That costs no model call."""
         async with self._lock:
             seeds = self._store.fact(f"seeds:{home}", dict[str, _Seed]) or {}
             if kind in seeds and seeds[kind] != spoilt:

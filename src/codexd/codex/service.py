@@ -16,7 +16,7 @@ from codexd.codex.accounts import Accounts
 from codexd.codex.caller import Caller, Callers
 from codexd.codex.failures import Failure, Paused
 from codexd.codex.head_start import HeadStart
-from codexd.codex.logins import Logins, NeedsMore
+from codexd.codex.logins import Logins, NeedsVariables
 from codexd.codex.pool import Lane, Pool
 from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.threads import Threads
@@ -41,7 +41,7 @@ class Codex:
         self._head_starts: defaultdict[str, HeadStart] = defaultdict(HeadStart)
 
     async def run(self, request: TurnRequest, progress: Progress) -> str:
-        """The answer to one prompt. Raises `Paused` if the account cannot be used, or `Failure`."""
+        """Ask one prompt. Raises `Paused` if the account cannot be used, or else `Failure`."""
         home, settings = request.caller.account.home, request.settings
         await self.logins.recheck(request.caller, settings, background=request.background)
         fallback = settings.fallback_model if settings.fallback_model != settings.model else None
@@ -59,7 +59,7 @@ class Codex:
                 reset = self.accounts.spend(home, model, began, settings)
                 reason = one_line(_OWN_TIME.sub("", str(failure)), 400)
                 if request.access.writes and progress.usage.input:
-                    break  # it may have written already, and must not start over
+                    break  # It may have written already, and must not start over.
             else:
                 self.accounts.apply(home, rules.Succeeded())
                 return answer
@@ -73,7 +73,7 @@ class Codex:
         while True:
             try:
                 return await self._attempt(request, model, progress)
-            except NeedsMore as more:
+            except NeedsVariables as more:
                 request = replace(request, caller=more.caller)
             except Failure as failure:
                 may_have_written = request.access.writes and progress.thread
@@ -97,7 +97,7 @@ class Codex:
             self.pool.worker(request.caller, request.root, lane) as worker,
             head_start.turn(),
         ):
-            self._check_pause(request)  # it may have begun while this waited
+            self._check_pause(request)  # A pause may have begun during the wait.
             setup = await self.logins.setup_of(worker, request.caller)
             if not setup.logged_in:
                 raise self.logins.logged_out(request.caller)
@@ -115,12 +115,12 @@ class Codex:
                 raise Failure("timeout", f"Codex did not finish in {seconds:g} s") from None
             except Failure as failure:
                 if failure.kind == "login":
-                    self.pool.retire(worker)  # a new one reads the login afresh
+                    self.pool.retire(worker)  # A new one reads the login afresh.
                 raise
 
     def warm_up(self, caller: Caller) -> None:
         """Start a worker for a review that is about to come due."""
-        with suppress(Failure):  # the review itself reports what is wrong
+        with suppress(Failure):  # The review itself reports what is wrong.
             if worker := self.pool.warm_up(caller):
                 self._tasks.start_soon(self._prepare, worker, caller)
 

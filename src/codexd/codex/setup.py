@@ -53,12 +53,12 @@ class CodexSetup:
         return found
 
     def lacks(self, caller: Caller) -> str | None:
-        """The variable that should hold the provider's key, if it does not."""
+        """Name the variable that should hold the provider's key, if it is not set."""
         name = self.provider.env_key
         return name if name and not caller.env.get(name) else None
 
     def identity(self, caller: Caller) -> str:
-        """Who pays, and on which plan."""
+        """Returns a digest of who pays, and on which plan."""
         name = "CODEX_API_KEY" if caller.lends_key else self.provider.env_key
         # This is enough to tell two keys apart, and too little to test a guess at one.
         key = source.digest(caller.env.get(name or "", ""))[:4]
@@ -131,7 +131,7 @@ async def _read_login(worker: Worker) -> wire.GetAccountResponse:
 
 
 async def read_usage(worker: Worker, setup: CodexSetup) -> wire.GetAccountRateLimitsResponse | None:
-    """The quota as it stands. Asking is free, but only a ChatGPT login may."""
+    """Ask for the present quota. That is free, but only a ChatGPT login may do it."""
     if setup.on_chatgpt:
         with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
             kind = wire.GetAccountRateLimitsResponse

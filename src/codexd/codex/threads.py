@@ -7,19 +7,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from codexd.codex import profiles, requirements, wire
+from codexd.codex import permissions, requirements, thread_config, wire
 from codexd.codex.failures import Failure
+from codexd.codex.permissions import Unconfined
 from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.seeds import Seeds
 from codexd.codex.setup import CodexSetup, read_config
 from codexd.codex.worker import Worker
-from codexd.offload import blocking, in_thread
+from codexd.offload import in_thread
 from codexd.project import marker
-from codexd.project.sandbox import hidden_paths
-from codexd.project.scope import Scope
 from codexd.protocol.text import one_line
 from codexd.store import Store
-from codexd.worktree import git, stamps
+from codexd.worktree import stamps
 
 _SANDBOX_TRUSTED_FOR = 24 * 3600
 
@@ -90,11 +89,11 @@ class Threads:
         if request.instructions:
             # A reviewer runs outside the project, so that no project's Codex settings reach it.
             cwd, chosen = "/", setup.config
-            base = profiles.unpersonal(setup, request.settings.service_tier)
+            base = thread_config.without_personal_settings(setup, request.settings.service_tier)
         else:
             cwd, base = str(request.root), setup.profile
             chosen = await read_config(worker, cwd) | setup.profile
-        tools = base | profiles.isolated(request, chosen.get("mcp_servers") or {})
+        tools = base | thread_config.isolated(request, chosen.get("mcp_servers") or {})
         # A task's requests come to us, to be declined and reported.
         policy = "never" if request.instructions else "on-request"
         params: dict[str, Any] = {
@@ -112,8 +111,10 @@ class Threads:
             params["dynamicTools"] = request.tools.specifications
             # A kept thread may go on with another model, which must still find its tools.
             if request.instructions and not request.keep and setup.is_current(params["model"]):
-                params["dynamicTools"] = [profiles.in_own_namespace(request.tools.specifications)]
-                tools |= profiles.NO_TOOLS_OF_CODEX
+                params["dynamicTools"] = [
+                    thread_config.in_own_namespace(request.tools.specifications)
+                ]
+                tools |= thread_config.NO_TOOLS_OF_CODEX
 
         async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
             given = (
@@ -124,25 +125,22 @@ class Threads:
             return thread
 
         if request.access.files == "none":
-            started = await start(profiles.without_shell(), sandbox="read-only", environments=[])
+            started = await start(
+                thread_config.without_shell(), sandbox="read-only", environments=[]
+            )
             return started.thread.id
         if request.access.files == "everything":
             return (await start({}, sandbox="danger-full-access")).thread.id
-        profile = await self._profile(worker, request)
-        if not isinstance(profile, str):
-            thread = await start(profile)
-            if thread.active_permission_profile == wire.Identified(profiles.PROFILE):
-                return thread.thread.id
-            await worker.unload(thread.thread.id)
-            profile = "Codex did not confirm the permission profile"
-        raise Failure("error", f"{profile}, so the task cannot be confined.")
-
-    async def _profile(self, worker: Worker, request: TurnRequest) -> dict[str, object] | str:
-        """The permission profile, or why there can be none."""
         if marker.holds_home(request.root):
-            return f"{request.root} is no project: it holds the whole home folder"
+            raise Unconfined(f"{request.root} is no project: it holds the whole home folder")
         sandbox = await self._sandbox(worker)
-        return sandbox.problem or await in_thread(_confine, request, sandbox)
+        if sandbox.problem:
+            raise Unconfined(sandbox.problem)
+        thread = await start(await in_thread(permissions.for_task, request, sandbox.codex_files))
+        if thread.active_permission_profile != wire.Identified(permissions.PROFILE):
+            await worker.unload(thread.thread.id)
+            raise Unconfined("Codex did not confirm the permission profile")
+        return thread.thread.id
 
     async def _start(
         self, worker: Worker, request: TurnRequest, params: dict[str, Any], setup: CodexSetup
@@ -155,30 +153,3 @@ class Threads:
             return await worker.call("thread/start", params, kind)
         origin = [setup.value(key) for key in ("model_provider", "features")]
         return await self._seeds.fork(worker, request.caller.account.home, params, origin)
-
-
-@blocking
-def _confine(request: TurnRequest, sandbox: Sandbox) -> dict[str, object] | str:
-    building, env = request.access.files == "write", request.caller.whole_env
-    for folder in () if building else profiles.opened_by_minimal():
-        if any(
-            Path(path).is_relative_to(folder) for path in [str(request.root), *sandbox.codex_files]
-        ):
-            return f"Codex's sandbox cannot make the project or Codex read-only inside {folder}"
-    found = hidden_paths(Scope(request.root, env), building=building)
-    origin = request.access.origin
-    project = origin or request.root
-    repository = git.repository_at(project)
-    for other in filter(
-        None, (origin, repository and repository.main_checkout) if building else ()
-    ):
-        found += [str(other / path) for path in hidden_paths(Scope(other, env), building=True)]
-        found = [path for path in found if not request.root.is_relative_to(path)]
-    masked = (project / path for path in request.access.hidden)
-    present = (path for path in masked if path.is_file() and path == path.resolve())
-    hidden = {*found, *(str(p if origin else p.relative_to(project)) for p in present)}
-    if not all(path.isprintable() for path in hidden):
-        return f"{request.root} has a secret file whose name cannot be given to Codex"
-    if len(hidden) > profiles.MAX_HIDDEN:
-        return f"{request.root} has over {profiles.MAX_HIDDEN} paths to hide"
-    return profiles.confined(request, sorted(hidden), sandbox.codex_files)

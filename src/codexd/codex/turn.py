@@ -29,13 +29,8 @@ class Turn:
         progress: Progress,
         head_start: HeadStart,
     ) -> None:
-        self._worker, self._thread, self._request, self._progress = (
-            worker,
-            thread,
-            request,
-            progress,
-        )
-        self._head_start = head_start
+        self._worker, self._thread, self._request = worker, thread, request
+        self._progress, self._head_start = progress, head_start
         self._id: str | None = None
         self._ended: wire.TurnSummary | None = None
         self._heard = anyio.current_time()
@@ -43,11 +38,11 @@ class Turn:
         self._tool_calls: deque[tuple[int | str, wire.DynamicToolCallParams]] = deque()
 
     async def run(self) -> str:
-        """The last message of the completed turn; earlier ones are only progress."""
+        """Returns the turn's last message. Earlier ones only report progress."""
         self._worker.listeners[self._thread] = self
         self._progress.said.clear()
         try:
-            with anyio.CancelScope(shield=True):  # or a turn could run that we cannot name
+            with anyio.CancelScope(shield=True):  # Without its id, a turn cannot be stopped.
                 await self._start()
             self._head_start.asked()
             ended = await self._wait()
@@ -110,7 +105,7 @@ class Turn:
         if scope.cancelled_caught:
             worker.end(Failure("crashed", "Codex ignored an interrupt"))
         await worker.unload(self._thread)
-        if self._request.keep:  # no other worker can resume it while this one holds it
+        if self._request.keep:  # No other worker can resume it while this one holds it.
             await worker.changed.until(lambda: self._closed or worker.death, _GRACE)
 
     def notify(self, method: str, params: msgspec.Raw) -> None:
@@ -130,7 +125,7 @@ class Turn:
                     self._ended = wire.TurnSummary(self._id or "", "failed", error=error.error)
             case "thread/tokenUsage/updated":
                 update = decode(params, type=wire.ThreadTokenUsageUpdatedNotification)
-                if self._id in (None, update.turn_id):  # a resumed thread repeats its old usage
+                if self._id in (None, update.turn_id):  # A resumed thread repeats its old usage.
                     last = update.token_usage.last
                     used = Usage(last.input_tokens, last.cached_input_tokens, last.output_tokens)
                     progress.usage += used

@@ -38,7 +38,6 @@ log = structlog.get_logger()
 
 class Listener(Protocol):
     def notify(self, method: str, params: msgspec.Raw) -> None: ...
-
     def declined(self, method: str, params: msgspec.Raw) -> None: ...
     def tool_called(self, id: int | str, params: msgspec.Raw) -> None: ...
 
@@ -61,7 +60,7 @@ class Worker:
         self.login_file = ""
         """This is the stamp that `auth.json` had at the start. A later login is not this one's."""
         self.listeners: dict[str, Listener] = {}
-        """By thread id."""
+        """Each thread's listener is kept under the thread's id."""
         self.changed = Pulse()
         self.death: Failure | None = None
         self._on_limits = on_limits
@@ -108,13 +107,13 @@ class Worker:
         try:
             client = {
                 "clientInfo": {"name": "codexd", "version": __version__},
-                "capabilities": {"experimentalApi": True},  # for tools that we answer
+                "capabilities": {"experimentalApi": True},  # Our own tools need this.
             }
             reply = await self.call("initialize", client, wire.InitializeResponse)
             found = re.search(r"/(\d+)\.(\d+)\.(\d+)", reply.user_agent)
             version = tuple(map(int, found.groups())) if found else (0, 0, 0)
             dotted = ".".join(map(str, version))
-            if any(version) and version < OLDEST_CODEX:  # a build from source is 0.0.0
+            if any(version) and version < OLDEST_CODEX:  # A build from source is 0.0.0.
                 oldest = ".".join(map(str, OLDEST_CODEX))
                 message = f"{self.binary} is Codex {dotted}; codexd needs {oldest} or later."
                 raise Failure("spawn_failed", f"{message} Upgrade Codex.")
@@ -139,7 +138,7 @@ class Worker:
                 line = await lines.receive_until(b"\n", _MAX_LINE)
                 try:
                     await self._route(_decode(line))
-                except Exception as error:  # one odd message must not end the other turns
+                except Exception as error:  # One odd message must not end the other turns.
                     log.warning("codex_message_dropped", error=repr(error))
                 self.changed.fire()
 
@@ -164,7 +163,7 @@ class Worker:
 
     async def _send(self, message: Mapping[str, object]) -> None:
         assert self._stream
-        # Shielded, because half a line would break every other turn of this worker.
+        # This is shielded, because half a line would break every other turn of this worker.
         with anyio.move_on_after(CALL_DEADLINE, shield=True) as scope:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async with self._sending:
@@ -207,7 +206,7 @@ class Worker:
             await self.call("thread/unsubscribe", {"threadId": thread}, object, seconds=5)
 
     def end(self, cause: Failure | None = None) -> Failure:
-        """Close its input, on which app-server ends its commands and exits."""
+        """Close the worker's input. App-server then ends its commands and exits."""
         self.death = self.death or cause or Failure("crashed", "the Codex worker was retired")
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)

@@ -90,7 +90,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="edit") if tool == "Delete" else event
         case "postToolUse":
             return event
-        case "stop" if given.status == "completed":  # a turn that the user stopped stays stopped
+        case "stop" if given.status == "completed":  # A turn that the user stopped stays stopped.
             return replace(event, kind="stop")
         case "sessionEnd":
             return replace(event, kind="end")

@@ -129,7 +129,7 @@ class Runner:
         """Deal with what the last daemon left. Only kinds that merely watch are taken up again."""
         for job in self._table.where("state IN ('queued', 'running') ORDER BY created"):
             if work := resumable.get(job.kind):
-                job.attention = None  # the person may have acted since
+                job.attention = None  # The person may have acted since.
                 self._launch(job, work, math.inf)
             else:
                 with suppress(*CannotWrite):

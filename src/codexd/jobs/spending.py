@@ -23,5 +23,5 @@ async def total(store: Store, project: str | None, since: float) -> Usage:
                 spent = msgspec.json.decode(data, type=_Spent)
                 if spent.said != {}:
                     usage += spent.usage
-            await anyio.lowlevel.checkpoint()  # a row can be large
+            await anyio.lowlevel.checkpoint()  # A row can be large.
     return usage

@@ -32,14 +32,14 @@ class Buffer:
     def __init__(self, uri: str, path: Path, text: str) -> None:
         self.uri, self.path, self.text = uri, path, plain(text)
         self._seen = [_Sighting(self.text, None), now := self._read_disk()]
-        if now.written and not now.text:  # a save has begun, by emptying the file
+        if now.written and not now.text:  # A save has begun, by emptying the file.
             self._seen.pop()
 
     def change(self, text: str) -> None:
         previous, self.text = self.text, plain(text)
         if self._written() != self._seen[-1].written:
             now = self._read_disk()
-            if now.text in (previous, self.text):  # reloaded or saved, and not half written
+            if now.text in (previous, self.text):  # It is reloaded or saved, not half written.
                 self._seen = [self._seen[-1], now]
 
     def save(self) -> str | None:

@@ -74,7 +74,7 @@ class EditorConnection(LanguageServer):
         loop = asyncio.get_running_loop()
 
         def on_loop(callback: Callable[..., object], *args: object) -> None:
-            with suppress(RuntimeError):  # the editor has left
+            with suppress(RuntimeError):  # The editor has left.
                 loop.call_soon_threadsafe(callback, *args)
 
         def work() -> marker.Project | None:
@@ -165,7 +165,7 @@ class EditorConnection(LanguageServer):
         window, progress = self.client_capabilities.window, self.work_done_progress
         if not (window and window.work_done_progress):
             return
-        with suppress(JsonRpcException):  # the editor may decline
+        with suppress(JsonRpcException):  # The editor may decline.
             await progress.create_async(review.id)
             files = one_line(", ".join(review.files), 80)
             progress.begin(review.id, types.WorkDoneProgressBegin("Reviewing", message=files))

@@ -33,7 +33,7 @@ async def start(
         try:
             await sending.require_ready(target, after_a_chat=_follows_a_chat(runner, queue))
         except CodexdError:
-            if not _is_moving(runner.first_in(queue)):  # another call may have got in meanwhile
+            if not _is_moving(runner.first_in(queue)):  # Another call may have got in meanwhile.
                 raise
     result = ChatResult(pane=target.pane)
     # An escape character could end the paste, and make keys of the rest.

@@ -30,7 +30,7 @@ class CodexPane(Struct, frozen=True):
             screen = await self.tmux.screen(self.pane, history)
         except programs.Refused:
             return None
-        except CodexdError:  # a tmux that is slow to answer has not closed the pane
+        except CodexdError:  # A tmux that is slow to answer has not closed the pane.
             screen = Screen([], None, "")
         return screen if processes.is_alive(self.pid) else None
 

@@ -143,7 +143,7 @@ class RolloutTurn:
             self.model = event.model
         elif text := event.text_of("AgentMessage", "agent_message"):
             self.said.append(text)
-        elif event.item.type == "Plan":  # in plan mode, Codex lifts the plan out of its message
+        elif event.item.type == "Plan":  # In plan mode, Codex lifts the plan out of its message.
             self._plan = event.item.text
         elif event.asked:
             self.steered = True

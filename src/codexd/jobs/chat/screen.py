@@ -44,7 +44,7 @@ class ScreenReply(NamedTuple):
 
 
 def _parse(captured: Sequence[str]) -> Iterator[ScreenRow]:
-    dim = False  # tmux carries attributes from one row to the next
+    dim = False  # tmux carries attributes from one row to the next.
     for line in captured:
         text = bright = ""
         for piece in _ESCAPE.split(line):
@@ -103,7 +103,7 @@ class Screen:
     def _asks(self) -> bool:
         if _ASKING_TITLE.match(self._title):
             return True
-        if self._composer:  # a form can have a text field, which looks like the composer
+        if self._composer:  # A form can have a text field, which looks like the composer.
             footer = self._rows[len(self._transcript) + 1 :]
             return self._shows_placeholder() and bool(_KEYS.search(_join(footer)))
         last = self._rows[max(self._leading, default=0) :]
@@ -111,7 +111,7 @@ class Screen:
 
     def _works(self) -> bool:
         """Check both the status row, which streaming hides, and the title, which may be off."""
-        status = [row for row in self._transcript if row.leads][-2:]  # queued input may follow it
+        status = [row for row in self._transcript if row.leads][-2:]  # Queued input may follow it.
         return bool(_SPINNING_TITLE.match(self._title)) or any(
             _ELAPSED.search(row.text) and not _ELAPSED.search(row.bright) for row in status
         )
@@ -147,7 +147,7 @@ class Screen:
         ours = [n for n in prompts if marker in rows[n].text]
         end = min((n for n in prompts if not ours or n > ours[-1]), default=len(rows))
         if not ours and prompts and not any(marker in row.text for row in rows[:end]):
-            return None  # what is visible belongs to other messages
+            return None  # What is visible belongs to other messages.
         start = max((n + 1 for n, row in enumerate(rows[:end]) if marker in row.text), default=0)
         rows = rows[start:end]
         entries = [n for n, row in enumerate(rows) if row.text.startswith(("• ", "■ "))]

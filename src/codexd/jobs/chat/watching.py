@@ -67,7 +67,7 @@ class Watch:
                 await self._check_pane()
 
     async def _check_pane(self) -> None:
-        async with self._looking:  # or an older capture could overwrite a newer one
+        async with self._looking:  # An older capture must not overwrite a newer one.
             before, screen = self._screen, await self._chat.target.screen()
             self._screen, self._looked = screen, anyio.current_time()
             if not (before and screen and before.text() == screen.text()):
@@ -130,7 +130,7 @@ class Watch:
         if not screen:
             if self._turn and self._turn.has_writer():
                 return False
-            if await self._read_record():  # its last words may have come since
+            if await self._read_record():  # Its last words may have come since.
                 return True
             raise Failure("gone", f"Codex in pane {result.pane} was closed before it answered.")
         result.sent = result.sent or screen.mentions(self._marker)

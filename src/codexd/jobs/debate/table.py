@@ -82,7 +82,7 @@ def _answer(points: Sequence[Point], point: Point, position: Position) -> None:
         point.answer, severity = "accept", severity or theirs
     elif position.position == "dispute":
         if ours and ours != theirs:
-            return  # it is the severity that is disputed, and that is on the table already
+            return  # It is the severity that is disputed, and that is on the table already.
         if not ours or severity in (None, theirs):
             # If the severities agree, a dispute can only mean that these are two problems.
             matching.assign(points, point, [])
