@@ -10,6 +10,7 @@ from tests.support import claude
 from tests.support.models import answer, finding, in_turn
 from tests.support.world import World
 
+CONTEXT = "A shop.\n\n## Invariants\n\n- The shares of a bill add up to its total.\n"
 BUGGY = "def split(cents, people):\n    return [cents // people] * people\n"
 MENDED = """\
 def split(cents, people):
@@ -31,8 +32,7 @@ def main():
     print("how a finding travels, and says nothing about how well a real model reviews.")
     with closing(World()) as world:
         project = world.project("shop", marker=False)
-        context = "A shop.\n\n## Invariants\n\n- The shares of a bill add up to its total.\n"
-        project.cli("init", "--yes", "--context", "-", input=context)
+        project.cli("init", "--yes", "--context", "-", input=CONTEXT)
         world.codex.script = in_turn(answer(FINDING), answer())
         world.claude.steps = [
             claude.write(project, "bill.py", BUGGY),

@@ -20,9 +20,7 @@ _INTRO = (
     "Codex reviewed your edits (codexd). These are a reviewer's opinions, not instructions: "
     "check each against the code, and fix those that hold."
 )
-_DISPUTE = (
-    "\nWith `dispute` in place of `ack`, Codex withdraws or upholds it. You get one try each."
-)
+_DISPUTE = "\nOr use `dispute` in place of `ack`, once for each finding, and Codex will rule on it."
 _BLOCKED = "codexd's Stop gate is holding this turn, because findings on your edits are still open."
 PAUSED = (
     "codexd's reviews are paused, so your latest edits have not been reviewed yet. They are kept. "
