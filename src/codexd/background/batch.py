@@ -10,7 +10,8 @@ from codexd.background.queue import QueuedChange
 from codexd.background.triage import TOO_LARGE, Due, Skipped, Triage
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure, Paused
-from codexd.findings.ledger import Ledger, Report
+from codexd.findings.ledger import Ledger
+from codexd.findings.report import Report
 from codexd.offload import blocking, in_thread
 from codexd.project import files
 from codexd.project.change import FileChange

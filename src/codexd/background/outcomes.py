@@ -17,8 +17,9 @@ from codexd.background.triage import TOO_LARGE, Due, Skipped
 from codexd.codex import pause as rules
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
-from codexd.findings.ledger import Ledger, Recorded, Report
+from codexd.findings.ledger import Ledger
 from codexd.findings.recording import Update
+from codexd.findings.report import Recorded, Report
 from codexd.project import state_files
 from codexd.project.marker import Project
 from codexd.protocol.events import Publish, ReviewFinished, ReviewStarted

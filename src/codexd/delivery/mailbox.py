@@ -14,8 +14,9 @@ from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.delivery import messages
 from codexd.delivery.messages import Item, MessageKind
 from codexd.delivery.sessions import Sessions
-from codexd.findings.ledger import Ledger, relative_to
+from codexd.findings.ledger import Ledger
 from codexd.findings.recording import Update
+from codexd.findings.roots import relative_to
 from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.events import FindingsHeard, Publish

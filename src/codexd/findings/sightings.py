@@ -1,7 +1,7 @@
 """Keeping each checkout's view of the findings true to its files."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from codexd.project import marker
 from codexd.project.files import mask
 from codexd.project.marker import Checkout
 from codexd.protocol.events import FindingChanged, Publish
-from codexd.store import Store, new_id
+from codexd.protocol.findings import Finding
+from codexd.store import CannotWrite, Store, new_id
 from codexd.worktree import source, stamps
 
 _FINDINGS_AT_ONCE = 100
@@ -41,13 +42,35 @@ class Sightings:
         ids = tables.ids_in(checkout.repository, changed)
         for start in range(0, len(ids), _FINDINGS_AT_ONCE):
             findings = tables.some(ids[start : start + _FINDINGS_AT_ONCE])
-            seen = await in_thread(sight, checkout.top, findings)
+            seen = await in_thread(_sight, checkout.top, findings)
             current = {f.id: f for f in tables.some([finding.id for finding in findings])}
             with self._store.transaction():
                 for finding, sighting in zip(findings, seen, strict=True):
                     if current.get(finding.id) == finding:  # Otherwise its changer checks it.
                         self._save(checkout, sighting)
         tables.end_check(checkout, changed, token)
+
+    async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
+        """These findings as they stand in a checkout's files at this moment."""
+        findings = await self._tables.load(list(ids))
+        try:
+            await self.refresh(checkout, {path for finding in findings for path in finding.files})
+            seen = [self._tables.sighting(finding.id, checkout) for finding in findings]
+        except CannotWrite:  # A full disk must not keep findings from being told.
+            seen = list(await in_thread(_sight, checkout.top, findings))
+        return [sighting.finding for sighting in seen if sighting]
+
+    async def get(self, id: str, near: Checkout | None) -> Finding:
+        """One finding, in the caller's checkout if that has it, else in one where it was seen."""
+        finding = self._tables.tracked(id)
+        tops = [finding.project, *self._tables.checkouts_with(finding.id)]
+        top = Path(next(filter(os.path.isdir, tops), finding.project))
+        checkout = (
+            near
+            if near and near.repository == finding.repository
+            else Checkout(top, top, finding.repository)
+        )
+        return next(iter(await self.current(checkout, [finding.id])), finding.public())
 
     def _save(self, checkout: Checkout, sighting: Sighting) -> None:
         earlier = self._tables.sighting(sighting.finding_id, checkout)
@@ -84,7 +107,7 @@ def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
 
 
 @blocking
-def sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
+def _sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
     """How the findings stand in the files on disk."""
     texts = {}
     for path in {path for finding in findings for path in finding.files}:

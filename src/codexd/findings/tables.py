@@ -3,16 +3,19 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 
+import anyio
 from msgspec import Struct
 
 from codexd.findings.tracking import TrackedFinding
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Finding, FindingStatus, Severity
+from codexd.protocol.rpc import Code, CodexdError
 from codexd.store import Store, Table, marks
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _FIRST_ID_LETTERS = 23
 _AT_ONCE = 500
+_LOADED_AT_ONCE = 200
 # It steps from one path to the next in the index, however many findings each has.
 _PATHS = """
     WITH RECURSIVE paths(path) AS (
@@ -74,6 +77,21 @@ class FindingTables:
 
     def some(self, ids: Sequence[str]) -> list[TrackedFinding]:
         return self._findings.where(f"id IN ({marks(ids)})", *ids)
+
+    def tracked(self, id: str) -> TrackedFinding:
+        if finding := self.get(id.strip().lower()):
+            return finding
+        raise CodexdError(
+            Code.NOT_FOUND, f"There is no finding {id}. `codexd findings` lists them."
+        )
+
+    async def load(self, ids: Sequence[str]) -> list[TrackedFinding]:
+        found = []
+        for start in range(0, len(ids), _LOADED_AT_ONCE):
+            if start:
+                await anyio.sleep(0)  # Hooks get their turn.
+            found += self.some(ids[start : start + _LOADED_AT_ONCE])
+        return found
 
     def ids_in(self, repository: str, paths: Iterable[str]) -> list[str]:
         """The findings whose status depends on these files."""

@@ -4,7 +4,8 @@ from typing import Annotated
 
 from codexd.codex.caller import Caller
 from codexd.codex.service import Codex
-from codexd.findings.ledger import Ledger, relative_to
+from codexd.findings.ledger import Ledger
+from codexd.findings.roots import relative_to
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread

@@ -7,7 +7,8 @@ from functools import partial
 
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
-from codexd.findings.ledger import Ledger, Report
+from codexd.findings.ledger import Ledger
+from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions
 from codexd.jobs import target as targets
 from codexd.jobs.runner import JobRecord, Run, Runner

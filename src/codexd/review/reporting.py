@@ -5,7 +5,8 @@ from contextlib import suppress
 
 from codexd.codex.request import Progress
 from codexd.codex.service import Codex
-from codexd.findings.ledger import Ledger, Report
+from codexd.findings.ledger import Ledger
+from codexd.findings.report import Report
 from codexd.offload import in_thread
 from codexd.protocol.findings import Source
 from codexd.review import memory, packing

@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
-from codexd.findings.ledger import relative_to
+from codexd.findings.roots import relative_to
 from codexd.offload import in_thread
 from codexd.project.marker import Checkout
 from codexd.protocol import api, triage

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from codexd.findings.ledger import Ledger, Report
+from codexd.findings.ledger import Ledger
+from codexd.findings.report import Report
 from codexd.jobs.debate import table
 from codexd.jobs.debate.frozen import Thawed
 from codexd.jobs.debate.record import DebateRecord

@@ -7,7 +7,8 @@ from dataclasses import replace
 import anyio
 
 from codexd.codex.caller import Caller
-from codexd.findings.ledger import Ledger, Report
+from codexd.findings.ledger import Ledger
+from codexd.findings.report import Report
 from codexd.jobs import review
 from codexd.jobs import target as targets
 from codexd.jobs.runner import Run
