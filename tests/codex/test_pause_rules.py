@@ -47,8 +47,8 @@ def test_a_quota_pause_ends_by_the_wall_clock_or_a_probe():
     spent = (0, rules.Exhausted("quota", "spent", until=100))
     assert play(spent, (99, rules.Tick()), (99, rules.Succeeded())).pause.kind == "quota"
     assert play(spent, (10**6, rules.Tick())).pause is None
-    assert play(spent, (9, rules.Doubted()), (9, rules.Succeeded())).pause is None
-    assert play(spent, (9, rules.Doubted()), spent, (9, rules.Succeeded())).pause
+    assert play(spent, (9, rules.ProbeWanted()), (9, rules.Succeeded())).pause is None
+    assert play(spent, (9, rules.ProbeWanted()), spent, (9, rules.Succeeded())).pause
     assert play((0, rules.Exhausted("quota", "no credits", None)), (10**9, rules.Tick())).pause
 
 

@@ -98,7 +98,7 @@ class Pauses:
         standing = rules.step(record.standing, tick, now)
         setup = record.setup if standing.pause else ""
         if setup and setup != (setup := _setup_stamp(project, record.home or home)):
-            standing = rules.step(standing, rules.Doubted(), now)
+            standing = rules.step(standing, rules.ProbeWanted(), now)
         manual = self._manual(sentinel is not None and not automatic, now)
         pause = manual or self._accounts.pause(home, settings, background=True) or standing.pause
 

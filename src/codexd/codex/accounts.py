@@ -24,16 +24,16 @@ class _AccountRecord(Struct):
     standing: rules.PauseState = rules.PauseState()
     windows: dict[str, _Reported] = {}
     spent_models: dict[str, float] = {}
-    """Models to pass over for their fallback, and until when."""
+    """Each of these models gives way to the fallback until its time."""
     reserve_waived_until: float = 0
     login_stamp: str = ""
-    """The credentials and configuration were these at the last check."""
+    """The credentials and the configuration had this stamp at the last check."""
     refused_stamp: str = ""
     identity: str = ""
     login_file: str = ""
     has_credits: bool = False
     workspace_refused_at: float = 0
-    """The workspace's own credits or cap ran out then, which no window's reset mends."""
+    """The workspace's own credits or cap ran out at this time. No window's reset mends that."""
     hourly_limit: int = 0
     checks: int = 0
     next_check: float = 0
@@ -85,7 +85,7 @@ class Accounts:
         return record.standing.probing and not (background and _saving_credits(record, settings))
 
     def resume(self, home: str, settings: Settings) -> None:
-        """The user's word overrules a pause, and the reserve for the rest of its window."""
+        """End the pause. If it was the reserve, waive that for the rest of its window."""
         pause, record = self.pause(home, settings, background=True), self._load(home)
         if pause and pause.kind == "reserve":
             record.reserve_waived_until, record.next_check = pause.until or 0, 0
@@ -145,7 +145,7 @@ class Accounts:
 
     def probe(self, home: str) -> None:
         """Let the next request try every model again."""
-        self.apply(home, rules.Doubted())
+        self.apply(home, rules.ProbeWanted())
         if (record := self._load(home)).standing.probing:
             record.spent_models = {}
             self._save(home, record)
@@ -167,7 +167,7 @@ class Accounts:
             self._save(home, record)
 
     def windows(self, home: str) -> list[QuotaWindow]:
-        """The windows to show. After a new login they may be another account's."""
+        """Returns no windows after a new login, since they may be another account's."""
         record = self._load(home)
         return _main_windows(record) if record.login_file == config_files.login_stamp(home) else []
 
@@ -199,7 +199,7 @@ def _merge(record: _AccountRecord, snapshot: wire.RateLimitSnapshot) -> None:
             key = f"{snapshot.limit_id or _MAIN_LIMIT}:{name}"
             record.windows[key] = _Reported(window, time.time())
     if snapshot.credits:
-        record.has_credits = snapshot.credits.has_credits or snapshot.credits.unlimited
+        record.has_credits = snapshot.credits.can_pay
     if (snapshot.rate_limit_reached_type or "").startswith("workspace_"):
         record.workspace_refused_at = time.time()
 
@@ -209,7 +209,7 @@ def _is_main(key: str) -> bool:
 
 
 def _main_windows(record: _AccountRecord) -> list[QuotaWindow]:
-    """Those that have not reset since they were reported."""
+    """Returns the windows that have not reset since they were reported."""
     now = time.time()
     return [
         reported.window

@@ -115,6 +115,5 @@ def _is_worth_a_request(
     """Whether to probe with a paid request. If the free check cannot tell, only time decides."""
     if not usage or usage.ordinary_usage_allowed is None:
         return is_due
-    credits = usage.rate_limits.credits
-    has_credits = bool(credits and (credits.has_credits or credits.unlimited))
+    has_credits = bool(usage.rate_limits.credits and usage.rate_limits.credits.can_pay)
     return usage.ordinary_usage_allowed or has_credits or (is_due and bool(settings.fallback_model))

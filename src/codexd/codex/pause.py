@@ -40,7 +40,7 @@ class Exhausted:
 
 
 @dataclass(frozen=True)
-class Doubted:
+class ProbeWanted:
     """The cause of the pause may be gone, so a probe is due."""
 
 
@@ -78,7 +78,7 @@ class Tick:
     upgraded: bool = False
 
 
-PauseEvent = Exhausted | Doubted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
+PauseEvent = Exhausted | ProbeWanted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
 
 
 def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
@@ -88,9 +88,9 @@ def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
         case Exhausted(cause, reason, until):
             since = pause.since if pause and kind == cause else now
             return PauseState(Pause(cause, reason, since, until), state.failures)
-        case Doubted() if kind == "quota":
+        case ProbeWanted() if kind == "quota":
             return replace(state, probing=True)
-        case Doubted() if pause and kind == "failures":
+        case ProbeWanted() if pause and kind == "failures":
             return replace(state, pause=replace(pause, until=now))
         case LoggedOut(reason, refused):
             since = pause.since if pause and kind == "login" else now

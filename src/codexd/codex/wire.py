@@ -55,7 +55,6 @@ class FileUpdateChange(Camel):
 class ThreadItem(Camel):
     type: str
     text: str = ""
-    status: str | None = None
     command: str = ""
     command_actions: list[CommandAction] = []
     changes: list[FileUpdateChange] = []
@@ -121,6 +120,10 @@ class RateLimitWindow(Camel):
 class CreditsSnapshot(Camel):
     has_credits: bool
     unlimited: bool
+
+    @property
+    def can_pay(self) -> bool:
+        return self.has_credits or self.unlimited
 
 
 class RateLimitSnapshot(Camel):
