@@ -133,10 +133,12 @@ def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world
 def test_many_files_that_are_unreviewed_for_one_reason_share_a_line(capsys):
     unread = [jobs.Omission(f"{n}.py", "paused") for n in range(200)]
     result = jobs.ReviewResult(verdict="INCOMPLETE", target="main", pinned="", unreviewed=unread)
+    result.excluded = [jobs.Omission(f"new{n}", f"renamed from old{n}") for n in range(300)]
     job = SimpleNamespace(result=result, kind="check", partial=False)
     results.show(job, "text")
     text = " ".join(capsys.readouterr().out.split())
     assert "4.py and 195 more (paused)" in text and "0 files reviewed and 200 not" in text
+    assert text.count("renamed") == 5 and "Left out in all: 300 files" in text
     results.show(job, "markdown")
     assert "199.py" in capsys.readouterr().out
 

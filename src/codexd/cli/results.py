@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import click
 
@@ -74,16 +74,16 @@ def _some(files: Sequence[str]) -> str:
     return listing([one_line(file, 4096) for file in files], _NAMED)
 
 
-def _omitted(label: str, omissions: Sequence[Omission], *, brief: bool) -> Iterator[str]:
-    """If `brief`, many files with one reason share a line, so that the findings stay on screen."""
+def _omitted(label: str, omissions: Sequence[Omission], *, brief: bool) -> list[str]:
+    """If `brief`, it takes a few lines however many there are, so the findings stay on screen."""
+    if not brief or len(omissions) <= _NAMED:
+        return [f"{label}: {one_line(o.file, 4096)} ({o.reason})" for o in omissions]
     by_reason = defaultdict(list)
     for omission in omissions:
         by_reason[omission.reason].append(omission.file)
-    for reason, files in by_reason.items():
-        if brief and len(files) > _NAMED:
-            yield f"{label}: {_some(files)} ({reason}). --json names them all."
-        else:
-            yield from (f"{label}: {one_line(file, 4096)} ({reason})" for file in files)
+    groups = sorted(by_reason.items(), key=lambda group: -len(group[1]))
+    lines = [f"{label}: {_some(files)} ({reason})" for reason, files in groups[:_NAMED]]
+    return [*lines, f"{label} in all: {count(len(omissions), 'file')}. --json names each."]
 
 
 def _left_out(result: ReviewResult, *, brief: bool = False) -> list[str]:
