@@ -54,6 +54,14 @@ def test_a_worktree_a_rebase_and_a_squash_have_the_same_findings_and_dismissals(
         assert desk.findings()[0].line == line
 
 
+def test_a_squash_of_reviewed_edits_costs_no_request(desk):
+    for text in BUGGY, BUGGY + "more()\n":
+        desk.edit("pay.py", text)
+    desk.commit("git switch -q main")
+    desk.edit("pay.py", text)
+    assert (len(desk.requests), desk.summary()) == (2, OPEN)
+
+
 def test_a_formatter_over_fifty_files_leaves_it_open_and_it_is_heard():
     with Desk({f"m{n}.py": f'name = "{n}"\n' for n in range(49)} | {"pay.py": PAY}) as desk:
         desk.edit("pay.py", BUGGY, "writer")

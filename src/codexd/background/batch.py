@@ -28,6 +28,7 @@ from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
 
 MAX_PARTS = 8
+_MAX_SQUASHED = 50
 _NO_TEXT = source.digest("")
 
 _Key = Callable[[FileChange, str], str]
@@ -157,6 +158,13 @@ class BatchReviewer:
         paid = self._paid.recall(key(change, change.after_id))
         if not paid or paid.before in (_NO_TEXT, change.before_id):
             return paid
+        # A squash makes one change of several that were each reviewed.
+        step: PaidReview | None = paid
+        for _ in range(_MAX_SQUASHED):
+            if not (step := step and self._paid.recall(key(change, step.before))):
+                break
+            if step.before == change.before_id:
+                return paid
         reverse = self._paid.recall(key(change, change.before_id))
         return paid if reverse and reverse.before == change.after_id else None
 
