@@ -55,11 +55,6 @@ class Snapshot:
     broken: dict[str, str] = field(default_factory=dict)
     """Git cannot read these inner repositories, so all of their files are withheld."""
 
-    @property
-    def uncommitted(self) -> set[str]:
-        found = self.repositories.items()
-        return {prefix + path for prefix, u in found for path in (*u.present, *u.deleted)}
-
 
 class _Stored(NamedTuple):
     """A file as it was last read. With no `id`, `mode` is the reason why it is no text."""
