@@ -1,171 +1,251 @@
-"""Every `MAX_` constant is a documented limit, or changes no result.
+"""Every number in the source that could be a cap is listed here.
 
-The limits that no other file takes past their end are tested here.
+It is either a limit, with a row in the docs and a test that goes past it, or it has a reason why it
+is none. A number without a name is listed as its module, a colon and its value.
 """
 
-import io
-import json
+import ast
 import re
-import sys
+from fnmatch import fnmatch
+from functools import cache
 from importlib import import_module
-from unittest import mock
 
-import anyio
-import click
-import msgspec
-import pytest
-
-from codexd.bridge import command, server
-from codexd.cli import following
-from codexd.jobs import runner
-from codexd.jobs.debate import service
-from codexd.jobs.work import inventory
-from codexd.jobs.work.blobs import Blobs
-from codexd.project import consent, marker, settings
-from codexd.protocol import api, debate, triage
-from codexd.protocol.jobs import ReviewResult
-from codexd.protocol.rpc import CodexdError
-from codexd.store import Store
 from tests.support.world import CHECKOUT
-from tests.worktree.conftest import home, repo  # noqa: F401
 
-# Each is given by the start of its row in the docs.
-LIMITS = {
-    "A file ": "worktree.source.MAX_FILE_BYTES",
-    "Uncommitted files": "worktree.snapshots.MAX_FILES worktree.snapshots.MAX_BYTES",
-    "One file's change": "background.triage.MAX_CHANGED_BYTES background.batch.MAX_PARTS",
-    "Files that one shell": "background.claims.MAX_COMMAND_FILES",
-    "Files that `watch`": "protocol.api.MAX_FILES_AT_ONCE",
-    "Skipped files": "background.claims.MAX_LOGGED",
-    "Changes that wait": "worktree.tracker.MAX_CLAIMABLE",
-    "Files in the queue": "background.queue.MAX_QUEUED",
-    "A target": "jobs.target.MAX_FILES jobs.target.MAX_REQUESTS jobs.target.MAX_CHARACTERS",
-    "`context.md`": "project.marker.MAX_CONTEXT_BYTES",
-    "A line of its": "project.settings._MAX_LINE",
-    "Rules for": "review.rules.MAX_CHARACTERS",
-    "`local.yaml`": "project.consent._MAX_BYTES",
-    "One look-up": """review.tools.MAX_LINES review.tools.MAX_MATCHES review.tools.MAX_PATTERN
-        review.tools.MAX_REPLY_CHARACTERS""",
-    "Retries": "codex.failures.MAX_RETRIES",
-    "Wakes and": "delivery.messages.MAX_NUDGES",
-    "Paths to hide": "codex.permissions.MAX_HIDDEN",
-    "Files copied": "jobs.work.inventory.MAX_COPIED_BYTES",
-    "Unfinished jobs": "jobs.runner.MAX_UNFINISHED jobs.debate.service.MAX_RUNNING",
-    "A job's log": "jobs.runner._MAX_LOG_LINES",
-    "A debate ": "protocol.debate.MAX_ROUNDS protocol.debate.MAX_FINDINGS",
-    "Text on standard": "cli.following._MAX_STDIN",
-    "A hook's payload": "protocol.rpc.MAX_REQUEST_BYTES bridge.server._MAX_LINE",
-    "JSON nesting": "protocol.rpc.MAX_NESTING",
-    "Paths in one": "protocol.api.MAX_SKIPPED",
-    "Findings in one": "protocol.triage.MAX_IDS",
-    "Connections": "protocol.rpc.MAX_CONNECTIONS",
-    "The plugin's tool": "bridge.server._MAX_CALLS bridge.command._MAX_OUTPUT",
-    "Moved files": "worktree.tree.MAX_RENAMES",
-    "What is read of a deleted": """project.change.MAX_DELETED_CHARACTERS
-        project.change.MAX_DELETED_DATA_CHARACTERS""",
-    "Known findings": "findings.recording.MAX_TOLD findings.recording.MAX_TOLD_OF_OTHER_FILES",
-    "Files searched": "jobs.review._MAX_MENDING_FILES",
-    "Earlier reviews": "findings.coverage._MAX_EDITS",
-    "Commit messages": "jobs.revisions.MAX_COMMITS",
-    "A debate's texts": "jobs.debate.points.MAX_PROSE jobs.debate.subject._MAX_LIST",
-    "A task's diff": "jobs.work.describing._MAX_DIFF",
-    "Problems in": "delivery.greeting._MAX_WARNINGS",
-    "Files' last reviewed": "store.texts.MAX_BYTES",
+# Each has the start of its row in the docs, its constants, and the start of a test's name.
+LIMITS = [
+    ("A file ", "worktree.source.MAX_FILE_BYTES", "a_file_over_the_size_limit"),
+    ("Uncommitted files", "worktree.snapshots.MAX_*", "too_much_that_is_uncommitted"),
+    (
+        "One file's change",
+        "background.triage.MAX_CHANGED_BYTES background.batch.MAX_PARTS",
+        "a_large_view_is_split_and_a_huge_one_is_skipped",
+    ),
+    ("Files that one shell", "background.claims.MAX_COMMAND_FILES", "a_formatter_run_hits"),
+    ("Files that `watch`", "protocol.api.MAX_FILES_AT_ONCE", "a_slow_formatter_meets_the_cap"),
+    ("Skipped files", "background.claims.MAX_LOGGED", "files_past_the_cap_on_naming"),
+    ("Changes that wait", "worktree.tracker.*CLAIMABLE*", "what_is_dropped_before_any"),
+    ("Files in the queue", "background.queue.MAX_QUEUED", "a_full_queue_is_refused"),
+    ("Failed reviews of", "background.queue._MAX_FAILURES", "a_change_that_keeps_failing"),
+    ("Wakes and", "delivery.messages.MAX_NUDGES", "wakes_and_blocks_are_capped"),
+    ("Retries", "codex.failures.MAX_RETRIES", "all_causes_share_one_budget"),
+    ("A target", "jobs.target.MAX_*", "a_target_that_is_too_large"),
+    ("`context.md`", "project.marker.MAX_CONTEXT_BYTES", "a_projects_own_files"),
+    ("One line of", "project.settings._MAX_LINE", "a_projects_own_files"),
+    ("`local.yaml`", "project.consent._MAX_BYTES", "a_projects_own_files"),
+    ("Problems in", "project.marker.MAX_PROBLEMS_TOLD", "problems_past_those_that_are_told"),
+    ("Rules for", "review.rules.MAX_CHARACTERS", "rules_past_the_limit"),
+    ("One read", "review.tools.MAX_LINES", "read_gives_numbered_masked_lines"),
+    (
+        "One read",
+        "review.tools.MAX_REPLY_CHARACTERS review.tools._LONGEST_LINE",
+        "what_a_reviewer_is_shown_in_part",
+    ),
+    ("One search", "review.tools.MAX_MATCHES", "search_gives_places_and_is_bounded"),
+    ("One search", "review.tools.MAX_PATTERN review.tools.SEARCH_SECONDS", "bad_calls_get_errors"),
+    ("Paths to hide", "codex.permissions.MAX_HIDDEN", "with_too_much_to_hide"),
+    ("Files copied", "jobs.work.inventory.MAX_COPIED_BYTES", "what_there_is_no_room_to_copy"),
+    (
+        "Unfinished jobs",
+        "jobs.runner.MAX_UNFINISHED jobs.debate.service.MAX_RUNNING",
+        "jobs_and_debates",
+    ),
+    ("A job's log", "jobs.runner._MAX_LOG_LINES", "jobs_and_debates"),
+    ("A job's time", "jobs.review.SECONDS jobs.dispute._SECONDS", "a_job_ends_at_its_deadline"),
+    ("A job's time", "jobs.debate.service._ROUND_SECONDS", "a_timeout_gives_a_partial_report"),
+    ("A debate ", "protocol.debate.MAX_ROUNDS", "the_cap_across_restarts"),
+    ("A debate ", "protocol.debate.MAX_FINDINGS", "each_bound_on_a_field"),
+    ("Text on standard", "cli.following._MAX_STDIN", "input_that_is_too_long"),
+    ("A hook's payload", "protocol.rpc.MAX_REQUEST_BYTES", "a_bad_line_gets_an_error"),
+    ("A hook's payload", "bridge.server._MAX_LINE", "the_tool_server"),
+    ("JSON nesting", "protocol.rpc.MAX_NESTING", "a_bad_line_gets_an_error"),
+    ("Paths in one", "protocol.api.MAX_SKIPPED", "each_bound_on_a_field"),
+    ("Findings in one", "protocol.triage.MAX_IDS", "the_view_says_that_its_list_is_cut"),
+    (
+        "Connections",
+        "protocol.rpc.MAX_CONNECTIONS daemon.server._ROOM_FOR_HOOKS",
+        "past_the_limit_on_connections",
+    ),
+    ("Events that", "daemon.events.KEPT", "a_subscriber_that_does_not_read"),
+    ("The plugin's", "bridge.server._MAX_CALLS bridge.command._MAX_OUTPUT", "the_tool_server"),
+    ("The plugin's", "bridge.command.LONGEST_RUN", "a_hook_says_which_commands"),
+    (
+        "Commands that a hook",
+        "hosts.relayed.MAX_COMMANDS hosts.relayed._LONGEST_RUN",
+        "a_hook_says_which_commands",
+    ),
+    (
+        "One run of",
+        """worktree.git._DEADLINE worktree.jj._DEADLINE install.files._DEADLINE
+        jobs.chat.programs._DEADLINE""",
+        "a_program_that_hangs",
+    ),
+    ("Commit messages", "jobs.revisions.MAX_COMMITS", "what_a_reviewer_is_shown_in_part"),
+    ("Commit messages", "jobs.revisions._MESSAGES_CHARACTERS", "text_that_is_cut_is_marked"),
+    ("Your prompt", "delivery.hooks._MAX_TASK", "past_the_limits_on_findings"),
+    ("Your prompt", "jobs.task._TASK_SHOWN", "text_that_is_cut_is_marked"),
+    ("A debate's texts", "jobs.debate.points.MAX_PROSE", "text_that_is_cut_is_marked"),
+    ("A debate's texts", "jobs.debate.subject._MAX_LIST", "what_a_reviewer_is_shown_in_part"),
+    ("A task's diff", "jobs.work.describing._MAX_DIFF", "a_tasks_diff_that_is_cut"),
+    ("An answer that", "jobs.chat.watching._HISTORY", "the_reply_is_never_another_messages"),
+    ("Moved files", "worktree.tree.MAX_RENAMES", "a_move_sends_nothing"),
+    ("Stashes", "worktree.writing._LIKELY_STASHES", "a_stash_that_is_too_old"),
+    ("A command that", "background.commands.MAX_COMMAND", "a_command_that_is_too_long"),
+    ("Earlier reviews", "findings.coverage._MAX_EDITS", "past_the_limits_on_findings"),
+    ("A deleted file", "project.change.MAX_DELETED_*", "a_large_deleted_file"),
+    ("Lines searched", "project.files._MAX_MENTIONS", "what_a_reviewer_is_shown_in_part"),
+    ("Known findings", "findings.recording.MAX_TOLD*", "past_the_limits_on_findings"),
+    ("Files searched", "jobs.review._MAX_MENDING_FILES", "among_too_many_changed_files"),
+    (
+        "The search for code",
+        "findings.tables.MAX_LOST findings.moves._MAX_CANDIDATES",
+        "past_the_limits_on_findings",
+    ),
+    ("Fixed findings that", "findings.ledger._FIXED_ELSEWHERE", "a_branch_that_is_not_searched"),
+    ("Coverage", "daemon.housekeeping._COVERAGE_*", "the_oldest_rows_go"),
+    ("The last reviewed", "store.texts.MAX_BYTES", "old_copies_go"),
+    ("Snapshots", "worktree.snapshots._UNUSED_SECONDS", "old_copies_go"),
+    ("Snapshots", "worktree.objects._KEPT_SECONDS", "old_copies_go"),
+    ("Backups", "jobs.work.backup._KEPT_SECONDS", "old_copies_go"),
+    ("`log.jsonl`", "project.state_files._KEPT_LINES", "the_log_is_bounded"),
+    ("Seed threads", "codex.seeds.MAX_SEEDS", "codexs_home_holds_a_bounded_number"),
+]
+# The start of the row in the docs for each table that housekeeping prunes.
+TABLES = {
+    "reviews": "Reviews",
+    "findings": "Findings that are",
+    "verdicts": "Cached verdicts",
+    "files": "The last reviewed",
+    "changes": "Changes whose",
+    "sessions": "Sessions",
+    "notices": "Notices",
+    "jobs": "Jobs",
+    "debates": "Debates",
+    "facts": "The record of",
 }
 NO_LIMITS = {
-    "the size of a batch, and the rest goes in the next": """background.debounce.MAX_FILES
-        review.packing.MAX_REQUEST_BYTES review.packing._MAX_FILES daemon.rpc._MAX_IN_FLIGHT""",
-    "the size of a cache": """background.shell._MAX_OPEN project.marker._MAX_LOADED
-        codex.seeds.MAX_SEEDS delivery.hooks._MAX_STATES delivery.sessions._MAX_ENDED_AGENTS
-        delivery.sessions._MAX_OPEN_COMMANDS""",
-    "how far a search for a hint or a place goes": """project.files._MAX_MENTIONS
-        review.subjects._MAX_LINES review.places._MAX_HITS review.places._MAX_HOMES
-        findings.moves._MAX_CANDIDATES findings.anchors._MAX_COPIES worktree.diff._MAX_DEPTH
-        jobs.dispute._MAX_LINES install.draft._MAX_DEPENDENCIES bridge.relay._MAX_NOTES""",
-    "it is documented with its feature": """paths._MAX_SOCKET_BYTES delivery.hooks._MAX_TASK
-        background.queue._MAX_FAILURES""",
-    "it is the system's own": "worktree.spelling._MAX_PATH",
-    "it guards against a Codex that has gone wrong": "codex.worker._MAX_LINE",
+    "it is the size of a batch, and the rest goes in the next": """*AT_ONCE *._CHUNK
+        background.debounce.MAX_FILES review.packing.* daemon.rpc._MAX_IN_FLIGHT offload._THREADS
+        review.tools._FIRST_FILES worktree.history._USUAL_STEPS hosts.*._ROOM
+        delivery.messages._RESERVED_FOR_FRAME daemon.housekeeping:2000""",
+    "it is the size of a cache, or says when one is cleared": """*REMEMBERED* *._MAX_OPEN
+        *._OPEN_STORES project.marker._MAX_LOADED delivery.hooks._MAX_STATES *._COLLECT_AT_*
+        delivery.sessions._MAX_* codex.pool.TURNS_PER_WORKER daemon.lifecycle._LOG_BYTES""",
+    "it says when something happens, and drops no work": """*EVERY *._POLL *._TICK *_GAP *_LAG
+        *._RETRY_SECONDS *GRACE* *_GRAIN *.HEARTBEAT background.scheduler.* background.debounce.*
+        background.commands.SAME_MOMENT client._RECONNECT_SECONDS codex.head_start.* codex.pause.*
+        codex.threads._SANDBOX_TRUSTED_FOR daemon.app._ARRIVAL_SECONDS daemon.events._BATCH_SECONDS
+        delivery.hooks._SUBAGENT_SILENCE delivery.messages.REMIND_AFTER offload._SWITCH_SECONDS
+        delivery.sessions._PRESUMED_ENDED delivery.turn_end._SIBLING_HOOK jobs.chat.watching*
+        jobs.work.backup._CODEX_OUTLIVES_BY project.notifications.QUIET_SECONDS jobs.chat.sending.*
+        project.watcher._LONGEST_BURST_SECONDS protocol.api.BREAK_SECONDS install.status_line.*""",
+    "it ends a wait, while the work goes on or fails with an error": """*PATIENCE *DEADLINE
+        delivery.hook_call.LONGEST_HOLD delivery.turn_end.LONGEST_WAIT install.launchd._LETTING_GO
+        install.shim.HOOK_TIMEOUT install.hookfile.QUICK install.codex._LONGEST_AT_EXIT client:*
+        codex.worker:5 jobs.check:10""",
+    "it chooses the context and the hints around a change, whose own lines are all shown": """
+        review.excerpts* review.names.* review.outline* review.places.* review.subjects*
+        review.views* review.syntax.* review.search._WIDTH jobs.dispute._MAX_LINES
+        project.files:500 project.files:5000""",
+    "it tunes how text is matched or recognised": """findings.anchors* findings.matching.*
+        findings.evidence.* findings.branches._AROUND findings.recording._KEPT_ANCHORS
+        findings.ledger._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
+        project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
+        review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES""",
+    "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12
+        background.reports._RECENT daemon.methods.findings._LINES_AROUND codex.setup:4 offload:*
+        jobs.work.describing._NAMED_IN_A_FOLDER daemon.rpc:100 hosts.adapter:80 jobs.runner:1000
+        jobs.debate.service:100 review.prompts.__init__:6 findings.tables._FIRST_ID_LETTERS""",
+    "it is a unit, a code or a size that is not ours to choose": """*._DAY bridge.server._[BNU]*
+        hosts.claude._WAKE protocol.rpc.[!M]* protocol.rpc.METHOD_NOT_FOUND *.OLDEST*
+        project.notifications._* worktree.spelling.* worktree.stamps.* paths._MAX_SOCKET_BYTES
+        daemon.lifecycle._DESCRIPTORS daemon.lifecycle._PIPE_BYTES daemon.lock._FIRST_ACTIVATED_FD
+        install.cursor._FOLLOW_UPS *:4096 jobs.chat.rollout:36 jobs.work.inventory:3
+        protocol.text:3""",
+    "no sound peer comes near it": """codex.worker._MAX_LINE daemon.events:19 daemon.hook:100
+        hosts.claude:10 hosts.codex:1048576""",
 }
+_CUTTING_CALLS = {"fail_after", "move_on_after", "islice", "readline", "receive_until", "nlargest"}
+_CUTTING_KEYWORDS = {"maxlen", "limit", "most", "timeout", "seconds", "patience"}
+_UNITS = 1, 2**10, 2**20, 10**6, 2**30, 60, 3600, 24 * 3600
 
 
-def test_every_constant_is_accounted_for_and_the_docs_have_its_value():
+def is_arithmetic(node):
+    parts = ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Constant, ast.Tuple, ast.Load
+    numbers = (type(n.value) in (int, float) for n in ast.walk(node) if isinstance(n, ast.Constant))
+    return all(isinstance(n, parts) for n in ast.walk(node)) and set(numbers) == {True}
+
+
+def cuts(node):
+    """The expressions by which this node may cut something short.
+
+    The widths that `protocol.text` is given are not among them, since it marks each cut. Nor are
+    the bounds on the fields of a request, which one test goes past in turn.
+    """
+    match node:
+        case ast.Slice(lower=ast.UnaryOp(operand=last)):
+            return [last]
+        case ast.Slice(upper=ast.expr() as upper):
+            return [upper]
+        case ast.Compare(ops=[ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE(), *_]):
+            sides = [node.left, *node.comparators]
+            return sides if any(ast.unparse(side).startswith("len(") for side in sides) else []
+        case ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name)):
+            named = [given.value for given in node.keywords if given.arg in _CUTTING_KEYWORDS]
+            is_count = name == "range" and len(node.args) == 1
+            return named + node.args * (is_count or name in _CUTTING_CALLS)
+        case ast.Constant(value=str(text)):
+            return [ast.Constant(int(n)) for n in re.findall(r"(?:LIMIT |max-count=)(\d+)", text)]
+    return []
+
+
+@cache
+def numbers_in_the_source():
     source, found = CHECKOUT / "src/codexd", set()
     for file in source.rglob("*.py"):
         module = ".".join(file.relative_to(source).with_suffix("").parts)
-        for names in re.findall(r"^ *([A-Z_, ]+)(?::.*)? = ", file.read_text(), re.M):
-            found |= {f"{module}.{name}" for name in re.findall(r"\b_?MAX_\w+", names)}
-    assert found == set(" ".join([*LIMITS.values(), *NO_LIMITS.values()]).split())
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+                target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+                names = [n.id for n in ast.walk(target) if getattr(n, "id", "").isupper()]
+                if names and (is_arithmetic(node.value) or is_derived(node.value)):
+                    found |= {f"{module}.{name}" for name in names}
+            values = (eval(ast.unparse(cut)) for cut in cuts(node) if is_arithmetic(cut))
+            found |= {f"{module}:{value}" for value in values if value > 2}
+    return found
+
+
+def is_derived(node):
+    return isinstance(node, ast.BinOp) and (is_arithmetic(node.left) or is_arithmetic(node.right))
+
+
+def matching(patterns):
+    return {
+        n for pattern in patterns.split() for n in numbers_in_the_source() if fnmatch(n, pattern)
+    }
+
+
+def numbers_in_row(start):
     docs = (CHECKOUT / "docs/configuration.md").read_text().partition("## Fixed limits")[2]
-    for start, names in LIMITS.items():
-        [row] = [line for line in docs.splitlines() if line.startswith(f"| {start}")]
-        numbers = {int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", row)}
-        for module, _, name in (name.rpartition(".") for name in names.split()):
+    [row] = [line for line in docs.splitlines() if line.startswith(f"| {start}")]
+    return {int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", row)}
+
+
+def test_every_number_is_listed_and_nothing_else():
+    patterns = " ".join([*(names for _, names, _ in LIMITS), *NO_LIMITS.values()])
+    assert numbers_in_the_source() - matching(patterns) == set()
+    assert [pattern for pattern in patterns.split() if not matching(pattern)] == []
+
+
+def test_every_limit_has_its_value_in_the_docs_and_a_test():
+    tests = "".join(file.read_text() for file in (CHECKOUT / "tests").rglob("test_*.py"))
+    for start, names, test in LIMITS:
+        assert f"\ndef test_{test}" in tests, test
+        for module, _, name in (name.rpartition(".") for name in matching(names)):
             value = getattr(import_module(f"codexd.{module}"), name)
-            assert numbers & {value / unit for unit in (1, 2**10, 2**20, 10**6, 2**30)}, name
+            assert numbers_in_row(start) & {value / unit for unit in _UNITS}, name
 
 
-def test_a_projects_own_files(repo):  # noqa: F811
-    repo.write(marker.MARKER, f"---\nmodel: {'x' * settings._MAX_LINE}\n---\n")
-    project = marker.find(repo.root, {})
-    assert project.settings.model is None and "context.md:2" in project.problems[0]
-    repo.write(marker.MARKER, "x" * (marker.MAX_CONTEXT_BYTES + 1))
-    assert "over the limit" in marker.find(repo.root, {}).off
-    repo.write("local.yaml", "#" * (consent._MAX_BYTES + 1))
-    with pytest.raises(CodexdError, match="over the limit"):
-        consent._load(repo.root / "local.yaml")
-
-
-def test_what_there_is_no_room_to_copy_is_named(repo, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(inventory, "MAX_COPIED_BYTES", 100)
-    repo.write("large.bin", bytes(101))
-    taken = inventory.take(repo.scope.git, (), repo.scope, Blobs(repo.root.parent))
-    assert taken.too_large == ["large.bin"]
-
-
-def test_input_that_is_too_long_is_refused(monkeypatch):
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(bytes(following._MAX_STDIN + 1))))
-    with pytest.raises(click.UsageError, match="over the limit"):
-        following.text_or_stdin("-")
-    for kind, field, most in (
-        (api.Skip, "paths", api.MAX_SKIPPED),
-        (triage.FindingIds, "ids", triage.MAX_IDS),
-        (debate.Submit, "findings", debate.MAX_FINDINGS),
-    ):
-        with pytest.raises(msgspec.ValidationError, match=f"length <= {most}"):
-            msgspec.convert({field: ["/a"] * (most + 1)}, kind)
-
-
-def test_jobs_and_debates(tmp_path, monkeypatch):
-    monkeypatch.setattr(runner, "MAX_UNFINISHED", 1)
-    monkeypatch.setattr(runner, "_MAX_LOG_LINES", 1)
-    monkeypatch.setattr(service, "MAX_RUNNING", 0)
-
-    async def work(run):
-        for line in "one", "two", "three":
-            run.note(line)
-
-    async def main():
-        store = Store(tmp_path / "state.db")
-        async with anyio.create_task_group() as tasks:
-            jobs = runner.Runner(store, tasks, lambda event: None)
-            job = "review", "", "", None, ReviewResult(target="", pinned=""), work, 10
-            jobs.start(*job)
-            with pytest.raises(CodexdError, match="which is the limit"):
-                jobs.start(*job)
-        with pytest.raises(CodexdError, match="which is the limit"):
-            await service.Debates(store, None, jobs, None, None, None).start(None, None, None)
-        logged = str(store.query("SELECT * FROM job_log"))
-        store.close()
-        assert "one" in logged and "from here on" in logged and "three" not in logged
-
-    anyio.run(main)
-
-
-def test_the_tool_server(home, monkeypatch, capfd):  # noqa: F811
-    monkeypatch.setattr(command, "_MAX_OUTPUT", 10)
-    assert command.run(["--help"], cwd=str(home), env={})[1].endswith("[The rest is cut.]")
-    monkeypatch.setattr(server, "_MAX_CALLS", 0)
-    call = {"id": 1, "method": "tools/call", "params": {"name": "run"}}
-    server.McpServer(mock.Mock())._receive(json.dumps(call).encode())
-    assert "Wait for one" in capfd.readouterr().out
+def test_the_docs_say_how_long_each_table_is_kept():
+    for table, _, days, rows, _ in import_module("codexd.daemon.housekeeping")._LIMITS:
+        assert {days, rows} - {float("inf")} <= numbers_in_row(TABLES[table]), table

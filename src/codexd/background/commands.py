@@ -11,6 +11,8 @@ from codexd.store import new_id
 _SHELL_HOOK_LAG = 2.0
 SAME_MOMENT = 0.02
 """Two readings of a command's start may differ by this many seconds."""
+MAX_COMMAND = 2000
+"""A longer command is not parsed, and is taken to be able to write."""
 _MOVES_FILES_ONLY = re.compile(
     r"\s*((cd|head|tail|grep|echo|true)\s[^<>`$&]*|true|head|tail"
     r"|(git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash|status|log|branch)"
@@ -29,7 +31,7 @@ def command_start(now: float, duration: float | None, previous_hook: float | Non
 
 def only_moves_files(command: str) -> bool:
     """True of a command that does nothing but check out, pull or stash."""
-    steps = re.split(r"&&|[;|\n]", command) if len(command) < 2000 else [""]
+    steps = re.split(r"&&|[;|\n]", command) if len(command) <= MAX_COMMAND else [""]
     is_plain = re.search(r"\b(git|jj)\b", "\n".join(steps)) and not _RUNS_MORE.search(command)
     return bool(is_plain) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
 

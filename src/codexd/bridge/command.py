@@ -39,8 +39,11 @@ def run(
     except (OSError, ValueError) as error:
         return 3, f"codexd could not be started: {error}"
     threading.Thread(target=_feed, args=(child, stdin), daemon=True).start()
-    output = _collect(child, cancelled or threading.Event(), time.monotonic() + seconds)
+    deadline = time.monotonic() + seconds
+    output = _collect(child, cancelled or threading.Event(), deadline)
     text = output[:_MAX_OUTPUT].decode(errors="replace").strip()
+    if time.monotonic() > deadline:
+        text += f"\n[The command was interrupted after {seconds:.3g} s.]"
     return child.wait(), text + ("\n[The rest is cut.]" if len(output) > _MAX_OUTPUT else "")
 
 

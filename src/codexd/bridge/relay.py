@@ -9,7 +9,6 @@ from codexd.bridge import access
 
 MARK = "codexd-relay:"
 _NOTE = re.compile(rf"{MARK} (\[.*\])")
-_MAX_NOTES = 20
 
 
 class Relayed(NamedTuple):
@@ -26,7 +25,7 @@ def notes(command: str, output: str) -> tuple[Relayed, ...]:
     found: list[Relayed] = []
     if "codexd" not in command:
         return ()
-    for text in list(dict.fromkeys(_NOTE.findall(output)))[:_MAX_NOTES]:
+    for text in dict.fromkeys(_NOTE.findall(output)):
         try:
             cwd, *args = words = json.loads(text)
         except (ValueError, RecursionError):

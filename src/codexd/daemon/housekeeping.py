@@ -19,7 +19,7 @@ from codexd.worktree.snapshots import Snapshots
 _DAY = 24 * 3600
 _EVERY = 6 * 3600
 _TEXTS_CHECKED_EVERY = 600
-_COVERAGE_ROWS = 50_000
+_COVERAGE_DAYS, _COVERAGE_ROWS = 180, 50_000
 
 # Each row has a table, its column of ages, the days and the rows kept, and which rows may go at
 # all.
@@ -72,7 +72,9 @@ async def prune(store: Store, now: float) -> None:
             await delete(table, f"rowid IN ({newest} LIMIT -1 OFFSET ?)", rows)
         await delete(table, f"{age} < ? AND ({expendable})", now - days * _DAY)
     oldest = "(SELECT at FROM coverage ORDER BY at DESC LIMIT 1 OFFSET ?)"
-    await delete("coverage", f"at < ? OR at < {oldest}", now - 180 * _DAY, _COVERAGE_ROWS)
+    await delete(
+        "coverage", f"at < ? OR at < {oldest}", now - _COVERAGE_DAYS * _DAY, _COVERAGE_ROWS
+    )
     if store.query("SELECT count(*) FROM findings") != findings:
         await delete("finding_files", "finding NOT IN (SELECT id FROM findings)")
         await delete("sightings", "finding_id NOT IN (SELECT id FROM findings)")

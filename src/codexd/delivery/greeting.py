@@ -10,8 +10,6 @@ from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.text import count
 
-_MAX_WARNINGS = 10
-
 
 class Greeting:
     def __init__(self, ledger: Ledger, pauses: Pauses, journal: Journal, notices: Notices) -> None:
@@ -22,7 +20,7 @@ class Greeting:
         if project.off:
             self._notices.add(project.key, f"reviews are off. {project.off}", once=project.off)
             return
-        for problem in project.problems[:_MAX_WARNINGS]:
+        for problem in project.first_problems:
             if self._notices.add(project.key, problem, once=problem):
                 self._journal.write(project, level="warning", reason=problem)
 

@@ -16,6 +16,7 @@ _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _FIRST_ID_LETTERS = 23
 _AT_ONCE = 500
 _LOADED_AT_ONCE = 200
+MAX_LOST = 2000
 # It steps from one path to the next in the index, however many findings each has.
 _PATHS = """
     WITH RECURSIVE paths(path) AS (
@@ -154,9 +155,7 @@ class FindingTables:
 
     def lost_ids(self, checkout: Checkout) -> list[str]:
         sql = "SELECT finding_id FROM sightings WHERE checkout = ? AND lost ORDER BY created DESC"
-        return [
-            id for (id,) in self._store.query(f"{sql} LIMIT ?", str(checkout.top), _AT_ONCE * 4)
-        ]
+        return [id for (id,) in self._store.query(f"{sql} LIMIT ?", str(checkout.top), MAX_LOST)]
 
     def open_counts(self, checkout: Checkout) -> dict[str, int]:
         sql = """SELECT severity, count(*) FROM sightings

@@ -189,8 +189,9 @@ class Reviews:
     async def _mended_by(self, report: Report) -> dict[str, list[FileChange]]:
         """A target may hold the fault as well as its fix, so the fix is what has changed since."""
         fixed = [self._ledger.tracked(id) for id in report.fixed if id in report.told]
+        shown = {change.path for change in report.changes}
         since = {
-            moment: await in_thread(_changes_since, self._snapshots, report.files, *moment)
+            moment: await in_thread(_changes_since, self._snapshots, report.files, shown, *moment)
             for moment in {(finding.tree, finding.commit) for finding in fixed}
         }
         return {f.id: found for f in fixed if (found := since[f.tree, f.commit]) is not None}
@@ -198,7 +199,7 @@ class Reviews:
 
 @blocking
 def _changes_since(
-    snapshots: Snapshots, now: ProjectFiles, tree: str, commit: str | None
+    snapshots: Snapshots, now: ProjectFiles, shown: set[str], tree: str, commit: str | None
 ) -> list[FileChange] | None:
     """If the snapshot is gone, its commit stands in. Returns None if that is gone too."""
     with suppress(GitError):
@@ -208,7 +209,9 @@ def _changes_since(
             then = files.of_commit(snapshots, now.scope, commit)
         else:
             return None
-        changed = [c.path for c in now.tree.differences_from(then.tree)][:_MAX_MENDING_FILES]
+        changed = [change.path for change in now.tree.differences_from(then.tree)]
+        # The fix is most likely in a file that the reviewer was shown.
+        changed = sorted(changed, key=lambda path: path not in shown)[:_MAX_MENDING_FILES]
         old, new = then.texts(changed), now.texts(changed)
         return [FileChange(p, old.get(p, ""), new.get(p, ""), []) for p in old | new]
     return None

@@ -139,6 +139,8 @@ def messages(
     """
     if not span.new:
         return ""
-    options = f"--max-count={MAX_COMMITS}", "--format=commit %h%n%B"
+    options = "-z", f"--max-count={MAX_COMMITS + 1}", "--format=commit %h%n%B"
     literal = (f":(literal){path}" for path in paths)
-    return answers.clean(git.text("log", *options, span.commits, "--", *literal), width)
+    found = git.fields("log", *options, span.commits, "--", *literal)
+    rest = ["[Older commits are left out.]"] * (len(found) > MAX_COMMITS)
+    return answers.clean("\n".join(found[:MAX_COMMITS] + rest), width)

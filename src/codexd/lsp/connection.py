@@ -92,7 +92,7 @@ class EditorConnection(LanguageServer):
             if project and project.off:
                 self.warn(f"reviews are off. {project.off}", once=True)
             elif project:
-                for problem in project.problems[:3]:
+                for problem in project.first_problems:
                     self.warn(problem, once=True)
                 self._refresh(project.key)
 

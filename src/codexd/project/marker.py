@@ -11,6 +11,7 @@ from typing import NamedTuple
 from codexd import paths
 from codexd.offload import blocking
 from codexd.project import settings
+from codexd.protocol.text import count
 from codexd.worktree import git, source, spelling, stamps
 
 FOLDER = ".codex-pair"
@@ -22,6 +23,7 @@ MAX_CONTEXT_BYTES = 100_000
 _CONSENT = "codexd-consent"
 _FIRST_WORKTREE = "codexd-worktree"
 _FILES = ("context.md", "ignore", "include")
+MAX_PROBLEMS_TOLD = 10
 _MAX_LOADED = 64
 _CLOCK_GRAIN = 2.0
 
@@ -50,6 +52,13 @@ class Project:
     @property
     def folder(self) -> Path:
         return self.owner / FOLDER
+
+    @property
+    def first_problems(self) -> list[str]:
+        """As many as are worth interrupting the user for, and the number of the rest."""
+        rest = len(self.problems[MAX_PROBLEMS_TOLD:])
+        more = f"The settings have {count(rest, 'more problem')}. `codexd status` lists them all."
+        return [*self.problems[:MAX_PROBLEMS_TOLD], *[more] * bool(rest)]
 
 
 class Checkout(NamedTuple):

@@ -5,7 +5,6 @@ import json
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Protocol
 
 from codexd.offload import heavy
@@ -15,7 +14,6 @@ from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, ChangedName
 
 _WORDS_A_SEARCH = 40
-_HITS_A_SEARCH = 200_000
 _LEAST_BYTES, _BYTES_A_LINE, _MOST_BYTES = 200, 150, 4000
 _ORPHANS_BYTES = 2000
 _ORPHANS_A_NAME = 30
@@ -79,7 +77,7 @@ def _search(wanted: Sequence[ChangedName], files: Lookup) -> dict[str, list[Hit]
         words = names[start : start + _WORDS_A_SEARCH]
         choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
         pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
-        for path, line, text in islice(files.lines_with(words), _HITS_A_SEARCH):
+        for path, line, text in files.lines_with(words):
             hit = Hit(path, line, text[: syntax.LONG_LINE])
             for name in set(pattern.findall(hit.text)):
                 hits[name].append(hit)

@@ -8,7 +8,7 @@ import anyio
 import msgspec
 
 from codexd.codex.caller import Caller
-from codexd.codex.failures import Failure
+from codexd.codex.failures import MAX_RETRIES, Failure
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.offload import blocking, in_thread
@@ -106,7 +106,7 @@ async def review(
             return await in_thread(_outcome, answer, briefing, parts, insist=not follow_up)
         except Failure as failure:
             halves = packing.halve(parts) if failure.kind == "too_large" and not follow_up else []
-            if halves and progress.retries.take("too_large", most=6):
+            if halves and progress.retries.take("too_large", most=MAX_RETRIES):
                 progress.on_retry(failure, 0)
                 first, second = [await review(codex, briefing, h, progress, known) for h in halves]
                 return first + second

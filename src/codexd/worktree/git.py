@@ -146,7 +146,9 @@ class Git:
             done = subprocess.run(
                 command, input=data, stdin=file, capture_output=True, env=env, timeout=_DEADLINE
             )
-        except (OSError, subprocess.TimeoutExpired) as error:
+        except subprocess.TimeoutExpired:
+            raise GitError(f"git {args[0]} did not finish in {_DEADLINE} s") from None
+        except OSError as error:
             raise GitError(f"git could not run: {error}") from None
         if done.returncode not in ok:
             raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")

@@ -82,7 +82,9 @@ def _run(top: Path, *args: str) -> str:
     command = [jj, *_INERT.split(), *args]
     try:
         done = subprocess.run(command, cwd=top, input=b"", capture_output=True, timeout=_DEADLINE)
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except subprocess.TimeoutExpired:
+        raise JjError(f"jj {args[0]} did not finish in {_DEADLINE} s") from None
+    except OSError as error:
         raise JjError(f"jj could not run: {error}") from None
     if done.returncode:
         raise JjError(f"jj failed: {done.stderr.decode(errors='replace').strip()}")
