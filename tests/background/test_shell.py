@@ -46,11 +46,11 @@ def test_only_the_commands_changes_are_reviewed(world, git):
 
 
 @pytest.mark.parametrize("git", [True, False])
-def test_a_restart_in_mid_turn_leaves_the_users_lines_theirs(world, git):
+def test_a_crash_or_a_restart_in_mid_turn_leaves_the_users_lines_theirs(world, git):
     project = world.project(files=FILES, git=git)
     project.write("a.py", "the user's\ntwo\nthree\n")
     session = begin(project)
-    world.cli("stop")
+    world.kill_daemon()
     session.reviewed("b.py", "b\nedited\n")
     world.cli("stop")
     session.shell("sed -i s/three/3/ a.py; echo more >> b.py")

@@ -43,7 +43,8 @@ class Watching:
 
 
 @pytest.fixture
-def watch(world):
+def watch(world, monkeypatch):
+    monkeypatch.setattr(notifications, "QUIET_SECONDS", 0.02)
     with world.inside(), ExitStack() as stack:
 
         def start(project):
@@ -61,6 +62,7 @@ def any_notifier(request, monkeypatch, watch):
         monkeypatch.setattr(notifications, "notifier", notifications.Watchfiles)
     elif request.param == "polling":
         os.environ["WATCHFILES_FORCE_POLLING"] = "1"
+        os.environ["WATCHFILES_POLL_DELAY_MS"] = "20"
 
 
 def test_folders_are_followed_as_they_come_move_and_go(project, watch, any_notifier):

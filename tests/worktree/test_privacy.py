@@ -28,6 +28,8 @@ def filtered(repo, driver, clean):
 def test_a_file_under_a_filter_that_hides_text_is_never_read(repo, driver, clean):
     filtered(repo, driver, clean)
     assert repo.written_by("touch conf.ini") == repo.reviewed() == {}
+    repo.sh("cp -R . ../copy")
+    assert Folder(repo.root.parent / "copy").reviewed() == {}
     for command in "sed -i.b s/2/3/ conf.ini; rm *.b", "echo more >> conf.ini":
         assert f"filter {driver}" in repo.written_by(command)["conf.ini"]
         assert f"filter {driver}" in repo.reviewed()["conf.ini"]

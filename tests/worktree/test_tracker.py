@@ -190,8 +190,9 @@ def test_an_old_file_that_comes_into_scope_is_nobodys_edit(repo):
     assert repo.written_by("rm .git/info/exclude") == {}
 
 
-def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkeypatch):
-    monkeypatch.setattr(tracker, "MAX_CLAIMABLE", 1)
+@pytest.mark.parametrize("cap", ["MAX_CLAIMABLE", "_CLAIMABLE_SECONDS"])
+def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkeypatch, cap):
+    monkeypatch.setattr(tracker, cap, 0)
     repo.written_by("echo new | tee -a a.py b.py")
     assert not repo.tracker.forgotten
     dropped = repo.tracker.observed[0]
