@@ -148,8 +148,8 @@ NO_LIMITS = {
         review.views* review.syntax.* review.search._WIDTH jobs.dispute._MAX_LINES
         project.files:500 project.files:5000""",
     "it tunes how text is matched or recognised": """findings.anchors* findings.matching.*
-        findings.evidence.* findings.branches._AROUND findings.recording._KEPT_ANCHORS
-        findings.ledger._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
+        findings.evidence.* findings.branches._AROUND findings.recording._KEPT_*
+        findings.lost._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
         project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
         review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES""",
     "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12
@@ -233,7 +233,8 @@ def numbers_in_row(start):
 
 def test_every_number_is_listed_and_nothing_else():
     patterns = " ".join([*(names for _, names, _ in LIMITS), *NO_LIMITS.values()])
-    assert numbers_in_the_source() - matching(patterns) == set()
+    unlisted = sorted(numbers_in_the_source() - matching(patterns))
+    assert not unlisted, f"Add {unlisted} to LIMITS or to NO_LIMITS."
     assert [pattern for pattern in patterns.split() if not matching(pattern)] == []
 
 
