@@ -92,6 +92,7 @@ LIMITS = [
     ("Stashes", "worktree.writing._LIKELY_STASHES", "a_stash_that_is_too_old"),
     ("A command that", "background.commands.MAX_COMMAND", "a_command_that_is_too_long"),
     ("Earlier reviews", "findings.coverage._MAX_EDITS", "past_the_limits_on_findings"),
+    ("Reviewed edits that", "background.batch._MAX_SQUASHED", "a_squash_of_too_many_edits"),
     ("A deleted file", "project.change.MAX_DELETED_*", "a_large_deleted_file"),
     ("Lines searched", "project.files._MAX_MENTIONS", "what_a_reviewer_is_shown_in_part"),
     ("Known findings", "findings.recording.MAX_TOLD*", "past_the_limits_on_findings"),

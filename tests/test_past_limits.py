@@ -16,7 +16,7 @@ import click
 import msgspec
 import pytest
 
-from codexd.background import commands, queue
+from codexd.background import batch, commands, queue
 from codexd.background.authors import Author
 from codexd.bridge import command, server
 from codexd.cli import following
@@ -188,6 +188,17 @@ def test_problems_past_those_that_are_told_are_counted(repo):
 
 def test_a_command_that_is_too_long_to_parse_may_have_written():
     assert not commands.only_moves_files("git status " + "a" * commands.MAX_COMMAND)
+
+
+def test_a_squash_of_too_many_edits_is_reviewed_again():
+    def recall(text):
+        return SimpleNamespace(before=text - 1)
+
+    reviewer = SimpleNamespace(_paid=SimpleNamespace(recall=recall))
+    for edits, is_spared in (batch._MAX_SQUASHED, True), (batch._MAX_SQUASHED + 2, False):
+        squash = SimpleNamespace(before_id=0, after_id=edits)
+        paid = batch.BatchReviewer._paid_for(reviewer, squash, lambda _, text: text)
+        assert bool(paid) == is_spared
 
 
 def test_a_stash_that_is_too_old_to_be_recognised_is_reviewed(repo, monkeypatch):
