@@ -183,3 +183,18 @@ def test_codexs_home_holds_a_bounded_number_of_seeds(world, project, session):
         session.reviewed("a.py", f"a = {number}\n")
     assert len(world.codex.requests) == MAX_SEEDS + 2
     assert len(list((world.home / ".codex/sessions").rglob("*.jsonl"))) == MAX_SEEDS
+
+
+def test_edits_that_are_committed_and_left_before_their_review_are_reviewed_there(world):
+    project = world.project(files={"a.py": "one = 1\n"}, debounceMs=10**6, debounceMaxMs=10**6)
+    author, other = project.session("author"), project.session("other")
+    other.shell("git switch -qc feature")
+    author.edit("a.py", "one = 1\nx = 1  # BUG:high:Left\n")
+    author.edit("new.py", "new = 1\n")
+    other.shell("git add -A && git commit -qm work && git switch -q main")
+    other.reviewed("a.py", "one = 1\nhere = 1\n")
+    sent = [line for r in world.codex.requests for p in r.files for line in r.changed_lines(p)]
+    assert sorted(sent) == ["here = 1", "new = 1", "x = 1  # BUG:high:Left"]
+    assert not project.findings()
+    assert not other.shell("git stash -q && git switch -q feature").context
+    assert "Left" in author.prompt().context

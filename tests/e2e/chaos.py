@@ -1,8 +1,9 @@
-"""Random edits, kills and upstream errors, against the real shim, daemon and Codex.
+"""Random edits, branch switches, checks, kills and upstream errors, against the real programs.
 
 uv run python -m tests.e2e.chaos [EDITS] [SEED]
 """
 
+import json
 import random
 import re
 import sys
@@ -18,6 +19,7 @@ from tests.support.world import World, eventually
 
 FAULTS = [{"status": 500}, {"status": 429}, {"cut": True}, {"text": "Prose."}, {"status": 400}]
 SESSIONS, PROJECTS, FILES = 10, 5, 4
+BRANCHES = "one", "two"
 
 
 class Chaos:
@@ -29,13 +31,23 @@ class Chaos:
         self.sessions = [self.projects[n % PROJECTS].session(f"s{n}") for n in range(SESSIONS)]
         self.texts, self.author, self.heard = {}, {}, Counter()
         self.kills, self.samples, self.reviewed = Counter(), [], set()
+        self.done, self.branch = Counter(), dict.fromkeys(self.projects, BRANCHES[0])
+        for project in self.projects:
+            project.sh(f"git branch {BRANCHES[1]} && git switch -qc {BRANCHES[0]}")
         self.stormy = True
-        world.codex.script = self.model
+        world.codex.script = lambda request: [self.model(request)] * (len(request.outputs) + 1)
 
     def model(self, request):
         if self.stormy and self.faults.random() < 0.08:
             return self.faults.choice(FAULTS)
-        self.reviewed.update(line for path in request.files for line in request.changed_lines(path))
+        changed = [(path, line) for path in request.files for line in request.changed_lines(path)]
+        if changed and not request.outputs and self.faults.random() < 0.3:
+            path, line = changed[-1]
+            return {"calls": [("read", {"path": path}), ("search", {"pattern": line.split()[0]})]}
+        if request.outputs:  # The tools show the text under review, wherever the checkout is now.
+            self.done["look-up"] += 1
+            self.done["wrong look-up"] += changed[-1][1] not in request.outputs[0]
+        self.reviewed.update(line for _, line in changed)
         return flag_markers(request)
 
     def hear(self, session, said):
@@ -47,11 +59,38 @@ class Chaos:
 
     def edit(self, number):
         session = self.random.choice(self.sessions)
-        file = session.project, f"f{self.random.randrange(FILES)}.py"
+        file = session.project, self.branch[session.project], f"f{self.random.randrange(FILES)}.py"
         line = f"v{number} = 0" + f"  # BUG:high:T{number}x" * (self.random.random() < 0.15)
         self.author[f"T{number}x"] = session.id
         self.texts[file] = f"{self.texts.get(file, '')}{line}\n"
-        self.hear(session, session.edit(file[1], self.texts[file]))
+        self.hear(session, session.edit(file[2], self.texts[file]))
+
+    def switch(self, session):
+        project = session.project
+        self.branch[project] = other = min(set(BRANCHES) - {self.branch[project]})
+        command = f"git add -A && git commit -qm work --allow-empty && git switch -q {other}"
+        self.hear(session, session.shell(command))
+        self.done["switch"] += 1
+
+    def lines(self, project):
+        """The lines of the branch that is checked out."""
+        here = project, self.branch[project]
+        return {n for key, text in self.texts.items() if key[:2] == here for n in text.splitlines()}
+
+    def check(self, project):
+        """Returns the exit code. Whatever has failed, 0 means that all was read and is clean."""
+        done = project.cli("check", "--json", check=None)
+        assert done.returncode in (0, 1, 3), done.stderr
+        result = json.loads(done.stdout or "{}")
+        if result.get("unreviewed") == []:
+            lines = self.lines(project)
+            assert lines <= self.reviewed, f"{lines - self.reviewed} passed unread"
+            assert {found["title"] for found in result["findings"]} == _bugs(lines)
+            assert done.returncode == bool(_bugs(lines))
+        else:
+            assert done.returncode, done.stdout
+        self.done["check"] += 1
+        return done.returncode
 
     def kill(self, victim):
         if victim == "shim":
@@ -78,36 +117,52 @@ class Chaos:
             victims = ["shim", "worker", "daemon"][: 3 if number < edits // 2 else 2]
             if self.random.random() < 0.04:
                 self.kill(self.random.choice(victims))
+            if self.random.random() < 0.04:
+                self.switch(self.random.choice(self.sessions))
+            if self.random.random() < 0.02:
+                self.check(self.random.choice(self.projects))
             if number % 100 == 99:
                 self.world.call("resume")
             if number + 1 in (edits * 3 // 4, edits):
                 self.sample()
-        self.check()
+        self.finish()
 
     def sample(self):
         self.world.call("flush", wait=50)
         daemon = self.world.daemon()
         self.samples.append((round(daemon.memory_info().rss / 2**20), daemon.num_fds()))
 
-    def check(self):
-        self.stormy = False
+    def finish(self):
+        self.stormy, self.failed = False, 0
         self.world.call("resume")
-        eventually(lambda: not self.world.call("flush", wait=50)["pending"])
-        for session in self.sessions:
-            while (said := session.prompt()).context:
-                self.hear(session, said)
-        self.failed = 0
-        for (project, name), text in self.texts.items():
-            last = [e for e in project.log() if e.get("file", "").endswith(name)][-1]
-            if last["verdict"] in ("error", "parse_failed", "timeout"):
-                self.failed += 1
-                continue
-            assert set(text.splitlines()) <= self.reviewed, f"{name} was not reviewed"
-            lost = set(re.findall(r"BUG:high:(\S+)", text)) - self.heard.keys()
-            assert not lost, f"{lost} never arrived"
+        for project in self.projects:
+            for _ in BRANCHES:
+                self.account_for(project)
+                self.switch(next(s for s in self.sessions if s.project is project))
+        assert not self.done["wrong look-up"]
         (memory, descriptors), (memory_later, descriptors_later) = self.samples
         assert memory_later <= memory + 5
         assert descriptors_later <= descriptors + 5
+
+    def account_for(self, project):
+        """Each line was reviewed or its file logged as failed, and each finding was heard."""
+        eventually(lambda: not self.world.call("flush", wait=50)["pending"])
+        unread = self.lines(project) - self.reviewed
+        failed = {e["file"] for e in project.log("error", "parse_failed", "timeout") if "file" in e}
+        for file in project.root.glob("*.py"):
+            if unread.intersection(file.read_text().splitlines()):
+                assert str(file) in failed, f"{file} was not reviewed, and the log does not say so"
+                self.failed += 1
+        for session in self.sessions:
+            while session.project is project and (said := session.prompt()).context:
+                self.hear(session, said)
+        raised = {f["title"] for f in project.findings() if f["source"] == "background"}
+        assert not (lost := raised - self.heard.keys()), f"{lost} never arrived"
+        assert self.check(project) in (0, 1)
+
+
+def _bugs(lines):
+    return set(re.findall(r"BUG:high:(\S+)", "\n".join(lines)))
 
 
 def main(edits=2000, seed=1):
@@ -120,6 +175,7 @@ def main(edits=2000, seed=1):
         world.close()
     twice = sum(times > 1 for times in chaos.heard.values())
     print(f"{edits} edits, {len(world.codex.requests)} requests, kills: {dict(chaos.kills)}")
+    print(f"also: {dict(+chaos.done)}")
     print(
         f"{len(chaos.heard)} findings heard ({twice} twice), {chaos.failed} files logged as failed"
     )

@@ -6,3 +6,4 @@ def test_a_short_storm_loses_nothing(world):
     chaos.run(200)
     assert chaos.kills.keys() == {"shim", "worker", "daemon"}
     assert chaos.heard
+    assert set(+chaos.done) == {"switch", "check", "look-up"}

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from codexd.background.left_behind import LeftBehind
 from codexd.background.outcomes import BatchLog, Outcomes
 from codexd.background.queue import QueuedChange
 from codexd.background.triage import TOO_LARGE, Due, Skipped, Triage
@@ -47,29 +48,24 @@ class BatchReviewer:
         task_of: Callable[[str], str],
     ) -> None:
         """`task_of` gives the latest prompt of a session, if it may be shared."""
-        self._reporter, self._snapshots, self._triage, self._ledger = (
-            reporter,
-            snapshots,
-            triage,
-            ledger,
-        )
-        self._paid, self._outcomes, self._task_of = paid, outcomes, task_of
+        self._reporter, self._snapshots, self._triage = reporter, snapshots, triage
+        self._ledger, self._paid, self._outcomes, self._task_of = ledger, paid, outcomes, task_of
 
     async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         """Every change ends up reviewed, skipped, failed or back in the queue."""
         log = self._outcomes.begin(project, caller.account.home, batch)
         try:
-            due = []
-            for verdict in await self._triage.examine(
-                Scope(project.root, project.variables), batch
-            ):
+            due, scope = [], Scope(project.root, project.variables)
+            for verdict in await self._triage.examine(scope, batch):
                 if isinstance(verdict, Skipped):
                     self._outcomes.skip(log, verdict)
+                elif isinstance(verdict, LeftBehind):
+                    self._outcomes.split(log, verdict)
                 else:
                     due.append(verdict)
             for commit in dict.fromkeys(file.queued.commit for file in due):
                 briefing = await in_thread(
-                    self._brief, project, caller, commit, self._task_of(batch[0].session)
+                    self._brief, project, scope, caller, commit, self._task_of(batch[0].session)
                 )
                 await self._review(log, briefing, [f for f in due if f.queued.commit == commit])
         except Paused:
@@ -87,11 +83,13 @@ class BatchReviewer:
             self._outcomes.end(log)
 
     @blocking
-    def _brief(self, project: Project, caller: Caller, commit: str, task: str) -> Briefing:
+    def _brief(
+        self, project: Project, scope: Scope, caller: Caller, commit: str, task: str
+    ) -> Briefing:
         if commit:
-            found = files.of_commit(self._snapshots, Scope(project.root, project.variables), commit)
+            found = files.of_commit(self._snapshots, scope, commit)
         else:
-            found = files.on_disk(self._snapshots, project.root, project.variables)
+            found = files.in_scope(self._snapshots, scope)
         return Briefing(
             caller=caller,
             settings=project.settings,

@@ -127,6 +127,10 @@ class Intake:
         self, place: Located, edit: StoredEdit, origin: Origin, *, by_hook: bool = False
     ) -> str | None:
         project, path = place.project, place.path
+        # Whoever commits another's edit has not written it, though a later edit may hide that.
+        last = self._queue.last_text(project.key, path) if edit.commit else None
+        if last and edit.after in last.hooked:
+            return None
         pause = self._pauses.update(project, origin.account.home)
         reason = "paused" if pause and pause.kind == "manual" else None
         if not reason and self._queue.is_full():

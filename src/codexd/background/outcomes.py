@@ -10,6 +10,7 @@ import anyio
 
 from codexd.background.authors import Author
 from codexd.background.journal import Journal
+from codexd.background.left_behind import LeftBehind
 from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
 from codexd.background.queue import Queue, QueuedChange
@@ -119,6 +120,10 @@ class Outcomes:
     def requeue(self, log: BatchLog) -> None:
         for change in log.unfinished.values():
             self._queue.put_back(change, "settling")
+
+    def split(self, log: BatchLog, left: LeftBehind) -> None:
+        self._queue.split(left.queued, left.by_commit)
+        del log.unfinished[left.queued.id]
 
     def skip(self, log: BatchLog, skipped: Skipped) -> None:
         change, project = skipped.queued, log.project

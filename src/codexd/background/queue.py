@@ -5,10 +5,11 @@ commit which is not checked out. Every write wakes whoever waits on `changed`.
 """
 
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.background import debounce
 from codexd.background.authors import NOBODY, Author, Origin
@@ -19,6 +20,7 @@ from codexd.worktree import source
 
 MAX_QUEUED = 5000
 _MAX_FAILURES = 3
+_HOOKED_TEXTS = 4
 
 QueueState = Literal["settling", "waiting", "running", "failed", "shelved"]
 """The first three mean what they do in `codexd status`. docs/architecture.md has them all."""
@@ -83,6 +85,8 @@ class LastText(Struct):
     at: float
     reported: float = 0
     """An edit hook last accounted for the file at this time."""
+    hooked: list[str] = []
+    """These are the last few texts that edit hooks accounted for."""
 
 
 class Selection(NamedTuple):
@@ -160,7 +164,9 @@ class Queue:
     def note_text(self, project: str, path: str, text: str, *, by_hook: bool = False) -> None:
         last, now = self.last_text(project, path), time.time()
         reported = now if by_hook else last.reported if last and last.text == text else 0
-        self._files.put(LastText(source.digest(project, path), project, path, text, now, reported))
+        hooked = [*(last.hooked if last else ()), *[text] * by_hook][-_HOOKED_TEXTS:]
+        id = source.digest(project, path)
+        self._files.put(LastText(id, project, path, text, now, reported, hooked))
 
     def texts_in_use(self) -> tuple[list[str], list[str]]:
         """The ids of the texts that the queue needs, and of those that it has a use for."""
@@ -231,10 +237,15 @@ class Queue:
         waiting = self.changes(Selection(project), ["waiting"])
         self.set_state((change for change in waiting if change.session == session), "settling")
 
-    def retry_failed(self, project: str, *, only_outages: bool = False) -> None:
+    def retry_failed(
+        self, project: str, *, only_outages: bool = False, asked: bool = False
+    ) -> None:
+        """One that has failed several times is tried again only if the user `asked`."""
         failed = self.changes(Selection(project), ["failed"])
         worth_it = (
-            c for c in failed if c.failures < _MAX_FAILURES and (c.outage or not only_outages)
+            c
+            for c in failed
+            if asked or (c.failures < _MAX_FAILURES and (c.outage or not only_outages))
         )
         self.set_state(worth_it, "waiting")
 
@@ -260,6 +271,18 @@ class Queue:
                 self._remove(change)
             else:
                 self._set(change, state)
+
+    def split(self, change: QueuedChange, by_commit: Mapping[str, list[TextEdit]]) -> None:
+        """Return a running change to the queue, with some of its edits under their commits."""
+        moved = [edit for edits in by_commit.values() for edit in edits]
+        with self._store.transaction():
+            for commit, edits in by_commit.items():
+                self.put_back(replace(change, id=new_id(), commit=commit, edits=edits), "settling")
+            change.edits = [edit for edit in change.edits if edit not in moved]
+            if change.edits:
+                self.put_back(change, "settling")
+            else:
+                self._remove(change)
 
     def _moved_from(self, change: QueuedChange) -> QueuedChange | None:
         """The change of the file that this one's has been moved to while it was running."""

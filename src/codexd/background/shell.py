@@ -24,8 +24,9 @@ from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.store import CannotWrite, Store
 from codexd.store.texts import Texts
-from codexd.worktree import source, stamps
-from codexd.worktree.git import GitError
+from codexd.worktree import history, source, stamps
+from codexd.worktree.git import Git, GitError
+from codexd.worktree.history import Bookmark
 from codexd.worktree.snapshots import Snapshots
 from codexd.worktree.tracker import Tracker
 from codexd.worktree.tree import Tree
@@ -45,6 +46,8 @@ class _Followed:
     tracker: Tracker | None = None
     base: Tree | None = None
     """Every command before this snapshot is accounted for."""
+    bookmark: Bookmark | None = None
+    """This is how the repository stood at `base`."""
     windows: list[Window] = field(default_factory=list)
     """These wait for a scan."""
     burst: Burst = field(default_factory=Burst)
@@ -106,6 +109,11 @@ class ShellEdits:
         )
         if not (followed and own) or place.refusal:
             return None
+        # What git has brought in is nobody's edit, so the host's own account is then the best.
+        git = Git.of_user(place.project.root, place.project.variables)
+        with suppress(GitError):
+            if await in_thread(history.has_brought_in_text, git, followed.bookmark, own[0].start):
+                return None
         last = self._queue.last_text(place.project.key, place.path)
         if last and last.reported > ((followed.tracker and followed.tracker.last_scan) or 0):
             return await in_thread(self._texts.get, last.text)
@@ -200,7 +208,7 @@ class ShellEdits:
             tracker = followed.tracker = await in_thread(
                 lambda: Tracker(self._snapshots.of(scope.git))
             )
-            followed.base = tracker.last_tree
+            followed.base, followed.bookmark = tracker.last_tree, tracker.bookmark
         if any(window.origin.author == NOBODY for window in windows):
             await in_thread(tracker.wait_for_git)
         reported = self._queue.reported_since(project.key, tracker.last_scan or 0)
@@ -227,7 +235,7 @@ class ShellEdits:
             if window.urgent:
                 self._queue.make_due(Selection(author=window.origin.author))
         if len(windows) == len(followed.windows):
-            followed.base = snapshot.tree
+            followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
         await self.unshelve(project)
         await self._ledger.follow_moves(files.of_snapshot(scope, tracker.store, snapshot))
 

@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from codexd.background import left_behind
 from codexd.background.authors import NOBODY, Author
+from codexd.background.left_behind import LeftBehind
 from codexd.background.queue import Queue, QueuedChange
 from codexd.offload import blocking, heavy, in_thread
 from codexd.project import patterns
@@ -51,7 +53,9 @@ class Triage:
     def __init__(self, queue: Queue, texts: Texts) -> None:
         self._queue, self._texts = queue, texts
 
-    async def examine(self, scope: Scope, batch: Sequence[QueuedChange]) -> list[Due | Skipped]:
+    async def examine(
+        self, scope: Scope, batch: Sequence[QueuedChange]
+    ) -> list[Due | Skipped | LeftBehind]:
         ruled_out = await in_thread(ruled_out_of, scope, batch)
         return [
             Skipped(queued, reason)
@@ -60,11 +64,13 @@ class Triage:
             for queued in batch
         ]
 
-    async def _read(self, scope: Scope, queued: QueuedChange) -> Due | Skipped:
+    async def _read(self, scope: Scope, queued: QueuedChange) -> Due | Skipped | LeftBehind:
         try:
             text = await self._text_now(scope, queued)
         except source.NotText as unreadable:
             return Skipped(queued, str(unreadable))
+        if elsewhere := await in_thread(left_behind.find, scope.git, queued, text or ""):
+            return elsewhere
         if text is None and queued.latest != self._texts.empty:
             return Skipped(queued, "unreadable: the file was deleted", undone=True)
         return await in_thread(self._compare, queued, text or "")

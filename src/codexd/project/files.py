@@ -99,8 +99,13 @@ class WordIndex(NamedTuple):
 @blocking
 def on_disk(snapshots: Snapshots, root: Path, env: Mapping[str, str]) -> ProjectFiles:
     """The files as they are now. If no snapshot can be taken, there are none, and it says why."""
-    scope = Scope(root, env)
-    store = snapshots.of(scope.git)
+    return in_scope(snapshots, Scope(root, env))
+
+
+@blocking
+def in_scope(snapshots: Snapshots, scope: Scope) -> ProjectFiles:
+    """As `on_disk`, for a caller that has read the rules already."""
+    root, store = scope.root, snapshots.of(scope.git)
     problem = f"{root} is no project: it holds the whole home folder"
     if not marker.holds_home(root):
         try:

@@ -97,6 +97,26 @@ def _left_by_jj(git: Git, time: float) -> list[str]:
     return []
 
 
+def has_brought_in_text(git: Git, earlier: Bookmark | None, time: float) -> bool:
+    """Whether git itself has changed files since then, as a switch, a pull or a stash does."""
+    past = since(git, earlier, git.commit_of("HEAD"), time)
+    has_stashed = bool(earlier and earlier.stashes != past.bookmark.stashes)
+    return has_stashed or not all(move.written for move in past.moves)
+
+
+def visited(git: Git, time: float) -> list[str]:
+    """The commits that HEAD has moved to since `time`, latest first."""
+    steps = _reflog(git, f"--since=@{int(time) - 1}")
+    return list(dict.fromkeys(step.commit for step in steps))
+
+
+def is_left_behind(git: Git, head: str | None, commit: str) -> bool:
+    """Whether a commit is on some branch, but not on the one that is checked out."""
+    if not head or commit == head or git.merge_base(commit, head) == commit:
+        return False
+    return bool(git.text("for-each-ref", "--count=1", f"--contains={commit}"))
+
+
 def _reflog(git: Git, *options: str) -> list[_Step]:
     return _steps(git, "--walk-reflogs", *options, "HEAD")
 

@@ -58,6 +58,10 @@ class Tracker:
         return self.store.tree(self._state.tree) if self._state else None
 
     @property
+    def bookmark(self) -> Bookmark | None:
+        return self._state.bookmarks.get("") if self._state else None
+
+    @property
     def observed(self) -> list[Observed]:
         return self._state.observed if self._state else []
 

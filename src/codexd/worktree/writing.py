@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from codexd.worktree import diff
 from codexd.worktree.git import Git
-from codexd.worktree.history import History
+from codexd.worktree.history import History, is_left_behind
 from codexd.worktree.objects import ObjectStore
 from codexd.worktree.status import Uncommitted
 from codexd.worktree.tree import SUBMODULE, Difference, blob_texts, differences
@@ -166,7 +166,7 @@ class Interval:
         """What was written and then put away, in a commit on another branch or in a stash."""
         moves = self.history.moves
         for index, (move, step) in enumerate(zip(moves, self._all_steps, strict=True)):
-            if move.written and self._is_elsewhere(move.new):
+            if move.written and is_left_behind(self.git, self.now.head, move.new):
                 earlier = [
                     s for m, s in zip(moves[:index], self._all_steps, strict=False) if not m.written
                 ]
@@ -189,9 +189,3 @@ class Interval:
         ]
         files = [f for f in files if f.path not in self.earlier_blobs] + self._after(earlier, own)
         return [file for file in files if file.after not in (file.before, on_disk.get(file.path))]
-
-    def _is_elsewhere(self, commit: str) -> bool:
-        head = self.now.head
-        if not head or commit == head or self.git.merge_base(commit, head) == commit:
-            return False
-        return bool(self.git.text("for-each-ref", "--count=1", f"--contains={commit}"))

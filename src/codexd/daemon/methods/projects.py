@@ -100,7 +100,7 @@ async def resume(call: Call, params: api.OneOrAll) -> Empty:
     app.pauses.everywhere = False
     for project in projects:
         app.pauses.resume(project, home)
-        app.queue.retry_failed(project.key)
+        app.queue.retry_failed(project.key, asked=True)
     if not params.path:
         app.codex.accounts.resume(home, settings.load(call.env).settings)
     return _announce(call, projects)
