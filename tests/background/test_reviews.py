@@ -198,3 +198,27 @@ def test_edits_that_are_committed_and_left_before_their_review_are_reviewed_ther
     assert not project.findings()
     assert not other.shell("git stash -q && git switch -q feature").context
     assert "Left" in author.prompt().context
+
+
+def test_a_build_folder_that_git_tracks_is_source(world):
+    files = dict.fromkeys(("src/build/a.py", "web/dist/a.js", "web/package.json"), "a = 1\n")
+    project = world.project(files=files)
+    session = project.session()
+    for path in "build/out.py", "web/dist/a.js", "src/build/a.py":
+        session.reviewed(path, "a = 2\n")
+    project.write("src/build/by_hand.py", "b = 1\n")
+    project.cli("check")
+    sent = [path for request in world.codex.requests for path in request.files]
+    assert sent == ["src/build/a.py", "src/build/by_hand.py"]
+
+
+def test_a_change_that_keeps_failing_is_shown_and_a_resume_tries_it_again(world, project, session):
+    world.codex.script = {"status": 400}
+    session.reviewed("a.py", "a = 1\n")
+    for _ in range(3):
+        project.cli("resume")
+        project.settle()
+    assert re.search(r"Failed +a\.py", project.cli("status").stdout)
+    world.codex.script = answer()
+    project.cli("resume")
+    eventually(lambda: project.log("none"))

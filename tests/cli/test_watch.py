@@ -55,6 +55,8 @@ def test_only_what_is_saved_is_reviewed_and_findings_are_printed(world, git):
     project.write("a.py", "old = 1\n" if git else earlier)  # git then sees no change at all
     watch.says("absent ")
     assert watch.out.count("Why: floats") == 1
+    (project.root / "a.py").unlink()
+    eventually(lambda: "was deleted" in world.codex.requests[-1].prompt)
     watch.process.send_signal(signal.SIGINT)
     assert watch.process.wait(30) == 130
 

@@ -58,6 +58,19 @@ def test_a_shell_reads_source_and_nothing_else(world):
     assert not [*world.home.rglob("new.py"), *world.home.glob("new")]
 
 
+def test_a_shell_reads_what_a_build_needs_but_no_local_token_or_dump(world):
+    ignored = "local_settings.py config.h dump.sql fixture.csv exports/".split()
+    project = world.project(files={".gitignore": "\n".join(ignored)})
+    token = "KEY = 'ghp_" + "a1B2c3" * 6 + "'  # HIDDEN\n"
+    private = {"local_settings.py": token, "new.py": token, "dump.sql": "HIDDEN"}
+    private |= {f"exports/{n}.csv": "HIDDEN" for n in range(300)}
+    for path, text in (private | {"config.h": "BUILT", "fixture.csv": "VOUCHED"}).items():
+        project.write(path, text)
+    project.write(".codex-pair/ignore", "!fixture.csv\n")
+    sent = attempt(project, "grep -rh . .")
+    assert "BUILT" in sent and "VOUCHED" in sent and "HIDDEN" not in sent
+
+
 def test_a_patch_is_refused(world, project, session):
     world.codex.script = [{"patch": "*** Begin Patch\n*** Add File: n.py\n+x\n*** End Patch"}]
     session.reviewed("a.py", "x = 1\n")

@@ -121,6 +121,12 @@ def test_a_shell_cannot_read_what_is_ignored_and_packages_never_get_it_refused(w
     for number in range(300):
         for folder in ("node_modules", "dist"):
             (project.root / f"packages/{number}/{folder}").mkdir(parents=True)
+    assert (
+        "ignore"
+        in project.cli(
+            "task", "--mode", "implement", "--method", "private/a.py", "x", check=2
+        ).stderr
+    )
     world.codex.script = [{"shell": "cat a.py private/a.py data/people.csv"}, {"text": "ok"}]
     for mode in ("rescue", "implement"):
         project.cli("task", "--mode", mode, "x")

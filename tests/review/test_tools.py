@@ -48,6 +48,7 @@ def test_search_gives_places_and_is_bounded(call):
     assert found.activity.endswith("lib/pay.py:1, web/app.ts:1")
     for glob in ("*.ts", "web", "**/*.{ts,tsx}", "!*.py", "./web/*"):
         assert call("search", pattern=r"(?i)PAY\(", glob=glob).text == "web/app.ts:1|pay(1)"
+    assert call("search", pattern="Write-Host").text == "run.ps1:1|Write-Host pay"
     many = call("search", pattern=r"^\w+ \d+$").text.split("\n")
     assert len(many) == MAX_MATCHES + 1 and "Narrow" in many[-1]
     assert call("search", pattern="plot").text == "book.ipynb:2|plot()"

@@ -97,7 +97,7 @@ class Claims:
         found = [
             seen
             for seen in self._unclaimed(project, tracker, window)
-            if seen.file.after and not (seen.file.commit or watcher.is_scratch(seen.file.path))
+            if not (seen.file.commit or watcher.is_scratch(seen.file.path))
         ]
 
         def room_for(files: list[Written]) -> int:

@@ -62,7 +62,9 @@ def place_of(file: str, env: Mapping[str, str]) -> Located | None:
 
 def _within(project: Project, real: str) -> Located:
     path = real[len(project.key) + 1 :] or "."
-    return Located(project, path, patterns.excluded(path, project.ignore, project.include))
+    return Located(
+        project, path, patterns.excluded(path, project.ignore, project.include, project.root)
+    )
 
 
 @blocking

@@ -33,6 +33,7 @@ def status(
         settling=queue.paths(key, "settling"),
         running=queue.paths(key, "running"),
         waiting=queue.paths(key, "waiting"),
+        failed=queue.paths(key, "failed"),
         reviews=journal.latest_reviews(key, _RECENT),
         last_failure=journal.last_failure(key),
         ignore_rules=len(patterns.rules(project.ignore)),

@@ -163,7 +163,12 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
     yield _row(
         "Hooks", f"last heard {output.ago(heard)}" if heard else "not heard yet (codexd doctor)"
     )
-    queues = {"Settling": report.settling, "Running": report.running, "Waiting": report.waiting}
+    queues = {
+        "Settling": report.settling,
+        "Running": report.running,
+        "Waiting": report.waiting,
+        "Failed": report.failed,
+    }
     for label, files in queues.items():
         if files:
             yield _row(label, _files(files, output.width() - _LABEL))

@@ -66,6 +66,9 @@ class Workspace:
             raise source.NotText("a link that leads out of the project")
         if any(secrets.is_secret(os.path.relpath(path, self.root)) for path in (named, real)):
             raise source.NotText("secret file")
+        inside = str(real.relative_to(self.root)) if real.is_relative_to(self.root) else ""
+        if inside and marker.FOLDER not in real.parts and (rule := self.scope().private(inside)):
+            raise source.NotText(rule)
         if real.is_dir() or not real.exists():
             raise CodexdError(Code.INVALID_PARAMS, f"There is no file {file}.")
         for reason in filters.withheld(self.git.at(real.parent), [real.name]).values():

@@ -4,6 +4,7 @@ import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +15,7 @@ from codexd.project import marker, secrets
 from codexd.project.marker import Checkout
 from codexd.project.scope import Scope
 from codexd.protocol.rpc import CodexdError
+from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshot, Snapshots, SnapshotStore
 from codexd.worktree.tree import FOLDER, LINK, SUBMODULE, Tree
 
@@ -94,6 +96,14 @@ class WordIndex(NamedTuple):
         own = {path for path in paths if not self.scope.looks_generated(path)}
         wanted = own - self.scope.withheld(own).keys()
         return (hit for hit in hits if hit[0] in wanted)
+
+
+@blocking
+def has_token(root: Path, path: str) -> bool:
+    with suppress(source.NotText):
+        text = source.read(root, path) or ""
+        return mask(text) != text
+    return False
 
 
 @blocking

@@ -1,11 +1,12 @@
 """What a file's name says about it: the built-in lists, and the `ignore` and `include` rules."""
 
 from functools import lru_cache
+from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
 from codexd.offload import blocking, heavy
-from codexd.project import secrets
+from codexd.project import build_folders, secrets
 from codexd.project.marker import FOLDER
 from codexd.worktree import source, spelling
 
@@ -53,9 +54,13 @@ def _last_rule(text: str, path: str, any_case: bool) -> str | None:
     return None if index is None else usable[index]
 
 
+def folders_above(path: str) -> list[str]:
+    return [path[: index + 1] for index, char in enumerate(path) if char == "/"]
+
+
 def _with_folders(path: str) -> list[str]:
     """`a/b/c` as `a/`, `a/b/` and itself: git decides on each folder before what is in it."""
-    return [path[: index + 1] for index, char in enumerate(path) if char == "/"] + [path]
+    return [*folders_above(path), path]
 
 
 def secret(path: str) -> str | None:
@@ -75,10 +80,23 @@ def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | No
     return None
 
 
+def is_brought_back(path: str, ignore: str) -> bool:
+    return (_last_rule(ignore, path, any_case=False) or "").startswith("!")
+
+
 def unwanted(
-    path: str, ignore: str = "", include: str = "", *, guess: bool = True, any_case: bool = False
+    path: str,
+    ignore: str = "",
+    include: str = "",
+    root: Path | None = None,
+    *,
+    guess: bool = True,
+    any_case: bool = False,
 ) -> str | None:
-    """Why a file that is not private is still not reviewed. With `guess`, it may look generated."""
+    """Why a file that is not private is still not reviewed. With `guess`, it may look generated.
+
+    Given the `root` that the path starts from, git has a say in which folders are generated.
+    """
     *folders, name = path.split("/")
     if name and include and not _included(path, include, any_case):
         return f"file not in {FOLDER}/include"
@@ -86,18 +104,22 @@ def unwanted(
         return None
     for folder, step in zip(folders, _with_folders(path), strict=False):
         # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
-        if folder in GENERATED_FOLDERS and not _last_rule(ignore, step, any_case):
+        if folder in GENERATED_FOLDERS and not (
+            _last_rule(ignore, step, any_case) or (root and build_folders.holds_source(root / step))
+        ):
             return f"dependency or build folder: {folder}"
     if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
         return "lock file"
     return "minified file" if name.lower().endswith(_MINIFIED_ENDINGS) else None
 
 
-def excluded(path: str, ignore: str = "", include: str = "") -> str | None:
+def excluded(
+    path: str, ignore: str = "", include: str = "", root: Path | None = None
+) -> str | None:
     """Why a file is out of scope, going by its name and one project's lists alone."""
     if rule := not secret(path) and ignoring_rule(path, ignore):
         return f"matched {FOLDER}/ignore: {rule}"
-    return secret(path) or unwanted(path, ignore, include)
+    return secret(path) or unwanted(path, ignore, include, root)
 
 
 def _included(path: str, include: str, any_case: bool) -> bool:

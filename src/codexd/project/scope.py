@@ -61,6 +61,13 @@ class Scope:
         is_rule = os.path.basename(path) in RULE_FILES or f"{marker.EXAMPLE}/" in path
         return self.private(path) if is_rule else self.excluded(path)
 
+    def is_brought_back(self, path: str) -> bool:
+        """Whether the user has vouched for a file with a `!` rule."""
+        return any(
+            patterns.is_brought_back(lists.inner + path[lists.skip :], lists.ignore)
+            for lists in self._lists_for(_folder_of(path))
+        )
+
     def looks_generated(self, path: str) -> bool:
         return bool(
             self._of_folder(_folder_of(path), guess=True)
@@ -134,9 +141,13 @@ class Scope:
         own = (lists for lists in reversed(self._lists_for(folder)) if lists.name == marker.FOLDER)
         lists = next(own, _Lists(0, "", "", ""))
         inside = lists.inner + path[lists.skip :]
+        root = self.root / path[: lists.skip] if lists.skip else self._above(lists.inner)
         return patterns.unwanted(
-            inside, lists.ignore, lists.include, guess=guess, any_case=lists.any_case
+            inside, lists.ignore, lists.include, root, guess=guess, any_case=lists.any_case
         )
+
+    def _above(self, inner: str) -> Path:
+        return self.root.parents[inner.count("/") - 1] if inner else self.root
 
     def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
         """The lists that apply to what is in a folder, outermost first."""

@@ -29,7 +29,9 @@ def is_scratch(path: str) -> bool:
 
 
 def is_wanted(project: Project, path: str) -> bool:
-    return not (is_scratch(path) or patterns.excluded(path, project.ignore, project.include))
+    return not (
+        is_scratch(path) or patterns.excluded(path, project.ignore, project.include, project.root)
+    )
 
 
 class _Folder(NamedTuple):
@@ -164,7 +166,7 @@ class Watcher:
             path = self._relative(folder)
             if (
                 path.isprintable()
-                and not patterns.excluded(f"{path}/", self.project.ignore)
+                and not patterns.excluded(f"{path}/", self.project.ignore, root=self.project.root)
                 and os.access(folder, os.R_OK | os.X_OK)
             ):
                 repository = self._tree[os.path.dirname(folder)].repository

@@ -80,6 +80,7 @@ class Status(Struct, kw_only=True):
     settling: list[str] = []
     running: list[str] = []
     waiting: list[str] = []
+    failed: list[str] = []
     open_findings: dict[str, int] = {}
     reviews: list[Review] = []
     last_failure: Review | None = None

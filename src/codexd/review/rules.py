@@ -11,6 +11,7 @@ from typing import NamedTuple
 from codexd.offload import blocking
 from codexd.project import marker, settings
 from codexd.project.files import ProjectFiles, mask
+from codexd.project.patterns import folders_above
 from codexd.project.scope import RULE_FILES, Scope
 from codexd.review import prompts
 from codexd.worktree import source
@@ -56,7 +57,7 @@ class Rules:
     def for_paths(self, paths: Sequence[str]) -> list[RuleFile]:
         """The outermost file comes first, and no paragraph comes twice."""
         inside = (path for path in paths if not path.startswith("../"))
-        folders = sorted({"", *(folder for path in inside for folder in _folders_above(path))})
+        folders = sorted({"", *(folder for path in inside for folder in folders_above(path))})
         self._read([folder for folder in folders if folder not in self._by_folder])
         said: set[str] = set()
         found, room = [], MAX_CHARACTERS
@@ -158,7 +159,7 @@ class Rules:
         """A project within a repository also follows that repository's committed rules."""
         files, found = self._files, []
         checkout, git = files.checkout, files.scope.git
-        folders = ["", *_folders_above(checkout.prefix[:-1])] if checkout.prefix else []
+        folders = ["", *folders_above(checkout.prefix[:-1])] if checkout.prefix else []
         texts: dict[str, str] = {}
         if folders and files.head:
             top = files.store.of_commit(git.at(checkout.top), files.head)
@@ -174,10 +175,6 @@ class Rules:
         if outer and not folders and marker.root_of(str(files.root)) != str(files.root):
             found += self._own_context(Path(outer), os.path.relpath(outer, files.root) + "/", None)
         return found
-
-
-def _folders_above(path: str) -> list[str]:
-    return [path[: index + 1] for index, char in enumerate(path) if char == "/"]
 
 
 @lru_cache(maxsize=32)

@@ -157,12 +157,8 @@ def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
     """It goes through the files in ever larger lots, since the first mostly fills the reply."""
     deadline, pattern, tree = time.monotonic() + SEARCH_SECONDS, wanted.pattern, files.tree
     words = search.required_words(pattern)
-    any_case = ["-i"] * bool(re.search(r"\(\?[a-zA-Z]*i", pattern))
-    listed = (
-        tree.grep("-l", "-F", *any_case, *(f"-e{word}" for word in words))
-        if words
-        else iter(tree.paths())
-    )
+    any_case = bool(re.search(r"\(\?[a-zA-Z]*i", pattern))
+    listed = tree.files_with(words, any_case=any_case) if words else iter(tree.paths())
     paths = filter(_glob(files, wanted.glob), listed) if wanted.glob else listed
     found: list[MatchingLine] = []
     size = _FIRST_FILES

@@ -1,5 +1,7 @@
 """Reading a git tree: its files, their texts, and how it differs from another."""
 
+import codecs
+import os
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -10,6 +12,7 @@ from codexd.worktree.git import Git, GitError
 
 FOLDER, LINK, SUBMODULE = "040000", "120000", "160000"
 MAX_RENAMES = 2000
+_UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _PATHS_AT_ONCE = 500
 _BYTES_AT_ONCE = 8 * 1024 * 1024
 
@@ -102,6 +105,11 @@ class Tree:
         found = dict(self.texts([path])).get(path)
         return found if isinstance(found, str) else None
 
+    def files_with(self, words: Iterable[str], *, any_case: bool) -> Iterator[str]:
+        """The files that may hold one of these plain words. Git cannot tell for those in UTF-16."""
+        pattern = "|".join([*words, *(f"^{os.fsdecode(mark)}" for mark in _UTF_16)])
+        return self.grep("-l", "-a", "-E", *["-i"] * any_case, "-e", pattern)
+
     def grep(self, *options: str, paths: Sequence[str] = ()) -> Iterator[str]:
         """The rows of `git grep -z`, for as long as the caller reads them."""
         command, env = self.git.command("grep", "-I", "-z", *options, self.id, "--", *paths)
@@ -110,12 +118,20 @@ class Tree:
         ) as git:
             assert git.stdout
             try:
-                rows = git.stdout.read().split(b"\0")[:-1] if "-l" in options else git.stdout
+                rows = _fields(git.stdout.fileno()) if "-l" in options else git.stdout
                 yield from (row[len(self.id) + 1 :].decode(errors="replace") for row in rows)
                 if git.wait() > 1:
                     raise GitError(f"git grep failed with status {git.returncode}")
             finally:
                 git.kill()
+
+
+def _fields(pipe: int) -> Iterator[bytes]:
+    """Each comes as soon as it is written, so that a reader who has enough can stop git."""
+    rest = b""
+    while chunk := os.read(pipe, 65536):
+        *fields, rest = (rest + chunk).split(b"\0")
+        yield from fields
 
 
 def read_entries(
