@@ -130,6 +130,15 @@ def test_it_stays_with_its_own_code_among_look_alikes():
         assert [found.status for found in desk.findings()] == ["absent"]
 
 
+def test_a_dismissal_does_not_move_to_the_same_line_in_other_code(desk):
+    bug = '    unsafe_log("the order has been paid", order)\n'
+    desk.edit("pay.py", BUGGY.replace(BUG, bug))
+    desk.ack(desk.findings()[0].id)
+    desk.commit("git switch -qc other main")
+    desk.edit("mail.py", f"def mail(order):\n{bug}")
+    assert desk.summary() == [("mail.py", 2, "open"), ("pay.py", 6, "dismissed")]
+
+
 def test_a_fix_on_one_branch_does_not_hide_the_code_under_another_name(desk):
     desk.edit("pay.py", BUGGY)
     desk.commit("git branch unmended")

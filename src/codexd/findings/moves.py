@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Versions
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, heavy
@@ -11,6 +13,15 @@ from codexd.project.files import ProjectFiles
 
 _MAX_CANDIDATES = 300
 _PATTERNS_AT_ONCE = 100
+_SAME_FILE = 0.5
+_TELLING_NEIGHBOUR = 8
+
+
+class _Holder(NamedTuple):
+    """A file that has a finding's code. `likeness` is how much it is like the finding's own."""
+
+    likeness: float
+    has_neighbours: bool
 
 
 @blocking
@@ -31,9 +42,11 @@ def new_homes(
     homes, prefix = {}, files.checkout.prefix
     for finding, holders in zip(lost, _holders(lost, _candidates(files, lost, among)), strict=True):
         fresh = {
-            path: likeness
-            for path, likeness in holders.items()
+            path: held.likeness
+            for path, held in holders.items()
             if path not in (*finding.paths, *finding.twins)
+            # The same line alone may have been written anew, and then needs a review of its own.
+            and (held.has_neighbours or held.likeness >= _SAME_FILE)
         }
         if not fresh:
             continue
@@ -73,15 +86,23 @@ def _candidates(
 @heavy
 def _holders(
     findings: Sequence[TrackedFinding], texts: Mapping[str, str]
-) -> list[dict[str, float]]:
-    """For each finding, the files that have its code, with how much each is like its own file."""
+) -> list[dict[str, _Holder]]:
+    """For each finding, the files that have its code."""
     files, found = Versions(texts), []
     for finding in findings:
         sketch, holders = set(finding.sketch), {}
         for anchor in finding.anchors[:1]:
             for path in texts:
-                if files.index(path).follow(anchor, beyond_doubt=True):
+                if place := files.index(path).follow(anchor, beyond_doubt=True):
                     other = set(files.sketch(path))
-                    holders[path] = len(sketch & other) / max(len(sketch | other), 1)
+                    likeness = len(sketch & other) / max(len(sketch | other), 1)
+                    holders[path] = _Holder(likeness, _has_neighbours(anchor, place))
         found.append(holders)
     return found
+
+
+def _has_neighbours(anchor: Anchor, place: Anchor) -> bool:
+    """Both of them, or one that says more than a closing brace does."""
+    pairs = (anchor.above, place.above), (anchor.below, place.below)
+    kept = [old for old, new in pairs if old == new]
+    return len(kept) == len(pairs) or any(len(line) >= _TELLING_NEIGHBOUR for line in kept)
