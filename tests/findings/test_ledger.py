@@ -33,6 +33,10 @@ def test_neither_an_edit_on_another_branch_nor_a_long_stay_there_fixes_it(desk):
     assert (desk.summary(), desk.elsewhere()) == (OPEN, {})
     [line] = desk.hook("start", "third").splitlines()
     assert "1 serious finding is open on this branch" in line
+    desk.hook("prompt")
+    desk.edit("lib.py", LIB + "unsafe_exit(1)\n")
+    desk.hook("end")
+    assert "1 more serious finding is open" in desk.hook("start", "fourth")
 
 
 def test_a_worktree_a_rebase_and_a_squash_have_the_same_findings_and_dismissals(desk):

@@ -40,9 +40,11 @@ class Greeting:
         return found
 
 
-def about_open_findings(call: HookCall, number: int) -> HookReply:
+def about_open_findings(call: HookCall, number: int, *, besides: bool) -> HookReply:
+    """If `besides`, other serious ones are being told in full, and are not counted."""
     command = own_command(call.env.get("PATH", ""))
     verb = "is" if number == 1 else "are"
-    line = f"codexd: {count(number, 'serious finding')} {verb} open on this branch."
+    noun = "more " * besides + "serious finding"
+    line = f"codexd: {count(number, noun)} {verb} open on this branch."
     line += f" See: {command} findings"
     return HookReply(line if call.event.room else "", [line] * call.event.shows_notices)

@@ -137,7 +137,8 @@ class Hooks:
         reply = replies.with_findings(self._mailbox, call, items)
         reply.notices += [text for text in pauses if text not in reply.notices]
         if untold := serious - {item.finding.id for item in items}:
-            reply.include(greeting.about_open_findings(call, len(untold)))
+            besides = untold != serious
+            reply.include(greeting.about_open_findings(call, len(untold), besides=besides))
         return reply
 
     def _prompt(self, call: HookCall) -> None:
