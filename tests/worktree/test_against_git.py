@@ -47,6 +47,11 @@ def text_at(folder, revision, path):
         return ""
 
 
+def text_on_disk(folder, path):
+    """A file whose folder was replaced by a link is gone."""
+    return source.read(folder.root, path) or "" if os.path.lexists(folder.root / path) else ""
+
+
 def named_in(target):
     omitted = {omission.file for omission in target.excluded + target.unreviewed}
     files = omitted | {change.path for change in target.raw}
@@ -68,7 +73,7 @@ def test_targets_and_scans_agree_with_git(home):
         target = folder.target()
         assert named_in(target) == {row[3:] for row in rows}
         for change in target.raw:
-            assert change.after == (source.read(folder.root, change.path) or "")
+            assert change.after == text_on_disk(folder, change.path)
             assert change.before == text_at(folder, "HEAD", change.old_path or change.path)
         staged = listed(folder, "git diff -z --cached --name-only --no-renames")
         if not folder.sh("git ls-files --unmerged"):
