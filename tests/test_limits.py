@@ -131,7 +131,8 @@ NO_LIMITS = {
         delivery.messages._RESERVED_FOR_FRAME daemon.housekeeping:2000""",
     "it is the size of a cache, or says when one is cleared": """*REMEMBERED* *._MAX_OPEN
         *._OPEN_STORES project.marker._MAX_LOADED delivery.hooks._MAX_STATES *._COLLECT_AT_*
-        delivery.sessions._MAX_* codex.pool.TURNS_PER_WORKER daemon.lifecycle._LOG_BYTES""",
+        delivery.sessions._MAX_* codex.pool.TURNS_PER_WORKER daemon.lifecycle._LOG_BYTES
+        background.queue._HOOKED_TEXTS""",
     "it says when something happens, and drops no work": """*EVERY *._POLL *._TICK *_GAP *_LAG
         *._RETRY_SECONDS *GRACE* *_GRAIN *.HEARTBEAT background.scheduler.* background.debounce.*
         background.commands.SAME_MOMENT client._RECONNECT_SECONDS codex.head_start.* codex.pause.*
@@ -152,7 +153,8 @@ NO_LIMITS = {
         findings.evidence.* findings.branches._AROUND findings.recording._KEPT_*
         findings.lost._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
         project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
-        review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES""",
+        review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES
+        findings.moves._SAME_FILE findings.moves._TELLING_NEIGHBOUR project.sandbox._MANY""",
     "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12
         background.reports._RECENT daemon.methods.findings._LINES_AROUND codex.setup:4 offload:*
         jobs.work.describing._NAMED_IN_A_FOLDER daemon.rpc:100 hosts.adapter:80 jobs.runner:1000
