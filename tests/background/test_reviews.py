@@ -4,6 +4,8 @@ import os
 import re
 import threading
 
+import pytest
+
 from codexd.codex.seeds import MAX_SEEDS
 from tests.support.models import answer, finding, flag_markers
 from tests.support.world import eventually
@@ -68,6 +70,7 @@ def test_what_others_changed_joins_the_baseline(world):
     assert world.codex.requests[0].changed_lines("a.py") == ["mine", "mine too"]
 
 
+@pytest.mark.cold
 def test_reviews_share_a_cache_key_even_across_a_restart(world, project, session):
     session.reviewed("a.py", "a = 1\n")
     world.cli("stop")

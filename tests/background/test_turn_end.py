@@ -37,7 +37,7 @@ def test_an_unattended_waiter_gives_up_after_stop_wait(world):
     session = project.session()
     session.edit("a.py", BUG)
     assert session.wait().code == 0
-    assert project.status()["running"] == ["a.py"]
+    eventually(lambda: project.status()["running"] == ["a.py"])
 
 
 def test_a_session_has_one_waiter(world):

@@ -6,7 +6,7 @@ import pytest
 
 from codexd.codex.permissions import MAX_HIDDEN
 from tests.support.models import answer
-from tests.support.world import PROVIDER_KEY
+from tests.support.world import PROVIDER_KEY, files_with
 
 SHELL_TOOL = "exec_command(args"
 TOKEN = "ghp_" + "a1B2c3" * 6
@@ -126,12 +126,12 @@ def test_the_prompt_is_sent_only_with_share_task(world, project, session):
     assert "SHARED PLAN" in second.prompt
 
 
+@pytest.mark.cold
 def test_no_process_of_ours_holds_the_hosts_key_and_no_file_the_providers(world, session):
     session.reviewed("a.py", "x = 1\n")
-    assert all("ANTHROPIC_API_KEY" not in p.environ() for p in world.processes())
+    assert all("ANTHROPIC_API_KEY" not in p.info["environ"] for p in world.processes())
     assert world.workers()[0].environ()["SCRIPTED_KEY"] == PROVIDER_KEY
-    files = filter(os.path.isfile, world.state.rglob("*"))
-    assert not [file for file in files if PROVIDER_KEY.encode() in file.read_bytes()]
+    assert not files_with(PROVIDER_KEY, world.state)
 
 
 @pytest.mark.parametrize(

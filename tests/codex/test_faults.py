@@ -132,20 +132,21 @@ def test_a_missing_codex_is_a_named_failure(world, project, session):
 
 
 def test_the_pool_is_bounded_fair_and_keeps_a_slot_for_requests(world, project):
-    released = threading.Event()
-    world.codex.script = lambda r: {**answer(), "until": released} if r.files else {"text": "hi"}
+    first = threading.Event()
+    reviewer = in_turn(*[{**answer(), "until": first}] * 3, {"hang": True})
+    world.codex.script = lambda r: reviewer(r) if r.files else {"text": "hi"}
     other = world.project("other")
     for place, name in [*((project, f"f{n}") for n in range(7)), (other, "other")]:
         session = place.session(name)
         session.edit(f"{name}.py", "x = 1\n")
         session.stop()
-    eventually(lambda: len(world.codex.requests) == 3)
+    eventually(lambda: len(world.codex.requests) == 3 and other.status()["running"])
     assert "hi" in project.cli("task", "hello").stdout
     assert len(world.codex.requests) == 4
     assert world.call("hello")["daemon"]["workers"] == 1
-    released.set()
-    world.call("flush", wait=50)
-    assert "other.py" in [path for r in world.codex.requests[4:7] for path in r.files]
+    first.set()
+    eventually(lambda: len(world.codex.requests) == 7)
+    assert "other.py" in [path for request in world.codex.requests for path in request.files]
 
 
 def test_after_idleness_one_turn_of_a_codex_home_goes_first(world, project):

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from tests.support.models import answer
-from tests.support.world import NO_RETRIES, eventually
+from tests.support.world import NO_RETRIES, eventually, files_with
 
 SETTINGS = [
     'service_tier = "fast"',
@@ -118,7 +118,7 @@ def test_a_token_command_gets_its_variables(world, project):
     assert "auth.command" in project.cli("doctor", check=3).stdout
     project.session(env={"VAULT_ADDRESS": "dummy"}).reviewed("a.py", "x = 1\n")
     assert project.log("none")
-    assert all("ANTHROPIC_API_KEY" not in worker.environ() for worker in world.workers())
+    assert all("ANTHROPIC_API_KEY" not in p.info["environ"] for p in world.workers())
 
 
 def test_codex_api_key_alone_is_a_login_and_is_written_nowhere(world, project):
@@ -126,8 +126,7 @@ def test_codex_api_key_alone_is_a_login_and_is_written_nowhere(world, project):
     project.write("a.py", "x = 1\n")
     project.cli("review", env={"CODEX_API_KEY": "dummy-ci-key"})
     assert world.codex.requests
-    files = [path for path in world.home.rglob("*") if path.is_file() and not path.is_symlink()]
-    assert not [path for path in files if b"dummy-ci-key" in path.read_bytes()]
+    assert not files_with("dummy-ci-key", world.home)
 
 
 def test_a_provider_may_be_defined_for_the_whole_system(world, project):

@@ -35,10 +35,11 @@ def test_a_frozen_daemon(world, project, session):
     daemon.suspend()
     assert_off(session.edit("a.py", BUG))
     daemon.resume()
-    assert project.status()["settling"] == ["a.py"]
+    eventually(lambda: project.status()["settling"] == ["a.py"])
 
 
 @pytest.mark.parametrize("python", ["/nowhere/python", sys._base_executable])
+@pytest.mark.cold
 def test_a_deleted_package(world, session, python):
     command = [python if word == sys.executable else word for word in world.shim()]
     assert_off(Said(world.run(*command, input=session.payload("UserPromptSubmit"))))

@@ -17,6 +17,7 @@ from tests.support.models import flag_markers
 from tests.support.rpc import Rpc
 from tests.support.world import CHECKOUT, World, eventually
 
+pytestmark = pytest.mark.cold
 BUG = "x = 1  # BUG:high:Boom\n"
 
 

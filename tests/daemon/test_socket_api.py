@@ -21,27 +21,11 @@ from codexd.protocol import schema
 from codexd.protocol.events import Event
 from codexd.protocol.rpc import MAX_CONNECTIONS, MAX_NESTING, MAX_REQUEST_BYTES, Code
 from tests.support.rpc import RpcError
-from tests.support.world import CHECKOUT, World, eventually
+from tests.support.world import CHECKOUT, eventually
 
 DOC = (CHECKOUT / "docs/socket-api.md").read_text()
 BUG = "total = 1.5  # BUG:high:floats\n"
 HELLO = b'{"jsonrpc": "2.0", "id": "last", "method": "hello"}\n'
-
-
-@pytest.fixture(scope="module")
-def world():
-    """One daemon for all: each test leaves it fit for the next."""
-    world = World()
-    yield world
-    crashes = world.crashes()
-    world.close()
-    assert not crashes
-
-
-@pytest.fixture
-def project(world, request):
-    world.codex.requests.clear()
-    return world.project(re.sub(r"\W", "-", request.node.name))
 
 
 @pytest.fixture

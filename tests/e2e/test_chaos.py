@@ -1,6 +1,9 @@
+import pytest
+
 from tests.e2e.chaos import Chaos
 
 
+@pytest.mark.cold
 def test_a_short_storm_loses_nothing(world):
     chaos = Chaos(world, seed=3)
     chaos.run(200)

@@ -42,6 +42,7 @@ def codex_at_hand(world):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.cold
 def test_the_main_job_works_when_installed(world, source):
     copy = world.project("source", git=False, marker=False)
     world.run("cp", "-r", *(CHECKOUT / name for name in SOURCES), copy.root, check=0)

@@ -31,6 +31,7 @@ CODEX = os.environ.get("CODEXD_TEST_CODEX") or str(bundled_codex_path())
 CLAUDE = os.environ.get("CODEXD_TEST_CLAUDE") or str(
     Path(importlib.util.find_spec("claude_agent_sdk").origin).parent / "_bundled/claude"
 )
+CODEXD = Path(sys.executable).with_name("codexd")
 PROVIDER_KEY = "dummy-provider-key"
 NO_RETRIES = "request_max_retries = 0\nstream_max_retries = 0"
 _ENVIRONMENT = threading.RLock()
@@ -45,16 +46,27 @@ def eventually(check, seconds=40):
     return value
 
 
+def files_with(text, folder):
+    """The files that hold `text`, in a folder whose files may come and go."""
+    found = []
+    for path in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        with suppress(FileNotFoundError):
+            if path.is_file() and not path.is_symlink() and text.encode() in path.read_bytes():
+                found.append(path)
+    return found
+
+
 class World:
-    def __init__(self, home_name="home"):
+    def __init__(self, home_name="home", warm=None):
+        """With `warm`, a `WarmPython`, `cli` and the hooks of `shim` start codexd through it."""
+        self._warm = warm
         self.base = Path(tempfile.mkdtemp(prefix="cxd")).resolve()
         self.home, self.bin = self.base / home_name, self.base / "bin"
         for folder in (self.home / ".codex", self.bin, self.base / "tmp"):
             folder.mkdir(parents=True)
         self.codex, self.claude = CodexModel(), ClaudeModel()
         self.codex_config()
-        codexd = Path(sys.executable).with_name("codexd")
-        for name, target in {"codex": CODEX, "claude": CLAUDE, "codexd": codexd}.items():
+        for name, target in {"codex": CODEX, "claude": CLAUDE, "codexd": CODEXD}.items():
             (self.bin / name).symlink_to(target)
         tools = {os.path.dirname(shutil.which(tool) or "/bin/") for tool in ("git", "tmux", "node")}
         self.env = {
@@ -109,7 +121,8 @@ class World:
         with self.inside():
             if not shim.location().exists():
                 shim.install()
-            return shim.command(host, mode)
+            *launch, python, home = shim.command(host, mode)
+        return [*launch, str(self._warm.path) if self._warm else python, home]
 
     def run(self, *command, cwd=None, env=None, input="", check=None):
         """`check` is the exit code to insist on."""
@@ -135,7 +148,8 @@ class World:
         return child
 
     def cli(self, *args, check=0, **options):
-        return self.run(self.bin / "codexd", *args, check=check, **options)
+        codexd = [self._warm.path, "-I", "-m", "codexd"] if self._warm else [self.bin / "codexd"]
+        return self.run(*codexd, *args, check=check, **options)
 
     def connect(self):
         """A connection to the daemon, which is started if need be."""
@@ -162,16 +176,34 @@ class World:
         eventually(lambda: daemon.pid not in [process.pid for process in self.processes()])
 
     def processes(self):
-        """Every live process that was started in this world."""
+        """Every live process that was started in this world, oldest first.
+
+        Read its `info`, since it may be gone by the time that you ask it.
+        """
         found = []
-        for process in psutil.process_iter(["cmdline"]):
+        for pid in filter(self._may_be_ours, psutil.pids()):
             with suppress(psutil.Error):
+                process = psutil.Process(pid)
+                process.info = process.as_dict(["cmdline", "environ", "ppid", "create_time"], ())
                 if command := process.info["cmdline"]:
                     # Codex's sandbox has an empty environment.
                     sandbox = "bwrap" in command[0] and any(str(self.base) in w for w in command)
-                    if sandbox or process.environ().get("HOME") == str(self.home):
+                    if sandbox or dict(process.info["environ"]).get("HOME") == str(self.home):
                         found.append(process)
-        return found
+        # Until it has run its own program, a child looks like a second copy of its parent.
+        commands = {process.pid: process.info["cmdline"] for process in found}
+        found = [p for p in found if commands.get(p.info["ppid"]) != p.info["cmdline"]]
+        return sorted(found, key=lambda process: process.info["create_time"])
+
+    def _may_be_ours(self, pid):
+        """Tests poll for processes, and psutil takes several times as long to rule one out."""
+        if sys.platform != "linux":
+            return True
+        for name in ("environ", "cmdline"):
+            with suppress(OSError), open(f"/proc/{pid}/{name}", "rb", 0) as file:
+                if bytes(self.base) in file.read():
+                    return True
+        return False
 
     def project(self, name="project", files=None, *, git=True, marker=True, **settings):
         project = Project(self, self.home / name)

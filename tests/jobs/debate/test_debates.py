@@ -126,6 +126,7 @@ def test_a_stalemate_may_go_on_and_bad_replies_use_no_round(world, untouched):
     assert len(world.codex.requests) == 3  # with nothing open, Codex is not asked
 
 
+@pytest.mark.cold
 def test_the_cap_across_restarts(world, untouched):
     numbers = itertools.count()
 
