@@ -3,6 +3,7 @@
 import anyio
 import pytest
 
+from codexd.background import left_behind
 from codexd.background.authors import Author, Origin
 from codexd.background.queue import EVERYTHING, UNFINISHED, Queue, TextEdit
 from codexd.background.triage import Triage
@@ -13,6 +14,7 @@ from codexd.pulse import Pulse
 from codexd.store import Store
 from codexd.store.texts import Texts
 from codexd.worktree import source
+from codexd.worktree.git import Git
 
 A, B, C = "a\n", "a\nfirst\n", "a\nfirst\nsecond\n"
 
@@ -67,3 +69,14 @@ def test_with_a_text_lost_more_is_reviewed(world, bench):
     bench.add("a.py", A, C)
     (world.base / "texts" / source.digest(C)).write_text("spoilt by a power cut")
     assert bench.due() == ("a.py", A, C)
+
+
+def test_an_edit_on_a_branch_that_was_left_is_kept_though_head_is_back(bench):
+    """The file's text was read on the other branch, just before a second switch."""
+    bench.folder.write("a.py", B)
+    bench.add("a.py", A, B)
+    bench.folder.sh("git commit -qam first && git switch -qc other HEAD~ && git switch -q main")
+    bench.add("a.py", A, other := "a\nother\n")
+    [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
+    found = left_behind.find(Git(bench.folder.root), queued, other)
+    assert found.by_commit == {bench.folder.sh("git rev-parse HEAD").strip(): queued.edits[:1]}

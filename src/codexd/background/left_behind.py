@@ -28,7 +28,11 @@ def find(git: Git, queued: QueuedChange, text: str) -> LeftBehind | None:
     by_commit: dict[str, list[TextEdit]] = {}
     with suppress(GitError):
         for commit, edits in _committed(git, queued, ends):
-            if history.is_left_behind(git, git.commit_of("HEAD"), commit):
+            # HEAD may be back by now, while the later edits and `text` are of the other branch.
+            is_replaced = edits[-1].after not in following[queued.edits.index(edits[-1]) :]
+            if history.is_left_behind(git, git.commit_of("HEAD"), commit) or (
+                is_replaced and history.has_been_left(git, commit, queued.first)
+            ):
                 by_commit.setdefault(commit, []).extend(edits)
     return LeftBehind(queued, by_commit) if by_commit else None
 

@@ -117,6 +117,14 @@ def is_left_behind(git: Git, head: str | None, commit: str) -> bool:
     return bool(git.text("for-each-ref", "--count=1", f"--contains={commit}"))
 
 
+def has_been_left(git: Git, commit: str, time: float) -> bool:
+    """Whether a commit that was made since `time` has been left behind, if only for a while."""
+    steps = _reflog(git, f"--since=@{int(time) - 1}")
+    made = max((n for n, step in enumerate(steps) if step.commit == commit), default=0)
+    heads = {step.commit for step in steps[:made] if step.message.startswith("checkout:")}
+    return any(is_left_behind(git, head, commit) for head in heads)
+
+
 def _reflog(git: Git, *options: str) -> list[_Step]:
     return _steps(git, "--walk-reflogs", *options, "HEAD")
 
