@@ -1,8 +1,9 @@
-"""Every command and method, on a usual project and on one far larger. It sets no limits."""
+"""Every command, method and tool, on a usual project and on one far larger. It sets no limits."""
 
 import itertools
 import random
 import shutil
+import statistics
 import sys
 import sysconfig
 import time
@@ -13,6 +14,7 @@ from functools import partial
 from codexd import cli
 from codexd.daemon.methods import HANDLERS
 from codexd.install import HOSTS
+from codexd.review.tools import ReviewerTools
 from tests.benchmarks.scale import NEVER, command, editor, fill
 from tests.benchmarks.tools import (
     Row,
@@ -25,14 +27,17 @@ from tests.benchmarks.tools import (
 )
 from tests.cli.test_watch import Watch
 from tests.jobs.debate.branch import position
+from tests.jobs.test_dispute_and_fix import reports_fixed, worker
 from tests.lsp.editor import Editor
 from tests.support.codex_tui import Desk
+from tests.support.models import answer, finding, flag_markers
 from tests.support.tmux import Tmux
 from tests.support.world import eventually
 
 COMMANDS = """
     --help|status|status --all|findings|findings --all|log|log --since 400d|stats|stats --days 365
     |jobs|consent|schema|doctor|pause|resume|review|task why|debate list|init --yes|completion bash
+    |check|check --no-review|review --again|findings --format sarif
 """
 BUG = "x = 1  # BUG:high:Boom\n"
 
@@ -90,7 +95,10 @@ class Survey:
             yield f"codexd {name}", median(run(name, job))
         for pair in (
             {"ack": run("ack", id, "--reason", "r"), "ack --undo": run("ack", id, "--undo")},
-            *({f"{v} {host}": run(v, host) for v in ("install", "uninstall")} for host in HOSTS),
+            *(
+                {f"{v} {host}": run(v, host) for v in ("install", "uninstall")}
+                for host in (*HOSTS, "git")
+            ),
         ):
             yield from ((f"codexd {name}", action()) for name, action in pair.items())
 
@@ -102,25 +110,35 @@ class Survey:
     def methods(self):
         world, root = self.world, self.project.root
         here, file = {"path": root}, {"path": root / self.path, "session": "api"}
-        finding, job = {"id": self.project.findings()[0]["id"]}, world.call("jobs.list")[0]["id"]
+        found, job = {"id": self.project.findings()[0]["id"]}, world.call("jobs.list")[0]["id"]
+        several = here | {"ids": [found["id"]]}
         calls = {
             **{name: {} for name in "hello health projects jobs.list debates.list".split()},
             **dict.fromkeys("status stats flush subscribe sweep findings.list".split(), here),
-            **{f"jobs.{name}": {"id": job} for name in ("get", "wait", "log", "cancel")},
+            **dict.fromkeys("rules findings.elsewhere findings.branches".split(), here),
+            **{f"jobs.{name}": {"id": job} for name in ("get", "peek", "wait", "log", "cancel")},
+            "scan": here | {"since": time.time()},
+            "check.state": {"cwd": root},
             **dict.fromkeys(("pause", "resume"), here),
             **dict.fromkeys(("edit", "file.review"), file),
             "skip": {"paths": [root / self.path], "reason": "r"},
             "drain": {"session": "api"},
-            "findings.get": finding,
-            "findings.dismiss": finding | {"reason": "r"},
+            "findings.get": found,
+            "findings.trail": found,
+            "findings.send": several | {"session": "api"},
+            "findings.dismiss": found | {"reason": "r"},
         }
         with world.connect() as rpc:
             rpc.call("hello", env=world.env)
             for method, params in calls.items():
                 yield f"method {method}", median(partial(clocked, rpc.call, method, **params))
-            yield "method findings.restore", clocked(rpc.call, "findings.restore", **finding)
+            yield "method findings.restore", clocked(rpc.call, "findings.restore", **found)
+            for name, more in {"dismiss_many": {"reason": "r"}, "restore_many": {}}.items():
+                method = f"findings.{name}"
+                yield f"method {method}", clocked(rpc.call, method, **several, **more)
             self.project.settle()
-            for method, params in {"jobs.review": {}, "jobs.task": {"prompt": "why"}}.items():
+            jobs = {"jobs.review": {}, "jobs.check": {}, "jobs.task": {"prompt": "why"}}
+            for method, params in jobs.items():
                 yield f"method {method}", clocked(rpc.call, method, cwd=root, **params)
                 rpc.call("jobs.wait", id=rpc.call("jobs.list")[0]["id"])
             yield from self._debate(rpc)
@@ -142,6 +160,58 @@ class Survey:
         for step, params in steps.items():
             yield f"method debates.{step}", clocked(rpc.call, f"debates.{step}", id=id, **params)
         yield "codexd debate show", median(command(self.project, "debate", "show", id))
+
+    def tools(self):
+        """From the model's call until the answer is back upstream."""
+        calls = {
+            "read": {"path": self.path, "start": 100},
+            "search": {"pattern": r"def close\w*\("},
+        }
+        for name, arguments in calls.items():
+            arrivals = []
+
+            def script(request, step={name: arguments}, arrivals=arrivals):  # noqa: B006
+                arrivals.append(time.perf_counter())
+                return [step] * 6
+
+            self.world.codex.script = script
+            self.project.cli("task", "look")
+            yield f"tool {name}", statistics.median(b - a for a, b in itertools.pairwise(arrivals))
+        self.world.codex.script = flag_markers
+
+    def acting(self):
+        world, project, run = self.world, self.project, partial(clocked, self.project.cli)
+        self.session.reviewed("faulty.py", BUG)
+        [id] = [found["id"] for found in project.findings() if found["file"] == "faulty.py"]
+        evidence = finding("faulty.py", BUG.strip())
+        world.codex.script = answer(evidence, ruling="uphold", reason="It is.")
+        yield "codexd dispute", run("dispute", id, "--reason", "It is not.", check=1)
+        yield "method findings.dispute", self._job("findings.dispute", id=id, reason="Still not.")
+        world.codex.script = worker("echo 'x = 2' > faulty.py", reports_fixed)
+        yield "codexd fix", run("fix", id)
+        job = world.call("jobs.list")[0]["id"]
+        for name in ("apply", "undo", "discard"):
+            yield f"codexd {name}", run(name, job)
+        yield "method jobs.fix", self._job("jobs.fix", cwd=project.root, ids=[id])
+        job = world.call("jobs.list")[0]["id"]
+        for name in ("apply", "undo", "discard"):
+            yield f"method jobs.{name}", clocked(world.call, f"jobs.{name}", id=job)
+        yield "codexd task --mode implement", run("task", "--mode", "implement", "mend it")
+        world.codex.script = flag_markers
+        self.commit()
+        head, old = project.sh("git rev-parse HEAD HEAD~").split()
+        pushed = f"refs/heads/debated {head} refs/heads/debated {old}\n"
+        yield "codexd pre-push", run("pre-push", input=pushed, check=None)
+        with closing(Tmux(world)) as tmux:
+            began = time.perf_counter()
+            tmux.expect(tmux.start("codexd", "tui", cwd=project.root), "Boom")
+            yield "codexd tui (until it shows a finding)", time.perf_counter() - began
+
+    def _job(self, method, **params):
+        """The time that the method takes to start a job, which is then left to end."""
+        seconds = clocked(self.world.call, method, **params)
+        self.world.call("jobs.wait", id=self.world.call("jobs.list")[0]["id"])
+        return seconds
 
     def editors(self):
         self.commit()
@@ -202,7 +272,8 @@ class Survey:
 def measure(large):
     with fresh_world() as world:
         s = Survey(world, large)
-        steps = s.hooks, s.commands, s.methods, s.editors, s.crowds, s.chat, s.ending
+        steps = s.hooks, s.commands, s.methods, s.tools, s.acting, s.editors, s.crowds, s.chat
+        steps += (s.ending,)
         return {name: seconds for step in steps for name, seconds in step()}
 
 
@@ -210,7 +281,9 @@ def rows():
     usual = measure(False)
     covered = {" ".join(name.split()[:2]) for name in usual}
     wanted = {f"codexd {name}" for name in cli.codexd.list_commands(None)}
-    assert not (missing := (wanted | {f"method {name}" for name in HANDLERS}) - covered), missing
+    wanted |= {f"method {name}" for name in HANDLERS}
+    wanted |= {f"tool {tool['name']}" for tool in ReviewerTools.specifications}
+    assert not (missing := wanted - covered), missing
     large = measure(True)
     python = large.pop("python")
     for name, seconds in large.items():
