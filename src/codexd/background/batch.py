@@ -16,6 +16,7 @@ from codexd.findings.report import Report
 from codexd.offload import blocking, in_thread
 from codexd.project import files
 from codexd.project.change import FileChange
+from codexd.project.files import ProjectFiles
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.protocol.rpc import CodexdError
@@ -29,6 +30,7 @@ from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
 
 MAX_PARTS = 8
+_FRESH_SECONDS = 2.0
 _MAX_SQUASHED = 50
 _NO_TEXT = source.digest("")
 
@@ -64,9 +66,8 @@ class BatchReviewer:
                 else:
                     due.append(verdict)
             for commit in dict.fromkeys(file.queued.commit for file in due):
-                briefing = await in_thread(
-                    self._brief, project, scope, caller, commit, self._task_of(batch[0].session)
-                )
+                found = await in_thread(self._files, scope, commit, batch)
+                briefing = _brief(project, caller, found, self._task_of(batch[0].session))
                 await self._review(log, briefing, [f for f in due if f.queued.commit == commit])
         except Paused:
             self._outcomes.requeue(log)
@@ -83,22 +84,12 @@ class BatchReviewer:
             self._outcomes.end(log)
 
     @blocking
-    def _brief(
-        self, project: Project, scope: Scope, caller: Caller, commit: str, task: str
-    ) -> Briefing:
+    def _files(self, scope: Scope, commit: str, batch: list[QueuedChange]) -> ProjectFiles:
         if commit:
-            found = files.of_commit(self._snapshots, scope, commit)
-        else:
-            found = files.in_scope(self._snapshots, scope)
-        return Briefing(
-            caller=caller,
-            settings=project.settings,
-            files=found,
-            rules=Rules(found, agent_files=project.settings.agent_files),
-            instructions=prompts.text("reviewer"),
-            lead=prompts.fence("task", task) if task and project.settings.share_task else "",
-            background=True,
-        )
+            return files.of_commit(self._snapshots, scope, commit)
+        # A turn's end takes a snapshot anyway, and batches that come due together can share one.
+        since = max(time.time() - _FRESH_SECONDS, *(max(c.due, c.last) for c in batch))
+        return files.in_scope(self._snapshots, scope, since)
 
     async def _review(self, log: BatchLog, briefing: Briefing, due: list[Due]) -> None:
         await self._ledger.follow_moves(briefing.files)
@@ -177,6 +168,18 @@ class BatchReviewer:
                     seconds=seconds,
                     before=change.before_id,
                 )
+
+
+def _brief(project: Project, caller: Caller, found: ProjectFiles, task: str) -> Briefing:
+    return Briefing(
+        caller=caller,
+        settings=project.settings,
+        files=found,
+        rules=Rules(found, agent_files=project.settings.agent_files),
+        instructions=prompts.text("reviewer"),
+        lead=prompts.fence("task", task) if task and project.settings.share_task else "",
+        background=True,
+    )
 
 
 @blocking

@@ -120,6 +120,7 @@ class Scheduler:
                 scope = Scope(project.root, project.variables)
                 if await in_thread(triage.is_likely_to_be_sent, scope, change):
                     self._codex.warm_up(caller)
+                    self._shell.take_snapshot(project)  # The review's own then has little to add.
 
     async def _dispatch(self, now: float) -> None:
         queue = self._queue

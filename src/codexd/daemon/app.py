@@ -66,7 +66,7 @@ class App:
         self.snapshots = snapshots = Snapshots(paths.snapshots())
         self.codex = codex = Codex(store, tasks)
         self.coverage = coverage = Coverage(store, texts)
-        self.ledger = ledger = Ledger(store, coverage, publish)
+        self.ledger = ledger = Ledger(store, coverage, publish, tasks)
         paid = ReviewMemory(store)
         reporter = Reporter(codex, ledger, paid)
 

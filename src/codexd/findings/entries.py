@@ -8,7 +8,7 @@ from contextlib import suppress
 import anyio
 import msgspec.structs
 
-from codexd.findings import moves, recording
+from codexd.findings import recording
 from codexd.findings.coverage import Coverage
 from codexd.findings.recording import Reviewed, Update
 from codexd.findings.report import Recorded, Report
@@ -16,6 +16,7 @@ from codexd.findings.roots import from_top, in_checkout
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
+from codexd.findings.twins import Twins
 from codexd.offload import blocking, in_thread
 from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
@@ -23,15 +24,19 @@ from codexd.project.marker import Checkout
 from codexd.protocol.findings import Finding, rank
 from codexd.store import CannotWrite, Store
 from codexd.worktree import source
-from codexd.worktree.git import GitError
 
 
 class Entries:
     def __init__(
-        self, store: Store, tables: FindingTables, sightings: Sightings, coverage: Coverage
+        self,
+        store: Store,
+        tables: FindingTables,
+        sightings: Sightings,
+        coverage: Coverage,
+        twins: Twins,
     ) -> None:
         self._store, self._tables, self._sightings = store, tables, sightings
-        self._coverage = coverage
+        self._coverage, self._twins = coverage, twins
         self._recording: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
@@ -71,10 +76,12 @@ class Entries:
         async with self._recording[checkout.repository]:
             known = await self._touched_by(report)
             updates = await in_thread(_updates, report, known) if known or report.findings else []
+            new = [update.finding for update in updates if not update.finding.id]
             with self._store.transaction():
                 recorded = Recorded([self._enter(update, report) for update in updates])
                 self._coverage.add(checkout, report.covered)
                 also(recorded)
+            self._twins.seek_soon(report.files, [finding.id for finding in new])
         with suppress(*CannotWrite):  # The next reader checks them.
             await self._sightings.refresh(
                 checkout, {path for u in updates for path in u.finding.files}
@@ -105,7 +112,7 @@ class Entries:
             view.status = now.status
         if now := self._tables.get(finding.id):
             finding.dismissed_by, finding.upheld = now.dismissed_by, now.upheld
-            finding.disputed = now.disputed
+            finding.disputed, finding.twins = now.disputed, now.twins
         if update.raised:
             finding.commit, finding.tree = report.files.head, report.files.tree.id
         self._tables.put(finding)
@@ -158,11 +165,6 @@ def _updates(report: Report, known: Sequence[TrackedFinding]) -> list[Update]:
     reviewed = _reviewed(files, report.changes, known, {f.file for f in report.findings})
     reported = [msgspec.structs.replace(f, file=prefix + f.file) for f in report.findings]
     mended_by = {id: in_checkout(prefix, since) for id, since in report.mended_by.items()}
-    updates = recording.apply(
+    return recording.apply(
         known, reviewed, reported, set(report.fixed), set(report.told), mended_by
     )
-    if new := [update.finding for update in updates if not update.finding.id]:
-        with suppress(GitError):
-            for finding, twins in zip(new, moves.twins(files, new), strict=True):
-                finding.twins = twins
-    return updates

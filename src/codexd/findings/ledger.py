@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
+from anyio.abc import TaskGroup
+
 from codexd.findings import branches
 from codexd.findings.coverage import Coverage
 from codexd.findings.dismissals import Dismissals
@@ -12,6 +14,7 @@ from codexd.findings.roots import from_top, relative_to
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
+from codexd.findings.twins import Twins
 from codexd.offload import in_thread
 from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
@@ -26,7 +29,9 @@ _FIXED_ELSEWHERE = 1000
 class Ledger:
     """It answers questions itself, and hands each kind of change to the part that makes it."""
 
-    def __init__(self, store: Store, coverage: Coverage, publish: Publish) -> None:
+    def __init__(
+        self, store: Store, coverage: Coverage, publish: Publish, tasks: TaskGroup
+    ) -> None:
         self._tables = tables = FindingTables(store)
         self.tracked, self.open_counts = tables.tracked, tables.open_counts
         self.totals, self.new_by_day = tables.totals, tables.new_by_day
@@ -34,7 +39,8 @@ class Ledger:
         sightings = Sightings(store, tables, publish)
         self.refresh, self.current, self.get = sightings.refresh, sightings.current, sightings.get
 
-        entries = Entries(store, tables, sightings, coverage)
+        twins = Twins(store, tables, tasks)
+        entries = Entries(store, tables, sightings, coverage, twins)
         self.to_tell, self.is_undone_by = entries.to_tell, entries.is_undone_by
         self.preview, self.record = entries.preview, entries.record
 
@@ -42,7 +48,7 @@ class Ledger:
         self.dismiss, self.restore = dismissals.dismiss, dismissals.restore
         self.uphold = dismissals.uphold
 
-        lost = LostFindings(store, tables, sightings)
+        lost = LostFindings(store, tables, sightings, twins)
         self.has_lost, self.follow_moves = lost.has_lost, lost.follow_moves
 
     async def all_tracked(self, ids: Sequence[str]) -> list[TrackedFinding]:

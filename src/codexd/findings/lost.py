@@ -8,6 +8,7 @@ from codexd.findings import moves
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
+from codexd.findings.twins import Twins
 from codexd.offload import blocking, in_thread
 from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
@@ -19,8 +20,11 @@ _SEARCHES_REMEMBERED = 64
 
 
 class LostFindings:
-    def __init__(self, store: Store, tables: FindingTables, sightings: Sightings) -> None:
+    def __init__(
+        self, store: Store, tables: FindingTables, sightings: Sightings, twins: Twins
+    ) -> None:
         self._store, self._tables, self._sightings = store, tables, sightings
+        self._twins = twins
         self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
 
     def has_lost(self, checkout: Checkout) -> bool:
@@ -38,6 +42,8 @@ class LostFindings:
             [id for id in lost if id in searched],
             [id for id in lost if id not in searched],
         )
+        if fresh:
+            await self._twins.seek_now()
         homes = (
             await in_thread(moves.new_homes, files, await self._tables.load(fresh)) if fresh else {}
         )

@@ -143,7 +143,8 @@ def _called(quote: str) -> set[str]:
 
 
 def _mentions(text: str, word: str) -> bool:
-    return word in text and re.search(rf"(?<!\w){re.escape(word)}(?!\w)", text) is not None
+    name = re.escape(word)  # A pattern that begins with plain text is found many times faster.
+    return word in text and bool(re.search(rf"{name}(?!\w)(?<!\w{name})", text))
 
 
 @heavy

@@ -1,6 +1,7 @@
 """A project's files at one moment, as a reviewer may see them: in scope, and masked."""
 
 import itertools
+import math
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -8,7 +9,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from codexd.offload import blocking, heavy
 from codexd.project import marker, secrets
@@ -76,17 +76,26 @@ class ProjectFiles:
         return [path[len(folder) :].lstrip("/") for path in paths]
 
 
-class WordIndex(NamedTuple):
+@dataclass
+class WordIndex:
     """Finds words in a snapshot. Unlike `ProjectFiles`, it can be handed to another process."""
 
     scope: Scope
     tree: Tree
+    _last: tuple[frozenset[str], Sequence[tuple[str, int, str]]] = (frozenset(), ())
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return WordIndex, (self.scope, self.tree)
 
     @blocking
     def lines_with(self, words: Sequence[str]) -> Iterator[tuple[str, int, str]]:
         """Where whole words occur in the project's own source. The lines are not masked."""
-        if not words:
-            return iter(())
+        sought, found = self._last  # Each request of a rename asks for the same words.
+        if words and sought != set(words):
+            self._last = sought, found = frozenset(words), self._search(words)
+        return iter(found if words else ())
+
+    def _search(self, words: Sequence[str]) -> list[tuple[str, int, str]]:
         # Git takes fifty times as long over forty patterns as over one that has them all.
         choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
         rows = self.tree.grep("-n", "-w", "-E", "-e", choices)
@@ -95,7 +104,7 @@ class WordIndex(NamedTuple):
         paths = {path for path, _, _ in hits}
         own = {path for path in paths if not self.scope.looks_generated(path)}
         wanted = own - self.scope.withheld(own).keys()
-        return (hit for hit in hits if hit[0] in wanted)
+        return [hit for hit in hits if hit[0] in wanted]
 
 
 @blocking
@@ -113,13 +122,13 @@ def on_disk(snapshots: Snapshots, root: Path, env: Mapping[str, str]) -> Project
 
 
 @blocking
-def in_scope(snapshots: Snapshots, scope: Scope) -> ProjectFiles:
-    """As `on_disk`, for a caller that has read the rules already."""
+def in_scope(snapshots: Snapshots, scope: Scope, since: float = math.inf) -> ProjectFiles:
+    """As `on_disk`, for a caller that has the rules. A snapshot begun after `since` will do."""
     root, store = scope.root, snapshots.of(scope.git)
     problem = f"{root} is no project: it holds the whole home folder"
     if not marker.holds_home(root):
         try:
-            return of_snapshot(scope, store, store.take(scope))
+            return of_snapshot(scope, store, store.take(scope, since))
         except CodexdError as error:
             problem = str(error).rstrip(".")
     return ProjectFiles(scope, store, store.of_commit(scope.git, None), problem=problem)

@@ -38,6 +38,7 @@ class Scope:
         self.root, self.git, self._env = root, Git.of_user(root, env), marker.variables(env)
         self._lists: dict[str, tuple[_Lists, ...]] = {}
         self._paths: dict[str, str | None] = {}
+        self._filtered: dict[str, str | None] = {}
         self._folders: dict[tuple[str, bool], str | None] = {}
 
     def private(self, path: str) -> str | None:
@@ -79,7 +80,9 @@ class Scope:
         """The private ones, with those that git encrypts, each with the reason."""
         reasons = {path: self.private(path) for path in paths}
         by_name = {path: reason for path, reason in reasons.items() if reason}
-        return by_name | filters.withheld(self.git, reasons.keys() - by_name.keys())
+        if fresh := reasons.keys() - by_name.keys() - self._filtered.keys():
+            self._filtered |= dict.fromkeys(fresh) | filters.withheld(self.git, fresh)
+        return {path: why for path in reasons if (why := self._filtered.get(path))} | by_name
 
     def is_project(self, folder: str) -> bool:
         return os.path.lexists(self.root / folder / marker.MARKER)

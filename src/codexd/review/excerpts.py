@@ -1,5 +1,6 @@
 """Which lines of a changed file the reviewer needs: those changed, and what explains them."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -178,8 +179,9 @@ class _Excerpt:
         file = self._file
         declarations: list[int] = []
         uses: defaultdict[str, list[int]] = defaultdict(list)
+        has_one = re.compile("|".join(self._names) if len(self._names) <= _RARE else "").search
         for index, line in enumerate(file.lines if self._names else ()):
-            if self._shown[index] or not file.code[index]:
+            if self._shown[index] or not (file.code[index] and has_one(line)):
                 continue
             words = syntax.WORD.findall(line[: syntax.LONG_LINE])
             if self._names.isdisjoint(words):

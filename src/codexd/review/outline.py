@@ -21,33 +21,50 @@ _OUT_OF_LINE = re.compile(r"\s*#|\s?\w+:$")
 _ANONYMOUS = re.compile(r"\b(?:function|func|fn)\b|=>\s*[{(]?$|(?:\||->) \{$")
 _LEGAL = re.compile(r"copyright|licen[cs]e", re.I)
 _DECORATES = ("@", "#[")
+_UNREAD = range(0)
 
 
 class Outline:
-    """Lines are counted from 0, and ranges are half open."""
+    """Lines are counted from 0, and ranges are half open.
+
+    Most changes touch little of a file, so a top-level definition is read when it is asked about.
+    """
 
     def __init__(self, path: str, text: str) -> None:
         self.language = syntax.language_of(path)
         self.lines = source.lines(text)
-        code = syntax.code_of(text, self.language).split("\n")[: len(self.lines)]
-        self.code = [line[: syntax.LONG_LINE].rstrip() for line in code]
-        """The lines without their comments and strings."""
+        self._text = text
         self._is_prose = self.language is syntax.PROSE
         self._function_names: dict[int, str | None] = {}
+        self._statements = [_UNREAD] * len(self.lines)
+        self._parents: dict[int, int | None] = {}
+        self._ends: dict[int, int] = {}
+
+    @cached_property
+    def code(self) -> list[str]:
+        """The lines without their comments and strings."""
+        code = syntax.code_of(self._text, self.language).split("\n")[: len(self.lines)]
+        return [line[: syntax.LONG_LINE].rstrip() for line in code]
 
     def words(self, index: int) -> list[str]:
         return [w for w in syntax.WORD.findall(self.code[index]) if w not in syntax.KEYWORDS]
 
     def statement(self, index: int) -> range:
         """The lines that cannot be understood apart from this one."""
+        if self._statements[index] is _UNREAD:
+            section = self._section(index % len(self.lines))
+            self._read_statements(section)
+            self._read_nesting(section)
         return self._statements[index]
 
     def block(self, index: int) -> range:
         """A line, and what is indented under it."""
-        return range(index, self._nesting[1][index])
+        self.statement(index)
+        return range(index, self._ends.get(index, index + 1))
 
     def parent(self, index: int) -> int | None:
-        return self._nesting[0][index]
+        self.statement(index)
+        return self._parents.get(index)
 
     def openers(self, index: int) -> Iterator[int]:
         """The line itself, then the first line of each block around it, from the inside out."""
@@ -135,21 +152,32 @@ class Outline:
             return syntax.field_name(code, self.language)
         return None
 
-    @cached_property
-    def _statements(self) -> list[range]:
-        found: list[range] = []
+    def _section(self, index: int) -> range:
+        """The lines around this one whose statements and blocks depend on no others."""
+        count = len(self.lines)
+        start = next(filter(self._starts_section, range(index, 0, -1)), 0)
+        return range(start, next(filter(self._starts_section, range(index + 1, count)), count))
 
-        def add(ends: Iterable[int], depth: int) -> None:
+    def _starts_section(self, index: int) -> bool:
+        code = self.code[index]
+        if self._is_prose or not code[:1].isalpha():
+            return False
+        previous = next(filter(None, map(self.code.__getitem__, range(index - 1, -1, -1))), "")
+        is_open = previous.endswith((",", "(", "[", "{")) or self._joins(previous, code, code)
+        return not (is_open or _CLOSES.match(code) or _OUT_OF_LINE.match(code))
+
+    def _read_statements(self, section: range) -> None:
+        def add(start: int, ends: Iterable[int], depth: int) -> None:
             for end in ends:
-                lines = range(len(found), end)
+                lines, start = range(start, end), end
                 if len(lines) <= _LONG_STATEMENT:
-                    found.extend([lines] * len(lines))
+                    self._statements[lines.start : end] = [lines] * len(lines)
                 else:
                     starts = self._item_starts(lines) if depth < 3 else lines
-                    add([*starts, end], depth + 1)
+                    add(lines.start, [*starts, end], depth + 1)
 
-        add([*(self._paragraph_starts() if self._is_prose else self._starts()), len(self.code)], 0)
-        return found
+        starts = self._paragraph_starts() if self._is_prose else self._starts(section)
+        add(section.start, [*starts, section.stop], 0)
 
     def _item_starts(self, table: range) -> Iterator[int]:
         indents = {at: _indent(self.code[at]) for at in table[1:-1] if self.code[at]}
@@ -163,13 +191,13 @@ class Outline:
             if not line[:1].isalpha() or not self.code[index - 1]:
                 yield index
 
-    def _starts(self) -> Iterator[int]:
+    def _starts(self, section: range) -> Iterator[int]:
         """The lines at which a statement, a comment or a blank line between them begins."""
         # For each open bracket: whether it holds an expression, and not statements.
         brackets: list[bool] = []
         previous, in_comment = "", False
         is_python, is_data = self.language.name == "python", self.language.name == "data"
-        for index, code in enumerate(self.code):
+        for index, code in enumerate(self.code[section.start : section.stop], section.start):
             # A bracket that was misread must not swallow the rest of the file.
             if code[:1].isalpha() and not previous.endswith((",", "(", "[", "{")):
                 brackets.clear()
@@ -207,17 +235,15 @@ class Outline:
             and not previous.lstrip().startswith(("#", "@"))
         )
 
-    @cached_property
-    def _nesting(self) -> tuple[list[int | None], list[int]]:
-        """For each line, the line that opens its block, and where its own block ends."""
-        parents: list[int | None] = [None] * len(self.code)
-        ends = list(range(1, len(self.code) + 1))
+    def _read_nesting(self, section: range) -> None:
+        """Note for each line the line that opens its block, and where its own block ends."""
+        parents, ends = self._parents, self._ends
         if self._is_prose:
-            return parents, ends
+            return
         stack: list[tuple[int, int]] = []
-        last = -1
+        last = section.start - 1
         is_c = self.language.name == "c"
-        for index, code in enumerate(self.code):
+        for index, code in enumerate(self.code[section.start : section.stop], section.start):
             # Strings, labels and the preprocessor ignore the indentation around them.
             if not code or code[0] == '"':
                 continue
@@ -228,14 +254,13 @@ class Outline:
             closes = bool(_CLOSES.match(bare)) and not (bare[0] == "}" and "else" in bare)
             while stack and stack[-1][0] >= indent + closes:
                 ends[stack.pop()[1]] = last + 1
-            parent = stack[-1][1] if stack else None
-            parents[last + 1 : index + 1] = [parent] * (index - last)
+            for line in range(last + 1, index + 1) if stack else ():
+                parents[line] = stack[-1][1]
             if not closes:
                 stack.append((indent, index))
             last = index
         for _, opener in stack:
             ends[opener] = last + 1
-        return parents, ends
 
 
 def _indent(line: str) -> int:

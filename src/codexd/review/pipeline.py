@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -44,6 +45,10 @@ class Briefing:
     """Nobody is waiting for a verdict, so even findings that quote nothing real are kept."""
     answer: type[Answer[Any]] | None = None
     """A workflow may ask for more than findings. Its thread is kept, so that it can go on."""
+
+    @cached_property
+    def words(self) -> WordIndex:
+        return WordIndex(self.files.scope, self.files.tree)
 
 
 class FollowUp(NamedTuple):
@@ -145,7 +150,7 @@ def compose(briefing: Briefing, parts: Sequence[Part], known: Sequence[Finding] 
     ]
     where = names.describe(
         [*changes, *moved],
-        WordIndex(briefing.files.scope, briefing.files.tree),
+        briefing.words,
         [f.quote for f in known if f.status == "open"],
     )
     pieces = [

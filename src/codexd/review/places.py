@@ -61,7 +61,7 @@ def of(
     hits = found or [
         Hit(path, index + 1, changed[path].outline.lines[index][: syntax.LONG_LINE])
         for path in homes
-        for index in changed[path].places.get(subject.name, ())
+        for index in changed[path].places(subject.name)
     ]
     crowding = max(len(hits) / _MAX_HITS, 1)
     if crowding > 1:

@@ -4,6 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from codexd.project.change import FileChange
@@ -12,6 +13,9 @@ from codexd.review.outline import Outline
 
 _MAX_LINES = 2000
 """How many changed lines of a file are read for names. No map could hold more."""
+_FEW_NAMES = 20
+_FILES_WITH_CONTEXT = 16
+"""In a change of more files, the names on unchanged lines would only be noise."""
 _CONTEXT = 0.4
 _HOP = 0.4
 _MENTION = re.compile(r"(\.|->|::|[@$])?(?<!\w)([A-Za-z_]\w+)(\s*\(|!\()?")
@@ -45,16 +49,34 @@ class ChangedFile:
     def __init__(self, change: FileChange) -> None:
         self.change = change
         self.outline = Outline(change.path, change.after)
-        self.shown = set(excerpts.choose(change, self.outline))
-        self.places: defaultdict[str, list[int]] = defaultdict(list)
-        for index, line in enumerate(self.outline.lines):
-            for word in set(syntax.WORD.findall(line[: syntax.LONG_LINE])):
-                self.places[word].append(index)
+        self._places: dict[str, list[int]] = {}
         self._definitions: dict[str, int | None] = {}
+
+    @cached_property
+    def shown(self) -> set[int]:
+        return set(excerpts.choose(self.change, self.outline))
+
+    def places(self, name: str) -> list[int]:
+        """A few names are found sooner one by one than by listing every word of the file."""
+        if name not in self._places and len(self._places) >= _FEW_NAMES:
+            return self._every_word.get(name, [])
+        if name not in self._places:
+            lines = self.outline.lines
+            likely = [index for index, line in enumerate(lines) if name in line]
+            self._places[name] = [index for index in likely if name in _words(lines[index])]
+        return self._places[name]
+
+    @cached_property
+    def _every_word(self) -> dict[str, list[int]]:
+        found = defaultdict(list)
+        for index, line in enumerate(self.outline.lines):
+            for word in set(_words(line)):
+                found[word].append(index)
+        return found
 
     def definition(self, name: str) -> int | None:
         if name not in self._definitions:
-            places = self.places.get(name, [])[:_MAX_LINES]
+            places = self.places(name)[:_MAX_LINES]
             found = (index for index in places if self.outline.defines(index) == name)
             self._definitions[name] = next(found, None)
         return self._definitions[name]
@@ -64,14 +86,18 @@ class ChangedFile:
         return self.is_imported(name) if index is None else self.outline.is_global(index)
 
     def is_imported(self, name: str) -> bool:
-        return any(map(self.outline.is_import, self.places.get(name, [])[:3]))
+        return any(map(self.outline.is_import, self.places(name)[:3]))
+
+
+def _words(line: str) -> list[str]:
+    return syntax.WORD.findall(line[: syntax.LONG_LINE])
 
 
 def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[ChangedName]:
     subjects: dict[str, ChangedName] = {}
     for file in files:
         if file.outline.language is not syntax.PROSE:
-            _Reader(file, subjects).read(quotes)
+            _Reader(file, subjects).read(quotes, with_context=len(files) <= _FILES_WITH_CONTEXT)
     return list(subjects.values())
 
 
@@ -83,7 +109,7 @@ class _Reader:
         self._path = file.change.path
         self._old, self._new = Outline(self._path, file.change.before), file.outline
 
-    def read(self, quotes: Sequence[str]) -> None:
+    def read(self, quotes: Sequence[str], *, with_context: bool) -> None:
         change, old, new = self._file.change, self._old, self._new
         if not change.after:
             self._read_deleted()
@@ -105,7 +131,9 @@ class _Reader:
         touched.update(hunk.new_start - 1 for hunk in hunks if hunk.new_start == hunk.new_end != 0)
         for opener in sorted({opener for index in touched for opener in self._owners(index)}):
             self._read_owner(opener, 1)
-        for index in sorted(self._file.shown.difference(added))[:_MAX_LINES]:
+        for index in (
+            sorted(self._file.shown.difference(added))[:_MAX_LINES] if with_context else ()
+        ):
             if not new.is_import(index):
                 self._read_line(new.code[index], new.lines[index], _CONTEXT)
         for quote in quotes:
@@ -190,7 +218,7 @@ class _Reader:
             name, is_function = outer[0], False
         share = weight if is_function else weight * 0.5
         self._note(name, share * 0.5, share * 1.2, share * 1.2)
-        callers = self._file.places.get(name, [])
+        callers = self._file.places(name)
         if weight > _HOP**2 and is_function and len(callers) <= 5:
             # What calls a helper is often only a step on the way to the caller that matters.
             for index in callers:

@@ -90,7 +90,7 @@ MIGRATIONS = [
         lost INTEGER, data BLOB, PRIMARY KEY (finding_id, checkout)
     );
     CREATE INDEX sightings_by_status ON sightings (checkout, status, file);
-    CREATE INDEX sightings_lost ON sightings (checkout) WHERE lost;
+    CREATE INDEX sightings_lost ON sightings (checkout, created, finding_id) WHERE lost;
 
     CREATE TABLE coverage (
         repository TEXT, path TEXT, before TEXT, after TEXT, at REAL,

@@ -4,6 +4,7 @@ Only those files are stored, and only if they are in scope. What is committed st
 repository, so a tree may name files that are out of scope, and every reader must apply the scope.
 """
 
+import math
 import os
 import shutil
 import threading
@@ -72,6 +73,7 @@ class SnapshotStore:
         self.lock = threading.RLock()
         self._in_use: weakref.WeakSet[Tree] = weakref.WeakSet()
         self._files: dict[str, _Stored] = {}
+        self._taken: tuple[float, Snapshot] | None = None
         self._latest: tuple[object, Tree] | None = None
 
     def tree(self, id: str) -> Tree:
@@ -114,20 +116,24 @@ class SnapshotStore:
             return self.tree(self.objects.add_tree(layout))
 
     @blocking
-    def take(self, rules: SnapshotRules) -> Snapshot:
+    def take(self, rules: SnapshotRules, since: float = math.inf) -> Snapshot:
+        """The last snapshot will do if it was begun after `since`."""
         with self.lock:
+            if self._taken and self._taken[0] >= since:
+                return self._taken[1]
             if self.objects.needs_collecting:
                 self.collect()
-            return self._take(rules)
+            self._taken = time.time(), self._take(rules)
+            return self._taken[1]
 
     def collect(self) -> None:
         with self.lock:
             if not self.objects.collect([tree.id for tree in list(self._in_use)]):
-                self._files, self._latest = {}, None
+                self._files, self._latest, self._taken = {}, None, None
 
     def _prepare(self, *repositories: Repository | None) -> None:
         if self.objects.prepare(found.common / "objects" for found in repositories if found):
-            self._files, self._latest = {}, None
+            self._files, self._latest, self._taken = {}, None, None
 
     def _take(self, rules: SnapshotRules) -> Snapshot:
         began, repository = stamps.file_clock(), repository_of(self.root)
@@ -160,7 +166,7 @@ class SnapshotStore:
             tree = self._build(layout, wanted)
         except GitError:
             # What was stored earlier may be gone or spoilt, so every file is read afresh.
-            self._files, self._latest = {}, None
+            self._files, self._latest, self._taken = {}, None, None
             self.collect()
             tree = self._build(layout, wanted)
         withheld |= {path: file.mode for path, file in self._files.items() if not file.id}
