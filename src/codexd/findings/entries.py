@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import anyio
 import msgspec.structs
@@ -136,8 +137,10 @@ def _may_be_mended(
         if paths and modules
         else ()
     )
+    # Each finding's names are sought in each change, so the changes give every word only once.
+    brief = [replace(change, after=" ".join(set(change.after.split()))) for change in changes]
     around = Reviewed(
-        in_checkout(prefix, changes), {prefix + path: " ".join(modules) for path in naming}
+        in_checkout(prefix, brief), {prefix + path: " ".join(modules) for path in naming}
     )
     ranked = sorted(findings, key=lambda finding: (rank(finding.severity), -finding.created))
     related = (f for f in ranked if any(recording.bears_on(c, f, around) for c in around.changes))

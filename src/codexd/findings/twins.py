@@ -13,7 +13,7 @@ from codexd.project.files import ProjectFiles
 from codexd.store import CannotWrite, Store
 from codexd.worktree.git import GitError
 
-_GATHERING_SECONDS = 1.0
+_GATHERING_SECONDS = 5.0
 
 
 class Twins:

@@ -104,7 +104,9 @@ def decode_bytes(data: bytes) -> str:
 
 
 def normalise(path: str, text: str) -> str:
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+    text = text.removeprefix("\ufeff")
+    if "\r" in text:  # One character is sought many times faster than two.
+        text = text.replace("\r\n", "\n")
     return _cell_sources(text) if path.endswith(".ipynb") else text
 
 
