@@ -73,3 +73,12 @@ def test_only_nul_makes_a_file_binary():
 def test_a_notebook_is_its_cells_without_outputs():
     notebook = b'{"cells":[{"cell_type":"code","source":["a\\n","b"],"outputs":["private"]}]}'
     assert source.decode("n.ipynb", notebook) == "# %% [code]\na\nb\n"
+
+
+def test_a_long_string_or_table_does_not_make_code_minified():
+    names = "|".join(f"name{n}" for n in range(300))
+    table = ",".join(f"{{a:{n},b:'c'}}" for n in range(300))
+    for value in f"'{names}'.split('|')", f"[{table}]", f"url(data:;base64,{'Ab+/' * 400})":
+        assert patterns.excluded_text(f"const all = {value};\nuse(all);\n") is None
+    assert patterns.excluded_text(f"[{table}]\n") == "minified file"
+    assert patterns.excluded_text(f"s='{names * 9}';{'if(a)b=c(d);' * 99}") == "minified file"

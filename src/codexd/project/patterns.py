@@ -1,5 +1,6 @@
 """What a file's name says about it: the built-in lists, and the `ignore` and `include` rules."""
 
+import re
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,6 +27,11 @@ PRIVATE_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", FOLDER})
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
 _LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
 _MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
+_DATA = re.compile(
+    r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`[^`]*+`|[\w+/=%-]{100,}+"""
+    r"|\b(?:\d\w*+|\w++:|true|false|null)|[\s,.:\[\]{}()+-]"
+)
+_WHOLE_DOCUMENT = re.compile(r"[\[{].*[\]}]|<\?xml.*>")
 
 
 def rules(text: str) -> list[str]:
@@ -143,4 +149,11 @@ def _minified(text: str) -> str | None:
     dense = (
         line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
     )
-    return "minified file" if sum(map(len, dense)) * 2 > len(text) else None
+    is_drawing = text.startswith("<") and text.rstrip().endswith("</svg>")
+    packed = (line for line in dense if is_drawing or not _is_long_for_its_data(line))
+    return "minified file" if sum(map(len, packed)) * 2 > len(text) else None
+
+
+def _is_long_for_its_data(line: str) -> bool:
+    """People write a long string or table on one line, but not a whole JSON or XML document."""
+    return not _WHOLE_DOCUMENT.fullmatch(line) and len(_DATA.sub("", line)) < 200
