@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.findings.desk import Desk
 from tests.findings.shop import BROKEN_CALLER, BUG, BUGGY, LIB, PAY
 from tests.support.models import answer
 
@@ -105,3 +106,18 @@ def test_only_the_commits_of_what_is_still_unreviewed_are_quoted(desk):
     desk.check()
     assert "Written by hand" in desk.requests[-1].prompt
     assert "Already read" not in desk.requests[-1].prompt
+
+
+def test_a_conflict_that_was_resolved_with_an_edit_tool_is_not_sent_again():
+    start = "".join(f"a{n} = {n}\n" for n in range(12))
+    for command in "rebase", "merge":
+        with Desk({"a.py": start}) as desk:
+            desk.edit("a.py", start.replace("a1 = 1", "a1 = mine").replace("= 9", "= mine"))
+            desk.sh("sed -i 's/a5 = 5/a5 = by_hand/' a.py")
+            desk.commit("git switch -q main && sed -i 's/a1 = 1/a1 = theirs/' a.py")
+            desk.commit(f"git switch -q feat && ! git {command} main")
+            kept = [line for line in desk.read("a.py").splitlines(True) if line[0] == "a"]
+            desk.edit("a.py", "".join(kept))
+            assert sorted(desk.requests[-1].changed_lines("a.py")) == ["a1 = mine", "a1 = theirs"]
+            desk.sh(f"git add -A && GIT_EDITOR=true git {command} --continue")
+            assert desk.check().sent == {"a.py": ["a5 = by_hand"]}

@@ -11,7 +11,7 @@ from codexd.background.authors import NOBODY, Author
 from codexd.background.left_behind import LeftBehind
 from codexd.background.queue import Queue, QueuedChange
 from codexd.offload import blocking, heavy, in_thread
-from codexd.project import patterns
+from codexd.project import indentation, patterns
 from codexd.project.change import FileChange
 from codexd.project.scope import Scope
 from codexd.store.texts import Texts
@@ -19,6 +19,7 @@ from codexd.worktree import diff, source, stamps
 
 MAX_CHANGED_BYTES = 200_000
 TOO_LARGE = "the change is too large for a background review. Run `codexd review` on it"
+PUT_ASIDE = "the edit was stashed or undone. It is reviewed if it comes back"
 # These are the seconds between a file's being written and the arrival of its hook.
 _EDIT_HOOK_LAG = 0.5
 
@@ -106,9 +107,11 @@ class Triage:
         if any(None in step for step in found):  # With a text lost, all that differs is reviewed.
             steps = [(steps[0][0], text)] * len(steps)
         id = self._texts.put(text)
-        baseline, undone, size = _baseline(steps, text)
+        baseline, undone, size = _baseline(queued.path, steps, text)
         if baseline == text:
-            return Skipped(queued, "unchanged", id, undone)
+            return Skipped(queued, PUT_ASIDE if undone else "unchanged", id, undone)
+        if indentation.is_all_that_changed(queued.path, baseline, text):
+            return Skipped(queued, indentation.REASON, id, undone)
         if text and size > MAX_CHANGED_BYTES:
             return Skipped(queued, TOO_LARGE, id, undone)
         change = FileChange.of(queued.path, baseline, text, queued.old_path)
@@ -138,7 +141,7 @@ def is_likely_to_be_sent(scope: Scope, queued: QueuedChange) -> bool:
 
 
 @heavy
-def _baseline(steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, int]:
+def _baseline(path: str, steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, int]:
     """The file as it would be without the edits, whether they were undone, and how much differs.
 
     What others changed between the edits, or since, is merged in, and so is not shown as changed.
@@ -154,7 +157,7 @@ def _baseline(steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, i
         old, new, now = (set(version.split("\n")) for version in (baseline, latest, text))
         undone = not (new - old <= now and now.isdisjoint(old - new))
         baseline = text if text == baseline else diff.merge(baseline, latest, text)
-    return baseline, undone, diff.distance(baseline, text)
+    return baseline, undone, diff.distance(indentation.like(text, baseline, path), text)
 
 
 @heavy

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from codexd.offload import blocking, heavy
+from codexd.project import conflicts, indentation
 from codexd.project.change import FileChange, RawChange
 from codexd.project.marker import Checkout
 from codexd.store import Store
@@ -78,7 +79,9 @@ class Coverage:
         ids = {id for edit in edits for id in edit}
         texts = {id: text for id in ids if (text := self._texts.get(id)) is not None}
         usable = [edit for edit in edits if edit.before in texts and edit.after in texts]
-        return replay(change.before, change.after, usable, texts) if usable else change.before
+        if not usable:
+            return change.before
+        return replay(change.before, change.after, usable, texts, change.path)
 
 
 def _leads_to(start: str, end: str, edits: Sequence[ReviewedEdit]) -> bool:
@@ -89,7 +92,9 @@ def _leads_to(start: str, end: str, edits: Sequence[ReviewedEdit]) -> bool:
 
 
 @heavy
-def replay(base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[str, str]) -> str:
+def replay(
+    base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[str, str], path: str = ""
+) -> str:
     """Of the texts that the edits make from `base`, the one nearest to `goal`.
 
     An edit is merged in where the text around it differs, as after a rebase or an edit by hand.
@@ -99,13 +104,23 @@ def replay(base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[s
     for edit in edits:
         before, after = texts[edit.before], texts[edit.after]
         if before:
-            result = diff.merge(
-                _start_for(before, results.get(edit.before), results), before, after
-            )
+            # A resolution was shown whole, and so stands for a change to either side.
+            found = [
+                _merged(_start_for(side, results.get(edit.before), results), side, after, path)
+                for side in conflicts.sides(before, after)
+            ]
         else:  # The whole file was read.
-            result = after
-        results[edit.after] = _nearest(after, [result, results.pop(edit.after, result)])
-    return _nearest(goal, [base, *reversed(results.values())])
+            found = [after]
+        results[edit.after] = _nearest(after, [*found, results.pop(edit.after, found[0])])
+    return indentation.like(goal, _nearest(goal, [base, *reversed(results.values())]), path)
+
+
+def _merged(text: str, before: str, after: str, path: str) -> str:
+    """Indentation that has no meaning was not shown as changed, and is no obstacle either."""
+    if text == before:
+        return after
+    before = indentation.like(after, before, path)
+    return diff.merge(indentation.like(before, text, path), before, after)
 
 
 def _start_for(before: str, previous: str | None, results: dict[str, str]) -> str:
@@ -122,4 +137,12 @@ def _nearest(wanted: str, texts: Iterable[str]) -> str:
         return wanted
     if len(distinct) == 1:
         return distinct[0]
-    return min(distinct, key=lambda text: diff.distance(text, wanted))
+    # After a reformat, most lines of every text differ from those wanted.
+    flat = _flat(wanted)
+    return min(
+        distinct, key=lambda text: (diff.distance(_flat(text), flat), diff.distance(text, wanted))
+    )
+
+
+def _flat(text: str) -> str:
+    return "\n".join(map(str.strip, text.split("\n")))

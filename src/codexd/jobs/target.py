@@ -8,7 +8,7 @@ from pathlib import Path
 from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, heavy
-from codexd.project import files, marker, patterns
+from codexd.project import files, indentation, marker, patterns
 from codexd.project.change import FileChange, RawChange, start_of_deleted
 from codexd.project.files import ProjectFiles
 from codexd.project.scope import Scope
@@ -69,6 +69,8 @@ class Target:
     def add(self, change: RawChange) -> None:
         if reason := patterns.excluded_text(change.after or change.before):
             self.omit(change.path, reason)
+        elif indentation.is_all_that_changed(change.path, change.before, change.after):
+            self.omit(change.path, indentation.REASON)
         elif change.before.removesuffix("\n") != change.after.removesuffix("\n"):
             self.raw.append(change)
         else:
@@ -85,7 +87,8 @@ def prepare(changes: Sequence[RawChange], texts: Texts, max_file_bytes: int) -> 
         raise _too_large(f"has {len(changes):,} files", MAX_FILES)
     room = MAX_REQUESTS * packing.MAX_REQUEST_BYTES
     for change in changes:
-        if change.after and (room := room - _distance(change.before, change.after)) < 0:
+        before = indentation.like(change.after, change.before, change.path)
+        if change.after and (room := room - _distance(before, change.after)) < 0:
             raise _too_large("would need more requests than that", MAX_REQUESTS)
     shown = [FileChange.of(c.path, c.before, c.after, c.old_path) for c in changes]
     requests = packing.pack(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from codexd.offload import heavy
-from codexd.project import secrets
+from codexd.project import conflicts, indentation, secrets
 from codexd.worktree import diff, source
 
 MAX_DELETED_CHARACTERS = 256 * 1024
@@ -18,7 +18,11 @@ def is_data(path: str) -> bool:
 
 def start_of_deleted(path: str, text: str) -> str:
     """That is enough to say what the file was, and for code, which names it defined."""
-    return text[: MAX_DELETED_DATA_CHARACTERS if is_data(path) else MAX_DELETED_CHARACTERS]
+    return text[: _kept_of_deleted(path)]
+
+
+def _kept_of_deleted(path: str) -> int:
+    return MAX_DELETED_DATA_CHARACTERS if is_data(path) else MAX_DELETED_CHARACTERS
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class FileChange:
     """A file before and after, with tokens masked.
 
     The hunks and the two ids are of the real texts, so a token that changed is a changed line.
+    A line whose indentation changed, to no effect, is not.
     """
 
     path: str
@@ -58,6 +63,8 @@ class FileChange:
     after_id: str = ""
     old_path: str = ""
     masked: bool = False
+    is_cut: bool = False
+    """The file was deleted, and `before` is only its start."""
 
     @classmethod
     def of(cls, path: str, before: str, after: str, old_path: str = "") -> "FileChange":
@@ -70,6 +77,11 @@ class FileChange:
 
 @heavy
 def _compare(path: str, before: str, after: str, old_path: str) -> FileChange:
-    hunks = diff.hunks(source.lines(before), source.lines(after))
+    if (compared := conflicts.unmatchable(before, after)) == before:
+        compared = indentation.like(after, before, path)
+    hunks = diff.hunks(source.lines(compared), source.lines(after))
     ids, shown = (source.digest(before), source.digest(after)), secrets.mask(after)
-    return FileChange(path, secrets.mask(before), shown, hunks, *ids, old_path, shown != after)
+    is_cut = not after and len(before) == _kept_of_deleted(path)
+    return FileChange(
+        path, secrets.mask(before), shown, hunks, *ids, old_path, shown != after, is_cut
+    )

@@ -8,6 +8,7 @@ from codexd.review import excerpts, syntax
 from codexd.review.outline import Outline
 
 _DELETED_NAMES_BYTES = 400
+_CUT = "\nOnly its start was read, so it may have defined other names."
 
 
 class _Row(NamedTuple):
@@ -19,7 +20,7 @@ class _Row(NamedTuple):
 def render(change: FileChange, max_bytes: int, also: Sequence[int] = ()) -> list[str]:
     """The view, in parts of at most `max_bytes`. `also` are further line numbers to show."""
     if change.before and not change.after:
-        return [_deleted(Outline(change.path, change.before))]
+        return [_deleted(Outline(change.path, change.before)) + _CUT * change.is_cut]
     rows = list(_rows(change, also))
     return list(_parts(_folded(rows, max(max_bytes // 4, 200)), max_bytes))
 
