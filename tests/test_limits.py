@@ -155,7 +155,7 @@ NO_LIMITS = {
         findings.lost._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
         project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
         review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES
-        findings.moves._SAME_FILE findings.moves._TELLING_NEIGHBOUR project.sandbox._MANY""",
+        findings.moves._SAME_FILE project.sandbox._MANY""",
     "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12
         background.reports._RECENT daemon.methods.findings._LINES_AROUND codex.setup:4 offload:*
         jobs.work.describing._NAMED_IN_A_FOLDER daemon.rpc:100 hosts.adapter:80 jobs.runner:1000

@@ -361,3 +361,15 @@ def test_old_copies_go_but_not_those_that_are_needed(repo, monkeypatch):
         monkeypatch.setattr(backups, "_KEPT_SECONDS", seconds)
         saved.expire()
         assert saved.folder.exists() == (seconds > 0)
+
+
+def test_a_search_that_could_mislead_says_that_it_was_cut(monkeypatch):
+    monkeypatch.setattr(moves, "_MAX_CANDIDATES", 0)
+    monkeypatch.setattr(files, "_MAX_MENTIONS", 1)
+    monkeypatch.setattr(change, "MAX_DELETED_CHARACTERS", 20)
+    with Desk(FILES) as desk:
+        desk.edit("pay.py", BUGGY)
+        assert "other uses may be missing" in desk.requests[-1].prompt
+        desk.commit("git mv pay.py charge.py && rm lib.py")
+        assert f"{moves.CUT_SHORT}." in desk.check().result.notes
+        assert "Only its start was read" in desk.requests[-1].files["lib.py"]

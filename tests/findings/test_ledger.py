@@ -2,7 +2,9 @@
 
 import time
 
+from codexd.background.queue import EVERYTHING
 from codexd.daemon.housekeeping import prune
+from codexd.delivery.events import Edited
 from codexd.project import marker
 from tests.findings.desk import Desk
 from tests.findings.shop import (
@@ -186,3 +188,25 @@ def test_the_root_of_a_monorepo_covers_its_projects():
             assert desk.summary() == wanted
             assert desk.check().code == 1
         assert len(desk.requests) == 1
+
+
+def test_a_dismissal_does_not_pass_to_a_twin_of_its_short_line():
+    start = "def first():\n    check_the_user()\n\ndef second():\n    read_the_input()\n"
+    with Desk({"a.py": start}) as desk:
+        desk.edit("a.py", start.replace("user()\n", "user()\n    unsafe_a()\n"))
+        [dismissed] = desk.findings()
+        desk.ack(dismissed.id)
+        desk.commit("git switch -qc other main")
+        desk.edit("a.py", start + "    unsafe_a()\n")
+        assert dismissed.id not in desk.requests[-1].prompt
+        assert [(f.line, f.status) for f in desk.findings("open")] == [(6, "open")]
+
+
+def test_a_stashed_edit_is_logged_as_such_and_kept():
+    with Desk({"a.py": "a = 1\n"}) as desk:
+        desk.write("a.py", "a = 2\n")
+        desk.hook("edit", edits=(Edited(str(desk.root / "a.py"), "a = 1\n"),))
+        desk.sh("git stash -q")
+        desk.portal.call(desk.app.flush, EVERYTHING, 40)
+        assert "stashed or undone" in desk.read(".codex-pair/log.jsonl")
+        assert desk.portal.call(desk.app.queue.paths, str(desk.root), "shelved") == ["a.py"]

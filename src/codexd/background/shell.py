@@ -237,7 +237,9 @@ class ShellEdits:
         if len(windows) == len(followed.windows):
             followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
         await self.unshelve(project)
-        await self._ledger.follow_moves(files.of_snapshot(scope, tracker.store, snapshot))
+        await self._ledger.follow_moves(found := files.of_snapshot(scope, tracker.store, snapshot))
+        for note in found.cut_short:
+            self._warn_once(project, note)
 
     async def unshelve(self, project: Project) -> None:
         """Queue again the shelved changes that are back in their files."""

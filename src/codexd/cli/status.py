@@ -158,7 +158,9 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
     yield _row("Scope", ", ".join(scope))
     if (files := rules()) is not None:
         yield _row("Rules", ", ".join(one_line(file, 4096) for file in files) or "none")
-    yield _row("Quota", "\n".join(map(_quota, report.quota)) or "not reported yet")
+    yield _row(
+        "Quota", "\n".join(map(_quota, report.quota)) or "unknown until Codex next reports it"
+    )
     heard = max(report.hooks.values(), default=None)
     yield _row(
         "Hooks", f"last heard {output.ago(heard)}" if heard else "not heard yet (codexd doctor)"

@@ -25,6 +25,7 @@ _MAX_COPIES = 2000
 _LONGEST_OMISSION = 2000
 _NEIGHBOUR = 200
 _DISTINCTIVE = 12
+_TELLING_NEIGHBOUR = 8
 _NEARBY = 8
 _ALIKE = 0.8
 
@@ -45,6 +46,18 @@ class Anchor(Struct, frozen=True):
     """This is a checksum of the lines with their punctuation."""
     words: str = ""
     """The longest line starts with these, by which a search finds it in another file."""
+
+
+def is_common(anchor: Anchor) -> bool:
+    """Code as short as `return None` may well be written again for another purpose."""
+    return len(anchor.code) < 2 * _DISTINCTIVE
+
+
+def has_neighbours(anchor: Anchor, place: Anchor) -> bool:
+    """Both of them, or one that says more than a closing brace does."""
+    pairs = (anchor.above, place.above), (anchor.below, place.below)
+    kept = [old for old, new in pairs if old == new]
+    return len(kept) == len(pairs) or any(len(line) >= _TELLING_NEIGHBOUR for line in kept)
 
 
 def squeeze(text: str) -> str:
@@ -138,7 +151,7 @@ class CodeIndex:
         # With a copy fewer, what is left may be a twin of the lines that were mended.
         if len(whole) < anchor.copies and neighbours < 2:
             return None
-        if beyond_doubt and not neighbours and len(anchor.code) < 2 * _DISTINCTIVE:
+        if beyond_doubt and not neighbours and is_common(anchor):
             return None
         return self._anchor(best)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from codexd.findings import moves
 from codexd.findings.sightings import Sightings
-from codexd.findings.tables import FindingTables
+from codexd.findings.tables import MAX_LOST, FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.findings.twins import Twins
 from codexd.offload import blocking, in_thread
@@ -35,6 +35,8 @@ class LostFindings:
         checkout = files.checkout
         await self._sightings.refresh(checkout)
         lost = self._tables.lost_ids(checkout)
+        if len(lost) == MAX_LOST:
+            files.cut_short.add(moves.CUT_SHORT)
         earlier, searched = self._searched.pop(files.root, (files, set()))
         if not lost:
             return

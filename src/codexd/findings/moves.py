@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from codexd.findings.anchors import Anchor
+from codexd.findings.anchors import has_neighbours
 from codexd.findings.evidence import Versions
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, heavy
@@ -14,7 +14,10 @@ from codexd.project.files import ProjectFiles
 _MAX_CANDIDATES = 300
 _PATTERNS_AT_ONCE = 100
 _SAME_FILE = 0.5
-_TELLING_NEIGHBOUR = 8
+CUT_SHORT = (
+    "The search for code that has moved reached its limit, so a finding that "
+    "`codexd findings --status absent` lists may still be here, in another file"
+)
 
 
 class _Holder(NamedTuple):
@@ -27,7 +30,7 @@ class _Holder(NamedTuple):
 @blocking
 def twins(files: ProjectFiles, findings: Sequence[TrackedFinding]) -> list[list[str]]:
     """For each finding, the other files that have the same code."""
-    holders = _holders(findings, _candidates(files, findings))
+    holders = _holders(findings, _candidates(files, findings)[0])
     return [
         [path for path in held if path not in f.paths]
         for f, held in zip(findings, holders, strict=True)
@@ -40,7 +43,8 @@ def new_homes(
 ) -> dict[str, str]:
     """The file that each finding's code has moved to, by id. `among` narrows the search."""
     homes, prefix = {}, files.checkout.prefix
-    for finding, holders in zip(lost, _holders(lost, _candidates(files, lost, among)), strict=True):
+    texts, is_cut = _candidates(files, lost, among)
+    for finding, holders in zip(lost, _holders(lost, texts), strict=True):
         fresh = {
             path: held.likeness
             for path, held in holders.items()
@@ -58,13 +62,15 @@ def new_homes(
         is_its_file = fresh[best] == 1 and os.path.basename(best) == name
         if len(fresh) > moved_twins or is_its_file:
             homes[finding.id] = best
+    if is_cut and len(homes) < len(lost):
+        files.cut_short.add(CUT_SHORT)
     return homes
 
 
 def _candidates(
     files: ProjectFiles, findings: Sequence[TrackedFinding], among: Sequence[str] = ()
-) -> dict[str, str]:
-    """The texts of the files that have a finding's words in a row, by path in the checkout."""
+) -> tuple[dict[str, str], bool]:
+    """The files that have a finding's words in a row, and whether there were too many to read."""
     wanted = sorted({anchor.words for f in findings for anchor in f.anchors[:1] if anchor.words})
     paths: set[str] = set()
     for start in range(0, len(wanted), _PATTERNS_AT_ONCE):
@@ -74,13 +80,13 @@ def _candidates(
         )
         paths.update(files.tree.grep("-l", "-E", "-e", "|".join(rows), paths=among))
     # Code that is this common can only be told apart by the name of its file.
-    if len(paths) > _MAX_CANDIDATES:
+    if is_cut := len(paths) > _MAX_CANDIDATES:
         names = {os.path.basename(finding.file) for finding in findings}
         paths = {path for path in paths if os.path.basename(path) in names}
     prefix = files.checkout.prefix
     if len(findings) == 1:
         paths -= {path.removeprefix(prefix) for path in findings[0].paths}
-    return {prefix + path: text for path, text in files.texts(paths).items()}
+    return {prefix + path: text for path, text in files.texts(paths).items()}, is_cut
 
 
 @heavy
@@ -96,13 +102,6 @@ def _holders(
                 if place := files.index(path).follow(anchor, beyond_doubt=True):
                     other = set(files.sketch(path))
                     likeness = len(sketch & other) / max(len(sketch | other), 1)
-                    holders[path] = _Holder(likeness, _has_neighbours(anchor, place))
+                    holders[path] = _Holder(likeness, has_neighbours(anchor, place))
         found.append(holders)
     return found
-
-
-def _has_neighbours(anchor: Anchor, place: Anchor) -> bool:
-    """Both of them, or one that says more than a closing brace does."""
-    pairs = (anchor.above, place.above), (anchor.below, place.below)
-    kept = [old for old, new in pairs if old == new]
-    return len(kept) == len(pairs) or any(len(line) >= _TELLING_NEIGHBOUR for line in kept)

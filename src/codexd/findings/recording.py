@@ -108,6 +108,8 @@ def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding
     own, elsewhere = [], []
     for known in _known(findings, files):
         view = known.view
+        if known.after.has_twin:
+            continue
         if view.file in files.changed and view.status in ("open", "dismissed"):
             own.append(view)
         elif view.status == "open" and any(
@@ -164,7 +166,8 @@ def apply(
     candidates = [
         k.candidate
         for k in known.values()
-        if k.after.anchor or k.is_replaced or k.finding.status == "dismissed"
+        if (k.after.anchor or k.is_replaced or k.finding.status == "dismissed")
+        and not k.after.has_twin
     ]
     matched = matching.match(reported, candidates)
     updates = [

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codexd.findings.anchors import Anchor
+from codexd.findings.anchors import Anchor, has_neighbours, is_common
 from codexd.findings.evidence import Evidence, Versions
 from codexd.offload import heavy
 from codexd.protocol.findings import Finding, FindingStatus
@@ -76,6 +76,8 @@ class Presence(NamedTuple):
     edited: bool = False
     presumed: bool = False
     """It is taken for fixed only because its code is gone. No reviewed fix is to be seen here."""
+    has_twin: bool = False
+    """It is dismissed, and the file has a line like its own, which the dismissal must not cover."""
 
 
 @heavy
@@ -90,12 +92,23 @@ def find(finding: TrackedFinding, files: Versions) -> Presence:
         "absent", next((p for p in finding.paths if p in files.texts), finding.file)
     )
     if finding.status == "dismissed":
+        if _has_only_a_twin(finding, here, files):
+            return Presence("dismissed", here.path, has_twin=True)
         return here._replace(status="dismissed")
     fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, files)]
     if not fixes:
         return here
     presumed = not (here.anchor or any(_is_seen(fix, finding.paths, files) for fix in fixes))
     return here._replace(status="fixed", fix=fixes[-1], stale=False, presumed=presumed)
+
+
+def _has_only_a_twin(finding: TrackedFinding, here: Presence, files: Versions) -> bool:
+    """Code that is short, or that the file had twice, is only known by the lines around it."""
+    if not any(is_common(anchor) or anchor.copies > 1 for anchor in finding.anchors[:1]):
+        return False
+    if here.anchor:
+        return not any(has_neighbours(anchor, here.anchor) for anchor in finding.anchors)
+    return files.index(here.path).place(finding.quote, finding.line) is not None
 
 
 def _is_seen(fix: Fix, paths: Sequence[str], files: Versions) -> bool:

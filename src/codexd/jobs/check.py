@@ -128,6 +128,7 @@ class Checks:
             }
         open_paths = {change.path for change in rest}
         result.pinned, result.excluded, result.notes = target.pinned, target.excluded, target.notes
+        result.notes += [f"{note}." for note in target.files.cut_short]
         result.covered = [change.path for change in target.raw if change.path not in open_paths]
         result.unreviewed = target.unreviewed + [
             Omission(c.path, "no review has covered this change") for c in rest

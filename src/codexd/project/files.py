@@ -4,9 +4,9 @@ import itertools
 import math
 import os
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -35,6 +35,8 @@ class ProjectFiles:
     problem: str | None = None
     withheld: Collection[str] = ()
     """These files are on disk and not committed, and were left out of the snapshot."""
+    cut_short: set[str] = field(default_factory=set, compare=False)
+    """Each search of these files that reached a limit adds a note for the user."""
 
     @property
     def root(self) -> Path:
@@ -46,9 +48,8 @@ class ProjectFiles:
 
     @property
     def notes(self) -> list[str]:
-        return [f"Codex saw the changes but could not read other files: {self.problem}"] * bool(
-            self.problem
-        )
+        unread = f"Codex saw the changes but could not read other files: {self.problem}"
+        return [unread] * bool(self.problem) + sorted(self.cut_short)
 
     def inside(self, named: str) -> str | None:
         """The path that a model means, which may be absolute. It is None if it leads outside."""
@@ -76,6 +77,10 @@ class ProjectFiles:
         return [path[len(folder) :].lstrip("/") for path in paths]
 
 
+class FirstMentions(list[tuple[str, int, str]]):
+    """The lines that a search had found when it reached its limit."""
+
+
 @dataclass
 class WordIndex:
     """Finds words in a snapshot. Unlike `ProjectFiles`, it can be handed to another process."""
@@ -88,12 +93,12 @@ class WordIndex:
         return WordIndex, (self.scope, self.tree)
 
     @blocking
-    def lines_with(self, words: Sequence[str]) -> Iterator[tuple[str, int, str]]:
+    def lines_with(self, words: Sequence[str]) -> Sequence[tuple[str, int, str]]:
         """Where whole words occur in the project's own source. The lines are not masked."""
         sought, found = self._last  # Each request of a rename asks for the same words.
         if words and sought != set(words):
             self._last = sought, found = frozenset(words), self._search(words)
-        return iter(found if words else ())
+        return found if words else []
 
     def _search(self, words: Sequence[str]) -> list[tuple[str, int, str]]:
         # Git takes fifty times as long over forty patterns as over one that has them all.
@@ -104,7 +109,8 @@ class WordIndex:
         paths = {path for path, _, _ in hits}
         own = {path for path in paths if not self.scope.looks_generated(path)}
         wanted = own - self.scope.withheld(own).keys()
-        return [hit for hit in hits if hit[0] in wanted]
+        kind = FirstMentions if len(hits) == _MAX_MENTIONS else list
+        return kind(hit for hit in hits if hit[0] in wanted)
 
 
 @blocking

@@ -9,6 +9,7 @@ from typing import Protocol
 
 from codexd.offload import heavy
 from codexd.project.change import FileChange
+from codexd.project.files import FirstMentions
 from codexd.review import places, subjects, syntax
 from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, ChangedName
@@ -20,6 +21,7 @@ _ORPHANS_A_NAME = 30
 _LEAST_SCORE = 0.02
 _SAME_PLACE = 10
 """Whoever reads a line also sees those this close to it."""
+_CUT = "These names are on too many lines to search them all, so other uses may be missing."
 
 
 class Lookup(Protocol):
@@ -40,7 +42,7 @@ def describe(changes: Sequence[FileChange], files: Lookup, quotes: Sequence[str]
     """
     changed = {change.path: ChangedFile(change) for change in changes}
     wanted = subjects.find(list(changed.values()), quotes)
-    hits = _search(subjects.worth_searching(wanted), files)
+    hits, is_cut = _search(subjects.worth_searching(wanted), files)
     found = [place for s in wanted for place in places.of(s, hits.get(s.name), changed)]
 
     orphans = [place for place in found if place.is_orphan]
@@ -58,7 +60,8 @@ def describe(changes: Sequence[FileChange], files: Lookup, quotes: Sequence[str]
     ]
     budget = min(_budget(changes), _MOST_BYTES - sum(map(len, first)))
     rest = _rows(_choose(places.pooled(unseen), budget, _SAME_PLACE))
-    return "\n".join([*first, "Other names:", *rest] if first and rest else first + rest)
+    rows = [*first, "Other names:", *rest] if first and rest else first + rest
+    return "\n".join(rows + [_CUT] * is_cut)
 
 
 def _budget(changes: Sequence[FileChange]) -> int:
@@ -68,20 +71,23 @@ def _budget(changes: Sequence[FileChange]) -> int:
     return _LEAST_BYTES + _BYTES_A_LINE * lines
 
 
-def _search(wanted: Sequence[ChangedName], files: Lookup) -> dict[str, list[Hit]]:
-    """One search, or two if removed names would crowd out the others."""
+def _search(wanted: Sequence[ChangedName], files: Lookup) -> tuple[dict[str, list[Hit]], bool]:
+    """One search, or two if removed names would crowd out the others, and whether one was cut."""
     searches = 2 if sum(subject.is_removed for subject in wanted) > _WORDS_A_SEARCH // 2 else 1
     names = [subject.name for subject in wanted[: searches * _WORDS_A_SEARCH]]
     hits: dict[str, list[Hit]] = {name: [] for name in names}
+    is_cut = False
     for start in range(0, len(names), _WORDS_A_SEARCH):
         words = names[start : start + _WORDS_A_SEARCH]
         choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
         pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
-        for path, line, text in files.lines_with(words):
+        lines = files.lines_with(words)
+        is_cut |= isinstance(lines, FirstMentions)
+        for path, line, text in lines:
             hit = Hit(path, line, text[: syntax.LONG_LINE])
             for name in set(pattern.findall(hit.text)):
                 hits[name].append(hit)
-    return hits
+    return hits, is_cut
 
 
 def _spread(orphans: Iterable[Place]) -> Iterator[Place]:
