@@ -51,6 +51,11 @@ def pytest_configure(config):
             config.add_cleanup(partial(_remove_if_unused, folder))
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, so that no core is left idle at the end."""
+    items.sort(key=lambda item: item.path.name != "test_chaos.py")
+
+
 def pytest_collection_finish():
     """Spares each later garbage collection a walk through all that was imported."""
     gc.freeze()

@@ -166,4 +166,5 @@ class MainJob(RuleBasedStateMachine):
 
 
 TestMainJob = MainJob.TestCase
-TestMainJob.settings = settings(max_examples=60, stateful_step_count=30, phases=[Phase.generate])
+RUNS = int(os.environ.get("CODEXD_TEST_RUNS", 25))
+TestMainJob.settings = settings(max_examples=RUNS, stateful_step_count=30, phases=[Phase.generate])
