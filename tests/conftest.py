@@ -15,6 +15,7 @@ from hypothesis.configuration import set_hypothesis_home_dir
 from hypothesis.internal.conjecture import providers
 from hypothesis.internal.constants_ast import Constants
 
+from tests.support import instant
 from tests.support.tmux import Tmux
 from tests.support.warm import WarmPython
 from tests.support.world import World
@@ -102,6 +103,8 @@ def world(request, warm, codex_databases):
     world = World(warm=None if cold else warm)
     if not cold:
         shutil.copytree(codex_databases, world.home / ".codex", dirs_exist_ok=True)
+    if request.node.get_closest_marker("no_codex"):
+        instant.switch_on(world)
     yield world
     crashes = [] if request.node.get_closest_marker("logs_errors") else world.crashes()
     world.close()

@@ -4,8 +4,11 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.models import answer, finding, flag_markers
 
+pytestmark = pytest.mark.no_codex
 BUG = "x = 1  # BUG:high:Boom\n"
 
 

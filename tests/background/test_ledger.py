@@ -7,6 +7,7 @@ import pytest
 from tests.support.models import answer, finding
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.no_codex
 LINE = "total = price * 1.1  # BUG:high:Tax-twice\n"
 TEXT = f"import tax\nimport shop\n{LINE}send(total)\n"
 

@@ -28,12 +28,14 @@ def test_edits_settle_and_go_together_at_the_end_of_the_turn(world, project, ses
     assert "Money is whole cents." in request.prompt
 
 
+@pytest.mark.no_codex
 def test_the_timer_alone_brings_a_review(world):
     project = world.project(debounceMs=50)
     project.session().edit("a.py", "a = 1\n")
     assert eventually(project.log)[0]["verdict"] == "none"
 
 
+@pytest.mark.no_codex
 def test_an_edit_during_a_review_is_reviewed_next(world, project, session):
     released = threading.Event()
     world.codex.script = {**answer(), "until": released}
@@ -49,6 +51,7 @@ def test_an_edit_during_a_review_is_reviewed_next(world, project, session):
     assert [r.changed_lines("a.py") for r in world.codex.requests] == [["a = 1"], ["b = 2"]]
 
 
+@pytest.mark.no_codex
 def test_text_that_was_reviewed_costs_no_request(world, project, session):
     for text in ("a = 1  # BUG:high:One\n", "a = 2\n", "a = 1  # BUG:high:One\n"):
         session.reviewed("a.py", text)
@@ -61,6 +64,7 @@ def test_text_that_was_reviewed_costs_no_request(world, project, session):
     assert len(world.codex.requests) == 4
 
 
+@pytest.mark.no_codex
 def test_what_others_changed_joins_the_baseline(world):
     project = world.project(files={"a.py": "a\nb\nc\nd\ne\n"})
     session = project.session()
@@ -99,6 +103,7 @@ def test_the_users_default_model_is_followed(world, project, session):
     assert second == "gpt-5.5" != first == third
 
 
+@pytest.mark.no_codex
 def test_a_large_view_is_split_and_a_huge_one_is_skipped_with_a_notice(world):
     project = world.project(maxFileBytes=12_000)
     session = project.session()
@@ -168,6 +173,7 @@ def test_only_the_last_message_is_the_answer(world, project, session):
     assert [found["title"] for found in project.findings()] == ["Real"]
 
 
+@pytest.mark.no_codex
 def test_the_quote_places_a_finding_and_a_stray_one_is_kept(world, project, session):
     world.codex.script = answer(
         finding("wrong.py", "b = 2", title="Placed", line=40),
@@ -188,6 +194,7 @@ def test_codexs_home_holds_a_bounded_number_of_seeds(world, project, session):
     assert len(list((world.home / ".codex/sessions").rglob("*.jsonl"))) == MAX_SEEDS
 
 
+@pytest.mark.no_codex
 def test_edits_that_are_committed_and_left_before_their_review_are_reviewed_there(world):
     project = world.project(files={"a.py": "one = 1\n"}, debounceMs=10**6, debounceMaxMs=10**6)
     author, other = project.session("author"), project.session("other")
@@ -203,6 +210,7 @@ def test_edits_that_are_committed_and_left_before_their_review_are_reviewed_ther
     assert "Left" in author.prompt().context
 
 
+@pytest.mark.no_codex
 def test_a_build_folder_that_git_tracks_is_source(world):
     files = dict.fromkeys(("src/build/a.py", "web/dist/a.js", "web/package.json"), "a = 1\n")
     project = world.project(files=files)

@@ -11,6 +11,7 @@ from codexd.protocol.api import MAX_FILES_AT_ONCE
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
+pytestmark = pytest.mark.no_codex
 FILES = {"a.py": "one\ntwo\nthree\n", "b.py": "b\n"}
 
 

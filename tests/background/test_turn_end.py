@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
@@ -9,12 +11,14 @@ BUG = "x = 1  # BUG:high:Boom\n"
 ATTENDED = {"CLAUDE_CODE_SESSION_ATTENDED": "1"}
 
 
+@pytest.mark.no_codex
 def test_a_ready_finding_continues_the_turn(session):
     session.reviewed("a.py", BUG)
     assert "Boom" in session.stop().json["hookSpecificOutput"]["additionalContext"]
     assert session.wait().code == 0
 
 
+@pytest.mark.no_codex
 def test_the_waiter_wakes_for_high_only(session):
     session.edit("a.py", "x = 1  # BUG:med:Minor\n")
     assert (session.wait().code, session.stop().stdout) == (0, "")
@@ -24,6 +28,7 @@ def test_the_waiter_wakes_for_high_only(session):
     assert "Boom" in woken.stderr
 
 
+@pytest.mark.no_codex
 def test_waking_can_be_switched_off(world):
     session = world.project(wakeOn="off").session()
     session.reviewed("a.py", BUG)
@@ -40,6 +45,7 @@ def test_an_unattended_waiter_gives_up_after_stop_wait(world):
     eventually(lambda: project.status()["running"] == ["a.py"])
 
 
+@pytest.mark.no_codex
 def test_a_session_has_one_waiter(world):
     project, released = world.project(stopWaitMs=1), threading.Event()
     world.codex.script = lambda request: {**flag_markers(request), "until": released}
@@ -54,6 +60,7 @@ def test_a_session_has_one_waiter(world):
     assert sorted(waiter.wait() for waiter in waiters) == [0, 2]
 
 
+@pytest.mark.no_codex
 def test_the_gate_waits_for_the_review_and_blocks_until_the_finding_is_dealt_with(world):
     project = world.project(blockOn="HIGH")
     session = project.session()
@@ -76,6 +83,7 @@ def test_a_review_that_could_not_run_never_blocks(world):
     assert {(s.code, s.context) for s in said} == {(0, "")}
 
 
+@pytest.mark.no_codex
 def test_wakes_and_blocks_are_capped_for_each_typed_prompt(world):
     session = world.project(blockOn="critical").session()
 

@@ -30,6 +30,7 @@ def test_the_shim_imports_only_built_in_modules(world):
     assert sorted(loaded) == ["_socket", "codexd_shim"]
 
 
+@pytest.mark.no_codex
 def test_a_frozen_daemon(world, project, session):
     daemon = world.daemon()
     daemon.suspend()
@@ -97,6 +98,7 @@ def test_a_1_mb_file_is_within_the_limits(world):
     assert world.codex.requests[0].size < 20_000
 
 
+@pytest.mark.no_codex
 def test_the_daemon_keeps_serving_through_mangled_hooks(world, project, session):
     generator, daemon = random.Random(1), world.daemon()
     payload = json.loads(session.edit_payload("a.py", BUG))

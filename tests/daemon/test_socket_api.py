@@ -124,6 +124,7 @@ def test_hello(world, rpc):
     assert (welcome["version"], welcome["daemon"]["socket"]) == (__version__, str(world.socket))
 
 
+@pytest.mark.no_codex
 def test_findings_are_drained_once_and_only_by_their_session(world, project, rpc):
     file = project.write("a.py", f"old = 1\n{BUG}")
     assert rpc.call("edit", path=file, session="mine", before="old = 1\n")["queued"]
@@ -137,6 +138,7 @@ def test_findings_are_drained_once_and_only_by_their_session(world, project, rpc
 
 
 @pytest.mark.parametrize("order", ["hook watcher", "watcher hook", "watcher review hook"])
+@pytest.mark.no_codex
 def test_a_change_reported_twice_is_reviewed_once_and_reaches_the_agent(world, project, rpc, order):
     session = project.session(order)
     # The user's own save comes first, so the two reports differ on what the file held.
@@ -156,6 +158,7 @@ def test_a_change_reported_twice_is_reviewed_once_and_reaches_the_agent(world, p
     assert len(world.codex.requests) == 1
 
 
+@pytest.mark.no_codex
 def test_a_report_of_what_is_being_reviewed_adds_no_review(world, project, rpc, monkeypatch):
     go, script = threading.Event(), world.codex.script
     monkeypatch.setattr(world.codex, "script", lambda request: script(request) | {"until": go})

@@ -2,8 +2,11 @@
 
 import json
 
+import pytest
+
 from tests.support.projects import Said
 
+pytestmark = pytest.mark.no_codex
 BUG = "y = 3  # BUG:high:Wrong-y"
 
 

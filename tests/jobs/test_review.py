@@ -33,6 +33,7 @@ def test_uncommitted_work_with_untracked_files_and_what_was_left_out(world, proj
     assert not (project.root / ".codex-pair").exists()
 
 
+@pytest.mark.no_codex
 def test_a_branch_a_commit_and_paths(world, project):
     project.sh("git checkout -qb work && echo c >> old.py && git commit -qam one")
     project.sh("echo n > n.py && git add -A && git commit -qm two && echo dirty >> old.py")
@@ -104,6 +105,7 @@ def test_a_5000_file_diff_is_refused_by_its_limit(world, project):
         (["--fail-on", "critical"], "NEEDS_CHANGES", 0),
     ],
 )
+@pytest.mark.no_codex
 def test_the_verdict_and_exit_code_follow_from_the_findings(project, arguments, verdict, code):
     project.write("a.md", BUG)
     assert project.json("review", *arguments, check=code)["verdict"] == verdict
@@ -121,6 +123,7 @@ def test_options_reach_codex_and_the_same_review_is_paid_for_once(world, project
     assert second.prompt == first.prompt and "Why:" not in second.raw
 
 
+@pytest.mark.no_codex
 def test_an_answer_about_another_revision_is_retried_once_and_then_fails(world, project):
     project.write("a.py", BUG)
     stray = answer(finding("a.py", "not in the tree"))
@@ -130,6 +133,7 @@ def test_an_answer_about_another_revision_is_retried_once_and_then_fails(world, 
     assert len(world.codex.requests) == 4
 
 
+@pytest.mark.no_codex
 def test_a_quote_from_elsewhere_in_the_tree_or_from_a_removed_line_counts(world, project):
     project.write("old.py", "a\n")
     world.codex.script = in_turn(answer(finding("same.py", "same")), answer(finding("old.py", "b")))
@@ -148,6 +152,7 @@ def test_it_is_confined_like_the_main_job(world, project):
     assert token not in world.codex.requests[1].raw
 
 
+@pytest.mark.no_codex
 def test_no_request_holds_more_than_64_kb_of_views(world, project):
     names = [f"f{number}.py" for number in range(10)]
     for name in names:
@@ -157,6 +162,7 @@ def test_no_request_holds_more_than_64_kb_of_views(world, project):
     assert max(len("".join(r.files.values())) for r in world.codex.requests) <= 64 * 1024
 
 
+@pytest.mark.no_codex
 def test_sarif_and_markdown(world, project):
     assert "not both" in project.cli("review", "--json", "--format", "sarif", check=2).stderr
     project.write("my dir/a.py", "x = 1\n")
@@ -192,6 +198,7 @@ def test_a_masked_file_is_hidden_from_a_shell_for_as_long_as_it_has_its_token(wo
     assert "NO_TOKEN_NOW" in world.codex.requests[-1].outputs[0]
 
 
+@pytest.mark.no_codex
 def test_every_listed_path_is_reviewed_or_named(world, project):
     library = world.project("library", files={"l.py": "l\n"}, marker=False)
     project.sh("git checkout -qb work")
@@ -215,6 +222,7 @@ def test_a_shallow_clone_is_not_reviewed_whole(world, project):
     )
 
 
+@pytest.mark.no_codex
 def test_a_named_file_is_reviewed_in_any_folder(project):
     project.write("src/build/plan.py", "x\n")
     assert project.json("review", "src/build/plan.py")["verdict"] == "SAFE"

@@ -44,6 +44,7 @@ def test_a_provider_that_ignores_the_schema_is_told_the_shape(world, project, se
     assert len(world.codex.requests) == 2 and len(project.findings()) == 1
 
 
+@pytest.mark.no_codex
 def test_an_omission_in_a_plan_needs_no_quote(world, project):
     project.write("plan.md", "1. Drop the table.\n")
     world.codex.script = answer(finding("plan.md", "", title="No backup step", line=0))
@@ -52,6 +53,7 @@ def test_an_omission_in_a_plan_needs_no_quote(world, project):
     assert len(world.codex.requests) == 1 and project.findings() == []
 
 
+@pytest.mark.no_codex
 def test_a_file_is_reviewed_whole_and_in_one_request_after_an_excerpt(world):
     project = world.project(files={"big.py": BIG})
     project.session().reviewed("big.py", text := BIG.replace("a + 7\n", "a - 7\n"))
@@ -88,6 +90,7 @@ def test_an_old_commit_is_read_as_it_was_and_the_map_points_at_a_caller(world):
     assert "read app.py:1-1" in project.cli("jobs", job["id"]).stdout
 
 
+@pytest.mark.no_codex
 def test_an_earlier_answer_stands_only_for_what_it_read_under_the_same_rules(world):
     project = world.project(files={"big.py": BIG}, maxFileBytes=20_000)
     session, text = project.session(), BIG.replace("a + 490\n", "a - 490\n")

@@ -69,6 +69,7 @@ def told(said):
     return {word for word in said.context.split() if word.endswith(".py") or ".py:" in word}
 
 
+@pytest.mark.no_codex
 def test_findings_are_as_they_were_and_stay_so_over_a_restart(world, shop, shown):
     expected = shown["findings"]
     for title in UNREVIEWED:
@@ -83,6 +84,7 @@ def test_findings_are_as_they_were_and_stay_so_over_a_restart(world, shop, shown
     assert not list(world.state.glob("*damaged*"))
 
 
+@pytest.mark.no_codex
 def test_the_history_of_reviews_is_kept(world, shop, shown):
     stats = shop.json("stats")
     for name in ("reviews", "failed", "usage", "median_seconds"):
@@ -93,6 +95,7 @@ def test_the_history_of_reviews_is_kept(world, shop, shown):
     }
 
 
+@pytest.mark.no_codex
 def test_only_what_was_unheard_is_told_and_only_to_its_author(shop, shown):
     ann, eve = OldSession(shop, "ann"), OldSession(shop, "eve")
     assert ann.prompt().context == ""
@@ -101,6 +104,7 @@ def test_only_what_was_unheard_is_told_and_only_to_its_author(shop, shown):
     assert eve.prompt().context == ""
 
 
+@pytest.mark.no_codex
 def test_queued_edits_are_reviewed_and_each_author_hears_of_its_own_lines(world, shop):
     shop.settle()
     assert sent(world) == [("both.py", [bug("Anns"), bug("Bobs")]), ("cart.py", [bug("Queued")])]
@@ -108,12 +112,14 @@ def test_queued_edits_are_reviewed_and_each_author_hears_of_its_own_lines(world,
     assert told(OldSession(shop, "bob").prompt()) == {"both.py:10"}
 
 
+@pytest.mark.no_codex
 def test_a_new_edit_joins_the_queued_one(world, shop):
     text = (shop.root / "cart.py").read_text()
     OldSession(shop, "ann").reviewed("cart.py", f"{text}later = 1\n")
     assert dict(sent(world))["cart.py"] == [bug("Queued"), "later = 1"]
 
 
+@pytest.mark.no_codex
 def test_reviewed_text_is_still_the_baseline_and_is_not_sent_again(world, shop):
     shop.settle()
     world.codex.requests.clear()
@@ -123,6 +129,7 @@ def test_reviewed_text_is_still_the_baseline_and_is_not_sent_again(world, shop):
     assert sent(world) == [("mended.py", ["more = 3"]), ("notes.py", ["new = 2"])]
 
 
+@pytest.mark.no_codex
 def test_an_open_finding_follows_its_code_and_is_fixed_by_a_review(world, shop, shown):
     ann, id = OldSession(shop, "ann"), shown["findings"]["Heard"]["id"]
     ann.reviewed("heard.py", f"import shop\nimport tax\n{bug('Heard')}\n")
@@ -133,6 +140,7 @@ def test_an_open_finding_follows_its_code_and_is_fixed_by_a_review(world, shop, 
     assert by_title(shop, "fixed")["Heard"]["id"] == id
 
 
+@pytest.mark.no_codex
 def test_a_stashed_finding_comes_back_with_its_code(shop, shown):
     assert "Stashed" not in by_title(shop, "open")
     shop.sh("git stash pop -q")
@@ -140,6 +148,7 @@ def test_a_stashed_finding_comes_back_with_its_code(shop, shown):
     assert back["id"] == shown["findings"]["Stashed"]["id"]
 
 
+@pytest.mark.no_codex
 def test_a_dismissal_holds_with_its_reason_and_can_be_undone(world, shop, shown):
     old = shown["findings"]["Dismissed"]
     assert old["reason"] in shop.cli("findings", "--status", "dismissed").stdout
@@ -171,6 +180,7 @@ def test_a_pause_holds_its_edit_until_it_is_ended(world, name, kind, author, tit
     assert told(session.prompt()) == {"a.py:9"}
 
 
+@pytest.mark.no_codex
 def test_finished_jobs_keep_their_results_and_logs(world, bills, shown):
     review, task = shown["jobs"]["review"], shown["jobs"]["task"]
     for job in (review, task):
@@ -182,6 +192,7 @@ def test_finished_jobs_keep_their_results_and_logs(world, bills, shown):
     assert not world.codex.requests
 
 
+@pytest.mark.no_codex
 def test_debates_are_as_they_were(world, bills, shown):
     for debate in shown["debates"].values():
         assert cut_to(world.call("debates.get", id=debate["id"]), debate) == debate

@@ -4,6 +4,7 @@ import itertools
 import json
 import re
 import select
+import socket
 import sys
 import threading
 import time
@@ -22,16 +23,25 @@ class _Server(ThreadingHTTPServer):
 
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
-        self.requests = []
-        threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
+        self.requests, self._is_open = [], True
+        self._thread = threading.Thread(target=self._serve, daemon=True)
+        self._thread.start()
+
+    def _serve(self):
+        """Unlike `serve_forever`, it does not poll."""
+        while self._is_open:
+            self.handle_request()
 
     @property
     def url(self):
         return f"http://127.0.0.1:{self.server_port}"
 
     def close(self):
-        self.shutdown()
-        self.server_close()
+        if self._is_open:
+            self._is_open = False
+            socket.create_connection(self.server_address).close()
+            self._thread.join()
+            self.server_close()
 
     def handle_error(self, request, client_address):
         if not isinstance(sys.exception(), ConnectionError):

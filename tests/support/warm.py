@@ -16,8 +16,11 @@ import socket
 import subprocess
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
+
+import msgspec
 
 _ROOM, _ROOM_BYTES = b"ROOM", 16_000
 # It stands for the interpreter, in `python -I -m MODULE ...`.
@@ -64,6 +67,10 @@ def _import_codexd(launcher):
     client = import_module("codexd.client")
     cold = client.daemon_command
     client.daemon_command = lambda *options: [launcher, *cold(*options)[1:]]
+    for struct in msgspec.Struct.__subclasses__():  # Each keeps what its first decoder works out.
+        with suppress(TypeError, NameError):
+            msgspec.json.Decoder(struct)
+    runpy.run_path(str(Path(__file__).with_name("instant.py")))["install"]()
     gc.freeze()
 
 

@@ -39,10 +39,11 @@ _ENVIRONMENT = threading.RLock()
 
 def eventually(check, seconds=40):
     """The first true value that `check` gives."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while not (value := check()):
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, "the condition never came true"
+        time.sleep(min(0.02 + waited / 5, 0.2))
     return value
 
 
@@ -68,6 +69,8 @@ class World:
         self.codex_config()
         for name, target in {"codex": CODEX, "claude": CLAUDE, "codexd": CODEXD}.items():
             (self.bin / name).symlink_to(target)
+        # Codex runs this slow script at each start, and does without it if it fails.
+        (self.bin / "lsb_release").symlink_to(shutil.which("false"))
         tools = {os.path.dirname(shutil.which(tool) or "/bin/") for tool in ("git", "tmux", "node")}
         self.env = {
             "HOME": str(self.home),
@@ -199,10 +202,9 @@ class World:
         """Tests poll for processes, and psutil takes several times as long to rule one out."""
         if sys.platform != "linux":
             return True
-        for name in ("environ", "cmdline"):
-            with suppress(OSError), open(f"/proc/{pid}/{name}", "rb", 0) as file:
-                if bytes(self.base) in file.read():
-                    return True
+        with suppress(OSError), open(f"/proc/{pid}/cmdline", "rb", 0) as file:
+            if command := file.read():
+                return bytes(self.base) in command + Path(f"/proc/{pid}/environ").read_bytes()
         return False
 
     def project(self, name="project", files=None, *, git=True, marker=True, **settings):
