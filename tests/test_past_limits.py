@@ -239,7 +239,7 @@ def test_a_large_deleted_file_is_still_reviewed_as_deleted(repo, path, most):
 def test_a_tasks_diff_that_is_cut_still_names_every_file(repo, monkeypatch):
     monkeypatch.setattr(describing, "_MAX_DIFF", 20)
     found, home = files.on_disk(repo.snapshots, repo.root, {}), repo.root.parent
-    backup = Backup.create(home / "backup", found, {}, str(home / "tmp"), copy=False)
+    backup = Backup.create(home / "backup", found, {}, str(home), copy=False)
     backup.begin()
     repo.sh("echo new | tee -a a.py b.py")
     backup.finish()
@@ -355,7 +355,8 @@ def test_old_copies_go_but_not_those_that_are_needed(repo, monkeypatch):
     repo.snapshots.collect()
     assert not folder.exists() and repo.reviewed() == {"b.py": ["new"]}
     found = files.on_disk(repo.snapshots, repo.root, {})
-    saved = Backup.create(repo.root.parent / "backup", found, {}, "", copy=False)
+    home = repo.root.parent
+    saved = Backup.create(home / "backup", found, {}, str(home), copy=False)
     saved.begin()
     for seconds in DAY, -DAY:
         monkeypatch.setattr(backups, "_KEPT_SECONDS", seconds)
