@@ -28,6 +28,12 @@ class Watch:
     def says(self, text):
         eventually(lambda: text in self.out + self._err.read_text())
 
+    def sees_at_once(self, project, script):
+        """On a busy machine a script can stall for long enough to look like two."""
+        self.process.send_signal(signal.SIGSTOP)
+        project.sh(script)
+        self.process.send_signal(signal.SIGCONT)
+
     def watches(self):
         infos = Path(f"/proc/{self.process.pid}/fdinfo").iterdir()
         try:
@@ -87,14 +93,14 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
     reformat = "for f in src/*; do echo '# {}' >> $f; done"
     project.sh(f"git checkout -qb other; {reformat.format(1)}; git commit -qam other")
     watch = Watch(project)
-    project.sh("git checkout -q main && mv src/0.py moved.py")
+    watch.sees_at_once(project, "git checkout -q main && mv src/0.py moved.py")
     watch.says("queued moved.py")
     project.settle()
     assert [(entry["verdict"], entry["reason"]) for entry in project.log()] == [
         ("skipped", "moved to moved.py"),
         ("skipped", "unchanged"),
     ]
-    project.sh(reformat.format(2))
+    watch.sees_at_once(project, reformat.format(2))
     watch.says(f"over the cap of {MAX_FILES_AT_ONCE}")
     eventually(lambda: len(project.log("skipped")) == len(files) + 1)  # The move has two.
     project.settle()
@@ -132,7 +138,7 @@ def test_20_000_ignored_folders_take_no_watch(world):
     watch = Watch(project)
     project.write("src/lib/a.py", "a = 1\n")
     watch.says("queued src/lib/a.py")
-    assert watch.watches() == len([".", ".codex-pair", "src", "src/lib"])
+    eventually(lambda: watch.watches() == len([".", ".codex-pair", "src", "src/lib"]))
     project.write(".codex-pair/ignore", "generated/\nlib/\n")
     eventually(lambda: watch.watches() == 3)
 

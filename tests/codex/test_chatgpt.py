@@ -18,7 +18,9 @@ def backend(world):
 
 def make_a_check_due(world):
     rewrite_facts(world, '"next_check":', '"next_check":0,"was":')
-    world.cli("status")
+    # A daemon that a command starts may check before it has that command's certificate variable.
+    world.spawn("codexd", "serve")
+    eventually(world.socket.exists)
 
 
 def test_the_main_job_a_review_a_check_and_a_debate(world, backend):

@@ -43,7 +43,7 @@ def test_a_move_sends_nothing_and_a_renamed_package_only_its_changed_lines(home,
 def test_a_deleted_module_is_reviewed_and_deleted_data_is_not_kept(home):
     files = {"m.py": module(0, "m"), "big.csv": "1,2,3\n" * 200_000, "moved.py": "x = 1\n"}
     repo = Folder.committed(home / "repo", files)
-    repo.sh("git rm -q m.py big.csv; mkdir dist; git mv moved.py dist")
+    repo.sh("git rm -q m.py big.csv; mkdir vendor; git mv moved.py vendor")
     sizes = {change.path: len(change.before) for change in repo.target().raw}
     assert sizes == {"m.py": len(files["m.py"]), "big.csv": 2048, "moved.py": 6}
     assert repo.store_size() < 100_000

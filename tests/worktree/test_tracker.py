@@ -63,8 +63,8 @@ def diverged(repo):
         ("git rm -q b.py", {"b.py": "deleted"}),
         ("chmod +x a.py", {"a.py": []}),
         (
-            "mkdir dist; git mv a.py dist; git commit -qm x",
-            {"a.py": "deleted", "dist/a.py": FILES["a.py"].splitlines()},
+            "mkdir vendor; git mv a.py vendor; git commit -qm x",
+            {"a.py": "deleted", "vendor/a.py": FILES["a.py"].splitlines()},
         ),
         ("git merge -X theirs other", {}),
     ],
