@@ -164,3 +164,11 @@ def test_with_too_much_to_hide_or_an_odd_name_a_shell_is_refused_and_a_reviewer_
 def test_messages_that_a_newer_codex_adds_are_ignored(world, project):
     world.relay('^{"method":"turn.started', 'noise\\n{"method":"new.thing","params":[]}\\n&')
     assert "edited.py" in review(project)
+
+
+def test_a_shell_starts_without_a_hidden_agents_file_and_is_denied_a_named_dependency(world):
+    files = {"AGENTS.md": "HIDDEN", "vendor/acme/a.go": "HIDDEN", "vendor/open/b.go": "NEEDED"}
+    project = world.project(files=files)
+    project.write(".codex-pair/ignore", "*.md\nvendor/\n/vendor/acme/**\n")
+    sent = attempt(project, "grep -rh . .")
+    assert "NEEDED" in sent and "HIDDEN" not in sent

@@ -153,3 +153,11 @@ def test_a_secret_that_was_moved_is_neither_copied_nor_deleted(project):
     backup.rewrite("undone")
     assert backup.record.unsaved == [".env", "settings.txt"]
     assert project.sh(f"cat settings.txt {backup.blobs.folder}/*") == "HIDDENx\n"
+
+
+def test_a_copy_lacks_an_untracked_file_with_a_token(project):
+    for name in "fixture.py", "loose.py":
+        project.write(name, "KEY = 'ghp_" + "a1B2c3" * 6 + "'\n")
+    project.sh("git add fixture.py; echo x > new.py")
+    copy = begun(project, copy=True).job_root
+    assert sorted(file.name for file in copy.glob("*.py")) == ["fixture.py", "new.py"]

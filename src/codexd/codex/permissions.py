@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ PROFILE = f"codexd-{os.urandom(4).hex()}"
 MAX_HIDDEN = 250
 # Codex's own instructions send the model to these.
 _OPEN_IN_CODEX_HOME = {"skills", "generated_images", "tmp", "AGENTS.md"}
+_AGENT_FILES = ("AGENTS.override.md", "AGENTS.md")
 _CREDENTIAL_STORES = """
     .claude .gemini .cursor .config/gh .config/gcloud .config/hub .config/op
     .config/git/credentials .config/github-copilot .config/rclone .cargo/credentials.toml
@@ -31,13 +33,18 @@ _CREDENTIAL_STORES = """
 
 
 class Unconfined(Failure):
-    def __init__(self, cause: str) -> None:
-        super().__init__("error", f"{cause}, so the task cannot be confined.")
+    def __init__(self, cause: str, remedy: str = "") -> None:
+        super().__init__("error", f"{cause}, so the task cannot be confined.{remedy}")
 
 
 @blocking
-def for_task(request: TurnRequest, codex_files: Sequence[str]) -> dict[str, object]:
-    """Returns the thread's configuration. Codex needs `codex_files` to run a command."""
+def for_task(
+    request: TurnRequest, codex_files: Sequence[str], other_agent_files: Sequence[str] = ()
+) -> dict[str, object]:
+    """Returns the thread's configuration. Codex needs `codex_files` to run a command.
+
+    The user has told Codex to read `other_agent_files` where there is no `AGENTS.md`.
+    """
     needed = [request.root, *map(Path, codex_files)]
     for folder in () if request.access.files == "write" else _opened_by_minimal():
         if any(path.is_relative_to(folder) for path in needed):
@@ -48,8 +55,20 @@ def for_task(request: TurnRequest, codex_files: Sequence[str]) -> dict[str, obje
     if not all(path.isprintable() for path in hidden):
         raise Unconfined(f"{request.root} has a secret file whose name cannot be given to Codex")
     if len(hidden) > MAX_HIDDEN:
-        raise Unconfined(f"{request.root} has over {MAX_HIDDEN} paths to hide")
-    return _profile(request, sorted(hidden), codex_files)
+        kinds = Counter(Path(path).suffix or Path(path).name for path in hidden)
+        [(kind, number)] = kinds.most_common(1)
+        raise Unconfined(
+            f"{request.root} has over {MAX_HIDDEN} paths to hide, of which {number} end in {kind}",
+            " A folder in .codex-pair/ignore counts as one path, so list their folders there.",
+        )
+    config = _profile(request, sorted(hidden), codex_files)
+    # Codex refuses to start a thread if its sandbox denies it the project's instructions.
+    denied = {request.root / path for path in hidden}
+    for name in (*_AGENT_FILES, *other_agent_files):
+        real = Path(os.path.realpath(request.root / name))
+        if not denied.isdisjoint((real, *real.parents)):
+            config["project_doc_max_bytes"] = 0
+    return config
 
 
 def _to_hide(request: TurnRequest) -> set[str]:

@@ -26,6 +26,7 @@ def hidden_paths(scope: Scope, *, building: bool) -> list[str]:
     """Those under the root are relative to it. A job that is `building` needs git's folder.
 
     Dependency folders are neither searched nor hidden, since commands cannot run without them.
+    Only what an `ignore` rule names inside one is.
     """
     hidden, files, waiting = [], [], [""]
     while waiting:
@@ -37,7 +38,10 @@ def hidden_paths(scope: Scope, *, building: bool) -> list[str]:
         for entry in entries:
             name, path = entry.name, folder + entry.name
             # The sandbox cannot cover a link, so what a secret one points at is hidden instead.
-            if entry.is_symlink() or name in patterns.DEPENDENCY_FOLDERS:
+            if entry.is_symlink():
+                continue
+            if name in patterns.DEPENDENCY_FOLDERS:
+                hidden += scope.named_inside(f"{path}/")
                 continue
             if building and name in patterns.PRIVATE_FOLDERS - {marker.FOLDER}:
                 continue
@@ -49,13 +53,14 @@ def hidden_paths(scope: Scope, *, building: bool) -> list[str]:
                 files.append(path)
     filtered = filters.withheld(scope.git, (path for path in files if path.isprintable()))
     hidden += [path for path, reason in filtered.items() if reason != filters.IN_LFS]
-    hidden += _local_secrets(scope, [path for path in files if path not in filtered])
+    hidden += local_secrets(scope, [path for path in files if path not in filtered])
     # Only a job that is building can read outside the project.
     outside = (path for path in scope.linked if not path.startswith(f"{scope.root}/"))
     return hidden + [path for path in outside if building and os.path.isfile(path)]
 
 
-def _local_secrets(scope: Scope, files: Sequence[str]) -> list[str]:
+@blocking
+def local_secrets(scope: Scope, files: Sequence[str]) -> list[str]:
     """Of the files that git does not track, those with a token, and the ignored dumps of data.
 
     Other ignored files stay readable, since builds and tests need them.

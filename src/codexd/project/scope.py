@@ -69,6 +69,18 @@ class Scope:
             for lists in self._lists_for(_folder_of(path))
         )
 
+    def named_inside(self, folder: str) -> list[str]:
+        """What `ignore` rules name by its full path in a folder, which is not searched for it."""
+        named = set()
+        for lists in self._lists_for(_folder_of(folder)):
+            start = lists.inner + folder[lists.skip :]
+            rules = (rule.lstrip("/").rstrip("/*") for rule in patterns.rules(lists.ignore))
+            named |= {folder + rule[len(start) :] for rule in rules if rule.startswith(start)}
+        present = (path for path in sorted(named) if os.path.exists(self.root / path))
+        return [
+            path for path in present if os.path.realpath(self.root / path) == f"{self.root}/{path}"
+        ]
+
     def looks_generated(self, path: str) -> bool:
         return bool(
             self._of_folder(_folder_of(path), guess=True)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from codexd.jobs.work import inventory
 from codexd.offload import blocking
+from codexd.project import sandbox
 from codexd.project.scope import Scope
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import source
@@ -35,7 +36,10 @@ def make(
 ) -> None:
     """Copy the project, leaving out what is private, `hidden`, or ignored by git."""
     found = inventory.survey(git, pruned)
-    paths = [path for path in inventory.not_private(scope, found.listed) if path not in hidden]
+    allowed = inventory.not_private(scope, found.listed)
+    # The copy tracks every file, so the sandbox could no longer tell which were untracked.
+    left_out = {*hidden, *sandbox.local_secrets(scope, allowed)}
+    paths = [path for path in allowed if path not in left_out]
     if sum(found.seen[path].size for path in paths) > inventory.MAX_COPIED_BYTES:
         limit = f"{inventory.MAX_COPIED_BYTES >> 30} GB"
         raise CodexdError(
