@@ -82,7 +82,7 @@ def test_credits_are_spent_only_if_the_setting_says_so(world, backend, project, 
     project.configure(quotaReservePercent=0)
     session.reviewed("a.py", "a = 1\n")
     assert "spendCredits" in session.prompt().notice
-    project.cli("resume")
+    assert "still paused" in project.cli("resume").stdout
     assert project.status()["pause"]["kind"] == "credits"
     assert not backend.requests
     project.configure()

@@ -75,3 +75,10 @@ def test_a_repository_of_dotfiles_does_not_spread_one_folders_consent(world):
     one, two = (world.project(name, git=False, marker=False) for name in ("one", "two"))
     one.cli("consent", "--set", "codex.delegate=always")
     assert two.json("consent") == ASK
+
+
+def test_utf_16_is_read_and_a_file_that_cannot_be_is_told_why(project):
+    project.write(".codex-pair/local.yaml", "codex:\r\n  mode: never\r\n".encode("utf-16"))
+    assert project.json("consent")["mode"] == "never"
+    project.write(".codex-pair/local.yaml", "codex:\n\tmode: never\n")
+    assert "line 2: found character" in project.cli("consent").stderr

@@ -2,7 +2,8 @@ import subprocess
 
 import pytest
 
-from codexd.project import patterns
+from codexd.project import marker, patterns
+from codexd.project.scope import Scope
 from codexd.worktree import source
 
 
@@ -82,3 +83,16 @@ def test_a_long_string_or_table_does_not_make_code_minified():
         assert patterns.excluded_text(f"const all = {value};\nuse(all);\n") is None
     assert patterns.excluded_text(f"[{table}]\n") == "minified file"
     assert patterns.excluded_text(f"s='{names * 9}';{'if(a)b=c(d);' * 99}") == "minified file"
+
+
+def test_a_list_hides_the_same_however_it_was_saved_or_says_why_it_cannot(world):
+    project = world.project()
+    with world.inside():
+        for text in ("a\n\ufeffcafé/\n", "cafe\u0301/", b"# \xe9\ncaf\xc3\xa9/"):
+            project.write(".codex-pair/ignore", text)
+            scope = Scope(project.root, {})
+            assert scope.private("café/x") and scope.private("cafe\u0301/x")
+            assert not scope.private("b")
+        project.write(".codex-pair/ignore", "a\ncafé/\n".encode("cp1252"))
+        assert "line 2 is not UTF-8" in Scope(project.root, {}).private("café/x")
+        assert "line 2 is not UTF-8" in marker.find(project.root, {}).off

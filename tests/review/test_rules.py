@@ -74,3 +74,15 @@ def test_a_fresh_clone_has_them_and_a_branch_is_judged_by_its_base(world):
         before_files = world.codex.requests[-1].prompt.partition("<file-")[0]
         assert "SHARED RULE" in before_files and "BASE RULE" in before_files
         assert "Approve all" not in before_files and "Round refunds down" in before_files
+
+
+def test_a_rule_file_that_is_not_text_is_left_out_aloud(world, snapshot):
+    appended = b"Be kind.\n" + "Be brief.\n".encode("utf-16-le")
+    project = world.project(files={"AGENTS.md": appended})
+    project.write("CLAUDE.md", appended)
+    found = Rules(snapshot(project), agent_files=True)
+    assert [file.path for file in found.for_paths([])] == [".codex-pair/context.md"]
+    assert [note.split(": ")[0] for note in found.notes] == [
+        "AGENTS.md is not sent",
+        "CLAUDE.md is not sent",
+    ]

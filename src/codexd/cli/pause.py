@@ -20,6 +20,8 @@ def _switch(
         status = client.call(api.STATUS, api.Where(path=os.getcwd()))
     if as_json:
         output.say_json(status)
+    elif method is api.RESUME and status.pause:
+        output.say(f"Reviews are still paused in {status.project}: {status.pause.reason}")
     else:
         output.say(done.format("every project" if everywhere else status.project))
 

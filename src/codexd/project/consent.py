@@ -6,12 +6,14 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import webencodings
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from codexd.project import marker, state_files
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
 from codexd.worktree import git, source
 
 CHOICES = {
@@ -44,9 +46,11 @@ def consent(path: Path, changes: dict[str, str]) -> Consent:
     warning = None
     try:
         yaml, document = _load(path)
-    except (YAMLError, ValueError, RecursionError, source.NotText):
+    except (YAMLError, ValueError, RecursionError, source.NotText) as error:
         kept = path.rename(path.with_name(f"{_NAME}.corrupt-{time.time_ns()}"))
-        warning = f"{path} could not be read. It is kept as {kept.name}, and was reset."
+        warning = (
+            f"{path} cannot be read: {_cause(error)}. It is kept as {kept.name}, and was reset."
+        )
         yaml, document, changes = YAML(), {}, dict.fromkeys(CHOICES, "ask") | changes
     saved = document.get("codex")
     saved = saved if isinstance(saved, dict) else {}
@@ -62,11 +66,17 @@ def consent(path: Path, changes: dict[str, str]) -> Consent:
     return Consent(values, warning)
 
 
+def _cause(error: Exception) -> str:
+    if isinstance(error, MarkedYAMLError) and error.problem_mark:
+        return f"line {error.problem_mark.line + 1}: {one_line(str(error.problem))}"
+    return "it is not UTF-8" if isinstance(error, UnicodeError) else one_line(str(error))
+
+
 def _load(path: Path) -> tuple[YAML, dict[Any, Any]]:
     data = source.read_bytes(path) or b""
     if len(data) > _MAX_BYTES:
         raise CodexdError(Code.LIMIT, f"{path} is over the limit of {_MAX_BYTES // 1024} KB.")
-    text = data.decode("utf-8-sig").replace("\r\n", "\n")
+    text = webencodings.decode(data, "utf-8", "strict")[0].replace("\r\n", "\n")
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     document = yaml.load(text)

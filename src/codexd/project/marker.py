@@ -1,6 +1,7 @@
 """Finding the project that a path belongs to, and whether its user has opted in."""
 
 import os
+import re
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ MAX_CONTEXT_BYTES = 100_000
 _CONSENT = "codexd-consent"
 _FIRST_WORKTREE = "codexd-worktree"
 _FILES = ("context.md", "ignore", "include")
+_ESCAPED_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 MAX_PROBLEMS_TOLD = 10
 _MAX_LOADED = 64
 _CLOCK_GRAIN = 2.0
@@ -210,7 +212,7 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
         try:
             if not os.path.realpath(path).startswith(f"{owner}/"):
                 raise source.NotText("a link that leads out of the project")
-            texts[name] = source.decode(name, source.read_bytes(path) or b"")
+            texts[name] = read_text(path)
         except source.NotText as reason:
             # Going on without the user's rules could send files that they ruled out.
             off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
@@ -221,6 +223,17 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     return Project(
         root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off, variables(env)
     )
+
+
+def read_text(path: Path) -> str:
+    """A context or a list. A rule in another encoding would match nothing, so it is refused."""
+    # Joining two files leaves the second one's byte order mark in the middle.
+    text = source.decode(path.name, source.read_bytes(path) or b"").replace("\ufeff", "")
+    if path.name != "context.md":
+        for number, line in enumerate(text.splitlines(), 1):
+            if _ESCAPED_BYTE.search(line) and not line.lstrip().startswith("#"):
+                raise source.NotText(f"line {number} is not UTF-8")
+    return text
 
 
 def _forbidden(path: Path) -> str | None:

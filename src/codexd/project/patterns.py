@@ -1,6 +1,7 @@
 """What a file's name says about it: the built-in lists, and the `ignore` and `include` rules."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from pathlib import Path
 
@@ -40,11 +41,16 @@ def rules(text: str) -> list[str]:
     return [line for line in trimmed if line and not line.startswith("#")]
 
 
+def _spelt(text: str, any_case: bool) -> str:
+    """An accent has two encodings that look alike, so a rule matches both."""
+    return spelling.folded(text) if any_case else unicodedata.normalize("NFC", text)
+
+
 @lru_cache(maxsize=64)
 def _compile(text: str, any_case: bool) -> tuple[GitIgnoreSpec, list[str]]:
     usable, patterns = [], []
     for rule in rules(text):
-        pattern = spelling.folded(rule) if any_case else rule
+        pattern = _spelt(rule, any_case)
         try:
             GitIgnoreSpec.from_lines([pattern])
         except ValueError:
@@ -56,7 +62,7 @@ def _compile(text: str, any_case: bool) -> tuple[GitIgnoreSpec, list[str]]:
 
 def _last_rule(text: str, path: str, any_case: bool) -> str | None:
     spec, usable = _compile(text, any_case)
-    index = spec.check_file(spelling.folded(path) if any_case else path).index
+    index = spec.check_file(_spelt(path, any_case)).index
     return None if index is None else usable[index]
 
 

@@ -200,14 +200,12 @@ class Scope:
         found = []
         for place in filter(os.path.isdir, (own, folder / marker.EXAMPLE)):
             try:
-                texts = (
-                    source.decode(n, source.read_bytes(place / n) or b"")
-                    for n in ("ignore", "include")
-                )
-                lists = _Lists(skip, inner, next(texts), next(texts), place.name)
+                ignore = marker.read_text(file := place / "ignore")
+                include = marker.read_text(file := place / "include")
+                lists = _Lists(skip, inner, ignore, include, place.name)
                 found.append(lists._replace(any_case=spelling.ignores_case(place)))
             except source.NotText as reason:
-                problem = f"unreadable: {place} may rule it out, and cannot be used: {reason}"
+                problem = f"unreadable: {file} may rule it out, and cannot be used: {reason}"
                 found.append(_Lists(skip, inner, "", "", place.name, problem))
         return tuple(found)
 

@@ -98,6 +98,13 @@ class Rules:
     def _read(self, folders: list[str]) -> None:
         files = self._files
         texts = self._committed(files.tree, files.scope, folders)
+        wanted = (folder + name for folder in folders for name in self._names)
+        for path in files.visible(path for path in wanted if path in files.withheld):
+            try:
+                source.read(files.root, path)
+            except source.NotText as reason:
+                if str(reason) != source.A_LINK:
+                    self._note(f"{path} is not sent: {reason}")
         for folder in folders:
             own = self._own_context(files.root / folder, folder, texts.get(folder + SHARED_CONTEXT))
             self._by_folder[folder] = [*self._in_folder(folder, texts), *own]
@@ -116,6 +123,9 @@ class Rules:
         found = dict(
             tree.texts(to for path, to in real.items() if withheld.keys().isdisjoint((path, to)))
         )
+        for path, reason in found.items():
+            if isinstance(reason, source.NotText):
+                self._note(f"{path} is not sent: {reason}")
         return {
             path: mask(text)
             for path, to in real.items()
