@@ -14,6 +14,7 @@ from codexd.project import marker
 from codexd.protocol.rpc import CodexdError
 from codexd.store.texts import Texts
 from codexd.worktree import source, tree
+from codexd.worktree.git import repository_of
 from tests.worktree.folder import FILES, Folder
 
 
@@ -149,3 +150,10 @@ def test_a_jj_workspace(home, kind):
     assert folder.written_by("echo left >> a.py; jj new main") == {"a.py": ["left"]}
     assert folder.written_by("echo x >> b.py; jj commit -m x; jj new main") == {"b.py": ["x"]}
     assert folder.written_by("echo dropped >> b.py; jj abandon") == {}
+
+
+def test_the_empty_dot_git_that_a_sandbox_leaves_is_no_repository(home, repo):
+    (home / "plain/.git").mkdir(parents=True)
+    (repo.root / "inner/.git").mkdir(parents=True)
+    assert repository_of(home / "plain") is None
+    assert repository_of(repo.root / "inner").top == repo.root

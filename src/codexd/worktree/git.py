@@ -67,7 +67,8 @@ class Repository(NamedTuple):
 def repository_at(top: Path) -> Repository | None:
     """Every hook needs this, so it follows `.git` itself instead of starting a process."""
     dot_git = top / ".git"
-    if os.path.isdir(dot_git):
+    # Codex's sandbox puts an empty `.git` in each folder that a command may write to.
+    if os.path.lexists(f"{dot_git}/HEAD"):
         return Repository(top, dot_git, dot_git)
     if not os.path.isfile(dot_git):
         store = os.path.isdir(f"{top}/.jj") and jj.store_of(top)
