@@ -138,7 +138,7 @@ def test_nothing_to_point_at_adds_nothing():
 
 
 def test_the_names_in_an_earlier_finding_count():
-    files = project("py") | {"a.py": "tax_on(1)\n" + "pass\n" * 400 + "x = 1\n"}
+    files = project("py") | {"a.py": "tax_on(1)\n" + "pass\n" * 900 + "x = 1\n"}
     edits = {"a.py": files["a.py"].replace("x = 1", "x = 2")}
     assert describe(files, edits) == ""
     assert "tax.py: tax_on 1*" in describe(files, edits, ["tax_on(1)"])

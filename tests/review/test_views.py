@@ -80,7 +80,7 @@ def test_a_small_file_goes_whole():
 
 
 LICENCE = "# Copyright the authors.\n# Licensed under the terms below.\n"
-FILLER = "".join(f"\n\ndef filler_{n}(a):\n    return a + {n}\n" for n in range(80))
+FILLER = "".join(f"\n\ndef filler_{n}(a):\n    return a + {n}\n" for n in range(120))
 
 
 def view_of(before, old, new, path="shop.py", also=()):
@@ -94,7 +94,7 @@ def test_only_the_imports_and_constants_that_the_change_uses_are_shown():
     before = f"{head}{FILLER}\n\ndef total(a):\n    return a * 2\n"
     view = view_of(before, "a * 2", "math.floor(a * LIMIT)")
     assert all(text in view for text in ("|import math", "|LIMIT = 5"))
-    assert not any(text in view for text in ("Copyright", "json", "OTHER", "filler_3"))
+    assert not any(text in view for text in ("Copyright", "json", "OTHER", "filler_30"))
 
 
 def test_a_small_file_goes_without_its_licence_unless_that_changed():
@@ -104,7 +104,7 @@ def test_a_small_file_goes_without_its_licence_unless_that_changed():
 
 
 def test_a_long_function_shows_its_conditions_and_its_other_uses_of_the_changed_names():
-    work = "".join(f"        step({n})\n" for n in range(60))
+    work = "".join(f"        step({n})\n" for n in range(90))
     before = f"def run(a):\n    if a:\n{work}        left = 3\n{work}        use(left)\n{work}"
     view = view_of(before, "use(left)", "use(left - 1)")
     assert all(text in view for text in ("def run", "if a:", "left = 3"))

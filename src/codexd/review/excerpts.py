@@ -9,7 +9,7 @@ from codexd.review import syntax
 from codexd.review.outline import Outline
 from codexd.worktree import source
 
-_WHOLE_FILE_BYTES = 1200
+_WHOLE_FILE_BYTES = 4096
 _FEW_LINES = 12
 """A file this short goes whole even when only its imports changed."""
 _EXPLAINED_HUNKS = 2000
@@ -17,7 +17,7 @@ _EXPLAINED_HUNKS = 2000
 _WHOLE_FUNCTION = 90
 _WHOLE_BLOCK = 30
 _IN_FUNCTION = 20
-_NEARBY = 3
+_NEARBY = 10
 _PROSE_BYTES_A_SIDE, _PROSE_BYTES = 1200, 24_000
 """Prose has long lines, so what is shown around its changes is measured in bytes."""
 _REACH = 120
@@ -26,7 +26,7 @@ _RARE = 8
 """A name on more lines than this, in one function, says little about any of them."""
 _COMMENT_LINES = 12
 _STATEMENT_BYTES, _DECLARATIONS_BYTES = 400, 1200
-_USES_BYTES_A_LINE, _USES_BYTES = 100, 1500
+_USES_BYTES_A_LINE, _USES_BYTES = 200, 3000
 
 
 def choose(change: FileChange, file: Outline, also: Sequence[int] = ()) -> list[int]:
@@ -78,6 +78,8 @@ class _Excerpt:
             syntax.is_import(line) or (among_imports and not set("=(") & set(line)) for line in gone
         ):
             self.add_lines(edges)
+            for index in max(edges.start - 1, 0), min(edges.stop, last):
+                self._shown[index] |= file.is_import(index)
             return
         self.only_imports = False
         self._changed_lines += max(len(filled), len(gone))
