@@ -121,3 +121,30 @@ def test_a_conflict_that_was_resolved_with_an_edit_tool_is_not_sent_again():
             assert sorted(desk.requests[-1].changed_lines("a.py")) == ["a1 = mine", "a1 = theirs"]
             desk.sh(f"git add -A && GIT_EDITOR=true git {command} --continue")
             assert desk.check().sent == {"a.py": ["a5 = by_hand"]}
+
+
+def test_a_local_base_does_not_vouch_for_what_is_pushed(desk):
+    start = desk.sh("git rev-parse main").stdout.strip()
+    desk.edit("pay.py", BUGGY)
+    desk.commit("git switch -q main && git merge -q feat")
+    assert "main is the base itself" in desk.check().result.notes[0]
+    # A bare clone has no remote branches, and nor has a push to an address.
+    assert desk.check(commit="main", pushed_over=start).code == 1
+    desk.sh(f"git update-ref refs/remotes/origin/main {start}")
+    for over in start, "0":
+        assert desk.check(commit="main", pushed_over=over, base="main").code == 1
+
+
+def test_other_peoples_commits_are_no_part_of_the_branch(desk):
+    start = desk.sh("git rev-parse main").stdout.strip()
+    desk.edit("mine.py", "mine = 1\n")
+    desk.commit(f"git update-ref refs/remotes/origin/main {start} && git switch -qd main")
+    desk.write("theirs.py", "unsafe_theirs(1)\n")
+    desk.commit("git update-ref refs/remotes/upstream/main HEAD && git switch -q feat")
+    for command in "git merge --no-commit upstream/main", "git commit -qm merged":
+        desk.sh(command)
+        checked = desk.check()
+        assert (checked.code, checked.sent) == (0, {}), command
+    assert desk.check(commit="upstream/main", pushed_over=start).sent == {}
+    desk.sh("git mv mine.py moved.py")
+    assert not desk.check().result.excluded

@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from codexd.background.claims import Claims
-from codexd.background.commands import Window
+from codexd.background.commands import Window, only_moves_files
 from codexd.worktree import stamps, tracker
 from tests.worktree.folder import FILES, Folder
 
@@ -205,3 +205,17 @@ def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkey
         window = Window(project.key, mock.Mock(variables={}), start, start + 60)
         anyio.run(claims.for_command, project, repo.scope, repo.tracker, window)
         assert notices.add.call_count == warnings
+
+
+@pytest.mark.parametrize(
+    ("command", "expected"),
+    [
+        ("git checkout --ours b.py; git add b.py", {"b.py": []}),
+        ("git checkout --ours b.py; git commit -qam merged", {"b.py": []}),
+        ("git merge --abort", {}),
+    ],
+)
+def test_taking_our_side_of_a_conflict_is_a_resolution(diverged, command, expected):
+    assert diverged.written_by("git merge other || true") == {}
+    assert diverged.written_by(command) == expected
+    assert only_moves_files(command) == (not expected)

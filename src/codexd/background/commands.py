@@ -19,7 +19,8 @@ _MOVES_FILES_ONLY = re.compile(
     r"|jj\s+(new|edit|next|prev|rebase|restore|abandon|undo|sparse|git\s+fetch|status|st|log))"
     r"(\s[^<>`$&]*)?(2>&1)?\s*|)"
 )
-_RUNS_MORE = re.compile(r"\s(-x|--exec|--output)")
+# Taking one side of a conflict is a resolution, and drops all that the other side changed.
+_DOES_MORE = re.compile(r"\s(-x|--exec|--output|--ours|--theirs)")
 
 
 def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
@@ -32,7 +33,7 @@ def command_start(now: float, duration: float | None, previous_hook: float | Non
 def only_moves_files(command: str) -> bool:
     """True of a command that does nothing but check out, pull or stash."""
     steps = re.split(r"&&|[;|\n]", command) if len(command) <= MAX_COMMAND else [""]
-    is_plain = re.search(r"\b(git|jj)\b", "\n".join(steps)) and not _RUNS_MORE.search(command)
+    is_plain = re.search(r"\b(git|jj)\b", "\n".join(steps)) and not _DOES_MORE.search(command)
     return bool(is_plain) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
 
 

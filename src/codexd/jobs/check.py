@@ -129,6 +129,7 @@ class Checks:
         open_paths = {change.path for change in rest}
         result.pinned, result.excluded, result.notes = target.pinned, target.excluded, target.notes
         result.notes += [f"{note}." for note in target.files.cut_short]
+        result.notes += await in_thread(_on_the_base, target)
         result.covered = [change.path for change in target.raw if change.path not in open_paths]
         result.unreviewed = target.unreviewed + [
             Omission(c.path, "no review has covered this change") for c in rest
@@ -177,6 +178,18 @@ def _without_copies(
 
 
 @blocking
+def _on_the_base(target: Target) -> list[str]:
+    """With no remote, work on `main` is its own base, and must not look as if it had passed."""
+    span, files = target.span, target.files
+    if span.new or not span.old or span.old != files.head:
+        return []
+    branch = files.scope.git.symbolic("HEAD")
+    if not (branch and span.label.startswith(f"{branch}...")):
+        return []
+    return [f"{branch} is the base itself, so its commits are not checked. Give --base for that."]
+
+
+@blocking
 def _span(place: Workspace, request: StartCheck) -> Span:
     git = place.git
     if not repository_of(place.root):
@@ -186,5 +199,7 @@ def _span(place: Workspace, request: StartCheck) -> Span:
         return Span("uncommitted work", None, None)
     if request.pushed_over:
         return revisions.of_push(git, tip, request.pushed_over, request.base)
-    span = revisions.of_branch(git, request.base or revisions.required_base(git), tip)
-    return span if request.commit else Span(f"{span.label} and uncommitted work", span.old, None)
+    base = request.base or revisions.required_base(git)
+    return (
+        revisions.of_branch(git, base, tip) if request.commit else revisions.of_work_tree(git, base)
+    )

@@ -71,16 +71,36 @@ def of_range(git: Git, text: str) -> Span:
 
 
 def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
-    """A local base that is behind its remote would bring in other people's commits."""
     new = resolve(git, tip)
-    fork = _fork(git, base, new)
-    if git.commit_of(f"refs/heads/{base}"):
-        upstream = git.text("for-each-ref", "--format=%(upstream)", f"refs/heads/{base}")
-        remote = git.commit_of(upstream or f"refs/remotes/origin/{base}")
-        later = remote and git.merge_base(remote, new)
-        if later and git.merge_base(fork, later) == fork:
+    return Span(f"{base}...{tip}", _latest_fork(git, base, new, _fork(git, base, new)), new)
+
+
+def of_work_tree(git: Git, base: str) -> Span:
+    """The branch with its uncommitted work, less what an unfinished merge brings from the base."""
+    label, fork, _ = of_branch(git, base)
+    if fork and (merging := git.commit_of("MERGE_HEAD")):
+        fork = _latest_fork(git, base, merging, fork, also=base)
+    return Span(f"{label} and uncommitted work", fork, None)
+
+
+def _latest_fork(git: Git, base: str, tip: str, fork: str, also: str | None = None) -> str:
+    """A base that is behind its remote, or behind `upstream`, would bring in others' commits."""
+    upstream = f"refs/remotes/upstream/{base.removeprefix('origin/')}"
+    for copy in also, _remote_of(git, base), upstream:
+        commit = copy and git.commit_of(copy)
+        later = commit and git.merge_base(commit, tip)
+        if later and later != fork and git.merge_base(fork, later) == fork:
             fork = later
-    return Span(f"{base}...{tip}", fork, new)
+    return fork
+
+
+def _remote_of(git: Git, base: str) -> str | None:
+    """If the base is a local branch, this is what the remote has of it."""
+    if not git.commit_of(f"refs/heads/{base}"):
+        return None
+    upstream = git.text("for-each-ref", "--format=%(upstream)", f"refs/heads/{base}")
+    ref = upstream or f"refs/remotes/origin/{base}"
+    return ref.removeprefix("refs/remotes/") if git.commit_of(ref) else None
 
 
 def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
@@ -88,17 +108,25 @@ def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
     new, old = resolve(git, tip), git.commit_of(over) if over.strip("0") else None
     if not (old or git.text("rev-list", "--max-count=1", new, "--not", "--remotes")):
         return Span("a name for commits that are pushed already", new, new)
+    # What a local base has may not be pushed yet, so it cannot stand for the remote.
     base = base or default_base(git)
-    # After a rebase, or a merge of the base, the difference would have other people's commits.
-    if old and git.merge_base(old, new) == old:
-        forks = {base and git.merge_base(resolve(git, base), end) for end in (old, new)}
-        if len(forks) == 1:
-            return Span(f"{old[:12]}..{new[:12]}", old, new)
+    base = base and (_remote_of(git, base) or base)
+    if old and (shared := git.merge_base(old, new)):
+        # After a rebase, or a merge of the base, the difference would have other people's commits.
+        forks = [base and _fork_if_any(git, base, end) for end in (old, new)]
+        is_the_base = forks[1] == new and git.commit_of(f"refs/heads/{base}")
+        if is_the_base or (shared == old and forks[0] == forks[1]):
+            return Span(f"{shared[:12]}..{new[:12]}", shared, new)
     span = of_branch(git, base or required_base(git), new)
     if span.old == new and not old:
         message = "The remote has no branch to compare with. `codexd review .` reviews every file."
         raise CodexdError(Code.UNAVAILABLE, message)
     return span._replace(label=f"{base}...{new[:12]}")
+
+
+def _fork_if_any(git: Git, base: str, tip: str) -> str | None:
+    fork = git.merge_base(resolve(git, base), tip)
+    return fork and _latest_fork(git, base, tip, fork)
 
 
 def required_base(git: Git) -> str:

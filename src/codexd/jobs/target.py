@@ -28,7 +28,7 @@ MAX_FILES = 2000
 MAX_REQUESTS = 64
 MAX_CHARACTERS = 128 * 1024 * 1024
 _READ_AT_ONCE = 50
-_SAME_LINES = "no line differs: only a mode, line endings or what is staged"
+_SAME_LINES = "no line differs: only a mode, line endings, an empty file or what is staged"
 _NOT_BY_RULE = ("unreadable", "larger than", "a repository of its own", "git may", "this change")
 
 _distance = heavy(diff.distance)
@@ -73,11 +73,10 @@ class Target:
             self.omit(change.path, indentation.REASON)
         elif change.before.removesuffix("\n") != change.after.removesuffix("\n"):
             self.raw.append(change)
+        elif change.old_path:
+            self.omit(change.path, f"renamed from {change.old_path}, unchanged")
         else:
-            self.omit(
-                change.path,
-                f"renamed from {change.old_path}, unchanged" if change.old_path else _SAME_LINES,
-            )
+            self.omit(change.path, _SAME_LINES)
 
 
 @blocking
@@ -129,7 +128,8 @@ def of_span(
         new = files.of_snapshot(scope, base.store, snapshot := base.store.take(scope))
     target = Target(span, new, base)
     changes = new.tree.differences_from(base.tree)
-    left_out = _left_out_of(snapshot, changes, place.root) if snapshot else {}
+    at_head = span.old == new.head
+    left_out = _left_out_of(snapshot, changes, place.root, since_head=at_head) if snapshot else {}
     inner = tuple(filter(None, (*snapshot.repositories, *snapshot.broken))) if snapshot else ()
 
     def is_shown(path: str) -> bool:
@@ -186,11 +186,15 @@ def of_text(snapshots: Snapshots, place: Workspace, text: str) -> Target:
     return target
 
 
-def _left_out_of(snapshot: Snapshot, changes: Sequence[Difference], root: Path) -> dict[str, str]:
+def _left_out_of(
+    snapshot: Snapshot, changes: Sequence[Difference], root: Path, *, since_head: bool
+) -> dict[str, str]:
     """What git calls changed, but the snapshot's tree does not show, each with the reason."""
     top, reasons = snapshot.repositories[""], {}
     differing = {path for change in changes for path in (change.path, change.old_path)}
-    for path in (*top.present, *top.deleted):
+    # A file that a branch added, and that has gone again, leaves nothing to speak of.
+    deleted = (p for p in top.deleted if since_head or p in differing or p in snapshot.withheld)
+    for path in (*top.present, *deleted):
         reasons[path] = snapshot.withheld.get(path) or ("" if path in differing else _SAME_LINES)
     for path in top.repositories:
         repository = repository_at(root / path)

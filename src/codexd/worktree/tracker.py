@@ -165,9 +165,8 @@ class Tracker:
             )
             has_stashed = past.bookmark.stashes != (mark.stashes if mark else [])
             puts_away = has_stashed or past.left or any(move.written for move in past.moves)
-            earlier = (
-                self._uncommitted_in(old, rules, past) | blobs if puts_away and not prefix else {}
-            )
+            is_needed = not prefix and (puts_away or (own and mark and mark.unfinished))
+            earlier = self._uncommitted_in(old, rules, past) | blobs if is_needed else {}
             own = [_strip(change, prefix) for change in own]
             interval = Interval(
                 git,

@@ -1,6 +1,6 @@
 """Which files somebody wrote between two snapshots, and what each would hold if nobody had."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -47,6 +47,7 @@ class Interval:
         committed = {path for step in self._steps(written=True) for path in step}
         # A file that went back to how it is committed was discarded, which is not writing.
         watched = {*self.now.present, *self.now.deleted, *committed}
+        watched |= self._resolved(watched)
         # Where nothing is committed, a deletion has no other witness than the snapshots.
         changes = [
             c
@@ -62,6 +63,18 @@ class Interval:
         found = [f for f in found if f.before != f.after or f.old_path or f.path in modes]
         found = self._less_conflicts(self._less_stashed(found))
         return found + list(dict.fromkeys(self._left_behind()))
+
+    def _resolved(self, watched: set[str]) -> set[str]:
+        """A conflict may be resolved to the committed text. An abort ends it with no commit."""
+        if not (self.history.bookmark.unfinished or any(m.written for m in self.history.moves)):
+            return set()
+        back = [c for c in self.changes if c.path in self.earlier_blobs and c.path not in watched]
+        marked = self._with_markers((c.path, c.old) for c in back)
+        return {change.path for change in back if change.old in marked}
+
+    def _with_markers(self, blobs: Iterable[tuple[str, str]]) -> set[str]:
+        texts = blob_texts(self.store.git, blobs)
+        return {id for id, text in texts.items() if _CONFLICT in f"\n{text}"}
 
     @cached_property
     def _all_steps(self) -> list[_Blobs]:
@@ -156,10 +169,7 @@ class Interval:
         """Leave out the files in which git has just put its conflict markers."""
         unmerged = set(self.now.unmerged)
         suspects = [file for file in files if file.path in unmerged]
-        texts = blob_texts(
-            self.store.git, ((f.path, id) for f in suspects for id in (f.before, f.after))
-        )
-        marked = {id for id, text in texts.items() if _CONFLICT in f"\n{text}"}
+        marked = self._with_markers((f.path, id) for f in suspects for id in (f.before, f.after))
         return [file for file in files if file.after not in marked or file.before in marked]
 
     def _left_behind(self) -> Iterator[Written]:
