@@ -169,6 +169,8 @@ def test_messages_that_a_newer_codex_adds_are_ignored(world, project):
 def test_a_shell_starts_without_a_hidden_agents_file_and_is_denied_a_named_dependency(world):
     files = {"AGENTS.md": "HIDDEN", "vendor/acme/a.go": "HIDDEN", "vendor/open/b.go": "NEEDED"}
     project = world.project(files=files)
-    project.write(".codex-pair/ignore", "*.md\nvendor/\n/vendor/acme/**\n")
+    project.session().reviewed("keys/live/a.py", f"KEY = '{TOKEN}'\n")
+    world.codex.requests.clear()
+    project.write(".codex-pair/ignore", "*.md\nkeys/\nvendor/\n/vendor/acme/**\nvendor/acme/a.go\n")
     sent = attempt(project, "grep -rh . .")
     assert "NEEDED" in sent and "HIDDEN" not in sent

@@ -85,7 +85,10 @@ def _to_hide(request: TurnRequest) -> set[str]:
         found = [path for path in found if not request.root.is_relative_to(path)]
     masked = (project / path for path in request.access.hidden)
     present = (path for path in masked if path.is_file() and path == path.resolve())
-    return {*found, *(str(p if origin else p.relative_to(project)) for p in present)}
+    hidden = {*found, *(str(p if origin else p.relative_to(project)) for p in present)}
+    # The sandbox does not start if it has to cover a path inside one that it has covered.
+    places = {request.root / path for path in hidden}
+    return {path for path in hidden if places.isdisjoint((request.root / path).parents)}
 
 
 def _profile(
