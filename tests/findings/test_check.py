@@ -148,3 +148,19 @@ def test_other_peoples_commits_are_no_part_of_the_branch(desk):
     assert desk.check(commit="upstream/main", pushed_over=start).sent == {}
     desk.sh("git mv mine.py moved.py")
     assert not desk.check().result.excluded
+
+
+def test_a_revert_to_a_text_that_was_once_read_whole_is_sent(desk):
+    desk.edit("new.py", "def act():\n    go()\n")
+    desk.commit()
+    desk.edit("new.py", "def act():\n    authorise()\n    go()\n")
+    desk.commit("git branch -f main && git revert --no-edit HEAD")
+    assert desk.check(review=False).code == 3
+    assert desk.review("new.py").sent
+    assert desk.check(review=False).code == 0
+
+
+def test_a_remote_with_no_recorded_head_may_call_its_default_branch_trunk(desk):
+    desk.edit("pay.py", BUGGY)
+    desk.commit("git update-ref refs/remotes/origin/trunk main && git branch -qD main")
+    assert desk.check(commit="feat", pushed_over="0").code == 1

@@ -43,3 +43,9 @@ def test_only_the_same_problem_continues_a_finding(known, reported, is_same):
 def test_a_finding_is_continued_once_by_the_likeliest_report():
     reports = [replace(KNOWN, id="", title="Something else"), replace(KNOWN, id="")]
     assert match(reports, [KNOWN]) == {1: "k"}
+
+
+@pytest.mark.parametrize("id", ["", "mended"])
+def test_a_report_on_the_second_of_two_equal_lines_does_not_continue_the_mended_first(id):
+    mended = replace(KNOWN, id="mended", line=2, line_end=2, stale=True)
+    assert match([replace(KNOWN, id=id)], [mended, KNOWN]) == {0: "k"}

@@ -74,6 +74,7 @@ class Coverage:
     @blocking
     def reviewed_text(self, change: RawChange, edits: Sequence[ReviewedEdit]) -> str:
         """The text nearest to the change's result that reviewed edits lead to from its start."""
+        edits = _less_outgrown(edits, change.before_id) if change.before else edits
         if _leads_to(change.before_id, change.after_id, edits):
             return change.after
         ids = {id for edit in edits for id in edit}
@@ -82,6 +83,18 @@ class Coverage:
         if not usable:
             return change.before
         return replay(change.before, change.after, usable, texts, change.path)
+
+
+def _less_outgrown(edits: Sequence[ReviewedEdit], base: str) -> list[ReviewedEdit]:
+    """Having read a file whole does not cover taking out what the base has gained since."""
+    earlier, kept = {base}, []
+    for edit in reversed(edits):
+        if edit.after in earlier and edit.before == _NO_TEXT:
+            continue
+        if edit.after in earlier:
+            earlier.add(edit.before)
+        kept.append(edit)
+    return kept[::-1]
 
 
 def _leads_to(start: str, end: str, edits: Sequence[ReviewedEdit]) -> bool:

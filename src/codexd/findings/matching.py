@@ -19,7 +19,7 @@ def match(reported: Sequence[Finding], known: Sequence[Finding]) -> dict[int, st
         (score, index, finding.id)
         for index, report in enumerate(reported)
         for finding in known
-        if (score := _score(report, finding))
+        if (score := _score(report, finding)) and not _is_about_its_twin(report, finding, known)
     )
     matched: dict[int, str] = {}
     taken: set[str] = set()
@@ -28,6 +28,18 @@ def match(reported: Sequence[Finding], known: Sequence[Finding]) -> dict[int, st
             matched[index] = id
             taken.add(id)
     return matched
+
+
+def _is_about_its_twin(report: Finding, gone: Finding, known: Sequence[Finding]) -> bool:
+    """Of two equal lines one was mended, and the report is on the other, which has a finding."""
+    return gone.stale and any(
+        not other.stale
+        and other.file == report.file
+        and other.line <= report.line <= other.line_end
+        and other.quote
+        and spelt_out(other.quote, gone.quote) == spelt_out(gone.quote, other.quote)
+        for other in known
+    )
 
 
 def _score(new: Finding, known: Finding) -> float:

@@ -10,7 +10,7 @@ from codexd.review import answers
 from codexd.worktree import jj
 from codexd.worktree.git import Git, repository_of
 
-USUAL_BASES = ("origin/main", "origin/master", "main", "master")
+USUAL_BASES = ("origin/main", "origin/master", "main", "master", "origin/trunk", "origin/develop")
 MAX_COMMITS = 200
 _MESSAGES_CHARACTERS = 8000
 
