@@ -86,3 +86,15 @@ def test_a_rule_file_that_is_not_text_is_left_out_aloud(world, snapshot):
         "AGENTS.md is not sent",
         "CLAUDE.md is not sent",
     ]
+
+
+def test_the_teams_list_holds_in_a_branch_that_is_not_checked_out(world):
+    project = world.project(marker=False)
+    project.sh("git checkout -qb other")
+    project.write("pkg/.codex-pair.example/ignore", "private/\n")
+    project.write("pkg/private/keys.py", "HIDDEN = 1\n")
+    project.write("pkg/open.py", "SHOWN = 1\n")
+    project.sh("git add -A; git commit -qm more; git checkout -q main")
+    project.cli("review", "main..other", check=3)
+    [request] = world.codex.requests
+    assert "SHOWN" in request.raw and "HIDDEN" not in request.raw

@@ -128,6 +128,8 @@ def of_span(
         new = files.of_snapshot(scope, base.store, snapshot := base.store.take(scope))
     target = Target(span, new, base)
     changes = new.tree.differences_from(base.tree)
+    if span.new:
+        scope.obey(new.tree, (change.path for change in changes))
     at_head = span.old == new.head
     left_out = _left_out_of(snapshot, changes, place.root, since_head=at_head) if snapshot else {}
     inner = tuple(filter(None, (*snapshot.repositories, *snapshot.broken))) if snapshot else ()

@@ -226,10 +226,14 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
 
 
 def read_text(path: Path) -> str:
+    return usable_text(path.name, source.decode(path.name, source.read_bytes(path) or b""))
+
+
+def usable_text(name: str, text: str) -> str:
     """A context or a list. A rule in another encoding would match nothing, so it is refused."""
     # Joining two files leaves the second one's byte order mark in the middle.
-    text = source.decode(path.name, source.read_bytes(path) or b"").replace("\ufeff", "")
-    if path.name != "context.md":
+    text = text.replace("\ufeff", "")
+    if name != "context.md":
         for number, line in enumerate(text.splitlines(), 1):
             if _ESCAPED_BYTE.search(line) and not line.lstrip().startswith("#"):
                 raise source.NotText(f"line {number} is not UTF-8")

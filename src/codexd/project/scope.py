@@ -10,6 +10,7 @@ from codexd.offload import blocking
 from codexd.project import links, marker, patterns
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
+from codexd.worktree.tree import Tree
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _LINKED = "secret file, going by a link to it"
@@ -40,6 +41,24 @@ class Scope:
         self._paths: dict[str, str | None] = {}
         self._filtered: dict[str, str | None] = {}
         self._folders: dict[tuple[str, bool], str | None] = {}
+        self._committed: dict[str, _Lists] = {}
+
+    @blocking
+    def obey(self, tree: Tree, paths: Iterable[str]) -> None:
+        """Add the team's lists that a commit has above these paths. The disk may have others."""
+        folders = {"", *(folder for path in paths for folder in patterns.folders_above(path))}
+        for file, text in tree.texts(f"{folder}{marker.EXAMPLE}/ignore" for folder in folders):
+            folder = _folder_of(_folder_of(file))
+            lists = _Lists(len(folder), "", "", "", marker.EXAMPLE)
+            try:
+                if isinstance(text, str):
+                    lists = lists._replace(ignore=marker.usable_text("ignore", text))
+                elif str(text) != source.A_LINK:
+                    raise text
+            except source.NotText as reason:
+                lists = lists._replace(unreadable=_unusable(file, reason))
+            self._committed[folder] = lists
+        self._lists, self._paths, self._folders = {}, {}, {}
 
     def private(self, path: str) -> str | None:
         """Why nothing of this file may leave the machine, going by its name."""
@@ -177,7 +196,8 @@ class Scope:
                 above = project.root if project and project.root != self.root else None
                 outer = self._read(above, 0, f"{self.root.relative_to(above)}/") if above else ()
                 own = self._read(self.root, 0, "")
-            self._lists[folder] = outer + own
+            committed = (self._committed[folder],) if folder in self._committed else ()
+            self._lists[folder] = outer + own + committed
         return self._lists[folder]
 
     @cached_property
@@ -205,9 +225,13 @@ class Scope:
                 lists = _Lists(skip, inner, ignore, include, place.name)
                 found.append(lists._replace(any_case=spelling.ignores_case(place)))
             except source.NotText as reason:
-                problem = f"unreadable: {file} may rule it out, and cannot be used: {reason}"
+                problem = _unusable(file, reason)
                 found.append(_Lists(skip, inner, "", "", place.name, problem))
         return tuple(found)
+
+
+def _unusable(file: Path | str, reason: source.NotText) -> str:
+    return f"unreadable: {file} may rule it out, and cannot be used: {reason}"
 
 
 def _folder_of(path: str) -> str:
