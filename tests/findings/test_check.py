@@ -164,3 +164,10 @@ def test_a_remote_with_no_recorded_head_may_call_its_default_branch_trunk(desk):
     desk.edit("pay.py", BUGGY)
     desk.commit("git update-ref refs/remotes/origin/trunk main && git branch -qD main")
     assert desk.check(commit="feat", pushed_over="0").code == 1
+
+
+def test_a_source_file_that_turns_binary_is_unreviewed_and_a_new_binary_is_left_out(desk):
+    desk.write("logo.png", "\0PNG")
+    assert desk.check().code == 0
+    desk.write("pay.py", BUGGY + "\0")
+    assert desk.check().code == 3

@@ -265,7 +265,9 @@ def _read(target: Target, changes: Sequence[Difference]) -> None:
             before = befores.get(change.old_path, "") if change.old else ""
             after = afters.get(change.path, before if isinstance(before, source.NotText) else "")
             if isinstance(after, source.NotText):
-                target.omit(change.path, str(after))
+                # One NUL byte must not take a source file out of review.
+                was_text = before and isinstance(before, str) and str(after) == source.BINARY
+                target.omit(change.path, "this change makes it a " * bool(was_text) + str(after))
                 continue
             before = before if isinstance(before, str) else ""
             target.add(

@@ -14,7 +14,7 @@ from codexd.offload import blocking
 MAX_FILE_BYTES = 4 * 1024 * 1024
 TOO_LARGE = f"larger than the file size limit of {MAX_FILE_BYTES // 2**20} MB"
 A_LINK = "a symbolic link"
-_BINARY = "binary file (it has NUL bytes)"
+BINARY = "binary file (it has NUL bytes)"
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -87,7 +87,7 @@ def read(root: Path, path: str) -> str | None:
 
 def check_is_text(data: bytes) -> None:
     if b"\0" in data and not data.startswith(_UTF_16_MARKS):
-        raise NotText(_BINARY)
+        raise NotText(BINARY)
 
 
 def decode(path: str, data: bytes) -> str:
@@ -99,7 +99,7 @@ def decode_bytes(data: bytes) -> str:
     check_is_text(data)
     text, _ = webencodings.decode(data, "utf-8", "backslashreplace")
     if "\0" in text:
-        raise NotText(_BINARY)
+        raise NotText(BINARY)
     return str(text)
 
 
