@@ -57,6 +57,13 @@ def files_with(text, folder):
     return found
 
 
+def _has_ended(process):
+    """A dying process loses its command line at once, but its socket only with its last thread."""
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+    return True
+
+
 class World:
     def __init__(self, home_name="home", warm=None):
         """With `warm`, a `WarmPython`, `cli` and the hooks of `shim` start codexd through it."""
@@ -176,7 +183,7 @@ class World:
     def kill_daemon(self):
         daemon = self.daemon()
         daemon.kill()
-        eventually(lambda: daemon.pid not in [process.pid for process in self.processes()])
+        eventually(lambda: _has_ended(daemon))
 
     def processes(self):
         """Every live process that was started in this world, oldest first.
