@@ -81,7 +81,9 @@ def since(git: Git, earlier: Bookmark | None, head: str | None, time: float) -> 
         steps += _steps(git, "--max-count=1", head)
     named = {name: id for name, (id, _, _) in git.objects([*_UNFINISHED, "refs/stash"]).items()}
     has_stash = named.pop("refs/stash", None)
-    stashes = git.text("rev-list", "--walk-reflogs", "refs/stash").split() if has_stash else []
+    # The last stash may have been popped since.
+    listing = "rev-list", "--ignore-missing", "--walk-reflogs", "refs/stash", "--"
+    stashes = git.text(*listing).split() if has_stash else []
     moves = _moves(git, start, steps, time)
     for name, commit in named.items():
         if earlier and earlier.unfinished.get(name) != commit:
