@@ -155,8 +155,9 @@ def of_span(
         )
         if not named:
             target.notes.append("None of the paths that were named is changed there.")
+    befores = dict(base.tree.texts(path for path, why in left_out.items() if why == source.BINARY))
     for path, reason in left_out.items():
-        target.omit(path, _blamed(target, reason))
+        target.omit(path, _blamed(target, reason, befores.get(path, "")))
     _read(target, changes)
     for omissions in target.excluded, target.unreviewed:
         omissions.sort(key=lambda omission: omission.file)
@@ -218,8 +219,10 @@ def _is_nested(prefix: str, snapshot: Snapshot) -> bool:
     return any(prefix.startswith(other) for other in snapshot.repositories.keys() - {"", prefix})
 
 
-def _blamed(target: Target, reason: str) -> str:
-    """A change must not pass for reviewed by writing the rule that hides it."""
+def _blamed(target: Target, reason: str, before: str | source.NotText = "") -> str:
+    """A change must not pass for reviewed by writing the rule, or the NUL byte, that hides it."""
+    if reason == source.BINARY and before and isinstance(before, str):
+        return f"this change makes it a {reason}"
     shared = f"{marker.EXAMPLE}/ignore"
     if shared in reason and any(path.endswith(shared) for path in target.paths):
         return f"this change edits the rule that leaves it out ({reason})"
@@ -265,9 +268,7 @@ def _read(target: Target, changes: Sequence[Difference]) -> None:
             before = befores.get(change.old_path, "") if change.old else ""
             after = afters.get(change.path, before if isinstance(before, source.NotText) else "")
             if isinstance(after, source.NotText):
-                # One NUL byte must not take a source file out of review.
-                was_text = before and isinstance(before, str) and str(after) == source.BINARY
-                target.omit(change.path, "this change makes it a " * bool(was_text) + str(after))
+                target.omit(change.path, _blamed(target, str(after), before))
                 continue
             before = before if isinstance(before, str) else ""
             target.add(
