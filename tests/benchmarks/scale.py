@@ -124,6 +124,8 @@ def long_history():
     with fresh_world() as empty, fresh_world() as full:
         new, old = empty.project(), full.project()
         fill(full, old, 100_000)
+        for project in (new, old):
+            project.sh("git branch other")  # `findings` also counts what is open there.
         for name in ("status", "findings", "log"):
             took = medians(25, new=command(new, name), old=command(old, name))
             detail = f"{milliseconds(took['old'])} against {milliseconds(took['new'])}"

@@ -72,16 +72,23 @@ def _surroundings(place: Presence, files: Versions) -> list[str]:
 
 
 @blocking
-def _open_in(
+def others(git: Git) -> list[str]:
+    """The full names of the local branches that are not checked out here."""
+    refs = git.text("for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads").split("\n")
+    return [ref.strip() for ref in refs if ref and not ref.startswith("*")]
+
+
+@blocking
+def open_on(
     git: Git, revisions: Sequence[str], findings: Sequence[TrackedFinding]
-) -> dict[str, set[str]]:
-    """The ids that are open in each revision. `git` runs at the top of the checkout."""
+) -> dict[str, list[str]]:
+    """The ids that are open on each branch that has any. `git` runs at the top of the checkout."""
     paths = {path for finding in findings for path in finding.files}
     found = git.objects(f"{revision}:{path}" for revision in revisions for path in paths)
     blobs = {name: id for name, (id, _, _) in found.items()}
     texts = blob_texts(git, ((name, id) for name, id in blobs.items()))
     masked = {id: mask(text) for id, text in texts.items()}
-    result: dict[str, set[str]] = {}
+    result: dict[str, list[str]] = {}
     # Most branches have the same version of a file, which is then checked once.
     known: dict[tuple[str | None, ...], bool] = {}
     for revision in revisions:
@@ -91,14 +98,6 @@ def _open_in(
         files = {p: masked[id] for f in unknown for p in f.files if (id := ids[p]) in masked and id}
         for finding, here in zip(unknown, tracking.find_all(unknown, files), strict=True):
             known[keys[finding.id]] = here.status == "open"
-        result[revision] = {id for id, key in keys.items() if known[key]}
+        if there := sorted(id for id, key in keys.items() if known[key]):
+            result[revision.removeprefix("refs/heads/")] = there
     return result
-
-
-@blocking
-def open_elsewhere(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, list[str]]:
-    """Which of these findings are open on each other local branch that has any."""
-    refs = git.text("for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads").split("\n")
-    others = [ref.strip() for ref in refs if ref and not ref.startswith("*")]
-    found = _open_in(git, others, findings)
-    return {ref.removeprefix("refs/heads/"): sorted(ids) for ref, ids in found.items() if ids}

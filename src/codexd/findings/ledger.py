@@ -100,11 +100,10 @@ class Ledger:
 
     async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, list[str]]:
         """Which of the findings that are not open here are open on each other local branch."""
+        git = git.at(checkout.top)
+        if not (others := await in_thread(branches.others, git)):
+            return {}
         absent = self._tables.ids_with(checkout, "absent")
-        fixed = [f.id for f in self.listed(checkout, "fixed", limit=_FIXED_ELSEWHERE)]
+        fixed = self._tables.ids_with(checkout, "fixed", _FIXED_ELSEWHERE)
         findings = await self._tables.load(absent + fixed)
-        return (
-            await in_thread(branches.open_elsewhere, git.at(checkout.top), findings)
-            if findings
-            else {}
-        )
+        return await in_thread(branches.open_on, git, others, findings) if findings else {}

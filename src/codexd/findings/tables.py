@@ -148,10 +148,13 @@ class FindingTables:
             condition, str(checkout.top), status, under, *severities, limit
         )
 
-    def ids_with(self, checkout: Checkout, status: FindingStatus) -> list[str]:
+    def ids_with(self, checkout: Checkout, status: FindingStatus, limit: int = -1) -> list[str]:
+        """The latest come first."""
         sql = """SELECT finding_id FROM sightings
-            WHERE checkout = ? AND status = ? AND instr(file, ?) = 1"""
-        return [id for (id,) in self._store.query(sql, str(checkout.top), status, checkout.prefix)]
+            WHERE checkout = ? AND status = ? AND instr(file, ?) = 1
+            ORDER BY created DESC LIMIT ?"""
+        rows = self._store.query(sql, str(checkout.top), status, checkout.prefix, limit)
+        return [id for (id,) in rows]
 
     def lost_ids(self, checkout: Checkout) -> list[str]:
         sql = "SELECT finding_id FROM sightings WHERE checkout = ? AND lost ORDER BY created DESC"

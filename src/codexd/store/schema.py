@@ -89,7 +89,7 @@ MIGRATIONS = [
         finding_id TEXT, checkout TEXT, file TEXT, status TEXT, severity TEXT, created REAL,
         lost INTEGER, data BLOB, PRIMARY KEY (finding_id, checkout)
     );
-    CREATE INDEX sightings_by_status ON sightings (checkout, status, file);
+    CREATE INDEX sightings_by_status ON sightings (checkout, status, created, file, finding_id);
     CREATE INDEX sightings_lost ON sightings (checkout, created, finding_id) WHERE lost;
 
     CREATE TABLE coverage (
