@@ -138,7 +138,7 @@ NO_LIMITS = {
         background.batch._FRESH_SECONDS findings.twins._GATHERING_SECONDS
         background.commands.SAME_MOMENT client._RECONNECT_SECONDS codex.head_start.* codex.pause.*
         codex.threads._SANDBOX_TRUSTED_FOR daemon.app._ARRIVAL_SECONDS daemon.events._BATCH_SECONDS
-        delivery.hooks._SUBAGENT_SILENCE delivery.messages.REMIND_AFTER offload._SWITCH_SECONDS
+        delivery.hooks._SUBAGENT_SILENCE delivery.messages.REMIND_AFTER offload._*_SECONDS
         delivery.sessions._PRESUMED_ENDED delivery.turn_end._SIBLING_HOOK jobs.chat.watching*
         jobs.work.backup._CODEX_OUTLIVES_BY project.notifications.QUIET_SECONDS jobs.chat.sending.*
         project.watcher._LONGEST_BURST_SECONDS protocol.api.BREAK_SECONDS install.status_line.*""",

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import selectors
 import signal
 import subprocess
 import sys
@@ -12,8 +13,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial, wraps
 from importlib import import_module
-from subprocess import PIPE
-from typing import ParamSpec, TypeVar
+from subprocess import DEVNULL, PIPE
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import anyio.from_thread
 import anyio.to_thread
@@ -25,6 +26,7 @@ LARGE_TEXT = 300_000
 # The loop waits this long for the interpreter after each system call, while a thread computes.
 _SWITCH_SECONDS = 0.0002
 _THREADS = 256
+_REST_SECONDS = 5
 _CHILD = "from codexd.offload import _serve; _serve()"
 
 _loop_thread: int | None = None
@@ -56,7 +58,7 @@ def blocking(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def heavy(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a pure function of texts, which gets a process of its own when they are large.
+    """Marks a pure function of texts, which runs in a helper process when they are large.
 
     A thread is not enough for those, because one regular expression or one split of a few
     megabytes holds the interpreter, and with it the loop, until it is done.
@@ -87,44 +89,90 @@ def _largest(value: object) -> int:
 
 @blocking
 def in_process(function: "partial[R]", args: Iterable[object] = (), seconds: int = 600) -> R:
-    """Call a function of a module in a new process. Raises `TimeoutError` after `seconds`."""
+    """Call a function of a module in another process. Raises `TimeoutError` after `seconds`."""
     name = function.func.__module__, function.func.__name__
-    call = name, (*function.args, *args), function.keywords, seconds
-    command = [sys.executable, "-I", "-c", _CHILD]
-    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=PIPE) as child:
-        try:
-            output, errors = _exchange(child, pickle.dumps(call))
-        finally:
-            child.kill()
-    if child.returncode == -signal.SIGALRM:
-        raise TimeoutError
-    if child.returncode:
-        raise RuntimeError(f"{name[1]} ended with status {child.returncode}: {errors[-500:]!r}")
-    result: R | Exception = pickle.loads(output)
+    call = pickle.dumps((name, (*function.args, *args), function.keywords, seconds))
+    helper = _Helper.take()
+    try:
+        result: R | Exception = helper.ask(call)
+    except (BrokenPipeError, EOFError, pickle.UnpicklingError):
+        if (status := helper.end()) == -signal.SIGALRM:
+            raise TimeoutError from None
+        raise RuntimeError(f"{name[1]} ended with status {status}") from None
+    except BaseException:
+        helper.end()
+        raise
+    helper.rest()
     if isinstance(result, Exception):
         raise result
     return result
 
 
-def _exchange(child: subprocess.Popen[bytes], call: bytes) -> tuple[bytes, bytes]:
-    """Wait for the child's output, unless the task that waits for this thread is cancelled."""
-    assert child.stdin
-    with suppress(BrokenPipeError):
-        child.stdin.write(call)
-    while True:
-        with suppress(subprocess.TimeoutExpired):
-            return child.communicate(timeout=0.1)
-        with suppress(anyio.NoEventLoopError):  # No task waits for this thread.
-            anyio.from_thread.check_cancelled()
+class _Helper:
+    """A process that runs one call at a time.
+
+    Starting one takes longer than most calls do, so it stays a little while for the next.
+    """
+
+    _resting: ClassVar[dict["_Helper", threading.Timer]] = {}
+    _lock = threading.Lock()
+
+    def __init__(self) -> None:
+        command = [sys.executable, "-I", "-c", _CHILD]
+        self._process = subprocess.Popen(command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+    @classmethod
+    def take(cls) -> "_Helper":
+        with cls._lock:
+            while cls._resting:
+                helper, timer = cls._resting.popitem()
+                timer.cancel()
+                if helper._process.poll() is None:
+                    return helper
+                helper.end()
+        return cls()
+
+    def ask(self, call: bytes) -> Any:
+        """Wait for the result, unless the task that waits for this thread is cancelled."""
+        assert self._process.stdin and self._process.stdout
+        self._process.stdin.write(call)
+        self._process.stdin.flush()
+        with selectors.DefaultSelector() as output:
+            output.register(self._process.stdout, selectors.EVENT_READ)
+            while not output.select(0.1):
+                with suppress(anyio.NoEventLoopError):  # No task waits for this thread.
+                    anyio.from_thread.check_cancelled()
+        return pickle.load(self._process.stdout)
+
+    def rest(self) -> None:
+        with self._lock:
+            self._resting[self] = timer = threading.Timer(_REST_SECONDS, self._retire)
+            timer.daemon = True
+            timer.start()
+
+    def _retire(self) -> None:
+        with self._lock:
+            is_resting = self._resting.pop(self, None)
+        if is_resting:
+            self.end()
+
+    def end(self) -> int:
+        with suppress(BrokenPipeError), self._process:
+            self._process.kill()
+        return self._process.wait()
 
 
 def _serve() -> None:
-    (module, name), args, kwargs, seconds = pickle.load(sys.stdin.buffer)
-    # The child keeps its own deadline, so that it also ends if the daemon is killed.
-    signal.alarm(seconds)
+    """The helper's side. It ends with its input, and so with the daemon."""
     os.nice(5)
-    try:
-        result = getattr(import_module(module), name)(*args, **kwargs)
-    except Exception as error:
-        result = error
-    pickle.dump(result, sys.stdout.buffer)
+    while True:
+        (module, name), args, kwargs, seconds = pickle.load(sys.stdin.buffer)
+        # It keeps its own deadline, in case the daemon is killed during a call.
+        signal.alarm(seconds)
+        try:
+            result = getattr(import_module(module), name)(*args, **kwargs)
+        except Exception as error:
+            result = error
+        signal.alarm(0)
+        pickle.dump(result, sys.stdout.buffer)
+        sys.stdout.buffer.flush()

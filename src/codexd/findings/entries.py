@@ -132,11 +132,7 @@ def _may_be_mended(
     prefix = files.checkout.prefix
     modules = {recording.module_of(change.path) for change in changes}
     paths = sorted({f.file[len(prefix) :] for f in findings if f.file.startswith(prefix)})
-    naming = (
-        files.tree.grep("-l", "-w", "-F", *(f"-e{name}" for name in modules), paths=paths)
-        if paths and modules
-        else ()
-    )
+    naming = files.tree.grep_words(modules, "-l", paths=paths) if paths and modules else ()
     # Each finding's names are sought in each change, so the changes give every word only once.
     brief = [replace(change, after=" ".join(set(change.after.split()))) for change in changes]
     around = Reviewed(

@@ -3,14 +3,19 @@
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from msgspec import Struct
 
 from codexd.findings.anchors import CodeIndex, bare_lines, squeeze
+from codexd.offload import LARGE_TEXT
 from codexd.worktree import source
 
 _SAMPLE = 100
 _SKETCH = 32
+
+# Each step of a review asks about the same large file. Only a short-lived helper process sees one.
+_kept_index = lru_cache(maxsize=4)(CodeIndex)
 
 
 class Evidence(Struct, frozen=True):
@@ -34,7 +39,8 @@ class Versions:
 
     def index(self, path: str) -> CodeIndex:
         if path not in self._indexes:
-            self._indexes[path] = CodeIndex(self.texts.get(path, ""))
+            text = self.texts.get(path, "")
+            self._indexes[path] = (_kept_index if len(text) >= LARGE_TEXT else CodeIndex)(text)
         return self._indexes[path]
 
     def digest(self, path: str) -> str:

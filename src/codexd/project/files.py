@@ -3,7 +3,6 @@
 import itertools
 import math
 import os
-import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -101,9 +100,7 @@ class WordIndex:
         return found if words else []
 
     def _search(self, words: Sequence[str]) -> list[tuple[str, int, str]]:
-        # Git takes fifty times as long over forty patterns as over one that has them all.
-        choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
-        rows = self.tree.grep("-n", "-w", "-E", "-e", choices)
+        rows = self.tree.grep_words(words, "-n")
         split = (row[:5000].split("\0", 2) for row in itertools.islice(rows, _MAX_MENTIONS))
         hits = [(row[0], int(row[1]), row[2][:500].rstrip("\n")) for row in split if len(row) == 3]
         paths = {path for path, _, _ in hits}

@@ -2,6 +2,7 @@
 
 import codecs
 import os
+import re
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -109,6 +110,14 @@ class Tree:
         """The files that may hold one of these plain words. Git cannot tell for those in UTF-16."""
         pattern = "|".join([*words, *(f"^{os.fsdecode(mark)}" for mark in _UTF_16)])
         return self.grep("-l", "-a", "-E", *["-i"] * any_case, "-e", pattern)
+
+    def grep_words(
+        self, words: Iterable[str], *options: str, paths: Sequence[str] = ()
+    ) -> Iterator[str]:
+        """As `grep`, for whole words that stand for themselves."""
+        # Git takes fifty times as long over forty patterns as over one that has them all.
+        choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
+        return self.grep(*options, "-w", "-E", "-e", choices, paths=paths)
 
     def grep(self, *options: str, paths: Sequence[str] = ()) -> Iterator[str]:
         """The rows of `git grep -z`, for as long as the caller reads them."""
