@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codexd.project.change import FileChange
-from codexd.review import names, views
+from codexd.review import names, packing, views
 
 
 class Files:
@@ -27,7 +27,8 @@ class Files:
 def describe(before, edits, quotes=()):
     files = Files({path: text for path, text in (before | edits).items() if text})
     changes = [FileChange.of(path, before.get(path, ""), text) for path, text in edits.items()]
-    described = names.describe(changes, files, quotes)
+    parts = [part for change in changes for part in packing.parts_of(change, 10**7)]
+    described = names.describe(parts, files, quotes)
     assert len(files.searches) <= 2
     assert all(0 < len(words) <= 40 for words in files.searches)
     return described

@@ -4,7 +4,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
 import anyio
 import msgspec.structs
@@ -12,6 +11,7 @@ import msgspec.structs
 from codexd.findings import recording
 from codexd.findings.coverage import Coverage
 from codexd.findings.recording import Reviewed, Update
+from codexd.findings.relations import Edits
 from codexd.findings.report import Recorded, Report
 from codexd.findings.roots import from_top, in_checkout
 from codexd.findings.sightings import Sightings
@@ -100,7 +100,8 @@ class Entries:
     async def _touched_by(self, report: Report) -> list[TrackedFinding]:
         named = {finding.file for finding in report.findings}
         ids = self._depending_on(report.files.checkout, report.changes, named)
-        return await self._tables.load(list({*ids, *report.told}))
+        mentioned = {*report.fixed, *(finding.id for finding in report.findings)}
+        return await self._tables.load(list(ids | mentioned.intersection(report.told)))
 
     def _enter(self, update: Update, report: Report) -> Update:
         finding, view, checkout = update.finding, update.view, report.files.checkout
@@ -130,16 +131,12 @@ def _may_be_mended(
     Only these files are then read.
     """
     prefix = files.checkout.prefix
-    modules = {recording.module_of(change.path) for change in changes}
+    edits = Edits(in_checkout(prefix, changes))
     paths = sorted({f.file[len(prefix) :] for f in findings if f.file.startswith(prefix)})
-    naming = files.tree.grep_words(modules, "-l", paths=paths) if paths and modules else ()
-    # Each finding's names are sought in each change, so the changes give every word only once.
-    brief = [replace(change, after=" ".join(set(change.after.split()))) for change in changes]
-    around = Reviewed(
-        in_checkout(prefix, brief), {prefix + path: " ".join(modules) for path in naming}
-    )
+    found = files.tree.grep_words(edits.modules, "-l", paths=paths) if paths and changes else ()
+    naming = {prefix + path for path in found}
     ranked = sorted(findings, key=lambda finding: (rank(finding.severity), -finding.created))
-    related = (f for f in ranked if any(recording.bears_on(c, f, around) for c in around.changes))
+    related = (f for f in ranked if f.file in naming or edits.bear_on(f, ""))
     return list(itertools.islice(related, recording.MAX_TOLD_OF_OTHER_FILES))
 
 

@@ -1,7 +1,5 @@
 """What a review is told of the known findings, and what its answer makes of them. It is pure."""
 
-import os
-import re
 import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +11,7 @@ from msgspec.structs import asdict, replace
 from codexd.findings import evidence, formatting, matching, tracking
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Evidence, Versions
+from codexd.findings.relations import Edits
 from codexd.findings.tracking import Fix, Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
@@ -22,7 +21,6 @@ MAX_TOLD = 100
 MAX_TOLD_OF_OTHER_FILES = 20
 _KEPT_ANCHORS = 8
 _KEPT_LINES_OF_A_FIX = 5
-_NAME = re.compile(r"[A-Za-z_]\w{2,}")
 
 
 @dataclass(frozen=True)
@@ -49,6 +47,13 @@ class Reviewed:
     @cached_property
     def changed(self) -> dict[str, FileChange]:
         return {change.path: change for change in self.changes}
+
+    @cached_property
+    def edits(self) -> Edits:
+        return Edits(self.changes)
+
+    def text(self, finding: TrackedFinding) -> str:
+        return self.after.texts.get(finding.file, "")
 
     def renamed(self, finding: TrackedFinding) -> TrackedFinding:
         moved = [
@@ -112,41 +117,13 @@ def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding
             continue
         if view.file in files.changed and view.status in ("open", "dismissed"):
             own.append(view)
-        elif view.status == "open" and any(
-            bears_on(c, known.finding, files) for c in files.changes
+        elif view.status == "open" and files.edits.bear_on(
+            known.finding, files.text(known.finding)
         ):
             elsewhere.append(view)
     for some in own, elsewhere:
         some.sort(key=lambda f: (f.status != "open", not f.stale, rank(f.severity), -f.created))
     return own[:MAX_TOLD] + elsewhere[:MAX_TOLD_OF_OTHER_FILES]
-
-
-def bears_on(change: FileChange, finding: TrackedFinding, files: Reviewed) -> bool:
-    """Whether a change to another file could mend a finding: one of them names the other."""
-    said = f"{finding.quote} {finding.title} {finding.body} {finding.recommendation}"
-    return (
-        change.path in finding.files
-        or _mentions(said + files.after.texts.get(finding.file, ""), module_of(change.path))
-        or any(
-            _mentions(change.after, n) for n in (module_of(finding.file), *_called(finding.quote))
-        )
-    )
-
-
-def module_of(path: str) -> str:
-    folder, name = os.path.split(path)
-    stem = name.partition(".")[0] or name
-    return os.path.basename(folder) or stem if stem in ("__init__", "index", "mod") else stem
-
-
-def _called(quote: str) -> set[str]:
-    """The names in a quote that are likely to be defined somewhere: calls and long names."""
-    return {n for n in _NAME.findall(quote) if f"{n}(" in quote or "_" in n or not n.islower()}
-
-
-def _mentions(text: str, word: str) -> bool:
-    name = re.escape(word)  # A pattern that begins with plain text is found many times faster.
-    return word in text and bool(re.search(rf"{name}(?!\w)(?<!\w{name})", text))
 
 
 @heavy
@@ -207,7 +184,7 @@ def _proof(
 ) -> list[Evidence]:
     """The fix holds only where these lines are. If nothing has changed, nothing was fixed."""
     mending = Reviewed(changes, {})
-    related = [change.path for change in changes if bears_on(change, finding, files)]
+    related = [c.path for c in changes if Edits([c]).bear_on(finding, files.text(finding))]
     shown = [path for path in related if path in files.changed]
     paths = shown or related or mending.changed
     return evidence.between(mending.before, mending.after, paths, exact=True)

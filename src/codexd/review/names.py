@@ -11,6 +11,7 @@ from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.project.files import FirstMentions
 from codexd.review import places, subjects, syntax
+from codexd.review.packing import Part, changes_in
 from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, ChangedName
 
@@ -35,12 +36,15 @@ class Lookup(Protocol):
 
 
 @heavy
-def describe(changes: Sequence[FileChange], files: Lookup, quotes: Sequence[str] = ()) -> str:
+def describe(parts: Sequence[Part], files: Lookup, quotes: Sequence[str] = ()) -> str:
     """The map, or "" if there is nothing to point at. `quotes` are those of earlier findings.
 
     Each row is `path: name 12* 40, other 7`, where `*` marks a definition.
     """
+    changes = changes_in(parts)
     changed = {change.path: ChangedFile(change) for change in changes}
+    for part in parts:
+        changed[part.change.path].add_view(part.view)
     wanted = subjects.find(list(changed.values()), quotes)
     hits, is_cut = _search(subjects.worth_searching(wanted), files)
     found = [place for s in wanted for place in places.of(s, hits.get(s.name), changed)]

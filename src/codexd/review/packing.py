@@ -23,6 +23,10 @@ class Part:
     view: str
     label: str = ""
 
+    @property
+    def text_size(self) -> int:
+        return self.change.text_size
+
     def block(self) -> str:
         more = {"was": self.change.old_path, "part": self.label}
         given = {name: value for name, value in more.items() if value}

@@ -146,10 +146,12 @@ def compose(briefing: Briefing, parts: Sequence[Part], known: Sequence[Finding] 
     changes = packing.changes_in(parts)
     # A file that has moved is also gone from its old place, which others may still name.
     moved = [
-        FileChange(c.old_path, "moved\n", "", [Hunk(0, 1, 0, 0)]) for c in changes if c.old_path
+        Part(FileChange(c.old_path, "moved\n", "", [Hunk(0, 1, 0, 0)]), "")
+        for c in changes
+        if c.old_path
     ]
     where = names.describe(
-        [*changes, *moved],
+        [*parts, *moved],
         briefing.words,
         [f.quote for f in known if f.status == "open"],
     )

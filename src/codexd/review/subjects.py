@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import PurePosixPath
 
 from codexd.project.change import FileChange
-from codexd.review import excerpts, syntax
+from codexd.review import syntax, views
 from codexd.review.outline import Outline
 
 _MAX_LINES = 2000
@@ -48,13 +48,13 @@ class ChangedFile:
 
     def __init__(self, change: FileChange) -> None:
         self.change = change
+        self.shown: set[int] = set()
         self.outline = Outline(change.path, change.after)
         self._places: dict[str, list[int]] = {}
         self._definitions: dict[str, int | None] = {}
 
-    @cached_property
-    def shown(self) -> set[int]:
-        return set(excerpts.choose(self.change, self.outline))
+    def add_view(self, view: str) -> None:
+        self.shown |= {at for at in views.shown_in(view) if 0 <= at < len(self.outline.lines)}
 
     def places(self, name: str) -> list[int]:
         """A few names are found sooner one by one than by listing every word of the file."""
