@@ -54,7 +54,8 @@ class Traffic:
             self.uncached += request.size - min(cached, request.size)
 
 
-def checked_out(world, regression: Regression) -> Path:
+def checked_out(world, regression: Regression) -> Path | None:
+    """A partial clone may lack a file of the commit, which is then left out."""
     root = world.home / "clones" / regression.clone.resolve().as_posix().replace("/", "_")
     if not root.exists():
         world.run(
@@ -67,8 +68,8 @@ def checked_out(world, regression: Regression) -> Path:
             root,
             check=0,
         )
-    world.run("git", "checkout", "-qf", regression.change, cwd=root, check=0)
-    return root
+    done = world.run("git", "checkout", "-qf", regression.change, cwd=root, check=None)
+    return None if done.returncode else root
 
 
 def through_codexd(world, root: Path, regression: Regression) -> list:
@@ -131,7 +132,9 @@ def score(replayed: Iterable[Regression], *, baseline: bool) -> Counter[str]:
     ours, theirs = Traffic(), Traffic()
     with fresh_world() as world:
         for regression in replayed:
-            root = checked_out(world, regression)
+            if not (root := checked_out(world, regression)):
+                print(f"Left out: {regression.change} cannot be checked out", file=sys.stderr)
+                continue
             ours.add(requests := through_codexd(world, root, regression))
             total.update(_score(regression, first_request(requests)))
             if baseline:
