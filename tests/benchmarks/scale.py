@@ -186,6 +186,7 @@ def idle():
             session.reviewed(path, text)
         daemon = world.daemon()
         eventually(lambda: not world.workers())
+        time.sleep(2)  # It tidies up once after the last worker has left.
         before = sum(daemon.cpu_times()[:2])
         time.sleep(10)
         yield Row(
