@@ -1,6 +1,6 @@
 import sys
 
-from tests.benchmarks import chat, cost, fairness, repositories, scale, survey, tui, watch
+from tests.benchmarks import chat, cost, fairness, plugin, repositories, scale, survey, tui, watch
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -14,6 +14,7 @@ SECTIONS = {
     "cost": cost.rows,
     "scale": scale.rows,
     "fairness": fairness.rows,
+    "plugin": plugin.rows,
     "chat": chat_rows,
     "survey": survey.rows,
     "tui": tui.rows,

@@ -12,7 +12,7 @@ import sys
 import time
 from contextlib import suppress
 
-from codexd.project import scope, secrets
+from codexd.project import patterns, secrets
 from codexd.worktree import source
 
 
@@ -24,7 +24,7 @@ def texts(clone):
     with subprocess.Popen([*git, "cat-file", "--batch"], env=env, **pipes) as reader:
         for entry in listing.decode(errors="replace").split("\0")[:-1]:
             about, path = entry.split("\t", 1)
-            if not about.startswith("100") or scope.excluded(path):
+            if not about.startswith("100") or patterns.excluded(path):
                 continue
             reader.stdin.write(f"{about.split()[2]}\n".encode())
             reader.stdin.flush()
@@ -33,7 +33,7 @@ def texts(clone):
                 data = reader.stdout.read(int(size) + 1)[:-1]
                 with suppress(source.NotText):
                     text = source.decode(path, data)
-                    if len(data) <= source.MAX_FILE_BYTES and not scope.excluded_text(text):
+                    if len(data) <= source.MAX_FILE_BYTES and not patterns.excluded_text(text):
                         yield path, text
 
 

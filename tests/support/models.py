@@ -262,7 +262,7 @@ class ClaudeModel(_Server):
 
     def __init__(self):
         super().__init__(_ClaudeHandler)
-        self.steps, self.tracks, self.conversations = [], {}, []
+        self.steps, self.tracks, self.conversations, self.sizes = [], {}, [], []
 
 
 class _ClaudeHandler(_Handler):
@@ -277,6 +277,7 @@ class _ClaudeHandler(_Handler):
             seen = json.dumps(body["messages"], ensure_ascii=False)
             server.requests.append(seen)
             server.conversations.append(body["messages"])
+            server.sizes.append(int(self.headers["Content-Length"]))
             opening = json.dumps(body["messages"][0])
             steps = next((s for key, s in server.tracks.items() if key in opening), server.steps)
             step = steps.pop(0) if steps else step
