@@ -1,5 +1,8 @@
 """What a change comes to when its edits arrive oddly, or its file moves. No daemon runs."""
 
+import time
+from unittest import mock
+
 import anyio
 import pytest
 
@@ -80,3 +83,18 @@ def test_an_edit_on_a_branch_that_was_left_is_kept_though_head_is_back(bench):
     [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
     found = left_behind.find(Git(bench.folder.root), queued, other)
     assert found.by_commit == {bench.folder.sh("git rev-parse HEAD").strip(): queued.edits[:1]}
+
+
+@pytest.mark.parametrize("state", ["running", "failed"])
+def test_an_edit_that_is_tried_again_long_after_its_branch_was_left_is_found_there(bench, state):
+    bench.folder.write("a.py", B)
+    bench.add("a.py", A, B)
+    bench.queue.set_state(earlier := bench.queue.changes(EVERYTHING, UNFINISHED), state)
+    bench.folder.sh("git commit -qam first && git switch -qc other HEAD~")
+    with mock.patch("time.time", return_value=time.time() + 60):
+        bench.add("a.py", A, other := "a\nother\n")
+    if state == "running":
+        bench.queue.put_back(earlier[0], "settling")
+    [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
+    found = left_behind.find(Git(bench.folder.root), queued, other)
+    assert found.by_commit == {bench.folder.sh("git rev-parse main").strip(): queued.edits[:1]}

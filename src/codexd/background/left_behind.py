@@ -31,7 +31,7 @@ def find(git: Git, queued: QueuedChange, text: str) -> LeftBehind | None:
             # HEAD may be back by now, while the later edits and `text` are of the other branch.
             is_replaced = edits[-1].after not in following[queued.edits.index(edits[-1]) :]
             if history.is_left_behind(git, git.commit_of("HEAD"), commit) or (
-                is_replaced and history.has_been_left(git, commit, queued.first)
+                is_replaced and history.has_been_left(git, commit, queued.oldest)
             ):
                 by_commit.setdefault(commit, []).extend(edits)
     return LeftBehind(queued, by_commit) if by_commit else None
@@ -41,7 +41,7 @@ def _committed(
     git: Git, queued: QueuedChange, ends: Sequence[int]
 ) -> Iterator[tuple[str, list[TextEdit]]]:
     """Each run of edits whose result has been committed, with the first commit that holds it."""
-    names = {f"{commit}:./{queued.path}": commit for commit in history.visited(git, queued.first)}
+    names = {f"{commit}:./{queued.path}": commit for commit in history.visited(git, queued.oldest)}
     blobs = {id: names[name] for name, (id, _, _) in git.objects(names).items()}
     texts = blob_texts(git, ((queued.path, id) for id in blobs))
     holders = {source.digest(text): blobs[id] for id, text in texts.items()}

@@ -46,16 +46,22 @@ class QueuedChange(Struct, kw_only=True):
     origin: Origin
     """The latest edit by an agent decides whose batch this is, and whose settings apply."""
     first: float
+    """Its debounce began then."""
     last: float
     due: float
     edits: list[TextEdit]
     """Between two of these, somebody else may have changed the file."""
+    oldest: float = 0
+    """Its first edit was made then."""
     old_path: str = ""
     commit: str = ""
     """If this is set, the change is reviewed in that commit instead of on disk."""
     failures: int = 0
     outage: bool = False
     """Its last failure was no fault of its own."""
+
+    def __post_init__(self) -> None:
+        self.oldest = self.oldest or self.first
 
     @property
     def session(self) -> str:
@@ -267,6 +273,7 @@ class Queue:
             if later := later or self._moved_from(change):
                 later.edits = _joined(change.edits, later.edits)
                 later.old_path = change.old_path or later.old_path
+                later.oldest = min(change.oldest, later.oldest)
                 self._table.put(later)
                 self._remove(change)
             else:
