@@ -13,6 +13,7 @@ import zlib
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.worktree import source
 
@@ -46,6 +47,8 @@ class Anchor(Struct, frozen=True):
     """This is a checksum of the lines with their punctuation."""
     words: str = ""
     """The longest line starts with these, by which a search finds it in another file."""
+    shared: int = 1
+    """Another copy of the code has this many of its two neighbours."""
 
 
 def is_common(anchor: Anchor) -> bool:
@@ -149,7 +152,7 @@ class CodeIndex:
             whole + joined, key=lambda p: (p[0], -self._distance(p[1], anchor.line))
         )
         # With a copy fewer, what is left may be a twin of the lines that were mended.
-        if len(whole) < anchor.copies and neighbours < 2:
+        if len(whole) < anchor.copies and neighbours <= min(anchor.shared, 1):
             return None
         if beyond_doubt and not neighbours and is_common(anchor):
             return None
@@ -161,6 +164,17 @@ class CodeIndex:
         return (
             found if found and (found.above, found.below) == (anchor.above, anchor.below) else None
         )
+
+    def around(self, anchor: Anchor) -> tuple[list[str], list[str]]:
+        """The few lines of code above an anchor of this text, and those below it."""
+        first = bisect.bisect_left(self._numbers, anchor.line)
+        end = bisect.bisect_right(self._numbers, anchor.line_end)
+        return self._lines[max(first - _NEARBY, 0) : first], self._lines[end : end + _NEARBY]
+
+    def setting(self, anchor: Anchor) -> int:
+        """A checksum of what leads up to an anchor of this text, and of the line after it."""
+        above, below = self.around(anchor)
+        return zlib.crc32("".join([*above, *below[:1]]).encode())
 
     def _offsets(self, wanted: str) -> Iterator[int]:
         offset = -1
@@ -201,7 +215,9 @@ class CodeIndex:
         code, first, last = self._code(span), self._numbers[span[0]], self._numbers[span[1]]
         above = "".join(self._lines[max(span[0] - 1, 0) : span[0]])[-_NEIGHBOUR:]
         below = "".join(self._lines[span[1] + 1 : span[1] + 2])[:_NEIGHBOUR]
-        copies = sum(self._code(other) == code for other in self._spans([code]))
+        twins = [s for s in self._spans([code]) if s != span and self._code(s) == code]
         written = "\n".join(self._source[first - 1 : last])
         exact = zlib.crc32(squeeze(written).encode())
-        return Anchor(first, last, code, above, below, copies, exact, words_of(written))
+        anchor = Anchor(first, last, code, above, below, len(twins) + 1, exact, words_of(written))
+        shared = (self._neighbours(anchor, self._starts[twin[0]]) for twin in twins)
+        return replace(anchor, shared=max(shared, default=0))

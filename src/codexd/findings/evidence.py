@@ -2,10 +2,12 @@
 
 import zlib
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
+from itertools import groupby, islice, pairwise
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.findings.anchors import CodeIndex, bare_lines, squeeze
 from codexd.offload import LARGE_TEXT
@@ -13,6 +15,7 @@ from codexd.worktree import source
 
 _SAMPLE = 100
 _SKETCH = 32
+_PAIRS = 5
 
 # Each step of a review asks about the same large file. Only a short-lived helper process sees one.
 _kept_index = lru_cache(maxsize=4)(CodeIndex)
@@ -26,6 +29,10 @@ class Evidence(Struct, frozen=True):
     """This is the digest of the whole file before the change."""
     added: list[int]
     removed: list[int]
+    hunks: list[list[int]] = []
+    """For each place that a fix changed, these are the pairs of lines that it broke up."""
+    by_pairs: bool = False
+    """Lines were only moved or indented, so `added` and `removed` are of pairs of lines."""
 
 
 class Versions:
@@ -36,6 +43,7 @@ class Versions:
         self._indexes: dict[str, CodeIndex] = {}
         self._digests: dict[str, str] = {}
         self._checksums: dict[tuple[str, bool, bool], set[int]] = {}
+        self._pairs: dict[str, dict[int, None]] = {}
 
     def index(self, path: str) -> CodeIndex:
         if path not in self._indexes:
@@ -64,6 +72,20 @@ class Versions:
             }
         return self._checksums[key]
 
+    def pairs(self, path: str) -> Collection[int]:
+        """Checksums of each line with the next, in order. They tell how the lines are arranged."""
+        if path not in self._pairs:
+            self._pairs[path] = dict.fromkeys(_pairs(self.texts.get(path, "")))
+        return self._pairs[path]
+
+    def has_undone(self, evidence: Sequence[Evidence]) -> bool:
+        """Whether any one place that a fix changed is here as it was before."""
+        return any(
+            2 * sum(pair in self.pairs(file.path) for pair in hunk) > len(hunk)
+            for file in evidence
+            for hunk in file.hunks
+        )
+
     def sketch(self, path: str) -> list[int]:
         """A small sample of a file's lines, by which it is known again under another name."""
         return sorted(self.checksums(path, exact=False))[:_SKETCH]
@@ -72,7 +94,11 @@ class Versions:
         """How much of a change these files have, from 0 to 1."""
         votes: list[bool] = []
         for file in evidence:
-            lines = self.checksums(file.path, exact=exact, repeats=True)
+            lines = (
+                self.pairs(file.path)
+                if file.by_pairs
+                else self.checksums(file.path, exact=exact, repeats=True)
+            )
             signs = [line in lines for line in file.added]
             signs += [line not in lines for line in file.removed]
             votes += signs or [self.digest(file.path) != file.before]
@@ -90,3 +116,34 @@ def between(
         added, removed = sorted(new - old)[:_SAMPLE], sorted(old - new)[:_SAMPLE]
         found.append(Evidence(path, before.digest(path), added, removed))
     return found
+
+
+def of_fix(before: Versions, after: Versions, paths: Iterable[str]) -> list[Evidence]:
+    """Nobody says which of the changed places is the fix, so each is noted on its own."""
+    found = []
+    for file in between(before, after, paths, exact=True):
+        old, new = before.pairs(file.path), after.pairs(file.path)
+        runs = (list(run) for is_kept, run in groupby(old, new.__contains__) if not is_kept)
+        file = replace(file, hunks=[run[:_PAIRS] for run in islice(runs, _SAMPLE)])
+        if not (file.added or file.removed):
+            added, removed = ([p for p in a if p not in b] for a, b in ((new, old), (old, new)))
+            file = replace(file, added=added[:_SAMPLE], removed=removed[:_SAMPLE], by_pairs=True)
+        found.append(file)
+    return found
+
+
+def continued(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Evidence]:
+    """Both of two changes, of which the second rewrote lines that the first had added."""
+    passing = {line for file in earlier for line in file.added}
+    lasting = (replace(f, removed=[n for n in f.removed if n not in passing]) for f in later)
+    return [*earlier, *(file for file in lasting if file.added or file.removed)]
+
+
+def _pairs(text: str) -> Iterator[int]:
+    """Only the direction of a step in indentation counts, so that its width may change."""
+    lines = ((squeeze(n), len(n) - len(n.lstrip())) for n in source.lines(text) if n.strip())
+    copies: Counter[str] = Counter()
+    for (upper, outer), (lower, inner) in pairwise([("", 0), *lines, ("", 0)]):
+        pair = f"{upper}\n{(inner > outer) - (inner < outer)}{lower}"
+        copies[pair] += 1
+        yield zlib.crc32(pair.encode(), copies[pair])

@@ -4,7 +4,8 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 from msgspec.structs import asdict, replace
 
@@ -16,6 +17,8 @@ from codexd.findings.tracking import Fix, Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
+
+T = TypeVar("T")
 
 MAX_TOLD = 100
 MAX_TOLD_OF_OTHER_FILES = 20
@@ -168,11 +171,14 @@ def apply(
             and finding.id in fixed
             and (proof := _proof(finding, mended_by.get(finding.id, files.changes), files))
         ):
-            updates.append(_fix(old, Fix(time.time(), "a later review found it fixed", proof)))
+            reason, guards = "a later review found it fixed", _guards(old, files)
+            updates.append(_fix(old, Fix(time.time(), reason, proof, guards=guards)))
         elif here.anchor and here.status != "fixed":
             is_back = here.status == "open" and old.before.status != "open"
             if is_back or files.changed.keys() & {here.path, *(c.path for c in finding.cause)}:
                 kept = _anchored(finding, here.path, here.anchor)
+                if _setting(old.before, files.before) in finding.settings:
+                    kept = _known_in(kept, here, files.after)
                 kept.survived = 0 if is_back else finding.survived + 1
                 view = tracking.shown(kept, here._replace(stale=False))
                 updates.append(Update(kept, view, raised=is_back, brought_in=is_back))
@@ -187,7 +193,28 @@ def _proof(
     related = [c.path for c in changes if Edits([c]).bear_on(finding, files.text(finding))]
     shown = [path for path in related if path in files.changed]
     paths = shown or related or mending.changed
-    return evidence.between(mending.before, mending.after, paths, exact=True)
+    return evidence.of_fix(mending.before, mending.after, paths)
+
+
+def _guards(old: _Known, files: Reviewed) -> list[int]:
+    """New lines close to the finding's code are the likeliest fix, however much else changed."""
+    path, anchor = old.after.path, old.after.anchor
+    before = files.before.checksums(path, exact=False)
+    if not (anchor and before):
+        return []
+    near = "\n".join(chain(*files.after.index(path).around(anchor)))
+    return sorted(Versions({path: near}).checksums(path, exact=False) - before)
+
+
+def _setting(place: Presence, files: Versions) -> int | None:
+    return files.index(place.path).setting(place.anchor) if place.anchor else None
+
+
+def _known_in(finding: TrackedFinding, place: Presence, files: Versions) -> TrackedFinding:
+    if (setting := _setting(place, files)) is None:
+        return finding
+    settings = list(dict.fromkeys([setting, *finding.settings]))
+    return replace(finding, settings=_first_and_latest(settings))
 
 
 def _replacement(old: _Known, files: Reviewed) -> Anchor | None:
@@ -224,9 +251,15 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
     if old:
         said = {name: getattr(new, name) for name in _REWORDED}
         finding = _anchored(replace(old.finding, **said), new.file, anchor)
-        finding.fixes = [fix for fix in finding.fixes if not tracking.is_in_force(fix, files.after)]
+        finding.fixes = [
+            fix for fix in finding.fixes if not tracking.is_in_force(fix, finding, files.after)
+        ]
         finding.survived = 0 if is_new else finding.survived + 1
         # What was just reported is open here, whatever became of its first cause.
+        if not is_new and tracking.find(finding, files.after).status != "open":
+            rewritten = {file.path for file in finding.cause} & files.changed.keys()
+            later = evidence.between(files.before, files.after, sorted(rewritten), exact=False)
+            finding.cause = evidence.continued(finding.cause, later)
         if tracking.find(finding, files.after).status != "open":
             finding.origin, finding.cause = "", []
     else:
@@ -243,8 +276,9 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
             # A formatter may have brought an old fault to light, which its undoing would not mend.
             if formatting.is_reformatted(change, earlier, anchor):
                 finding.origin = ""
-    view = tracking.shown(finding, Presence("open", new.file, anchor))
-    return Update(finding, view, raised=True, brought_in=is_new)
+    here = Presence("open", new.file, anchor)
+    finding = _known_in(finding, here, files.after)
+    return Update(finding, tracking.shown(finding, here), raised=True, brought_in=is_new)
 
 
 _REWORDED = ("line", "line_end", "severity", "title", "body", "recommendation", "quote", "anchored")
@@ -266,7 +300,10 @@ def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> Trac
             for a in anchors
             if (a.code, a.above, a.below) != (anchor.code, anchor.above, anchor.below)
         )
-        anchors = [anchor, *others]
-        anchors = anchors[: _KEPT_ANCHORS - 1] + anchors[_KEPT_ANCHORS - 1 :][-1:]
+        anchors = _first_and_latest([anchor, *others])
     lines = (anchor.line, anchor.line_end) if anchor else (finding.line, finding.line_end)
     return replace(finding.moved_to(path), anchors=anchors, line=lines[0], line_end=lines[1])
+
+
+def _first_and_latest(versions: list[T]) -> list[T]:
+    return versions[: _KEPT_ANCHORS - 1] + versions[_KEPT_ANCHORS - 1 :][-1:]

@@ -47,7 +47,7 @@ class Sightings:
             with self._store.transaction():
                 for finding, sighting in zip(findings, seen, strict=True):
                     if current.get(finding.id) == finding:  # Otherwise its changer checks it.
-                        self._save(checkout, sighting)
+                        self._save(checkout, sighting, finding.project == str(checkout.top))
         tables.end_check(checkout, changed, token)
 
     async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
@@ -72,7 +72,7 @@ class Sightings:
         )
         return next(iter(await self.current(checkout, [finding.id])), finding.public())
 
-    def _save(self, checkout: Checkout, sighting: Sighting) -> None:
+    def _save(self, checkout: Checkout, sighting: Sighting, was_raised_here: bool) -> None:
         earlier = self._tables.sighting(sighting.finding_id, checkout)
         sighting = _following(earlier, sighting)
         finding = sighting.finding
@@ -80,7 +80,7 @@ class Sightings:
             return
         self._tables.put_sighting(sighting)
         # A new worktree lacks most findings, which is no news to anyone.
-        if earlier or finding.status == "open":
+        if earlier or was_raised_here or finding.status == "open":
             self._tables.note_status(finding.id, finding.status, finding.closed)
             self._publish(FindingChanged(finding, project=finding.project))
 

@@ -4,7 +4,9 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 
 import anyio
+import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.findings.tracking import TrackedFinding
 from codexd.project.marker import Checkout
@@ -75,6 +77,12 @@ class FindingTables:
         self._store.query(
             "UPDATE findings SET status = ?, closed = ? WHERE id = ?", status, closed, id
         )
+
+    def note_twins(self, id: str, twins: list[str]) -> None:
+        """They change nothing about its status, which `put` would reset."""
+        if finding := self.get(id):
+            data = msgspec.json.encode(replace(finding, twins=twins))
+            self._store.query("UPDATE findings SET data = ? WHERE id = ?", data, id)
 
     def some(self, ids: Sequence[str]) -> list[TrackedFinding]:
         return self._findings.where(f"id IN ({marks(ids)})", *ids)

@@ -26,6 +26,8 @@ class Fix(Struct, frozen=True):
     reason: str
     evidence: list[Evidence] | None = None
     replacement: Anchor | None = None
+    guards: list[int] = []
+    """These are checksums of the lines that it added close to the finding's code."""
 
 
 class TrackedFinding(Finding, kw_only=True):
@@ -43,6 +45,8 @@ class TrackedFinding(Finding, kw_only=True):
     fixes: list[Fix] = []
     was_there: bool = False
     """The change only indented, moved or punctuated its code, so the code alone does not tell."""
+    settings: list[int] = []
+    """It is known to be a fault among the lines that have these checksums, the latest first."""
     commit: str | None = None
     """This was checked out when it was last raised."""
     tree: str = ""
@@ -95,10 +99,12 @@ def find(finding: TrackedFinding, files: Versions) -> Presence:
         if _has_only_a_twin(finding, here, files):
             return Presence("dismissed", here.path, has_twin=True)
         return here._replace(status="dismissed")
-    fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, files)]
+    if _is_written_anew(finding, here, files):
+        here = Presence("absent", here.path)
+    fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, finding, files)]
     if not fixes:
         return here
-    presumed = not (here.anchor or any(_is_seen(fix, finding.paths, files) for fix in fixes))
+    presumed = not (here.anchor or any(_is_seen(fix, finding, files) for fix in fixes))
     return here._replace(status="fixed", fix=fixes[-1], stale=False, presumed=presumed)
 
 
@@ -111,15 +117,41 @@ def _has_only_a_twin(finding: TrackedFinding, here: Presence, files: Versions) -
     return files.index(here.path).place(finding.quote, finding.line) is not None
 
 
-def _is_seen(fix: Fix, paths: Sequence[str], files: Versions) -> bool:
+def _is_written_anew(finding: TrackedFinding, here: Presence, files: Versions) -> bool:
+    """What replaced the faulty code is still here, and the same code stands among other lines."""
+    if not (place := here.anchor):
+        return False
+    is_elsewhere = all(a.above != place.above and a.below != place.below for a in finding.anchors)
+    replacements = (fix.replacement for fix in finding.fixes if fix.replacement)
+    return is_elsewhere and any(
+        (found := files.index(here.path).follow(replacement)) and has_neighbours(replacement, found)
+        for replacement in replacements
+    )
+
+
+def _is_seen(fix: Fix, finding: TrackedFinding, files: Versions) -> bool:
     if fix.replacement:
-        return any(files.index(path).follow(fix.replacement) for path in paths)
-    return fix.evidence is None or is_in_force(fix, files)
+        return any(files.index(path).follow(fix.replacement) for path in finding.paths)
+    return fix.evidence is None or is_in_force(fix, finding, files)
 
 
-def is_in_force(fix: Fix, files: Versions) -> bool:
+def is_in_force(fix: Fix, finding: TrackedFinding, files: Versions) -> bool:
     """Whether a fix that left the finding's own code as it was is in these files."""
-    return fix.evidence is not None and files.share_in_force(fix.evidence, exact=True) > 0.5
+    if fix.evidence is None:
+        return False
+    # The finding's file may have another name here than it had at the time of the fix.
+    own = next((path for path in finding.paths if path in files.texts), finding.file)
+    evidence = [
+        replace(file, path=own)
+        if file.path in finding.paths and file.path not in files.texts
+        else file
+        for file in fix.evidence
+    ]
+    return (
+        files.share_in_force(evidence, exact=True) > 0.5
+        and not files.has_undone(evidence)
+        and not (fix.guards and files.checksums(own, exact=False).isdisjoint(fix.guards))
+    )
 
 
 def _cause_is_undone(finding: TrackedFinding, files: Versions) -> bool:

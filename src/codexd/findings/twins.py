@@ -49,6 +49,5 @@ class Twins:
         found = await in_thread(moves.twins, files, findings)
         with self._store.transaction():
             for sought, twins in zip(findings, found, strict=True):
-                if twins and (finding := self._tables.get(sought.id)):
-                    finding.twins = twins
-                    self._tables.put(finding)
+                if twins:
+                    self._tables.note_twins(sought.id, twins)

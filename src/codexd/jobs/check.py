@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from weakref import WeakValueDictionary
 
 import anyio
 
@@ -61,6 +62,7 @@ class Checks:
             reviews,
         )
         self._ledger, self._coverage, self._finish_background = ledger, coverage, finish_background
+        self._reviewing: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
     async def start(self, caller: Caller, place: Workspace, request: StartCheck) -> JobRecord:
         fail_on = review.threshold(request.fail_on, "med")
@@ -69,9 +71,13 @@ class Checks:
         unknown = Omission(".", "the check ended before the branch was read")
         result = ReviewResult(target=span.label, pinned=span.new or "", unreviewed=[unknown])
 
-        async def work(run: Run) -> None:
-            if request.review:  # Otherwise both would pay for the same change.
+        async def check_in_turn(run: Run) -> None:
+            """It waits for the folder's other reviews, or both would pay for the same change."""
+            async with self._reviewing.setdefault(place.root, anyio.Lock()):
                 await self._finish_background(place.root)
+                await check(run)
+
+        async def check(run: Run) -> None:
             target, rest, conclude = await self._assess(place, span, result, fail_on)
             if not (rest and request.review):
                 return
@@ -96,6 +102,7 @@ class Checks:
                 with anyio.move_on_after(10, shield=True):
                     await conclude()
 
+        work = check_in_turn if request.review else check
         seconds = settings.timeout_ms / 1000 if request.review else math.inf
         return self._runner.start(
             "check", span.label, str(place.root), request.session, result, work, seconds
