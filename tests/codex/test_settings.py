@@ -92,6 +92,28 @@ def test_a_reviewer_gets_the_present_global_instructions_and_no_projects(world):
     assert requests[0].body["prompt_cache_key"] == requests[1].body["prompt_cache_key"]
 
 
+def test_a_variable_in_the_code_does_not_bring_in_the_skill_of_that_name(world, session):
+    for folder in ".codex", ".agents":
+        (skill := world.home / folder / "skills" / folder[1:] / "SKILL.md").parent.mkdir(
+            parents=True
+        )
+        skill.write_text(f"---\nname: {folder[1:]}\ndescription: Mine\n---\nMY-SKILL\n")
+        session.reviewed("run.sh", f'echo "${folder[1:]}"\n')
+    session.reviewed("a.py", "x = 1\n")
+    assert [("MY-SKILL" in request.raw) for request in world.codex.requests] == [False] * 3
+    assert len({request.body["prompt_cache_key"] for request in world.codex.requests}) == 1
+
+
+def test_a_quota_pause_ends_with_a_change_of_the_providers_address(world, project, session):
+    spent = dict.fromkeys(("type", "code", "message"), "insufficient_quota")
+    world.codex.script = {"status": 429, "error": spent}
+    session.reviewed("a.py", "x = 1\n")
+    assert project.status()["pause"]["kind"] == "quota"
+    world.codex.script, config = answer(), world.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace("/v1", "/other/v1"))
+    assert project.json("review")["verdict"] == "SAFE"
+
+
 def test_the_user_chooses_a_tier_and_a_profile(world, project, session):
     world.config(serviceTier="fast")
     session.reviewed("a.py", "x = 1\n")

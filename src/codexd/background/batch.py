@@ -58,6 +58,8 @@ class BatchReviewer:
         log = self._outcomes.begin(project, caller.account.home, batch)
         try:
             due, scope = [], Scope(project.root, project.variables)
+            for commit in {queued.commit for queued in batch} - {""}:
+                await in_thread(scope.obey, commit)
             for verdict in await self._triage.examine(scope, batch):
                 if isinstance(verdict, Skipped):
                     self._outcomes.skip(log, verdict)

@@ -128,7 +128,7 @@ def ruled_out_of(scope: Scope, batch: Sequence[QueuedChange]) -> dict[str, str]:
     """Why not to review each of those that are out of scope. The rules may have changed."""
     reasons = {queued.path: reason for queued in batch if (reason := scope.excluded(queued.path))}
     rest = [queued for queued in batch if queued.path not in reasons]
-    ignored = scope.git.ignored(queued.path for queued in rest if not queued.commit)
+    ignored = scope.git.ignored(queued.path for queued in rest)
     return scope.withheld(queued.path for queued in rest) | ignored | reasons
 
 

@@ -15,6 +15,7 @@ from codexd.worktree import source
 
 MAX_SEEDS = 4
 """Each Codex home keeps at most this many."""
+_NOT_INHERITED = ("mcp_servers", "skills.config")
 # An empty thread cannot be forked.
 _ITEM = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "."}]}
 
@@ -34,7 +35,9 @@ class Seeds:
     ) -> wire.ThreadStartResponse:
         """Fork an ephemeral thread for `params`. `origin` is what else a seed depends on."""
         # A fork inherits its seed's tools and all its instructions, the global AGENTS.md included.
-        config = {key: value for key, value in params["config"].items() if key != "mcp_servers"}
+        config = {
+            key: value for key, value in params["config"].items() if key not in _NOT_INHERITED
+        }
         inherited = params | {"config": config}, config_files.instructions_stamp(home)
         kind = source.digest(json.dumps([worker.version, origin, *inherited], sort_keys=True))
         seed = await self._seed(worker, home, kind, params, spoilt=None)

@@ -64,7 +64,8 @@ class CodexSetup:
         key = source.digest(caller.env.get(name or "", ""))[:4]
         workspace = (self.login.workspace_routing or {}).get("chatgptAccountId")
         account = [(self.login.account or {}).get(part) for part in ("type", "email", "planType")]
-        return source.digest(repr((self.config.get("model_provider"), account, workspace, key)))
+        provider = self.config.get("model_provider"), self.provider.base_url
+        return source.digest(repr((provider, account, workspace, key)))
 
 
 def _provider(config: dict[str, Any]) -> Provider:

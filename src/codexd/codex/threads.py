@@ -94,6 +94,8 @@ class Threads:
             cwd, base = str(request.root), setup.profile
             chosen = await read_config(worker, cwd) | setup.profile
         tools = base | thread_config.isolated(request, chosen.get("mcp_servers") or {})
+        if request.instructions and "$" in request.prompt:
+            tools |= await _without_skills(worker, cwd)
         # A task's requests come to us, to be declined and reported.
         policy = "never" if request.instructions else "on-request"
         params: dict[str, Any] = {
@@ -156,3 +158,11 @@ class Threads:
             return await worker.call("thread/start", params, kind)
         origin = [setup.value(key) for key in ("model_provider", "features")]
         return await self._seeds.fork(worker, request.caller.account.home, params, origin)
+
+
+async def _without_skills(worker: Worker, cwd: str) -> dict[str, object]:
+    """Codex takes `$name` in reviewed code for a request to send the user's skill of that name."""
+    wanted = {"cwds": [cwd], "forceReload": True}
+    listed = await worker.call("skills/list", wanted, wire.SkillsListResponse)
+    paths = sorted(skill.path for folder in listed.data for skill in folder.skills)
+    return {"skills.config": [{"path": path, "enabled": False} for path in paths]}

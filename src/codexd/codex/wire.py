@@ -159,6 +159,18 @@ class ExperimentalFeatureListResponse(Camel):
     data: list[ExperimentalFeature]
 
 
+class SkillMetadata(Camel):
+    path: str
+
+
+class SkillsListEntry(Camel):
+    skills: list[SkillMetadata]
+
+
+class SkillsListResponse(Camel):
+    data: list[SkillsListEntry]
+
+
 class ConfigRequirements(Camel):
     allowed_approval_policies: list[object] | None = None
     allowed_permission_profiles: dict[str, bool] | None = None

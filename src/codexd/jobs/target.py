@@ -121,6 +121,7 @@ def of_span(
         scope.git.follow_jj(repository)  # If that fails, what is committed is not known.
     base, snapshot = files.of_commit(snapshots, scope, span.old), None
     if span.new:
+        scope.obey(span.new)
         new = files.of_commit(snapshots, scope, span.new)
     elif staged:
         new = ProjectFiles(scope, base.store, base.store.of_index(scope.git), span.old)
@@ -128,8 +129,6 @@ def of_span(
         new = files.of_snapshot(scope, base.store, snapshot := base.store.take(scope))
     target = Target(span, new, base)
     changes = new.tree.differences_from(base.tree)
-    if span.new:
-        scope.obey(new.tree, (change.path for change in changes))
     at_head = span.old == new.head
     left_out = _left_out_of(snapshot, changes, place.root, since_head=at_head) if snapshot else {}
     inner = tuple(filter(None, (*snapshot.repositories, *snapshot.broken))) if snapshot else ()

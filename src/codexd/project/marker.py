@@ -93,7 +93,7 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
     """The part of an environment that decides how a project is read. None of it is secret."""
-    return settings.variables(env) | {name: env[name] for name in git.USER_VARIABLES if name in env}
+    return settings.variables(env) | git.user_variables(env)
 
 
 def root_of(real: str) -> str | None:

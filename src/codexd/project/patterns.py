@@ -92,6 +92,11 @@ def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | No
     return None
 
 
+def without_rules_on(folder: str, ignore: str) -> str:
+    """The list, less the rules that leave out this folder as a whole."""
+    return "\n".join(rule for rule in rules(ignore) if not ignoring_rule(folder, rule))
+
+
 def is_brought_back(path: str, ignore: str) -> bool:
     return (_last_rule(ignore, path, any_case=False) or "").startswith("!")
 

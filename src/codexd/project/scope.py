@@ -7,10 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codexd.offload import blocking
-from codexd.project import links, marker, patterns
+from codexd.project import committed, links, marker, patterns
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
-from codexd.worktree.tree import Tree
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
 _LINKED = "secret file, going by a link to it"
@@ -41,24 +40,14 @@ class Scope:
         self._paths: dict[str, str | None] = {}
         self._filtered: dict[str, str | None] = {}
         self._folders: dict[tuple[str, bool], str | None] = {}
-        self._committed: dict[str, _Lists] = {}
+        self._obeyed: list[committed.Committed] = []
 
     @blocking
-    def obey(self, tree: Tree, paths: Iterable[str]) -> None:
-        """Add the team's lists that a commit has above these paths. The disk may have others."""
-        folders = {"", *(folder for path in paths for folder in patterns.folders_above(path))}
-        for file, text in tree.texts(f"{folder}{marker.EXAMPLE}/ignore" for folder in folders):
-            folder = _folder_of(_folder_of(file))
-            lists = _Lists(len(folder), "", "", "", marker.EXAMPLE)
-            try:
-                if isinstance(text, str):
-                    lists = lists._replace(ignore=marker.usable_text("ignore", text))
-                elif str(text) != source.A_LINK:
-                    raise text
-            except source.NotText as reason:
-                lists = lists._replace(unreadable=_unusable(file, reason))
-            self._committed[folder] = lists
+    def obey(self, commit: str) -> None:
+        """Add what a commit that is not checked out says is private."""
+        self._obeyed.append(committed.of(self.git, commit))
         self._lists, self._paths, self._folders = {}, {}, {}
+        vars(self).pop("_linked_folded", None)
 
     def private(self, path: str) -> str | None:
         """Why nothing of this file may leave the machine, going by its name."""
@@ -142,7 +131,16 @@ class Scope:
     @cached_property
     def _linked_folded(self) -> set[str]:
         """A link may spell its target otherwise than the disk does."""
-        return set(map(spelling.folded, self.linked))
+        elsewhere = (path for commit in self._commits for path in commit.linked)
+        return set(map(spelling.folded, (*self.linked, *elsewhere)))
+
+    @property
+    def _commits(self) -> list[committed.Committed]:
+        return self._sparse + self._obeyed
+
+    @cached_property
+    def _sparse(self) -> list[committed.Committed]:
+        return committed.of_sparse_head(self.git)
 
     def _of_folder(self, folder: str, *, guess: bool) -> str | None:
         if folder and (folder, guess) not in self._folders:
@@ -159,7 +157,7 @@ class Scope:
         if reason := patterns.secret(path):
             return reason
         if (
-            self.linked
+            self._linked_folded
             and spelling.folded(f"{self.root}/{path}".rstrip("/")) in self._linked_folded
         ):
             return _LINKED
@@ -186,19 +184,24 @@ class Scope:
     def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
         """The lists that apply to what is in a folder, outermost first."""
         if folder not in self._lists:
-            if folder:
-                outer, own = (
-                    self._lists_for(_folder_of(folder)),
-                    self._read(self.root / folder, len(folder), ""),
-                )
-            else:
-                project = marker.find(self.root, self._env)
-                above = project.root if project and project.root != self.root else None
-                outer = self._read(above, 0, f"{self.root.relative_to(above)}/") if above else ()
-                own = self._read(self.root, 0, "")
-            committed = (self._committed[folder],) if folder in self._committed else ()
-            self._lists[folder] = outer + own + committed
+            outer = self._lists_for(_folder_of(folder)) if folder else self._outer_lists()
+            self._lists[folder] = outer + self._read(self.root / folder, len(folder), "")
         return self._lists[folder]
+
+    def _outer_lists(self) -> tuple[_Lists, ...]:
+        """Those from the top of the checkout down to the root, and of the project that holds it."""
+        project, top = marker.find(self.root, self._env), marker.checkout_of(self.root).top
+        found: list[_Lists] = []
+        for above in reversed(self.root.parents):
+            if above.is_relative_to(top) or (project and above == project.root):
+                found += self._read(above, 0, f"{self.root.relative_to(above)}/")
+        if not project or project.root != self.root:
+            return tuple(found)
+        # Making a folder a project of its own overrules a rule that leaves out that very folder.
+        return tuple(
+            lists._replace(ignore=patterns.without_rules_on(lists.inner, lists.ignore))
+            for lists in found
+        )
 
     @cached_property
     def _worktree(self) -> tuple[Path, Path] | None:
@@ -227,10 +230,21 @@ class Scope:
             except source.NotText as reason:
                 problem = _unusable(file, reason)
                 found.append(_Lists(skip, inner, "", "", place.name, problem))
-        return tuple(found)
+        texts = (commit.lists[folder] for commit in self._commits if folder in commit.lists)
+        return (*found, *(_committed_list(folder, text, skip, inner) for text in texts))
 
 
-def _unusable(file: Path | str, reason: source.NotText) -> str:
+def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _Lists:
+    lists = _Lists(skip, inner, "", "", marker.EXAMPLE)
+    try:
+        if text is None:
+            raise source.NotText("it is no text, or this clone lacks it. Check it out")
+        return lists._replace(ignore=marker.usable_text("ignore", text))
+    except source.NotText as reason:
+        return lists._replace(unreadable=_unusable(folder / marker.EXAMPLE / "ignore", reason))
+
+
+def _unusable(file: Path, reason: source.NotText) -> str:
     return f"unreadable: {file} may rule it out, and cannot be used: {reason}"
 
 

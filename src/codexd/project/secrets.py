@@ -105,10 +105,15 @@ _IN_CONTEXT = {
 }
 
 # These are sought in lower case. A name is consumed even if nothing is assigned to it.
+# A value that is only `beside` the name, as a default or an argument is, must look random.
 _VALUE = r"""(?P<rest>[\w-]*+)(?:
-    ["']?\]?[ \t]*+ (?::[ \t]*+[\w.&\[\]?]++[ \t]*+(?==))? (?::=|=>|[:=]) \s*+
-    (?: [bru]?["'`](?P<quoted>(?!\$)[^\s"'`{}<>]{12,}+)["'`]
+    (?:["']?\]?|\[\d*+\]) [ \t]*+ (?:(?::[\w \t.&\[\]?|'<>]{1,40}+|string[ \t]*+)(?==))?
+    (?::=|=>|\?=|[:=]) \s*+
+    (?: (?:\(\s*+)?[bru@]?["'`](?P<quoted>(?!\$)[^\s"'`{}<>]{12,}+)["'`]
       | (?P<bare>[a-z\d+/_-]{20,}+=*+)(?=[&"']|;[a-z]|[ \t\r]*+(?:$|(?<=\s)\#)) )
+  | (?: =(?=[a-z\d+/_-]{20,}+=*+[ ;]) | >(?=[\w+/=-]++</) | ["']?\r?\n[ \t]*+value:[ \t]++["']?
+      | (?:["'],[ \t]*+|(?:["']?[])])?[ \t]++(?:(?:\|\||\?\?|or)[ \t]++)?)["'](?=[\w+/=-]++["']) )
+    (?P<beside>[\w+/=-]{20,}+)
 )?"""
 _ASSIGNMENTS = {
     word: re.compile(word + rest + _VALUE, re.VERBOSE | re.MULTILINE)
@@ -120,6 +125,11 @@ _ASSIGNMENTS = {
             |(?<=privatekey|accountkey)|(?<=private[_-]key))""",
     }.items()
 }
+_ASSIGNMENTS["authorization"] = re.compile(
+    r"""authorization(?P<rest>)["']?\]?[ \t]*+[:=,][ \t]*+["']?(?:[a-z]{3,10}[ ])?
+        (?P<beside>[\w.~+/-]{20,}+=*+)(?=["']|\s*?$)""",
+    re.VERBOSE | re.MULTILINE,
+)
 _CHOSEN_BY_PEOPLE = ("secret", "pass")
 # Such a name says something about a secret, and does not hold one.
 _ABOUT = re.compile(
@@ -236,6 +246,9 @@ def _assigned(text: str) -> Iterator[_Range]:
                 # A reviewer must see where an address leads, but it may have a key in it.
                 segments = _SEGMENT.finditer(text, start, end)
                 yield from (part.span() for part in segments if _looks_random(part[0]))
+            elif group == "beside":
+                if _looks_random(value) and not _ABOUT.search(match["rest"]):
+                    yield start, end
             elif _is_secret_value(word, match["rest"], value, quoted=group == "quoted"):
                 yield start, end
 

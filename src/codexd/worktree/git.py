@@ -1,9 +1,10 @@
 """Git, run so that it writes nothing to a repository, whose configuration executes nothing."""
 
 import os
+import re
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -14,13 +15,14 @@ from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import jj
 
-USER_VARIABLES = (
+_USER_VARIABLES = (
     "GIT_CONFIG_GLOBAL",
     "GIT_CONFIG_SYSTEM",
     "GIT_CONFIG_NOSYSTEM",
     "XDG_CONFIG_HOME",
 )
 """These say where the user's own configuration is, and with it their list of ignored files."""
+_LEADS_TO_RULES = re.compile(r"core\.(excludes|attributes)file|include(if\..*)?\.path", re.I)
 
 _INERT = {
     "core.fsmonitor": "false",
@@ -36,6 +38,29 @@ _ENV = {
     "LC_ALL": "C",
 }
 _DEADLINE = 120
+
+
+def user_variables(env: Mapping[str, str]) -> dict[str, str]:
+    """What decides which files the user's own git ignores. Other settings may hold a secret."""
+    kept = {name: env[name] for name in _USER_VARIABLES if name in env}
+    # A pattern of `includeIf` may name a folder by the link through which the user came to it.
+    if (logical := env.get("PWD")) and logical != os.path.realpath(logical):
+        kept["PWD"] = logical
+    settings = (setting for setting in _settings_in(env) if _LEADS_TO_RULES.fullmatch(setting[0]))
+    return kept | _as_variables(list(settings))
+
+
+def _settings_in(env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    count = env.get("GIT_CONFIG_COUNT", "")
+    for index in range(min(int(count), len(env)) if count.isdecimal() else 0):
+        yield env.get(f"GIT_CONFIG_KEY_{index}", ""), env.get(f"GIT_CONFIG_VALUE_{index}", "")
+
+
+def _as_variables(settings: Sequence[tuple[str, str]]) -> dict[str, str]:
+    env = {"GIT_CONFIG_COUNT": str(len(settings))} if settings else {}
+    for index, (key, value) in enumerate(settings):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
 
 
 class GitError(CodexdError):
@@ -93,7 +118,7 @@ class Git:
 
     @classmethod
     def of_user(cls, folder: Path, env: Mapping[str, str]) -> "Git":
-        return cls(folder, {name: env[name] for name in USER_VARIABLES if name in env})
+        return cls(folder, user_variables(env))
 
     def at(self, folder: Path) -> "Git":
         return Git(folder, self.env)
@@ -131,12 +156,10 @@ class Git:
         env = {
             name: value
             for name, value in os.environ.items()
-            if not (name in USER_VARIABLES or name.startswith("GIT_"))
+            if not (name in (*_USER_VARIABLES, "PWD") or name.startswith("GIT_"))
         }
-        config = {**_INERT, **self.config}
-        for index, (key, value) in enumerate(config.items()):
-            env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-        env |= {**_ENV, **self.env, "GIT_CONFIG_COUNT": str(len(config))}
+        settings = [*_settings_in(self.env), *_INERT.items(), *self.config.items()]
+        env |= {**_ENV, **self.env, **_as_variables(settings)}
         return ["git", "-C", str(self.folder), *args], env
 
     @blocking
@@ -216,6 +239,11 @@ class Git:
         rest, reasons = dict.fromkeys(paths), dict[str, str]()
         for git, group in self.by_repository(rest):
             reasons |= git._ignored(group)
+            # A repository within this folder may be ignored as a whole.
+            if self.folder in git.folder.parents:
+                inner = str(git.folder.relative_to(self.folder))
+                if reason := self.ignored([inner]).get(inner):
+                    reasons |= dict.fromkeys(group.values(), reason)
             for path in group.values():
                 del rest[path]
         # Ignore files hold where there is no repository too, but git needs one to read them.

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import stat
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ MAX_FILE_BYTES = 4 * 1024 * 1024
 TOO_LARGE = f"larger than the file size limit of {MAX_FILE_BYTES // 2**20} MB"
 A_LINK = "a symbolic link"
 BINARY = "binary file (it has NUL bytes)"
+_EXPANDED_ID = re.compile(r"\$Id: [\da-f]{40,64} \$")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
@@ -107,6 +109,8 @@ def normalise(path: str, text: str) -> str:
     text = text.removeprefix("\ufeff")
     if "\r" in text:  # One character is sought many times faster than two.
         text = text.replace("\r\n", "\n")
+    if "$Id: " in text:  # Git's `ident` attribute writes this into the checkout alone.
+        text = _EXPANDED_ID.sub("$Id$", text)
     return _cell_sources(text) if path.endswith(".ipynb") else text
 
 
