@@ -48,7 +48,8 @@ class ChangedFile:
 
     def __init__(self, change: FileChange) -> None:
         self.change = change
-        self.shown: set[int] = set()
+        # If the view is split, the changed lines of its other parts need no pointing at either.
+        self.shown = {at for hunk in change.hunks for at in range(hunk.new_start, hunk.new_end)}
         self.outline = Outline(change.path, change.after)
         self._places: dict[str, list[int]] = {}
         self._definitions: dict[str, int | None] = {}
