@@ -136,6 +136,7 @@ NO_LIMITS = {
     "it says when something happens, and drops no work": """*EVERY *._POLL *._TICK *_GAP *_LAG
         *._RETRY_SECONDS *GRACE* *_GRAIN *.HEARTBEAT background.scheduler.* background.debounce.*
         background.batch._FRESH_SECONDS findings.twins._GATHERING_SECONDS
+        background.shell._PAUSES_FOR_GIT
         background.commands.SAME_MOMENT client._RECONNECT_SECONDS codex.head_start.* codex.pause.*
         codex.threads._SANDBOX_TRUSTED_FOR daemon.app._ARRIVAL_SECONDS daemon.events._BATCH_SECONDS
         delivery.hooks._SUBAGENT_SILENCE delivery.messages.REMIND_AFTER offload._*_SECONDS

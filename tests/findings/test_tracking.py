@@ -21,7 +21,7 @@ def status(finding, text, lib=""):
 
 def change_to_lib(before, after):
     sides = Versions({"lib.py": before}), Versions({"lib.py": after})
-    return evidence.between(*sides, ["lib.py"], exact=False)
+    return evidence.between(*sides, ["lib.py"])
 
 
 def test_code_that_is_gone_is_absent_until_a_review_has_seen_that():

@@ -31,7 +31,7 @@ def verdict(desk):
     return desk.check().code, [found.status for found in desk.findings()]
 
 
-@pytest.mark.parametrize("between", ["", "    log(cart)\n    wait(cart)\n"])
+@pytest.mark.parametrize("between", ["", "    log(cart)\n" * 20])
 def test_a_check_that_was_removed_by_hand_counts_though_the_file_was_read_whole(between):
     with Desk({"a.py": BUY + VERIFY + between + CHARGE}) as desk:
         desk.write("a.py", BUY + between + CHARGE)
@@ -42,7 +42,7 @@ def test_a_check_that_was_removed_by_hand_counts_though_the_file_was_read_whole(
 
 def test_an_old_fault_is_not_the_branchs_for_what_it_adds_around_it():
     with Desk({"a.py": BUY + CHARGE}) as desk:
-        desk.write("a.py", BUY + CHARGE + SHIP)
+        desk.write("a.py", BUY.replace("return 3", "return 4") + "    # Pay.\n" + CHARGE + SHIP)
         desk.script = raises(CHARGE)
         desk.review("a.py")
         assert verdict(desk) == (0, ["open"])
@@ -98,16 +98,32 @@ def test_a_fix_that_adds_no_line_is_known_wherever_it_is_undone(bug, fix):
             assert [found.status for found in desk.findings()] == [status]
 
 
-@pytest.mark.parametrize("instead", ["", "    log(cart)\n"])
-def test_other_edits_of_the_same_review_do_not_keep_a_fix_in_force(instead):
+def test_other_edits_of_the_same_review_do_not_keep_a_fix_in_force():
     imports = "import os\nimport re\nimport sys\n"
     with Desk({"a.py": OTHERS}) as desk:
         edit(desk, BUY + CHARGE, raises(CHARGE))
         edit(desk, imports + BUY + VERIFY + CHARGE, calls_all_fixed)
         desk.write("a.py", imports.replace("sys", "time") + BUY + VERIFY + CHARGE)
         assert verdict(desk) == MENDED
-        desk.write("a.py", imports + BUY + instead + CHARGE)
+        desk.write("a.py", imports + BUY + CHARGE)
         assert verdict(desk) == FAILS
+
+
+@pytest.mark.parametrize(
+    "later",
+    [
+        lambda text: text + "\n\ndef other(cart):\n    wait()\n    return None\n",
+        lambda text: text.replace("'", '"'),
+    ],
+    ids=["the lines that it parted meet elsewhere", "a formatter"],
+)
+def test_a_fix_outlives_later_work(later):
+    bug = BUY + CHARGE + "    wait()\n    return None\n"
+    with Desk({"a.py": OTHERS}) as desk:
+        edit(desk, bug, raises(CHARGE))
+        edit(desk, fix := bug.replace("wait()\n", "wait()\n    close('card')\n"), calls_all_fixed)
+        edit(desk, later(fix))
+        assert verdict(desk) == MENDED
 
 
 def test_a_fix_follows_its_file_and_the_line_may_be_sound_elsewhere():

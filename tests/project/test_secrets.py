@@ -127,6 +127,8 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
         'TOKEN_URL = "https://login.example.com/oauth2/token"',
         "'a11y_unknown_token',\n'a11y_aria_activedescendant_has_tabindex',",
         'field("password", "password_confirmation_2")',
+        'count("tokens", "claude-3-5-sonnet-20241022")',
+        'hash("password", "PBKDF2WithHmacSHA256")',
         "authorization = build_authorization_header_v2",
         'token: "https://api.example.com/v2/oauth2/access_token",',
         'String tokenEndpoint = "/oauth2/v1/token";',

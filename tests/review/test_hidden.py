@@ -34,9 +34,36 @@ def test_a_sparse_checkout_keeps_the_lists_and_links_that_are_not_on_disk(world,
 def test_a_project_in_a_folder_keeps_the_lists_above_it_unless_they_name_it(world, seen, folder):
     files = {"api/data/people.txt": "MARK_HIDDEN\n", "api/b.py": "MARK_SHOWN\n"}
     top = world.project(files=files, marker=folder == ".codex-pair")
-    top.write(f"{folder}/ignore", "data/\n/api/\n")
+    top.write(f"{folder}/ignore", "data/\n/api/\napi/*\n")
     (api := Project(world, top.root / "api")).configure()
     api.session().reviewed("a.py", "b\n")
+    assert seen() == {"SHOWN"}
+
+
+def test_a_rule_that_names_the_project_still_holds_for_that_name_within_it(world, seen):
+    files = {LIST: "data/\n", "data/load/data/people.txt": "MARK_HIDDEN\n"}
+    (load := Project(world, world.project(files=files).root / "data/load")).configure()
+    load.session().reviewed("a.py", "MARK_SHOWN\n")
+    assert seen() == {"SHOWN"}
+
+
+@pytest.mark.parametrize(("folder", "marks"), [("lib/", {"SHOWN"}), ("", set())])
+def test_a_list_that_a_partial_clone_lacks_hides_all_that_it_could_cover(
+    world, seen, folder, marks
+):
+    origin = world.project("origin", files={folder + LIST: "x\n", "app/a.py": "a\n"}, marker=False)
+    origin.sh("git config uploadpack.allowFilter true")
+    origin.sh("git clone -q --sparse --filter=blob:none file://$PWD ../clone")
+    (clone := Project(world, world.home / "clone")).sh("git sparse-checkout set app")
+    clone.write("app/a.py", "MARK_SHOWN\n")
+    said = clone.cli("check", check=0 if marks else 3).stdout
+    assert (seen(), "Check out" in " ".join(said.split())) == (marks, not marks)
+
+
+def test_a_repository_of_dotfiles_does_not_hide_the_clones_in_a_project(world, seen):
+    project = world.project(git=False)
+    project.sh("git init -q ~ && echo '*' > ~/.gitignore && git init -q api")
+    project.session().reviewed("api/a.py", "MARK_SHOWN\n")
     assert seen() == {"SHOWN"}
 
 

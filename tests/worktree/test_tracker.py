@@ -9,7 +9,7 @@ import pytest
 
 from codexd.background.claims import Claims
 from codexd.background.commands import Window, only_moves_files
-from codexd.worktree import stamps, tracker
+from codexd.worktree import stamps, status, tracker
 from tests.worktree.folder import FILES, Folder
 
 RESOLVE = "echo resolved > b.py; git add b.py"
@@ -219,3 +219,20 @@ def test_taking_our_side_of_a_conflict_is_a_resolution(diverged, command, expect
     assert diverged.written_by("git merge other || true") == {}
     assert diverged.written_by(command) == expected
     assert only_moves_files(command) == (not expected)
+
+
+def test_a_snapshot_that_straddles_a_switch_is_not_believed(repo):
+    repo.sh("git branch other")
+    repo.scan()
+    repo.write("a.py", "new\n")
+    listed = status.of_repository
+
+    def list_and_switch(*args):
+        found = listed(*args)
+        repo.sh("git commit -qam new && git switch -q other")
+        return found
+
+    with mock.patch.object(status, "of_repository", list_and_switch):
+        assert not repo.tracker.scan(repo.scope, {}, stamps.file_clock(), insist=False)
+    assert repo.tracker.scan(repo.scope, {"a.py": "new\n"}, stamps.file_clock(), insist=False)
+    assert not repo.tracker.observed

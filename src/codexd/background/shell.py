@@ -16,7 +16,7 @@ from codexd.background.commands import Window
 from codexd.background.intake import Located
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
-from codexd.background.queue import Queue, QueuedChange, Selection
+from codexd.background.queue import LastText, Queue, QueuedChange, Selection
 from codexd.findings.ledger import Ledger
 from codexd.offload import blocking, in_thread
 from codexd.project import files, marker
@@ -27,12 +27,13 @@ from codexd.store.texts import Texts
 from codexd.worktree import history, source, stamps
 from codexd.worktree.git import Git, GitError
 from codexd.worktree.history import Bookmark
-from codexd.worktree.snapshots import Snapshots
+from codexd.worktree.snapshots import Snapshot, Snapshots
 from codexd.worktree.tracker import Tracker
 from codexd.worktree.tree import Tree
 
 _MAX_OPEN = 16
 _UNACCOUNTED = "command:"
+_PAUSES_FOR_GIT = 0, 0.1, 0.3, 1
 _RETRY_SECONDS = 2.0
 
 log = structlog.get_logger()
@@ -211,15 +212,7 @@ class ShellEdits:
             followed.base, followed.bookmark = tracker.last_tree, tracker.bookmark
         if any(window.origin.author == NOBODY for window in windows):
             await in_thread(tracker.wait_for_git)
-        reported = self._queue.reported_since(project.key, tracker.last_scan or 0)
-        texts = await in_thread(
-            lambda: {
-                t.path: text
-                for t in reported
-                if not scope.private(t.path) and (text := self._texts.get(t.text)) is not None
-            }
-        )
-        snapshot = await in_thread(tracker.scan, scope, texts, followed.since)
+        snapshot = await self._snapshot(followed, tracker, scope)
         for prefix, reason in snapshot.broken.items():
             self._warn_once(project, f"edits in {prefix} are not reviewed ({reason})")
         for window in windows:
@@ -240,6 +233,23 @@ class ShellEdits:
         await self._ledger.follow_moves(found := files.of_snapshot(scope, tracker.store, snapshot))
         for note in found.cut_short:
             self._warn_once(project, note)
+
+    async def _snapshot(self, followed: _Followed, tracker: Tracker, scope: Scope) -> Snapshot:
+        """Another command may be moving HEAD, and is given a moment to finish."""
+
+        def texts_of(reported: Sequence[LastText]) -> dict[str, str]:
+            visible = (last for last in reported if not scope.private(last.path))
+            found = {last.path: self._texts.get(last.text) for last in visible}
+            return {path: text for path, text in found.items() if text is not None}
+
+        pauses = list(_PAUSES_FOR_GIT)
+        while True:
+            reported = self._queue.reported_since(followed.project.key, tracker.last_scan or 0)
+            texts = await in_thread(texts_of, reported)
+            since = followed.since
+            if snapshot := await in_thread(tracker.scan, scope, texts, since, insist=not pauses):
+                return snapshot
+            await anyio.sleep(pauses.pop(0))
 
     async def unshelve(self, project: Project) -> None:
         """Queue again the shelved changes that are back in their files."""

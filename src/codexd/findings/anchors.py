@@ -22,6 +22,9 @@ _DIFF_MARK = re.compile(r"^[+-](?=\s)", re.MULTILINE)
 _FORMATTING = re.compile(r"""(?:[^\S\n]|['"`,;()\\])+""")
 _ELLIPSIS = re.compile(r"\[\.\.\.\]|\.{3,}|…")
 _COMMENT = re.compile(r"\s+(#|//).*")
+_ONLY_COMMENT = re.compile(r"\s*(#|//|/\*|\*\s|\*/|\*$|--\s)")
+_FUNCTION = re.compile(r"\s*(\w+ ){0,2}(def|func|fn|fun|function|sub|public|private|protected)\b")
+_LEAD_UP = 100
 _MAX_COPIES = 2000
 _LONGEST_OMISSION = 2000
 _NEIGHBOUR = 200
@@ -96,6 +99,10 @@ def without_gutter(quote: str) -> str:
     return _GUTTER.sub("", quote)
 
 
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 class CodeIndex:
     def __init__(self, text: str) -> None:
         self._source = source.lines(text)
@@ -165,16 +172,20 @@ class CodeIndex:
             found if found and (found.above, found.below) == (anchor.above, anchor.below) else None
         )
 
-    def around(self, anchor: Anchor) -> tuple[list[str], list[str]]:
-        """The few lines of code above an anchor of this text, and those below it."""
-        first = bisect.bisect_left(self._numbers, anchor.line)
-        end = bisect.bisect_right(self._numbers, anchor.line_end)
-        return self._lines[max(first - _NEARBY, 0) : first], self._lines[end : end + _NEARBY]
-
-    def setting(self, anchor: Anchor) -> int:
-        """A checksum of what leads up to an anchor of this text, and of the line after it."""
-        above, below = self.around(anchor)
-        return zlib.crc32("".join([*above, *below[:1]]).encode())
+    def lead_up(self, anchor: Anchor) -> int:
+        """A checksum of the statements that lead to an anchor of this text, in its function."""
+        depth, found = _indent(self._source[anchor.line - 1]) if self._source else 0, []
+        for line in reversed(self._source[max(anchor.line - 1 - _LEAD_UP, 0) : anchor.line - 1]):
+            code, indent = bare(_COMMENT.sub("", line)), _indent(line)
+            if not code or indent > depth or _ONLY_COMMENT.match(line):
+                continue
+            is_function = _FUNCTION.match(line)
+            if indent < depth or not is_function:
+                found.append(code)
+            if is_function or indent == 0 < depth:
+                break
+            depth = indent
+        return zlib.crc32("".join(found).encode())
 
     def _offsets(self, wanted: str) -> Iterator[int]:
         offset = -1

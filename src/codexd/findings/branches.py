@@ -58,27 +58,16 @@ def _is_inherited(finding: TrackedFinding, here: Presence, now: Versions, then: 
     if finding.was_there:
         return _surroundings(here, now) == _surroundings(there, then)
     if not finding.cause:
-        return _has_it_alike(finding, here, there, now, then)
+        # The same line may be sound in the base, such as behind a check that the branch removed.
+        assert here.anchor and there.anchor
+        alike = now.index(here.path).lead_up(here.anchor), *finding.lead_ups
+        return then.index(there.path).lead_up(there.anchor) in alike
     for file in finding.cause:
         # Lines that were only moved or indented leave no sign by which to know the change.
         if not (file.added or file.removed) and now.digest(file.path) != then.digest(file.path):
             return False
-    ours, theirs = (side.share_in_force(finding.cause, exact=False) for side in (now, then))
+    ours, theirs = (side.share_in_force(finding.cause) for side in (now, then))
     return theirs >= ours
-
-
-def _has_it_alike(
-    finding: TrackedFinding, here: Presence, there: Presence, now: Versions, then: Versions
-) -> bool:
-    """The same line may be sound in the base, such as behind a check that the branch removed."""
-    assert here.anchor and there.anchor
-    base = then.index(there.path)
-    (above, below), (was_above, was_below) = (
-        now.index(here.path).around(here.anchor),
-        base.around(there.anchor),
-    )
-    is_untouched = above == was_above and set(was_below[:1]) <= set(below)
-    return is_untouched or base.setting(there.anchor) in finding.settings
 
 
 def _surroundings(place: Presence, files: Versions) -> list[str]:

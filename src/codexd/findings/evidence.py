@@ -4,35 +4,44 @@ import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import groupby, islice, pairwise
+from itertools import pairwise
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from codexd.findings.anchors import CodeIndex, bare_lines, squeeze
 from codexd.offload import LARGE_TEXT
-from codexd.worktree import source
+from codexd.worktree import diff, source
 
 _SAMPLE = 100
 _SKETCH = 32
-_PAIRS = 5
+_SIGNS_OF_A_PLACE = 5
 
 # Each step of a review asks about the same large file. Only a short-lived helper process sees one.
 _kept_index = lru_cache(maxsize=4)(CodeIndex)
 
+Sign = Literal["line", "pair", "exact line", "exact pair"]
+"""What a checksum is of. A formatter changes only the exact ones, and a move only the pairs."""
+
+
+class ChangedPlace(Struct, frozen=True, array_like=True):
+    """The exact pairs that one hunk broke up, and the exact lines that it added."""
+
+    broken: list[int]
+    added: list[int]
+
 
 class Evidence(Struct, frozen=True):
-    """Checksums of the lines that a change added to one file, and of those that it removed."""
+    """Checksums of what a change added to one file, and of what it removed."""
 
     path: str
     before: str
     """This is the digest of the whole file before the change."""
     added: list[int]
     removed: list[int]
-    hunks: list[list[int]] = []
-    """For each place that a fix changed, these are the pairs of lines that it broke up."""
-    by_pairs: bool = False
-    """Lines were only moved or indented, so `added` and `removed` are of pairs of lines."""
+    sign: Sign = "line"
+    places: list[ChangedPlace] = []
 
 
 class Versions:
@@ -42,8 +51,7 @@ class Versions:
         self.texts = texts
         self._indexes: dict[str, CodeIndex] = {}
         self._digests: dict[str, str] = {}
-        self._checksums: dict[tuple[str, bool, bool], set[int]] = {}
-        self._pairs: dict[str, dict[int, None]] = {}
+        self._checksums: dict[tuple[str, Sign, bool], set[int]] = {}
 
     def index(self, path: str) -> CodeIndex:
         if path not in self._indexes:
@@ -56,79 +64,51 @@ class Versions:
             self._digests[path] = source.digest(self.texts.get(path, ""))
         return self._digests[path]
 
-    def checksums(self, path: str, *, exact: bool, repeats: bool = False) -> set[int]:
-        """Unless they are `exact`, a formatter changes none of them.
-
-        With `repeats`, each further copy of a line has a checksum of its own.
-        """
-        if (key := (path, exact, repeats)) not in self._checksums:
-            text = self.texts.get(path, "")
-            lines = Counter(map(squeeze, source.lines(text)) if exact else bare_lines(text))
-            self._checksums[key] = {
-                zlib.crc32(line.encode(), copy)
-                for line, copies in lines.items()
-                for copy in range(copies if repeats else 1)
-                if line
-            }
+    def checksums(self, path: str, sign: Sign, *, repeats: bool = True) -> set[int]:
+        """With `repeats`, each further copy has a checksum of its own."""
+        if (key := (path, sign, repeats)) not in self._checksums:
+            pieces = _pieces(self.texts.get(path, ""), sign)
+            self._checksums[key] = set(_numbered(pieces if repeats else set(pieces)))
         return self._checksums[key]
-
-    def pairs(self, path: str) -> Collection[int]:
-        """Checksums of each line with the next, in order. They tell how the lines are arranged."""
-        if path not in self._pairs:
-            self._pairs[path] = dict.fromkeys(_pairs(self.texts.get(path, "")))
-        return self._pairs[path]
-
-    def has_undone(self, evidence: Sequence[Evidence]) -> bool:
-        """Whether any one place that a fix changed is here as it was before."""
-        return any(
-            2 * sum(pair in self.pairs(file.path) for pair in hunk) > len(hunk)
-            for file in evidence
-            for hunk in file.hunks
-        )
 
     def sketch(self, path: str) -> list[int]:
         """A small sample of a file's lines, by which it is known again under another name."""
-        return sorted(self.checksums(path, exact=False))[:_SKETCH]
+        return sorted(self.checksums(path, "line", repeats=False))[:_SKETCH]
 
-    def share_in_force(self, evidence: Sequence[Evidence], *, exact: bool) -> float:
+    def share_in_force(self, evidence: Sequence[Evidence]) -> float:
         """How much of a change these files have, from 0 to 1."""
         votes: list[bool] = []
         for file in evidence:
-            lines = (
-                self.pairs(file.path)
-                if file.by_pairs
-                else self.checksums(file.path, exact=exact, repeats=True)
-            )
-            signs = [line in lines for line in file.added]
-            signs += [line not in lines for line in file.removed]
+            here = self.checksums(file.path, file.sign)
+            signs = [sign in here for sign in file.added]
+            signs += [sign not in here for sign in file.removed]
             votes += signs or [self.digest(file.path) != file.before]
         return sum(votes) / len(votes) if votes else 1
 
+    def has_undone(self, evidence: Sequence[Evidence]) -> bool:
+        """Whether any one place that a change touched is here as it was before."""
+        return any(
+            self.checksums(file.path, "exact line").isdisjoint(place.added)
+            and 2 * len(self.checksums(file.path, "exact pair") & {*place.broken})
+            > len(place.broken)
+            for file in evidence
+            for place in file.places
+        )
 
-def between(
-    before: Versions, after: Versions, paths: Iterable[str], *, exact: bool
-) -> list[Evidence]:
-    found = []
-    for path in paths:
-        old, new = (side.checksums(path, exact=exact) for side in (before, after))
-        if old == new:  # A count of copies is a weak sign, and so only serves if there is no other.
-            old, new = (s.checksums(path, exact=exact, repeats=True) for s in (before, after))
-        added, removed = sorted(new - old)[:_SAMPLE], sorted(old - new)[:_SAMPLE]
-        found.append(Evidence(path, before.digest(path), added, removed))
-    return found
+
+def between(before: Versions, after: Versions, paths: Iterable[str]) -> list[Evidence]:
+    return [_difference(before, after, path, "line") for path in paths]
 
 
 def of_fix(before: Versions, after: Versions, paths: Iterable[str]) -> list[Evidence]:
-    """Nobody says which of the changed places is the fix, so each is noted on its own."""
+    """Nobody says which of the changed places is the fix, so each is also noted on its own."""
+    signs: tuple[Sign, ...] = "line", "pair", "exact line"
     found = []
-    for file in between(before, after, paths, exact=True):
-        old, new = before.pairs(file.path), after.pairs(file.path)
-        runs = (list(run) for is_kept, run in groupby(old, new.__contains__) if not is_kept)
-        file = replace(file, hunks=[run[:_PAIRS] for run in islice(runs, _SAMPLE)])
-        if not (file.added or file.removed):
-            added, removed = ([p for p in a if p not in b] for a, b in ((new, old), (old, new)))
-            file = replace(file, added=added[:_SAMPLE], removed=removed[:_SAMPLE], by_pairs=True)
-        found.append(file)
+    for path in paths:
+        tries = (_difference(before, after, path, sign) for sign in signs)
+        file = next((f for f in tries if f.added or f.removed), None)
+        file = file or Evidence(path, before.digest(path), [], [])
+        found.append(replace(file, places=list(_places(before, after, path))))
     return found
 
 
@@ -139,11 +119,42 @@ def continued(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Ev
     return [*earlier, *(file for file in lasting if file.added or file.removed)]
 
 
-def _pairs(text: str) -> Iterator[int]:
-    """Only the direction of a step in indentation counts, so that its width may change."""
-    lines = ((squeeze(n), len(n) - len(n.lstrip())) for n in source.lines(text) if n.strip())
+def _difference(before: Versions, after: Versions, path: str, sign: Sign) -> Evidence:
+    old, new = (side.checksums(path, sign, repeats=False) for side in (before, after))
+    if old == new:  # A count of copies is a weak sign, and so only serves if there is no other.
+        old, new = (side.checksums(path, sign) for side in (before, after))
+    added, removed = sorted(new - old)[:_SAMPLE], sorted(old - new)[:_SAMPLE]
+    return Evidence(path, before.digest(path), added, removed, sign)
+
+
+def _places(before: Versions, after: Versions, path: str) -> Iterator[ChangedPlace]:
+    old, new = (_pieces(side.texts.get(path, ""), "exact pair") for side in (before, after))
+    lines = _pieces(after.texts.get(path, ""), "exact line")
+    # Of equal lines or pairs, only the last one's checksum tells that their number has changed.
+    last_pair, last_line = (dict(zip(p, _numbered(p), strict=True)) for p in (old, lines))
+    kept, had = after.checksums(path, "exact pair"), before.checksums(path, "exact line")
+    for hunk in diff.hunks(old, new)[:_SAMPLE]:
+        broken = {last_pair[pair] for pair in old[hunk.old_start : hunk.old_end]} - kept
+        added = {last_line[line] for line in lines[hunk.new_start : hunk.new_end]} - had
+        if broken:
+            yield ChangedPlace(*(sorted(signs)[:_SIGNS_OF_A_PLACE] for signs in (broken, added)))
+
+
+def _pieces(text: str, sign: Sign) -> list[str]:
+    """The lines that are not blank, or each with the one above it and the step in indentation."""
+    written = source.lines(text)
+    lines = map(squeeze, written) if sign.startswith("exact") else bare_lines(text)
+    if sign.endswith("line"):
+        return [line for line in lines if line]
+    rows = ((n, len(w) - len(w.lstrip())) for n, w in zip(lines, written, strict=False) if n)
+    return [
+        f"{upper}\n{(inner > outer) - (inner < outer)}\n{lower}"
+        for (upper, outer), (lower, inner) in pairwise([("", 0), *rows, ("", 0)])
+    ]
+
+
+def _numbered(pieces: Collection[str]) -> Iterator[int]:
     copies: Counter[str] = Counter()
-    for (upper, outer), (lower, inner) in pairwise([("", 0), *lines, ("", 0)]):
-        pair = f"{upper}\n{(inner > outer) - (inner < outer)}{lower}"
-        copies[pair] += 1
-        yield zlib.crc32(pair.encode(), copies[pair])
+    for piece in pieces:
+        yield zlib.crc32(piece.encode(), copies[piece])
+        copies[piece] += 1

@@ -4,7 +4,6 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import asdict, replace
@@ -171,13 +170,12 @@ def apply(
             and finding.id in fixed
             and (proof := _proof(finding, mended_by.get(finding.id, files.changes), files))
         ):
-            reason, guards = "a later review found it fixed", _guards(old, files)
-            updates.append(_fix(old, Fix(time.time(), reason, proof, guards=guards)))
+            updates.append(_fix(old, Fix(time.time(), "a later review found it fixed", proof)))
         elif here.anchor and here.status != "fixed":
             is_back = here.status == "open" and old.before.status != "open"
             if is_back or files.changed.keys() & {here.path, *(c.path for c in finding.cause)}:
                 kept = _anchored(finding, here.path, here.anchor)
-                if _setting(old.before, files.before) in finding.settings:
+                if _lead_up(old.before, files.before) in finding.lead_ups:
                     kept = _known_in(kept, here, files.after)
                 kept.survived = 0 if is_back else finding.survived + 1
                 view = tracking.shown(kept, here._replace(stale=False))
@@ -196,25 +194,15 @@ def _proof(
     return evidence.of_fix(mending.before, mending.after, paths)
 
 
-def _guards(old: _Known, files: Reviewed) -> list[int]:
-    """New lines close to the finding's code are the likeliest fix, however much else changed."""
-    path, anchor = old.after.path, old.after.anchor
-    before = files.before.checksums(path, exact=False)
-    if not (anchor and before):
-        return []
-    near = "\n".join(chain(*files.after.index(path).around(anchor)))
-    return sorted(Versions({path: near}).checksums(path, exact=False) - before)
-
-
-def _setting(place: Presence, files: Versions) -> int | None:
-    return files.index(place.path).setting(place.anchor) if place.anchor else None
+def _lead_up(place: Presence, files: Versions) -> int | None:
+    return files.index(place.path).lead_up(place.anchor) if place.anchor else None
 
 
 def _known_in(finding: TrackedFinding, place: Presence, files: Versions) -> TrackedFinding:
-    if (setting := _setting(place, files)) is None:
+    if (lead_up := _lead_up(place, files)) is None:
         return finding
-    settings = list(dict.fromkeys([setting, *finding.settings]))
-    return replace(finding, settings=_first_and_latest(settings))
+    known = list(dict.fromkeys([lead_up, *finding.lead_ups]))
+    return replace(finding, lead_ups=_first_and_latest(known))
 
 
 def _replacement(old: _Known, files: Reviewed) -> Anchor | None:
@@ -258,7 +246,7 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
         # What was just reported is open here, whatever became of its first cause.
         if not is_new and tracking.find(finding, files.after).status != "open":
             rewritten = {file.path for file in finding.cause} & files.changed.keys()
-            later = evidence.between(files.before, files.after, sorted(rewritten), exact=False)
+            later = evidence.between(files.before, files.after, sorted(rewritten))
             finding.cause = evidence.continued(finding.cause, later)
         if tracking.find(finding, files.after).status != "open":
             finding.origin, finding.cause = "", []
@@ -270,7 +258,7 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
         finding.sketch = files.after.sketch(new.file)
         finding.origin = files.before.digest(new.file) if change else ""
         if not (change and anchor and _touches(change, anchor)):
-            finding.cause = evidence.between(files.before, files.after, files.changed, exact=False)
+            finding.cause = evidence.between(files.before, files.after, files.changed)
         elif earlier := files.before.index(new.file).follow(anchor):
             finding.was_there = True
             # A formatter may have brought an old fault to light, which its undoing would not mend.

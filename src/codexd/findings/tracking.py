@@ -26,8 +26,6 @@ class Fix(Struct, frozen=True):
     reason: str
     evidence: list[Evidence] | None = None
     replacement: Anchor | None = None
-    guards: list[int] = []
-    """These are checksums of the lines that it added close to the finding's code."""
 
 
 class TrackedFinding(Finding, kw_only=True):
@@ -45,8 +43,8 @@ class TrackedFinding(Finding, kw_only=True):
     fixes: list[Fix] = []
     was_there: bool = False
     """The change only indented, moved or punctuated its code, so the code alone does not tell."""
-    settings: list[int] = []
-    """It is known to be a fault among the lines that have these checksums, the latest first."""
+    lead_ups: list[int] = []
+    """It is known to be a fault after the lines that have these checksums, the latest first."""
     commit: str | None = None
     """This was checked out when it was last raised."""
     tree: str = ""
@@ -147,18 +145,14 @@ def is_in_force(fix: Fix, finding: TrackedFinding, files: Versions) -> bool:
         else file
         for file in fix.evidence
     ]
-    return (
-        files.share_in_force(evidence, exact=True) > 0.5
-        and not files.has_undone(evidence)
-        and not (fix.guards and files.checksums(own, exact=False).isdisjoint(fix.guards))
-    )
+    return files.share_in_force(evidence) > 0.5 and not files.has_undone(evidence)
 
 
 def _cause_is_undone(finding: TrackedFinding, files: Versions) -> bool:
     # A file that is missing may only have been renamed.
     if any(file.path not in files.texts and file.before != _NO_TEXT for file in finding.cause):
         return False
-    return files.share_in_force(finding.cause, exact=False) == 0
+    return files.share_in_force(finding.cause) == 0
 
 
 def _follow(finding: TrackedFinding, files: Versions) -> Presence | None:

@@ -92,9 +92,14 @@ def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | No
     return None
 
 
-def without_rules_on(folder: str, ignore: str) -> str:
-    """The list, less the rules that leave out this folder as a whole."""
-    return "\n".join(rule for rule in rules(ignore) if not ignoring_rule(folder, rule))
+def apart_from(folder: str, ignore: str) -> tuple[str, str]:
+    """A list without the rules that leave out all of a folder, and those of them that are names.
+
+    A name can match again within the folder.
+    """
+    whole = [rule for rule in rules(ignore) if ignoring_rule(f"{folder}\0", rule)]
+    names = (r for r in whole if r.strip("*/") and "/" not in r.removeprefix("**/").rstrip("/*"))
+    return "\n".join(rule for rule in rules(ignore) if rule not in whole), "\n".join(names)
 
 
 def is_brought_back(path: str, ignore: str) -> bool:

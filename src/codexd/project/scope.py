@@ -198,10 +198,11 @@ class Scope:
         if not project or project.root != self.root:
             return tuple(found)
         # Making a folder a project of its own overrules a rule that leaves out that very folder.
-        return tuple(
-            lists._replace(ignore=patterns.without_rules_on(lists.inner, lists.ignore))
-            for lists in found
-        )
+        kept: list[_Lists] = []
+        for lists in found:
+            others, by_name = patterns.apart_from(lists.inner, lists.ignore)
+            kept += lists._replace(ignore=others), lists._replace(ignore=by_name, inner="")
+        return tuple(kept)
 
     @cached_property
     def _worktree(self) -> tuple[Path, Path] | None:
@@ -238,7 +239,9 @@ def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _L
     lists = _Lists(skip, inner, "", "", marker.EXAMPLE)
     try:
         if text is None:
-            raise source.NotText("it is no text, or this clone lacks it. Check it out")
+            raise source.NotText(
+                f"it is no text, or this clone lacks it. Check out {marker.EXAMPLE}"
+            )
         return lists._replace(ignore=marker.usable_text("ignore", text))
     except source.NotText as reason:
         return lists._replace(unreadable=_unusable(folder / marker.EXAMPLE / "ignore", reason))

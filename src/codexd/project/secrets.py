@@ -142,6 +142,8 @@ _ADDRESS = re.compile(r"[a-z][a-z\d+]*+://|(?:\.\.?|~)/|arn:|urn:")
 _REGEX = re.compile(r"\[[^][]*(?:a-z|A-Z|0-9)|\\[dsw][*+]")
 _SEPARATOR = re.compile(r"[_./:-]")
 _PIECE = re.compile(r"[A-Za-z\d]+")
+_UNBROKEN = re.compile(r"[A-Za-z\d]{12}")
+_ALGORITHM = re.compile(r"SHA\d|Hmac|PBKDF")
 _SEGMENT = re.compile(r"[\w+-]{16,}")
 
 _WORD = re.compile(r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])")
@@ -247,7 +249,7 @@ def _assigned(text: str) -> Iterator[_Range]:
                 segments = _SEGMENT.finditer(text, start, end)
                 yield from (part.span() for part in segments if _looks_random(part[0]))
             elif group == "beside":
-                if _looks_random(value) and not _ABOUT.search(match["rest"]):
+                if _is_surely_a_key(value) and not _ABOUT.search(match["rest"]):
                     yield start, end
             elif _is_secret_value(word, match["rest"], value, quoted=group == "quoted"):
                 yield start, end
@@ -265,6 +267,11 @@ def _is_secret_value(word: str, rest: str, value: str, *, quoted: bool) -> bool:
         return False
     # People make passwords of words, and a short key may spell some by chance.
     return word in _CHOSEN_BY_PEOPLE or (quoted and not rest and not _SEPARATOR.search(value))
+
+
+def _is_surely_a_key(value: str) -> bool:
+    """The names of models and algorithms can look random too."""
+    return bool(_UNBROKEN.search(value)) and not _ALGORITHM.search(value) and _looks_random(value)
 
 
 def _has_letter_and_digit(value: str) -> bool:

@@ -38,6 +38,7 @@ _ENV = {
     "LC_ALL": "C",
 }
 _DEADLINE = 120
+_IGNORED = "ignored by git"
 
 
 def user_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -240,10 +241,8 @@ class Git:
         for git, group in self.by_repository(rest):
             reasons |= git._ignored(group)
             # A repository within this folder may be ignored as a whole.
-            if self.folder in git.folder.parents:
-                inner = str(git.folder.relative_to(self.folder))
-                if reason := self.ignored([inner]).get(inner):
-                    reasons |= dict.fromkeys(group.values(), reason)
+            if self.folder in git.folder.parents and self._ignores_repository(git.folder):
+                reasons |= dict.fromkeys(group.values(), _IGNORED)
             for path in group.values():
                 del rest[path]
         # Ignore files hold where there is no repository too, but git needs one to read them.
@@ -255,10 +254,16 @@ class Git:
                 reasons |= self.in_folder(Path(empty), self.folder)._ignored(loose)
         return reasons
 
+    def _ignores_repository(self, top: Path) -> bool:
+        """A repository of dotfiles ignores all else in the home folder, which says nothing."""
+        outer, inner = repository_of(top.parent), str(top.relative_to(self.folder))
+        is_dotfiles = outer and Path.home().is_relative_to(outer.top)
+        return not is_dotfiles and self.ignored([inner]).get(inner) == _IGNORED
+
     def _ignored(self, group: Mapping[str, str]) -> dict[str, str]:
         listing = "\0".join(group).encode()
         try:
             found = self.fields("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
         except GitError as error:
             return dict.fromkeys(group.values(), f"git may ignore it, but {error}")
-        return {group[name]: "ignored by git" for name in found}
+        return {group[name]: _IGNORED for name in found}

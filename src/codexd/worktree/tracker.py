@@ -18,6 +18,7 @@ from codexd.worktree.writing import Interval, Written
 _CLAIMABLE_SECONDS = 12 * 3600
 MAX_CLAIMABLE = 20_000
 _LOCK_PATIENCE = 30
+_MOVING_PARTS = "HEAD", "logs/HEAD", "index.lock"
 _PUT_AWAY = "committed in a repository within the project, and not checked out there"
 
 
@@ -70,13 +71,22 @@ class Tracker:
         return self._state.forgotten if self._state else 0
 
     @blocking
-    def scan(self, rules: SnapshotRules, reported: Mapping[str, str], since: float) -> Snapshot:
+    def scan(
+        self,
+        rules: SnapshotRules,
+        reported: Mapping[str, str],
+        since: float,
+        *,
+        insist: bool = True,
+    ) -> Snapshot | None:
         """Take a snapshot, and add what has been written since the last one to `observed`.
 
         `reported` has the texts that edit hooks have accounted for meanwhile. If there is no last
         snapshot, whatever changed before `since` is taken for how things were.
+        Unless told to `insist`, it notes nothing and returns None if git was at work meanwhile.
         """
         with self.store.lock:
+            position = self._position_of_git()
             snapshot, last = self.store.take(rules), self._state
             try:
                 state = self._advance(
@@ -87,6 +97,8 @@ class Tracker:
                     raise
                 # The user's git has pruned what the last snapshot borrowed.
                 state = self._advance(rules, snapshot, None, reported, last.taken)
+            if not (insist or (position and position == self._position_of_git())):
+                return None
             is_same = last and (last.tree, last.bookmarks) == (state.tree, state.bookmarks)
             if is_same and not state.observed and last:
                 last.taken = state.taken
@@ -128,6 +140,13 @@ class Tracker:
             lock = repository.folder / "index.lock"
             while (stamp := stamps.of(lock)) and 0 <= time.time() - stamp.mtime < _LOCK_PATIENCE:
                 time.sleep(0.1)
+
+    def _position_of_git(self) -> tuple[object, ...] | None:
+        """A snapshot that straddles a commit or a switch would mix the files of two branches."""
+        if not (repository := repository_of(self.store.root)):
+            return (None,)
+        head, log, lock = (stamps.of(repository.folder / name) for name in _MOVING_PARTS)
+        return None if lock and time.time() - lock.mtime < _LOCK_PATIENCE else (head, log)
 
     def _advance(
         self,
