@@ -161,3 +161,38 @@ def test_a_copy_lacks_an_untracked_file_with_a_token(project):
     project.sh("git add fixture.py; echo x > new.py")
     copy = begun(project, copy=True).job_root
     assert sorted(file.name for file in copy.glob("*.py")) == ["fixture.py", "new.py"]
+
+
+@pytest.mark.parametrize("name", ["local/notes.txt", "notes.key"])
+def test_a_move_to_a_name_that_is_never_copied_is_not_kept_as_a_deletion(project, name):
+    project.write(".gitignore", "local/\n")
+    project.write("notes.txt", "my only copy\n")
+    backup = begun(project, copy=True)
+    (backup.job_root / "local").mkdir()
+    (backup.job_root / "notes.txt").rename(backup.job_root / name)
+    backup.finish()
+    backup.rewrite("applied")
+    assert (project.root / name).read_text() == "my only copy\n"
+
+
+def test_a_new_file_in_an_inner_repository_goes_by_that_ones_ignore_rules(project):
+    project.write(".gitignore", "Makefile\n")
+    project.write("lib/.gitignore", "*.o\n")
+    project.sh("git init -q lib")
+    backup = begun(project, copy=True)
+    for name in "Makefile", "lib/Makefile", "lib/a.o":
+        (backup.job_root / name).write_text("new\n")
+    backup.finish()
+    assert [step.path for step in backup.rewrite("applied")] == ["lib/Makefile"]
+
+
+def test_an_undo_on_a_branch_without_the_work_is_not_used_up(project):
+    backup = begun(project)
+    project.write("a.py", "new\n")
+    backup.finish()
+    project.sh("git switch -qc work && git add -A && git commit -qm work && git switch -q -")
+    with pytest.raises(CodexdError, match="nothing to undo"):
+        backup.rewrite("undone")
+    project.sh("git switch -q work")
+    backup.rewrite("undone")
+    assert not (project.root / "a.py").exists()

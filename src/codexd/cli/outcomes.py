@@ -1,5 +1,7 @@
 """What came of a dispute, and what has become of the work of a task or a fix, as text."""
 
+from pathlib import Path
+
 from codexd.cli import output
 from codexd.cli.output import say, style
 from codexd.protocol.findings import Finding
@@ -54,6 +56,8 @@ def work(job: Job, result: TaskResult) -> None:
 def work_moved(job: Job, result: TaskResult) -> None:
     names = [one_line(file, 4096) for file in result.files_changed if file not in result.unsaved]
     files = f"{count(len(names), 'file')} ({listing(names, 20)})"
+    if not Path.cwd().resolve().is_relative_to(job.project):
+        files += f" in {one_line(job.project, 4096)}"
     if result.work == "discarded":
         return say(f"Discarded {job.id}.")
     if result.work == "applied":

@@ -202,6 +202,12 @@ class Backup:
             planned, clashing = rewriting.plan(self.root, steps, self.blobs)
             if clashing:
                 raise self._clash(clashing)
+            if steps and not planned and state == "undone":
+                raise CodexdError(
+                    Code.CONFLICT,
+                    f"The files in {self.root} do not have this work, so there is nothing to undo. "
+                    "If it is on another branch or in a stash, bring it here first.",
+                )
             record.pending = planned
             self.save()
             rewriting.carry_out(self.root, planned, self.blobs)

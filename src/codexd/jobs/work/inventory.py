@@ -120,6 +120,8 @@ def take(
     unsaved = {known.seen[path][:3] for path in known.seen.keys() - known.entries.keys()}
     fresh = [p for p in now.listed if p not in known.seen and now.seen[p][:3] not in unsaved]
     wanted = not_private(scope, fresh)
+    if earlier:
+        wanted += _wrongly_unlisted(scope, earlier, now)
     wanted += known.entries.keys() & now.seen.keys()
     room = MAX_COPIED_BYTES
     for path in sorted(wanted, key=lambda path: now.seen[path].size):
@@ -141,6 +143,22 @@ def take(
             continue
         now.entries[path] = entry
     return now
+
+
+def _wrongly_unlisted(scope: Scope, earlier: Inventory, now: Inventory) -> list[str]:
+    """New files that seem to need no copy, but that would be missed."""
+    new = now.seen.keys() - earlier.seen.keys()
+    # Otherwise the move of a file to a hidden name would be kept as its deletion.
+    gone = {earlier.seen[path][:3] for path in earlier.entries.keys() - now.seen.keys()}
+    moved = {path for path in new if now.seen[path][:3] in gone}
+    # A worktree is one repository, in which the outer rules reach into submodules.
+    inner = [
+        path
+        for git, group in scope.git.by_repository(filter(str.isprintable, new - {*now.listed}))
+        if scope.root in git.folder.parents
+        for path in group.values()
+    ]
+    return [*moved, *not_private(scope, inner - scope.git.ignored(inner).keys())]
 
 
 @blocking
