@@ -96,3 +96,32 @@ def test_other_hooks_keep_working_and_no_tracked_file_changes(world):
     project.sh("git config --global core.hooksPath ~/all-hooks")
     project.cli("install", "git")
     assert push(with_remote(world, "other"), "main") == ""
+
+
+def test_a_linked_hook_that_goes_by_its_name_and_its_neighbours_still_runs(world):
+    project = with_remote(world)
+    project.write("tools/any", '#!/bin/sh\n. "$(dirname "$0")/$(basename "$0").sh"\n').chmod(0o755)
+    project.write(".git/hooks/pre-push.sh", "echo refused; exit 1\n")
+    project.sh("ln -s ../../tools/any .git/hooks/pre-push")
+    before = sorted(os.listdir(project.root / ".git/hooks"))
+    project.cli("install", "git")
+    assert "refused" in push(project, "main", check=1)
+    project.cli("uninstall", "git")
+    assert sorted(os.listdir(project.root / ".git/hooks")) == before
+
+
+def test_a_branch_with_a_history_of_its_own_is_checked_whole(world):
+    project = with_remote(world)
+    push(project, "main")
+    project.cli("install", "git")
+    project.sh("git checkout -q --orphan pages")
+    commit(project, "b.py", "x = 1  # BUG:high:Boom\n")
+    assert "Boom" in push(project, "pages", check=1)
+
+
+def test_a_review_of_what_is_staged_sees_what_a_commit_of_all_files_stages(world):
+    project = with_remote(world)
+    project.write(".git/hooks/pre-commit", "#!/bin/sh\nexec codexd review --staged\n").chmod(0o755)
+    project.sh("echo 'b = 1' > b.py && git add b.py && git commit -qm fine")
+    project.sh("echo 'c = 1' > c.py && git add c.py && echo 'x = 1  # BUG:high:Boom' >> a.py")
+    assert "Boom" in project.sh("git commit -am faulty 2>&1", check=1)

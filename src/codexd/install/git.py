@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,21 @@ from codexd.worktree.git import Repository, repository_of
 
 # One hook can serve many repositories, and only one with this in its git folder has agreed.
 _SWITCH = "codexd-pre-push"
-_KEPT = "pre-push.before-codexd"
+_KEPT, _MIRROR = "pre-push.before-codexd", "before-codexd"
+_USES_ITS_NAME = re.compile(rb"basename|\$\{0##|\$\{?0\}?\.d|argv\[0\]|PROGRAM_NAME")
 _BEGIN, _END = "# Begin codexd. `codexd uninstall git` removes this part.\n", "# End codexd.\n"
 _OURS = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}".encode(), re.DOTALL)
 _SHELL = re.compile(rb"#![ \t]*(\S*/env[ \t]+(-S[ \t]+)?|\S*/)(ba|da|k|z)?sh([ \t][^\n]*)?\n")
 _ALONE = b"#!/bin/sh\n"
-_CHAINING = _ALONE + f'[ -x "${{0%/*}}/{_KEPT}" ] || exit 0\n'.encode()
-_CHAINING += f'exec "${{0%/*}}/{_KEPT}" "$@"\n'.encode()
+_CHAINING = (
+    _ALONE
+    + f"""\
+kept=${{0%/*}}/{_MIRROR}/pre-push
+[ -e "$kept" ] || kept=${{0%/*}}/{_KEPT}
+[ -x "$kept" ] || exit 0
+exec "$kept" "$@"
+""".encode()
+)
 # Python also exits 1 if codexd has been removed, which must not stop a push.
 _PART = """\
 if [ -f "$(git rev-parse --git-common-dir)/{switch}" ]; then
@@ -51,6 +60,17 @@ class _Place(NamedTuple):
         return self.hook.with_name(_KEPT)
 
     @property
+    def mirror(self) -> Path:
+        return self.hook.with_name(_MIRROR)
+
+    def make_mirror(self) -> None:
+        """A hook that goes by its own name is run under that name, among the same neighbours."""
+        names = os.listdir(self.hook.parent)
+        self.mirror.mkdir()
+        for name in names:
+            (self.mirror / (self.hook.name if name == _KEPT else name)).symlink_to(f"../{name}")
+
+    @property
     def text(self) -> bytes:
         return self.hook.read_bytes() if self.hook.is_file() else b""
 
@@ -74,7 +94,8 @@ class _Place(NamedTuple):
             return
         file = common / "info/exclude"
         names = (
-            re.sub(r"[][*?\\]", r"\\\g<0>", str(p.relative_to(top))) for p in (self.hook, self.kept)
+            re.sub(r"[][*?\\]", r"\\\g<0>", str(p.relative_to(top)))
+            for p in (self.hook, self.kept, self.mirror)
         )
         part = os.fsencode(_BEGIN + "".join(f"/{name}\n" for name in names) + _END)
         others = _OURS.sub(b"", file.read_bytes() if file.is_file() else b"")
@@ -106,9 +127,11 @@ def install() -> list[str]:
     # A shell script keeps its name and its folder, since hook managers go by both.
     if not (_SHELL.match(text) and os.access(hook, os.X_OK)) or hook.is_symlink():
         if os.path.lexists(hook):
-            if os.path.lexists(place.kept):
-                raise CodexdError(Code.CONFLICT, f"{place.kept} is in the way. Move or delete it.")
+            for path in filter(os.path.lexists, (place.kept, place.mirror)):
+                raise CodexdError(Code.CONFLICT, f"{path} is in the way. Move or delete it.")
             hook.rename(place.kept)
+            if _USES_ITS_NAME.search(text):
+                place.make_mirror()
             lines.append(f"The hook that was there is now {_KEPT}, and runs afterwards.")
         text = _CHAINING if os.path.lexists(place.kept) else _ALONE
     first, _, rest = text.partition(b"\n")
@@ -116,6 +139,8 @@ def install() -> list[str]:
     files.write(hook, first + b"\n" + os.fsencode(part) + rest, None if hook.exists() else 0o755)
     place.exclude(wanted=True)
     place.switch.touch()
+    if not (place.is_shared or hook.is_relative_to(place.repository.common)):
+        lines.append("The hook is in this work tree. Run this again in each other worktree.")
     return [*lines, "What no review has covered is sent to Codex. `git push --no-verify` skips it."]
 
 
@@ -129,6 +154,7 @@ def uninstall() -> list[str]:
         return [done, f"{place.hook} is left as it is, since other repositories may use it."]
     if rest == _CHAINING and os.path.lexists(place.kept):
         place.kept.replace(place.hook)
+        shutil.rmtree(place.mirror, ignore_errors=True)
     elif rest in (_ALONE, _CHAINING):
         place.hook.unlink()
     else:

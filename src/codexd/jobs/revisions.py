@@ -117,7 +117,10 @@ def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
         is_the_base = forks[1] == new and git.commit_of(f"refs/heads/{base}")
         if is_the_base or (shared == old and forks[0] == forks[1]):
             return Span(f"{shared[:12]}..{new[:12]}", shared, new)
-    span = of_branch(git, base or required_base(git), new)
+    base = base or required_base(git)
+    if not (git.merge_base(resolve(git, base), new) or _is_shallow(git)):
+        return Span(f"all of {new[:12]}", None, new)
+    span = of_branch(git, base, new)
     if span.old == new and not old:
         message = "The remote has no branch to compare with. `codexd review .` reviews every file."
         raise CodexdError(Code.UNAVAILABLE, message)
@@ -136,10 +139,14 @@ def required_base(git: Git) -> str:
     raise CodexdError(Code.INVALID_PARAMS, f"None of origin's HEAD, {usual} exists. Give --base.")
 
 
+def _is_shallow(git: Git) -> bool:
+    return git.text("rev-parse", "--is-shallow-repository") == "true"
+
+
 def _fork(git: Git, base: str, tip: str) -> str:
     if fork := git.merge_base(resolve(git, base), tip):
         return fork
-    if git.text("rev-parse", "--is-shallow-repository") == "true":
+    if _is_shallow(git):
         message = f"This shallow clone does not reach back to where the branch left {base}."
         raise CodexdError(
             Code.UNAVAILABLE, f"{message} Run: git fetch --unshallow (or --deepen=100)"

@@ -124,7 +124,7 @@ def of_span(
         scope.obey(span.new)
         new = files.of_commit(snapshots, scope, span.new)
     elif staged:
-        new = ProjectFiles(scope, base.store, base.store.of_index(scope.git), span.old)
+        new = ProjectFiles(scope, base.store, base.store.of_index(scope.git, place.index), span.old)
     else:
         new = files.of_snapshot(scope, base.store, snapshot := base.store.take(scope))
     target = Target(span, new, base)

@@ -25,6 +25,8 @@ class Workspace:
     """The job was started from this folder."""
     defaults: settings.Settings
     variables: Mapping[str, str]
+    index: str | None = None
+    """Git names this index to a commit's hooks. With `commit -a` it is not the usual one."""
 
     @classmethod
     @blocking
@@ -38,7 +40,8 @@ class Workspace:
             raise CodexdError(Code.INVALID_PARAMS, f"{cwd} is not a folder.")
         project = marker.find(folder, env)
         defaults = (project if project and not project.off else settings.load(env)).settings
-        return cls(marker.top(folder), folder, defaults, marker.variables(env))
+        variables, index = marker.variables(env), env.get("GIT_INDEX_FILE")
+        return cls(marker.top(folder), folder, defaults, variables, index)
 
     @property
     def git(self) -> Git:

@@ -88,12 +88,13 @@ class SnapshotStore:
             return self.tree((commit and _subtree(git, commit)) or self.objects.empty_tree)
 
     @blocking
-    def of_index(self, git: Git) -> Tree:
-        """What is staged."""
+    def of_index(self, git: Git, index: str | None = None) -> Tree:
+        """What is staged, in the usual index or in this one."""
         head = git.commit_of("HEAD")
         committed = self.of_commit(git, head)
         # Only what differs is named, since a partial clone may lack the content of the rest.
         options = "-z --cached --no-renames --relative --ita-invisible-in-index".split()
+        git = Git(git.folder, {**git.env, "GIT_INDEX_FILE": index}) if index else git
         rows = git.fields("diff-index", *options, head or self.objects.empty_tree, "--")
         staged = [(about.split(), path) for about, path in zip(rows[::2], rows[1::2], strict=True)]
         if any(about[4] == "U" for about, _ in staged):
