@@ -41,3 +41,11 @@ def test_the_fix_for_the_sandbox_suits_the_platform(tmp_path, monkeypatch):
     assert "apparmor_parser" in codex_checks.sandbox_fix(tmp_path)
     monkeypatch.setattr(sys, "platform", "darwin")
     assert "bubblewrap" not in codex_checks.sandbox_fix(tmp_path)
+
+
+def test_what_keeps_every_file_from_review_is_a_failure(world, project):
+    said = project.cli("doctor", env={"CODEX_HOME": str(world.home / "gone")}, check=3).stdout
+    assert "Create the folder" in said
+    project.cli("init", "--yes")
+    project.write(".git/index", "junk")
+    assert "index" in failures(project)["files"]

@@ -65,6 +65,8 @@ def _fix(obstacle: Obstacle) -> str:
             return "Check the connection, the provider's address, and any proxy or VPN."
         case "config":
             return f"Correct that in Codex's configuration, or `codexProfile` in {paths.config()}."
+    if (home := os.environ.get("CODEX_HOME")) and not os.path.isdir(home):
+        return "Create the folder that CODEX_HOME names, or unset that variable."
     return "Point codexBinary or PATH at a current Codex; `npm install -g @openai/codex` gets one."
 
 

@@ -10,7 +10,7 @@ from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.protocol import api
-from codexd.protocol.rpc import CodexdError, Empty
+from codexd.protocol.rpc import Code, CodexdError, Empty
 
 
 @click.command()
@@ -39,6 +39,8 @@ def _rules(client: Client) -> Check:
     try:
         return checks.rules(client.call(api.RULES, api.Where(path=os.getcwd()), patience=120))
     except CodexdError as error:
+        if error.code == Code.UNAVAILABLE:
+            return Check("files", "fail", str(error), "Mend that, and run `codexd check`.")
         return Check("rules", "warn", f"The rule files could not be listed: {error}")
 
 

@@ -28,7 +28,7 @@ _SESSION_VARIABLES = (
     "GEMINI_SESSION_ID",
 )
 _POLL = 20.0
-_MAX_STDIN = 2_000_000
+_MAX_STDIN = 500_000
 
 
 class Seconds(click.ParamType[float]):
@@ -67,10 +67,13 @@ def request_fields(options: dict[str, Any]) -> dict[str, Any]:
 def text_or_stdin(text: str) -> str:
     if text != "-":
         return text
-    data = sys.stdin.buffer.read(_MAX_STDIN + 1)
-    if len(data) > _MAX_STDIN:
-        raise click.UsageError(f"Standard input is over the limit of {_MAX_STDIN:,} bytes.")
-    return data.decode("utf-8-sig", errors="replace")
+    if not sys.stdin:
+        raise click.UsageError("Standard input is closed.")
+    # A character has at most four bytes, so a text that is cut here is over the limit anyway.
+    text = sys.stdin.buffer.read(4 * _MAX_STDIN + 4).decode("utf-8-sig", errors="replace")
+    if len(text) > _MAX_STDIN:
+        raise click.UsageError(f"Standard input is over the limit of {_MAX_STDIN:,} characters.")
+    return text
 
 
 def run_job(

@@ -12,6 +12,7 @@ from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
 
 RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+_ANY_FILE = "file"
 _LINKED = "secret file, going by a link to it"
 
 
@@ -103,6 +104,12 @@ class Scope:
         if fresh := reasons.keys() - by_name.keys() - self._filtered.keys():
             self._filtered |= dict.fromkeys(fresh) | filters.withheld(self.git, fresh)
         return {path: why for path in reasons if (why := self._filtered.get(path))} | by_name
+
+    @blocking
+    def obstacle(self) -> str | None:
+        """What keeps every file from being reviewed, such as a list or an index that is damaged."""
+        reasons = self.withheld([_ANY_FILE]) or self.git.ignored([_ANY_FILE])
+        return next((r for r in reasons.values() if r.startswith(("unreadable", "git may"))), None)
 
     def is_project(self, folder: str) -> bool:
         return os.path.lexists(self.root / folder / marker.MARKER)

@@ -62,7 +62,10 @@ async def rules(call: Call, params: api.Where) -> list[str]:
     def in_force() -> list[str]:
         project = marker.reopen(str(root), env)
         chosen = (project or settings.load(env)).settings.agent_files
-        return Rules(files.on_disk(snapshots, root, env), agent_files=chosen).everywhere()
+        found = files.on_disk(snapshots, root, env)
+        if obstacle := found.scope.obstacle():
+            raise CodexdError(Code.UNAVAILABLE, f"Every file here is withheld ({obstacle}).")
+        return Rules(found, agent_files=chosen).everywhere()
 
     call.let_others_in()
     return await in_thread(in_force)
