@@ -126,16 +126,11 @@ def test_a_fix_outlives_later_work(later):
         assert verdict(desk) == MENDED
 
 
-def test_a_fix_follows_its_file_and_the_line_may_be_sound_elsewhere():
+def test_a_fix_follows_its_file():
     with Desk({"a.py": OTHERS}) as desk:
         edit(desk, BUY + CHARGE, raises(CHARGE))
         edit(desk, BUY + VERIFY + CHARGE, calls_all_fixed)
         desk.commit("git mv a.py b.py")
-        assert verdict(desk) == MENDED
-    with Desk({"a.py": OTHERS}) as desk:
-        edit(desk, BUY + WIPE, raises(WIPE))
-        edit(desk, BUY + SHIP)
-        edit(desk, f"def leave(cart):\n    ask()\n{WIPE}    audit()\n\n\n{BUY}{SHIP}")
         assert verdict(desk) == MENDED
 
 

@@ -176,7 +176,7 @@ class CodeIndex:
         """A checksum of the statements that lead to an anchor of this text, in its function."""
         depth, found = _indent(self._source[anchor.line - 1]) if self._source else 0, []
         for line in reversed(self._source[max(anchor.line - 1 - _LEAD_UP, 0) : anchor.line - 1]):
-            code, indent = bare(_COMMENT.sub("", line)), _indent(line)
+            code, indent = bare(_COMMENT.sub("", line[:500])), _indent(line)
             if not code or indent > depth or _ONLY_COMMENT.match(line):
                 continue
             is_function = _FUNCTION.match(line)

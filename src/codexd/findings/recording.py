@@ -51,11 +51,11 @@ class Reviewed:
         return {change.path: change for change in self.changes}
 
     @cached_property
-    def edits(self) -> Edits:
+    def _edits(self) -> Edits:
         return Edits(self.changes)
 
-    def text(self, finding: TrackedFinding) -> str:
-        return self.after.texts.get(finding.file, "")
+    def bear_on(self, finding: TrackedFinding) -> bool:
+        return self._edits.bear_on(finding, self.after.texts.get(finding.file, ""))
 
     def renamed(self, finding: TrackedFinding) -> TrackedFinding:
         moved = [
@@ -119,9 +119,7 @@ def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding
             continue
         if view.file in files.changed and view.status in ("open", "dismissed"):
             own.append(view)
-        elif view.status == "open" and files.edits.bear_on(
-            known.finding, files.text(known.finding)
-        ):
+        elif view.status == "open" and files.bear_on(known.finding):
             elsewhere.append(view)
     for some in own, elsewhere:
         some.sort(key=lambda f: (f.status != "open", not f.stale, rank(f.severity), -f.created))
@@ -187,8 +185,8 @@ def _proof(
     finding: TrackedFinding, changes: Sequence[FileChange], files: Reviewed
 ) -> list[Evidence]:
     """The fix holds only where these lines are. If nothing has changed, nothing was fixed."""
-    mending = Reviewed(changes, {})
-    related = [c.path for c in changes if Edits([c]).bear_on(finding, files.text(finding))]
+    mending, text = Reviewed(changes, {}), files.after.texts.get(finding.file, "")
+    related = [change.path for change in changes if Edits([change]).bear_on(finding, text)]
     shown = [path for path in related if path in files.changed]
     paths = shown or related or mending.changed
     return evidence.of_fix(mending.before, mending.after, paths)
@@ -243,11 +241,12 @@ def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
             fix for fix in finding.fixes if not tracking.is_in_force(fix, finding, files.after)
         ]
         finding.survived = 0 if is_new else finding.survived + 1
-        # What was just reported is open here, whatever became of its first cause.
+        # If the change rewrote what caused it, the new lines become part of the cause.
         if not is_new and tracking.find(finding, files.after).status != "open":
             rewritten = {file.path for file in finding.cause} & files.changed.keys()
             later = evidence.between(files.before, files.after, sorted(rewritten))
             finding.cause = evidence.continued(finding.cause, later)
+        # What was just reported is open here, whatever became of its first cause.
         if tracking.find(finding, files.after).status != "open":
             finding.origin, finding.cause = "", []
     else:

@@ -97,8 +97,6 @@ def find(finding: TrackedFinding, files: Versions) -> Presence:
         if _has_only_a_twin(finding, here, files):
             return Presence("dismissed", here.path, has_twin=True)
         return here._replace(status="dismissed")
-    if _is_written_anew(finding, here, files):
-        here = Presence("absent", here.path)
     fixes = [fix for fix in finding.fixes if not here.anchor or is_in_force(fix, finding, files)]
     if not fixes:
         return here
@@ -113,18 +111,6 @@ def _has_only_a_twin(finding: TrackedFinding, here: Presence, files: Versions) -
     if here.anchor:
         return not any(has_neighbours(anchor, here.anchor) for anchor in finding.anchors)
     return files.index(here.path).place(finding.quote, finding.line) is not None
-
-
-def _is_written_anew(finding: TrackedFinding, here: Presence, files: Versions) -> bool:
-    """What replaced the faulty code is still here, and the same code stands among other lines."""
-    if not (place := here.anchor):
-        return False
-    is_elsewhere = all(a.above != place.above and a.below != place.below for a in finding.anchors)
-    replacements = (fix.replacement for fix in finding.fixes if fix.replacement)
-    return is_elsewhere and any(
-        (found := files.index(here.path).follow(replacement)) and has_neighbours(replacement, found)
-        for replacement in replacements
-    )
 
 
 def _is_seen(fix: Fix, finding: TrackedFinding, files: Versions) -> bool:

@@ -142,7 +142,7 @@ class Tracker:
                 time.sleep(0.1)
 
     def _position_of_git(self) -> tuple[object, ...] | None:
-        """A snapshot that straddles a commit or a switch would mix the files of two branches."""
+        """A snapshot that straddles a switch mixes two branches. While git works, this is None."""
         if not (repository := repository_of(self.store.root)):
             return (None,)
         head, log, lock = (stamps.of(repository.folder / name) for name in _MOVING_PARTS)
