@@ -56,6 +56,8 @@ def test_a_deleted_shim_or_an_unknown_flag_never_exits_2(world, session):
 @pytest.mark.logs_errors
 @pytest.mark.skipif(sys.platform != "linux", reason="needs prlimit")
 def test_a_full_disk(world, project, session):
+    session.shell("true")  # As in any real turn, there is a snapshot before the first edit.
+    project.settle()
     session.edit("a.py", BUG)
     daemon = world.daemon()
     daemon.rlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))

@@ -98,7 +98,7 @@ def test_after_a_kill_nothing_is_left_and_the_next_start_finishes_the_work(world
     eventually(lambda: not world.processes())
     world.codex.script = flag_markers
     assert "a.py:1 Boom" in session.prompt().context
-    assert "b.py:1 Boom" in project.session("second").wait().context
+    eventually(lambda: "b.py:1 Boom" in project.session("second").wait().context)
 
 
 def test_work_that_lacks_its_key_waits_for_a_client_that_has_it(world, project, session):

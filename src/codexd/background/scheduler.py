@@ -3,6 +3,7 @@
 import math
 import time
 from collections import Counter
+from contextlib import suppress
 
 import anyio
 import structlog
@@ -23,6 +24,7 @@ from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.protocol.status import Pause
+from codexd.store import CannotWrite
 
 # Waits are cut to this, since the event loop's clock stands still while a laptop sleeps.
 _TICK = 2.0
@@ -51,7 +53,8 @@ class Scheduler:
         self._warmed_for: set[str] = set()
         self._next_release = 0.0
         self.accepting = True
-        codex.callers.on_new.append(self.release_soon)
+        self._lacking_credentials: set[str] = set()
+        codex.callers.on_new.append(self._credentials_arrived)
 
     @property
     def busy(self) -> bool:
@@ -73,6 +76,16 @@ class Scheduler:
         """Something may have ended a wait."""
         self._next_release = 0
         self._queue.changed.fire()
+
+    def _credentials_arrived(self) -> None:
+        """The hook that brought them may be about to ask whether a review is coming."""
+        changes = filter(None, map(self._queue.get, self._lacking_credentials))
+        waiting = [change for change in changes if change.state == "waiting"]
+        served = [change for change in waiting if self._codex.callers.find(change.origin.account)]
+        self._lacking_credentials = {c.id for c in waiting} - {c.id for c in served}
+        with suppress(*CannotWrite):
+            self._queue.set_state(served, "settling")
+        self.release_soon()
 
     async def _step(self) -> float:
         """Start what can start. Returns how long nothing more will."""
@@ -150,6 +163,8 @@ class Scheduler:
                 self._start(project, caller, batch)
             else:
                 queue.set_state(batch, "waiting")
+                if not self._codex.callers.find(batch[0].origin.account):
+                    self._lacking_credentials.update(change.id for change in batch)
 
     def _give_up(self, batch: list[QueuedChange], project: Project | None) -> None:
         """In a project that is only off for now, the change is kept."""

@@ -110,6 +110,7 @@ class ShellEdits:
         )
         if not (followed and own) or place.refusal:
             return None
+        base = followed.base  # The scan may end meanwhile, with this very edit in its snapshot.
         # What git has brought in is nobody's edit, so the host's own account is then the best.
         git = Git.of_user(place.project.root, place.project.variables)
         with suppress(GitError):
@@ -119,9 +120,9 @@ class ShellEdits:
         if last and last.reported > ((followed.tracker and followed.tracker.last_scan) or 0):
             return await in_thread(self._texts.get, last.text)
         with suppress(GitError):
-            if base := followed.base:
+            if base:
                 return await in_thread(base.text, place.path) or ""
-        return None if followed.base else await in_thread(intake.committed_text, place) or None
+        return None if base else await in_thread(intake.committed_text, place) or None
 
     def make_due(self, author: Author) -> None:
         """What this author's commands turn out to have written need not settle."""
@@ -168,14 +169,20 @@ class ShellEdits:
         return followed
 
     async def _keep_scanning(self, followed: _Followed) -> None:
+        has_failed = False
         while followed.wanted:
             followed.wanted, windows = False, list(followed.windows)
             try:
                 await self._scan(followed, windows)
             except Exception as error:
-                if await self._is_for_want_of_room(followed, error):
+                if await self._waits_for_room(followed):
                     continue
-            followed.stuck = False
+                # The cause may have passed just now, as a full disk does.
+                if not has_failed:
+                    followed.wanted = has_failed = True
+                    continue
+                self._give_up(followed.project, error)
+            followed.stuck = has_failed = False
             del followed.windows[: len(windows)]
             with suppress(*CannotWrite):
                 for window in windows:
@@ -183,19 +190,19 @@ class ShellEdits:
             self._queue.changed.fire()
         followed.scanning = False
 
-    async def _is_for_want_of_room(self, followed: _Followed, error: Exception) -> bool:
-        """Deal with a failed scan. One that a full disk stopped is tried again."""
-        project = followed.project
-        if not project.root.is_dir():
+    async def _waits_for_room(self, followed: _Followed) -> bool:
+        """A scan that a full disk stopped is tried until there is room."""
+        if not (followed.project.root.is_dir() and await in_thread(self._texts.is_out_of_room)):
             return False
-        if await in_thread(self._texts.is_out_of_room):
-            followed.stuck = followed.wanted = True
-            self._queue.changed.fire()
-            await anyio.sleep(_RETRY_SECONDS)
-            return True
-        log.error("scan_failed", project=project.key, exc_info=error)
-        self._warn_once(project, f"edits made through the shell cannot be seen: {error}")
-        return False
+        followed.stuck = followed.wanted = True
+        self._queue.changed.fire()
+        await anyio.sleep(_RETRY_SECONDS)
+        return True
+
+    def _give_up(self, project: Project, error: Exception) -> None:
+        if project.root.is_dir():
+            log.error("scan_failed", project=project.key, exc_info=error)
+            self._warn_once(project, f"edits made through the shell cannot be seen: {error}")
 
     def _warn_once(self, project: Project, problem: str) -> None:
         with suppress(*CannotWrite):
@@ -227,12 +234,14 @@ class ShellEdits:
                 await in_thread(tracker.save_claims)
             if window.urgent:
                 self._queue.make_due(Selection(author=window.origin.author))
-        if len(windows) == len(followed.windows):
-            followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
         await self.unshelve(project)
         await self._ledger.follow_moves(found := files.of_snapshot(scope, tracker.store, snapshot))
         for note in found.cut_short:
             self._warn_once(project, note)
+        # This comes last. The snapshot may hold an edit whose hook is on its way, and while the
+        # windows wait, that edit would be compared with the base and found unchanged.
+        if len(windows) == len(followed.windows):
+            followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
 
     async def _snapshot(self, followed: _Followed, tracker: Tracker, scope: Scope) -> Snapshot:
         """Another command may be moving HEAD, and is given a moment to finish."""

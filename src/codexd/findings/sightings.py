@@ -46,7 +46,10 @@ class Sightings:
             current = {f.id: f for f in tables.some([finding.id for finding in findings])}
             with self._store.transaction():
                 for finding, sighting in zip(findings, seen, strict=True):
-                    if current.get(finding.id) == finding:  # Otherwise its changer checks it.
+                    # Whoever has changed it meanwhile checks it, unless they only noted twins.
+                    if (then := current.get(finding.id)) and finding == replace(
+                        then, twins=finding.twins
+                    ):
                         self._save(checkout, sighting, finding.project == str(checkout.top))
         tables.end_check(checkout, changed, token)
 
