@@ -92,6 +92,8 @@ class Viewer(App[CodexdError]):
             self.set_timer(_FRAME_SECONDS, self.redraw)
 
     def redraw(self, *, relist: bool = True) -> None:
+        if not self.screen_stack:  # News has come just as the person quit.
+            return
         if relist:
             self._is_due = False
             for each in self.tabs:
