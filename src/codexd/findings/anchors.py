@@ -99,7 +99,7 @@ def without_gutter(quote: str) -> str:
     return _GUTTER.sub("", quote)
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
@@ -174,9 +174,9 @@ class CodeIndex:
 
     def lead_up(self, anchor: Anchor) -> int:
         """A checksum of the statements that lead to an anchor of this text, in its function."""
-        depth, found = _indent(self._source[anchor.line - 1]) if self._source else 0, []
+        depth, found = indent_of(self._source[anchor.line - 1]) if self._source else 0, []
         for line in reversed(self._source[max(anchor.line - 1 - _LEAD_UP, 0) : anchor.line - 1]):
-            code, indent = bare(_COMMENT.sub("", line[:500])), _indent(line)
+            code, indent = bare(_COMMENT.sub("", line[:500])), indent_of(line)
             if not code or indent > depth or _ONLY_COMMENT.match(line):
                 continue
             is_function = _FUNCTION.match(line)

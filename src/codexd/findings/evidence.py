@@ -10,7 +10,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codexd.findings.anchors import CodeIndex, bare_lines, squeeze
+from codexd.findings.anchors import CodeIndex, bare_lines, indent_of, squeeze
 from codexd.offload import LARGE_TEXT
 from codexd.worktree import diff, source
 
@@ -146,7 +146,7 @@ def _pieces(text: str, sign: Sign) -> list[str]:
     lines = map(squeeze, written) if sign.startswith("exact") else bare_lines(text)
     if sign.endswith("line"):
         return [line for line in lines if line]
-    rows = ((n, len(w) - len(w.lstrip())) for n, w in zip(lines, written, strict=False) if n)
+    rows = ((n, indent_of(w)) for n, w in zip(lines, written, strict=False) if n)
     return [
         f"{upper}\n{(inner > outer) - (inner < outer)}\n{lower}"
         for (upper, outer), (lower, inner) in pairwise([("", 0), *rows, ("", 0)])

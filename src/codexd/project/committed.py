@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from codexd.offload import blocking
-from codexd.project import marker, secrets
+from codexd.project import marker
+from codexd.project.links import has_secret_name
 from codexd.worktree import jj
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import LINK, blob_texts
@@ -53,7 +54,7 @@ def _read(git: Git, commit: str) -> Committed:
             name, (mode, _, id) = os.path.basename(path), about.split()
             if mode != LINK and f"/{path}".endswith(f"/{_LIST}"):
                 lists[path] = id
-            elif mode == LINK and (secrets.is_secret_name(name) or secrets.is_secret_folder(name)):
+            elif mode == LINK and has_secret_name(name):
                 links[path] = id
     texts: dict[str, str] = {}
     for blob in (lists | links).items():

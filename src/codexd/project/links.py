@@ -41,13 +41,18 @@ def secret_targets(root: Path, skipped: Collection[str]) -> set[str]:
     return targets
 
 
+def has_secret_name(name: str) -> bool:
+    """A link may stand for a file or for a folder."""
+    return secrets.is_secret_name(name) or secrets.is_secret_folder(name)
+
+
 def _list(path: str, stamp: stamps.Stamp | None, skipped: Collection[str]) -> _Folder:
     folders, links = [], []
     try:
         with os.scandir(path) as entries:
             for entry in entries:
                 if entry.is_symlink():
-                    if secrets.is_secret_name(entry.name) or secrets.is_secret_folder(entry.name):
+                    if has_secret_name(entry.name):
                         links.append(entry.name)
                 elif entry.is_dir() and entry.name not in skipped:
                     folders.append(entry.name)
