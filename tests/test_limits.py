@@ -94,7 +94,7 @@ LIMITS = [
     ("Earlier reviews", "findings.coverage._MAX_EDITS", "past_the_limits_on_findings"),
     ("Reviewed edits that", "background.batch._MAX_SQUASHED", "a_squash_of_too_many_edits"),
     ("A deleted file", "project.change.MAX_DELETED_*", "a_large_deleted_file"),
-    ("Lines searched", "project.files._MAX_MENTIONS", "what_a_reviewer_is_shown_in_part"),
+    ("Lines searched", "project.words._MAX_MENTIONS", "what_a_reviewer_is_shown_in_part"),
     ("Known findings", "findings.recording.MAX_TOLD*", "past_the_limits_on_findings"),
     ("Files searched", "jobs.review._MAX_MENDING_FILES", "among_too_many_changed_files"),
     (

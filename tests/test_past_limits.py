@@ -33,7 +33,7 @@ from codexd.jobs.work import backup as backups
 from codexd.jobs.work import describing, inventory
 from codexd.jobs.work.backup import Backup
 from codexd.jobs.work.blobs import Blobs
-from codexd.project import change, consent, files, marker, settings
+from codexd.project import change, consent, files, marker, settings, words
 from codexd.protocol import debate, text, triage
 from codexd.protocol.jobs import ReviewResult, TaskResult
 from codexd.protocol.rpc import CodexdError
@@ -221,8 +221,8 @@ def test_what_a_reviewer_is_shown_in_part_says_so(repo, monkeypatch):
     repo.sh("touch uv.lock yarn.lock")
     lead = subject.lead(repo.target(), [], debate.StartDebate(cwd=str(repo.root)))
     assert "uv.lock (lo…" in lead
-    monkeypatch.setattr(files, "_MAX_MENTIONS", 2)
-    assert len(list(files.WordIndex(found.scope, found.tree).lines_with(["line"]))) == 2
+    monkeypatch.setattr(words, "_MAX_MENTIONS", 2)
+    assert len(list(words.WordIndex(found.scope, found.tree).lines_with(["line"]))) == 2
 
 
 @pytest.mark.parametrize(
@@ -366,7 +366,7 @@ def test_old_copies_go_but_not_those_that_are_needed(repo, monkeypatch):
 
 def test_a_search_that_could_mislead_says_that_it_was_cut(monkeypatch):
     monkeypatch.setattr(moves, "_MAX_CANDIDATES", 0)
-    monkeypatch.setattr(files, "_MAX_MENTIONS", 1)
+    monkeypatch.setattr(words, "_MAX_MENTIONS", 1)
     monkeypatch.setattr(change, "MAX_DELETED_CHARACTERS", 20)
     with Desk(FILES) as desk:
         desk.edit("pay.py", BUGGY)

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from codexd.project.files import WordIndex, on_disk
+from codexd.project.files import on_disk
+from codexd.project.words import WordIndex
 from codexd.protocol.rpc import CodexdError
 from codexd.worktree import objects, snapshots
 from codexd.worktree.git import GitError

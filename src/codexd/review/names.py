@@ -9,7 +9,7 @@ from typing import Protocol
 
 from codexd.offload import heavy
 from codexd.project.change import FileChange
-from codexd.project.files import FirstMentions
+from codexd.project.words import FirstMentions
 from codexd.review import places, subjects, syntax
 from codexd.review.packing import Part, changes_in
 from codexd.review.places import Hit, Place

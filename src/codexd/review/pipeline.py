@@ -14,8 +14,9 @@ from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.offload import blocking, in_thread
 from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles, WordIndex
+from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
+from codexd.project.words import WordIndex
 from codexd.protocol.findings import Finding
 from codexd.protocol.text import one_line
 from codexd.review import answers, names, packing, placing, prompts
