@@ -77,6 +77,19 @@ def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
     assert [event.seconds for event in events[2:]] == [2, 7, None]
 
 
+@pytest.mark.parametrize(
+    ("host", "name", "tool"),
+    [
+        ("claude", "PreToolUse", "Bash"),
+        ("codex", "PreToolUse", "Bash"),
+        ("gemini", "BeforeTool", "run_shell_command"),
+    ],
+)
+def test_a_command_is_known_before_it_runs(parse, host, name, tool):
+    event = parse(host, name, tool_name=tool, tool_input={"command": "git commit"})
+    assert (event.kind, event.command) == ("shell_start", "git commit")
+
+
 def test_codexs_subagents_type_nothing(parse):
     event = parse("codex", "UserPromptSubmit", prompt="do this", agent_id="helper")
     assert (event.author.agent, event.typed) == ("helper", False)

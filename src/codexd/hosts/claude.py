@@ -62,6 +62,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         absolute(given.cwd),
         name=name,
         tool=tool,
+        command=arguments.command,
         attended=bool(attended),
         pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
         room=_ROOM,
@@ -86,7 +87,6 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(
                 event,
                 kind="shell_end",
-                command=arguments.command,
                 seconds=None if given.duration_ms is None else given.duration_ms / 1000,
                 detached=bool(arguments.run_in_background or response.background_task),
                 relayed=relayed_by(arguments.command, given.tool_response, given.error),

@@ -86,7 +86,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "PreToolUse", _ if tool == "Bash" or is_mcp:
             turn.started[call] = stamps.file_clock()
             # No hook closes a patch applied through the shell, or a command that runs on.
-            return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
+            event = replace(event, command=command, detached=True)
+            return replace(event, kind="shell_start", room=0, shows_notices=False)
         case "PostToolUse", _ if tool == "Bash" or is_mcp:
             began = turn.started.pop(call, None)
             seconds = None if began is None else stamps.file_clock() - began

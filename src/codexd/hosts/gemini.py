@@ -58,6 +58,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             prompt = _ADDED_CONTEXT.sub("", given.prompt)
             return replace(event, kind="prompt", prompt=prompt, typed=not is_follow_up(prompt))
         case "BeforeTool" if tool == _SHELL or is_mcp:
+            event = replace(event, command=arguments.command)
             return replace(event, kind="shell_start", room=0, shows_notices=False)
         case "AfterTool" if tool == _SHELL or is_mcp:
             detached = bool(arguments.is_background)
