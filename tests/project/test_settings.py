@@ -52,6 +52,25 @@ def test_precedence():
     assert (chosen.debounce_ms, chosen.debounce_max_ms, chosen.timeout_ms) == (3, 2, 1)
 
 
+def test_the_teams_settings_lie_under_all_of_the_users_own():
+    paths.config().write_text('failOn = "low"')
+    lines = "failOn: high", "model: a", "wakeOn: high", "base: origin/develop"
+    team = settings.TeamFile("team.md", "\n".join(["---", *lines, "---", "Theirs"]))
+    own = "---\nwakeOn: off\n---\nMine"
+    chosen, context, problems = settings.load({"ASK_CODEX_MODEL": "b"}, MARKER, own, team)
+    assert (chosen.fail_on, chosen.model, chosen.wake_on) == ("low", "b", "off")
+    assert (chosen.base, context, problems) == ("origin/develop", "Mine", ())
+
+
+@pytest.mark.parametrize(
+    "line", ["shareTask: true", "quotaReservePercent: 0", "spendCredits: true", "codexBinary: x"]
+)
+def test_the_team_sets_nothing_personal(line):
+    chosen, _, (problem,) = settings.load({}, team=settings.TeamFile("t.md", f"---\n{line}\n---"))
+    assert chosen == settings.Settings()
+    assert problem.startswith(f"t.md:2: {line.partition(':')[0]} can only be set in ")
+
+
 @pytest.mark.parametrize(
     ("line", "problem"),
     [
@@ -67,7 +86,8 @@ def test_precedence():
 )
 def test_a_bad_line_is_named_and_the_others_hold(line, problem):
     chosen, _, problems = load(f"---\nwakeOn: off\n{line}\nmodel: m-1\n---".encode())
-    assert chosen == settings.Settings(wake_on="off", model="m-1")
+    assert chosen.by_key() == settings.Settings(wake_on="off", model="m-1").by_key()
+    assert chosen.given == {"wake_on", "model"}
     assert len(problems) == 1
     assert problems[0].startswith("/p/context.md:3: ")
     assert problem in problems[0]
@@ -83,7 +103,7 @@ def test_a_broken_line_of_the_config_spoils_no_other():
 
 def test_keys_in_a_table_are_not_taken_for_settings():
     chosen, _, problems = load(config=b"maxTurns = 2\n[other]\nallowUnsandboxed = true\n")
-    assert chosen == settings.Settings(max_turns=2)
+    assert chosen.by_key() == settings.Settings(max_turns=2).by_key()
     assert ":2: " in problems[0]
 
 

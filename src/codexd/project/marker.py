@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from codexd.worktree import git, source, spelling, stamps
 FOLDER = ".codex-pair"
 MARKER = f"{FOLDER}/context.md"
 EXAMPLE = f"{FOLDER}.example"
+TEAM_CONTEXT = f"{EXAMPLE}/context.md"
 MAX_CONTEXT_BYTES = 100_000
 
 # In the git folder, because nothing there arrives with a clone and every worktree shares it.
@@ -34,10 +36,7 @@ _CLOCK_GRAIN = 2.0
 class Project:
     root: Path
     owner: Path
-    """This holds `.codex-pair/`.
-
-    It is the root, or its twin in a linked worktree's main checkout.
-    """
+    """The folder with `.codex-pair/`: the root, or the same folder in the main checkout."""
     settings: settings.Settings
     context: str
     ignore: str
@@ -89,6 +88,18 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
     """As `find`, for a path that has no link in it."""
     found = _locate(real)
     return _cached(*found, env) if found else None
+
+
+@blocking
+def settings_with(
+    folder: Path, env: Mapping[str, str], team: settings.TeamFile | None = None
+) -> settings.Loaded:
+    """The settings in any folder, with `team` under the user's own. By default it is the disk's."""
+    project = find(folder, env)
+    team = team or _team_file(project.root if project else top(folder))
+    if not project or project.off:
+        return settings.load(env, team=team)
+    return settings.load(env, project.owner / MARKER, read_text(project.owner / MARKER), team)
 
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -186,7 +197,8 @@ def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
         project, seen = known
         if all(stamps.of(path, follow=True) == stamp for path, stamp in seen.items()):
             return project
-    seen = {path: stamps.of(path, follow=True) for path in map(str, _sources(Path(owner)))}
+    sources = *_sources(Path(owner)), *(top / TEAM_CONTEXT for top in _team_folders(Path(root)))
+    seen = {path: stamps.of(path, follow=True) for path in map(str, sources)}
     project = _load(Path(root), Path(owner), env)
     if len(_loaded) >= _MAX_LOADED:
         _loaded.clear()
@@ -204,6 +216,21 @@ def _sources(owner: Path) -> list[Path]:
     return [*files, *(folder / ".git" for folder in (owner, *owner.parents))]
 
 
+def _team_folders(root: Path) -> list[Path]:
+    """Where a project's team file may be, nearest first."""
+    top = checkout_of(root).top
+    return [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
+
+
+def _team_file(root: Path) -> settings.TeamFile:
+    for folder in _team_folders(root):
+        # The rules of a review name a file that is not text.
+        with suppress(source.NotText):
+            if (text := source.read(folder, TEAM_CONTEXT)) is not None:
+                return settings.TeamFile(str(folder / TEAM_CONTEXT), text)
+    return settings.NO_TEAM
+
+
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     texts = dict.fromkeys(_FILES, "")
     off = _forbidden(owner / MARKER) or _without_consent(owner, env)
@@ -218,7 +245,8 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
             off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
     if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
-    loaded = settings.load(env, owner / MARKER, "" if off else texts["context.md"])
+    own, team = ("", settings.NO_TEAM) if off else (texts["context.md"], _team_file(root))
+    loaded = settings.load(env, owner / MARKER, own, team)
     rules = texts["ignore"], texts["include"]
     return Project(
         root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off, variables(env)

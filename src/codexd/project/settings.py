@@ -1,4 +1,4 @@
-"""Settings, from frontmatter, the caller's environment and the user's config.toml."""
+"""Reads the settings: the team's, then config.toml, the environment and the user's frontmatter."""
 
 import difflib
 import re
@@ -21,8 +21,8 @@ _Natural = Annotated[int, Meta(ge=0, le=10**12)]
 _Name = Annotated[str, Meta(pattern=r"^[^\s\"'\x00]+$")]
 
 
-class ProjectSettings(msgspec.Struct, frozen=True, rename="camel"):
-    """What frontmatter may set."""
+class TeamSettings(msgspec.Struct, frozen=True, rename="camel"):
+    """What the team's committed file may set."""
 
     model: _Name | None = None
     fallback_model: _Name | None = None
@@ -33,15 +33,22 @@ class ProjectSettings(msgspec.Struct, frozen=True, rename="camel"):
     debounce_max_ms: _Positive = 60_000
     surface_threshold: Severity = "med"
     block_on: Threshold = "off"
-    wake_on: Threshold = "high"
+    wake_on: Threshold = "med"
+    fail_on: Threshold = "med"
+    base: _Name | None = None
     stop_wait_ms: _Natural = 120_000
-    quota_reserve_percent: Annotated[float, Meta(ge=0, le=100)] = 10
-    share_task: bool = False
     agent_files: bool = True
 
 
+class ProjectSettings(TeamSettings, frozen=True, rename="camel"):
+    """What the user's own frontmatter may set. It adds what costs or reveals something personal."""
+
+    quota_reserve_percent: Annotated[float, Meta(ge=0, le=100)] = 10
+    share_task: bool = False
+
+
 class Settings(ProjectSettings, frozen=True, rename="camel"):
-    """Those, and what only the user may set."""
+    """Every setting, with those that only config.toml may set."""
 
     quota_pause_ttl_ms: _Positive = 6 * 3_600_000
     failures_pause_ttl_ms: _Positive = 24 * 3_600_000
@@ -58,11 +65,17 @@ class Settings(ProjectSettings, frozen=True, rename="camel"):
     worker_idle_ms: _Positive = 120_000
     idle_exit_ms: _Natural = 30 * 60_000
     allow_unsandboxed: bool = False
+    given: frozenset[str] = frozenset()
+    """The fields that somebody set, such as `debounce_ms`. It is no setting itself."""
 
     @property
     def background_turns(self) -> int:
-        """One slot is kept for work that someone is waiting on."""
+        """How many turns background reviews may take. One is kept for work that is awaited."""
         return max(1, self.max_turns - 1)
+
+    def by_key(self) -> dict[str, object]:
+        """The values, under the names that users write."""
+        return {field.encode_name: getattr(self, field.name) for field in _FIELDS.values()}
 
 
 VARIABLES = {
@@ -80,6 +93,7 @@ VARIABLES = {
 KILL_SWITCH = "CODEX_PAIR_DISABLED"
 
 _FIELDS = {field.encode_name.lower(): field for field in msgspec.structs.fields(Settings)}
+del _FIELDS["given"]
 _PAIR = re.compile(
     r"""\s*(["']?)([\w-]+)\1\s*:\s*(?:"([^"]*)"|'([^']*)'|([^#].*?)?)(?:\s*(?<!\S)#.*)?"""
 )
@@ -91,6 +105,16 @@ class _Entry(NamedTuple):
     place: str
     key: str
     value: object
+
+
+class TeamFile(NamedTuple):
+    """The team's context.md. `name` says where it is, in a message about one of its lines."""
+
+    name: str = ""
+    text: str = ""
+
+
+NO_TEAM = TeamFile()
 
 
 class Loaded(NamedTuple):
@@ -110,14 +134,19 @@ def body(text: str) -> str:
     return _split(None, text, [])[1]
 
 
-def load(env: Mapping[str, str], marker: Path | None = None, marker_text: str = "") -> Loaded:
-    """Files are read on every call and parsed once, so that an edit applies at once."""
+def load(
+    env: Mapping[str, str],
+    marker: Path | None = None,
+    marker_text: str = "",
+    team: TeamFile = NO_TEAM,
+) -> Loaded:
+    """Combine the sources. config.toml is read on every call, so that an edit applies at once."""
     config, unreadable = paths.config(), None
     try:
         config_text = source.decode(config.name, source.read_bytes(config) or b"")
     except source.NotText as reason:
         config_text, unreadable = "", f"{config}: {reason}. {source.remedy(reason)}"
-    loaded = _combine(config, config_text, tuple(variables(env).items()), marker, marker_text)
+    loaded = _combine(config, config_text, tuple(variables(env).items()), marker, marker_text, team)
     return loaded._replace(problems=(unreadable, *loaded.problems)) if unreadable else loaded
 
 
@@ -128,17 +157,21 @@ def _combine(
     env: tuple[tuple[str, str], ...],
     marker: Path | None,
     marker_text: str,
+    team: TeamFile,
 ) -> Loaded:
     problems: list[str] = []
     head, context = _split(marker, marker_text, problems)
     from_env = (_Entry(f"${name}", VARIABLES[name], value) for name, value in env)
-    values = _check(_toml(config, config_text, problems), Settings, problems)
+    shared = _frontmatter(team.name, _split(team.name, team.text, problems)[0], problems)
+    values = _check(shared, TeamSettings, problems)
+    values |= _check(_toml(config, config_text, problems), Settings, problems)
     values |= _check(from_env, Settings, problems)
     values |= _check(_frontmatter(marker, head, problems), ProjectSettings, problems)
-    return Loaded(msgspec.structs.replace(Settings(), **values), context, tuple(problems))
+    chosen = msgspec.structs.replace(Settings(), given=frozenset(values), **values)
+    return Loaded(chosen, context, tuple(problems))
 
 
-def _split(marker: Path | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
+def _split(marker: Path | str | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
     """The frontmatter's lines by number, and the body."""
     lines = re.split("[\r\n]", text)
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
@@ -153,7 +186,7 @@ def _split(marker: Path | None, text: str, problems: list[str]) -> tuple[dict[in
 
 
 def _frontmatter(
-    marker: Path | None, head: dict[int, str], problems: list[str]
+    marker: Path | str | None, head: dict[int, str], problems: list[str]
 ) -> Iterator[_Entry]:
     # codex-pair's frontmatter is flat `key: value` lines, some of which YAML would refuse.
     for number, line in head.items():
@@ -179,7 +212,7 @@ def _toml(config: Path, text: str, problems: list[str]) -> Iterator[_Entry]:
 
 
 def _check(
-    entries: Iterator[_Entry], allowed: type[ProjectSettings], problems: list[str]
+    entries: Iterator[_Entry], allowed: type[TeamSettings], problems: list[str]
 ) -> dict[str, object]:
     values: dict[str, object] = {}
     for place, key, value in entries:
@@ -190,7 +223,8 @@ def _check(
             hint = f" (did you mean {_FIELDS[close[0]].encode_name}?)" if close else ""
             problems.append(f"{place}: unknown setting {key}{hint}")
         elif field.name not in allowed.__struct_fields__:
-            problems.append(f"{place}: {key} can only be set in {paths.config()}")
+            own = "your own context.md or " * (field.name in ProjectSettings.__struct_fields__)
+            problems.append(f"{place}: {key} can only be set in {own}{paths.config()}")
         else:
             try:
                 converted = _convert(field, value)
