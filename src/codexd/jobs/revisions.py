@@ -1,22 +1,30 @@
 """Turns what a user names, such as a base or a range, into the two commits that it means."""
 
+import os
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
+from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
+from codexd.project import marker, settings
+from codexd.protocol.jobs import StartCheck
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.review import answers
 from codexd.worktree import jj
-from codexd.worktree.git import Git, repository_of
+from codexd.worktree.git import Git, GitError, repository_of
+from codexd.worktree.tree import SUBMODULE, blob_texts
 
 USUAL_BASES = ("origin/main", "origin/master", "main", "master", "origin/trunk", "origin/develop")
+# A branch may also track its own copy under another name, and that copy is no base.
+_LONG_LIVED = re.compile(r"[^/]+/(develop(ment)?|dev|next|staging|(release|stable)([-/].*)?)")
 MAX_COMMITS = 200
 _MESSAGES_CHARACTERS = 8000
 
 
 class Span(NamedTuple):
-    """With no `old` it starts from nothing, and with no `new` it ends in the work tree."""
+    """Two commits to compare. No `old` means from nothing, and no `new` up to the work tree."""
 
     label: str
     old: str | None
@@ -25,6 +33,81 @@ class Span(NamedTuple):
     @property
     def commits(self) -> str:
         return f"{self.old}..{self.new}" if self.old else f"{self.new}"
+
+
+@blocking
+def of_check(place: Workspace, request: StartCheck) -> tuple[Span, settings.Loaded]:
+    """Choose what a check covers, and the settings that judge it, which are the base's."""
+    git, tip = place.git, request.commit or "HEAD"
+    if not repository_of(place.root):
+        raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository.")
+    if not (request.commit or request.base or git.commit_of("HEAD")):
+        return Span("uncommitted work", None, None), _settings_by(place, None, tip)
+    default = default_base(git)
+    base = request.base or _configured_base(git, _settings_by(place, default, tip).settings.base)
+    if request.pushed_over:
+        span = of_push(git, tip, request.pushed_over, base := base or default)
+    else:
+        base = base or _nearest_base(git, tip)
+        span = of_branch(git, base, tip) if request.commit else of_work_tree(git, base)
+    return span, _settings_by(place, base, tip)
+
+
+def _configured_base(git: Git, base: str | None) -> str | None:
+    """Find the setting's branch. A fresh clone has `develop` only as `origin/develop`."""
+    if base and git.commit_of(f"refs/remotes/origin/{base}"):
+        return f"origin/{base}"
+    if base and not _commit_of(git, base):
+        message = f"The setting `base` names {base}, which is not here. Fetch it, or give --base."
+        raise CodexdError(Code.INVALID_PARAMS, message)
+    return base
+
+
+def _settings_by(place: Workspace, base: str | None, tip: str) -> settings.Loaded:
+    """The settings with the team's file as the base has it now, so that no branch rewrites it."""
+    git, project = place.git, marker.find(place.folder, place.variables)
+    commit = base and resolve(git, base)
+    shared = _text_at(git, commit, marker.TEAM_CONTEXT) if commit else ""
+    team, own = settings.TeamFile(f"{base}:{marker.TEAM_CONTEXT}", shared), None
+    # Git overwrites an ignored file, so a branch that commits the user's own has replaced it.
+    path = os.path.relpath(project.root / marker.MARKER, place.root) if project else "../"
+    if commit and not path.startswith("../"):
+        brought = _text_at(git, resolve(git, tip), path)
+        if brought and brought != (accepted := _text_at(git, commit, path)):
+            own = accepted
+    return marker.settings_with(place.folder, place.variables, team, own)
+
+
+def _text_at(git: Git, commit: str, path: str) -> str:
+    """A committed file's text, or "" if the commit has no such text."""
+    try:
+        ids = [row.split()[2] for row in git.fields("ls-tree", "-z", commit, "--", path)]
+        is_here = len(git.objects(ids)) == len(ids)
+    except GitError:
+        is_here = False
+    if not is_here:
+        raise _not_fetched(f"{path} of {commit[:12]}", f"git grep -c . {commit[:12]} -- {path}")
+    return "".join(blob_texts(git, [(path, id) for id in ids]).values())
+
+
+def _with_its_files(git: Git, span: Span) -> Span:
+    """Refuse a span whose files a partial clone lacks, since they would read as empty."""
+    promisors = "config", "--get-regexp", r"^(remote\..*\.promisor|extensions\.partialclone)$"
+    if not (span.old and span.new and git.text(*promisors, ok=(0, 1))):
+        return span
+    with suppress(GitError):
+        rows = git.fields("diff-tree", "-r", "-z", "--no-renames", span.old, span.new)[::2]
+        sides = (zip(row[1:].split()[:2], row.split()[2:4], strict=True) for row in rows)
+        ids = {id for side in sides for mode, id in side if mode not in (SUBMODULE, "000000")}
+        if len(git.objects(ids)) == len(ids):
+            return span
+    command = f"git diff --shortstat {span.old[:12]} {span.new[:12]}"
+    raise _not_fetched(f"files that {span.label} changes", command)
+
+
+def _not_fetched(what: str, command: str) -> CodexdError:
+    message = f"This partial clone lacks {what}, and codexd fetches nothing. Run: {command}"
+    return CodexdError(Code.UNAVAILABLE, message)
 
 
 @blocking
@@ -60,42 +143,63 @@ def of_commit(git: Git, revision: str) -> Span:
     if not parent and b"\nparent " in header:
         message = "This shallow clone lacks the commit's parent. Run: git fetch --deepen=1"
         raise CodexdError(Code.UNAVAILABLE, message)
-    return Span(f"commit {revision}", parent, commit)
+    return _with_its_files(git, Span(f"commit {revision}", parent, commit))
 
 
 def of_range(git: Git, text: str) -> Span:
     """`A..B` and `A...B` both mean the commits that B has and A has not."""
     start, _, end = text.replace("...", "..", 1).partition("..")
     new = resolve(git, end or "HEAD")
-    return Span(text, _fork(git, start or "HEAD", new), new)
+    return _with_its_files(git, Span(text, _fork(git, start or "HEAD", new), new))
 
 
 def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
     new = resolve(git, tip)
-    return Span(f"{base}...{tip}", _latest_fork(git, base, new, _fork(git, base, new)), new)
+    fork = _latest(git, _fork(git, base, new), new, _copies_of(git, base))
+    return _with_its_files(git, Span(f"{base}...{tip}", fork, new))
 
 
 def of_work_tree(git: Git, base: str) -> Span:
     """The branch with its uncommitted work, less what an unfinished merge brings from the base."""
     label, fork, _ = of_branch(git, base)
     if fork and (merging := git.commit_of("MERGE_HEAD")):
-        fork = _latest_fork(git, base, merging, fork, also=base)
+        fork = _latest(git, fork, merging, [base, *_copies_of(git, base)])
     return Span(f"{label} and uncommitted work", fork, None)
 
 
-def _latest_fork(git: Git, base: str, tip: str, fork: str, also: str | None = None) -> str:
-    """A base that is behind its remote, or behind `upstream`, would bring in others' commits."""
-    upstream = f"refs/remotes/upstream/{base.removeprefix('origin/')}"
-    for copy in also, _remote_of(git, base), upstream:
-        commit = copy and git.commit_of(copy)
+def _copies_of(git: Git, base: str) -> list[str | None]:
+    """Where a base may be further ahead. What those have is other people's work too."""
+    return [_remote_of(git, base), f"refs/remotes/upstream/{base.removeprefix('origin/')}"]
+
+
+def _latest(git: Git, fork: str, tip: str, others: Iterable[str | None]) -> str:
+    """Move `fork` forward to the last commit that `tip` shares with any of `others`."""
+    for other in others:
+        commit = other and git.commit_of(other)
         later = commit and git.merge_base(commit, tip)
         if later and later != fork and git.merge_base(fork, later) == fork:
             fork = later
     return fork
 
 
+def _nearest_base(git: Git, tip: str) -> str:
+    """The default base, unless the branch left a long-lived one such as `origin/develop` later."""
+    base, commit = required_base(git), resolve(git, tip)
+    name = git.text(
+        "rev-parse", "--verify", "-q", "--abbrev-ref", "--end-of-options", tip, ok=(0, 1)
+    )
+    tracked = git.text("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
+    # `git push -u` forgets what the branch was made from, so `develop` is always considered.
+    for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked)):
+        fork = _fork_if_any(git, base, commit)
+        is_another = name not in (other, other.partition("/")[2], base)
+        if fork and is_another and _latest(git, fork, commit, [other]) != fork:
+            base = other
+    return base
+
+
 def _remote_of(git: Git, base: str) -> str | None:
-    """If the base is a local branch, this is what the remote has of it."""
+    """The remote's copy of the base, if the base is a local branch that has one."""
     if not git.commit_of(f"refs/heads/{base}"):
         return None
     upstream = git.text("for-each-ref", "--format=%(upstream)", f"refs/heads/{base}")
@@ -116,20 +220,30 @@ def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
         forks = [base and _fork_if_any(git, base, end) for end in (old, new)]
         is_the_base = forks[1] == new and git.commit_of(f"refs/heads/{base}")
         if is_the_base or (shared == old and forks[0] == forks[1]):
-            return Span(f"{shared[:12]}..{new[:12]}", shared, new)
+            return _with_its_files(git, Span(f"{shared[:12]}..{new[:12]}", shared, new))
     base = base or required_base(git)
     if not (git.merge_base(resolve(git, base), new) or _is_shallow(git)):
         return Span(f"all of {new[:12]}", None, new)
-    span = of_branch(git, base, new)
-    if span.old == new and not old:
+    fork = _latest(git, _fork(git, base, new), new, _copies_of(git, base))
+    if fork == new and not old:
         message = "The remote has no branch to compare with. `codexd review .` reviews every file."
         raise CodexdError(Code.UNAVAILABLE, message)
-    return span._replace(label=f"{base}...{new[:12]}")
+    start = _latest(git, fork, new, _pushed_parents(git, new, old, base.partition("/")[0]))
+    label = f"{base}...{new[:12]}" if start == fork else f"{start[:12]}..{new[:12]}"
+    return _with_its_files(git, Span(label, start, new))
+
+
+def _pushed_parents(git: Git, new: str, old: str | None, remote: str) -> list[str]:
+    """The commits of the remote's other branches, such as `develop`, that a push builds on."""
+    tips = git.text("for-each-ref", "--format=%(objectname)", f"refs/remotes/{remote}/").split()
+    others = "".join(f"^{tip}\n" for tip in tips if tip != old)
+    rows = git.text("rev-list", "--boundary", "--stdin", new, stdin=others.encode()).split()
+    return [row[1:] for row in rows if row.startswith("-")]
 
 
 def _fork_if_any(git: Git, base: str, tip: str) -> str | None:
     fork = git.merge_base(resolve(git, base), tip)
-    return fork and _latest_fork(git, base, tip, fork)
+    return fork and _latest(git, fork, tip, _copies_of(git, base))
 
 
 def required_base(git: Git) -> str:
@@ -156,7 +270,7 @@ def _fork(git: Git, base: str, tip: str) -> str:
 
 @blocking
 def default_base(git: Git) -> str | None:
-    """Returns the remote's default branch, or else the first usual name that exists."""
+    """Find the remote's default branch, or else the first usual name that exists."""
     remotes = sorted(git.text("remote").split(), key=lambda name: name != "origin")
     heads = [git.symbolic(f"refs/remotes/{remote}/HEAD") for remote in remotes or ["origin"]]
     guesses = [f"{remote}/{name}" for remote in remotes for name in ("main", "master")]

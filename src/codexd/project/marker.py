@@ -92,14 +92,18 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
 
 @blocking
 def settings_with(
-    folder: Path, env: Mapping[str, str], team: settings.TeamFile | None = None
+    folder: Path,
+    env: Mapping[str, str],
+    team: settings.TeamFile | None = None,
+    own: str | None = None,
 ) -> settings.Loaded:
-    """The settings in any folder, with `team` under the user's own. By default it is the disk's."""
+    """The settings in any folder. `team` and `own` take the place of those files on the disk."""
     project = find(folder, env)
     team = team or _team_file(project.root if project else top(folder))
     if not project or project.off:
         return settings.load(env, team=team)
-    return settings.load(env, project.owner / MARKER, read_text(project.owner / MARKER), team)
+    file = project.owner / MARKER
+    return settings.load(env, file, read_text(file) if own is None else own, team)
 
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
