@@ -4,7 +4,6 @@ import re
 from typing import get_args
 
 import click
-import msgspec
 
 from codexd import cli
 from codexd.project import settings
@@ -17,9 +16,9 @@ DOCS = CHECKOUT / "docs"
 def test_every_setting_is_listed_with_its_variable_and_default():
     rows = (line.split("|") for line in (DOCS / "configuration.md").read_text().splitlines())
     cells = {row[1].strip(" `"): row for row in rows if len(row) == 6}
-    for field in msgspec.structs.fields(settings.Settings):
-        if field.default is not None:
-            assert cells[field.encode_name][3].strip(" `") == str(field.default).lower()
+    for key, default in settings.Settings().by_key().items():
+        if default is not None:
+            assert cells[key][3].strip(" `") == str(default).lower()
     assert all(variable in cells[key][2] for variable, key in settings.VARIABLES.items())
 
 

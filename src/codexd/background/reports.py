@@ -28,7 +28,7 @@ def status(
         daemon=daemon,
         project=key,
         pause=pause,
-        settings=msgspec.to_builtins(project.settings),
+        settings=project.settings.by_key(),
         problems=list(project.problems),
         settling=queue.paths(key, "settling"),
         running=queue.paths(key, "running"),

@@ -118,6 +118,7 @@ def _line(report: Status) -> str:
         f"codexd {state}",
         f"{pending} pending" if pending else "",
         tally(report.open_findings),
+        f"{len(report.work_waiting)} to apply" if report.work_waiting else "",
     ]
     return " · ".join(filter(None, facts))
 
@@ -144,6 +145,8 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
         yield from _pause(report.pause)
     for problem in report.problems:
         yield _row("Settings", problem)
+    for work in report.work_waiting:
+        yield _row("To apply", f"{work.title} (codexd apply {work.id})")
     if report.state == "off":
         return
     chosen = report.settings

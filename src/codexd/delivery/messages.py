@@ -49,8 +49,8 @@ class Reader:
 
 
 def is_told(severity: Severity, settings: Settings) -> bool:
-    """A gate, or a `wakeOn` that was lowered, also lowers what is told."""
-    waking = "off" if settings.wake_on == "high" else settings.wake_on
+    """A gate, or a `wakeOn` that somebody set, also lowers what is told."""
+    waking = settings.wake_on if "wake_on" in settings.given else "off"
     return any(
         reaches(severity, t) for t in (settings.surface_threshold, settings.block_on, waking)
     )

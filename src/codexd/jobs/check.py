@@ -25,11 +25,9 @@ from codexd.project.change import RawChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Threshold
 from codexd.protocol.jobs import Omission, ReviewResult, StartCheck
-from codexd.protocol.rpc import Code, CodexdError
 from codexd.review import prompts
 from codexd.review.pipeline import Briefing
 from codexd.store.texts import Texts
-from codexd.worktree.git import repository_of
 from codexd.worktree.snapshots import Snapshots
 
 _FILES_AT_ONCE = 100
@@ -65,8 +63,9 @@ class Checks:
         self._reviewing: WeakValueDictionary[Path, anyio.Lock] = WeakValueDictionary()
 
     async def start(self, caller: Caller, place: Workspace, request: StartCheck) -> JobRecord:
-        fail_on = review.threshold(request.fail_on, "med")
-        span = await in_thread(_span, place, request)
+        span, loaded = await in_thread(revisions.of_check, place, request)
+        place = replace(place, defaults=loaded.settings)
+        fail_on = review.threshold(request.fail_on, loaded.settings.fail_on)
         settings = place.settings(request, "high", review.SECONDS)
         unknown = Omission(".", "the check ended before the branch was read")
         result = ReviewResult(target=span.label, pinned=span.new or "", unreviewed=[unknown])
@@ -110,9 +109,11 @@ class Checks:
 
     async def state(self, place: Workspace, request: StartCheck) -> ReviewResult:
         """What a check that sends nothing would say. It is no job, and so leaves no trace."""
-        span = await in_thread(_span, place, request)
+        span, loaded = await in_thread(revisions.of_check, place, request)
         result = ReviewResult(target=span.label, pinned="")
-        await self._assess(place, span, result, review.threshold(request.fail_on, "med"))
+        await self._assess(
+            place, span, result, review.threshold(request.fail_on, loaded.settings.fail_on)
+        )
         return result
 
     async def _assess(
@@ -194,19 +195,3 @@ def _on_the_base(target: Target) -> list[str]:
     if not (branch and span.label.startswith(f"{branch}...")):
         return []
     return [f"{branch} is the base itself, so its commits are not checked. Give --base for that."]
-
-
-@blocking
-def _span(place: Workspace, request: StartCheck) -> Span:
-    git = place.git
-    if not repository_of(place.root):
-        raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository.")
-    tip = request.commit or "HEAD"
-    if not (request.commit or request.base or git.commit_of("HEAD")):
-        return Span("uncommitted work", None, None)
-    if request.pushed_over:
-        return revisions.of_push(git, tip, request.pushed_over, request.base)
-    base = request.base or revisions.required_base(git)
-    return (
-        revisions.of_branch(git, base, tip) if request.commit else revisions.of_work_tree(git, base)
-    )

@@ -65,6 +65,12 @@ class Finding(Struct, kw_only=True):
     """It is `codex` after a dispute, and `agent` if that has only the agent's word."""
     upheld: str | None = None
     """Codex gave this reason when it upheld the finding in a dispute."""
+    unfinished: bool = False
+    """It was raised in mid-turn, and only says that a matching edit has not been made yet."""
+    shared: str | None = None
+    """The team's dismissal of it is in this file, which is given from the top of the checkout."""
+    fix: str | None = None
+    """This job has a fix for it, which waits for `apply`."""
 
     def public(self) -> "Finding":
         """Returns it without the fields that a subclass adds."""

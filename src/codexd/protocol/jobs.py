@@ -116,16 +116,28 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
     reviewed: list[str] = []
     covered: list[str] = []
     dismissed_by_agent: list[Finding] = []
+    dismissed_by_branch: list[Finding] = []
+    """The branch itself adds the shared dismissals of these."""
+    unconfirmed: list[Finding] = []
+    """The code of these has changed or gone, and no reviewer has said that they are fixed."""
     excluded: list[Omission] = []
     unreviewed: list[Omission] = []
     notes: list[str] = []
+
+
+class Command(Struct):
+    """A command that Codex ran. `exit_code` is null if it never ended."""
+
+    command: str
+    exit_code: int | None = None
+    is_test: bool = False
 
 
 class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
     """A task or a fix gives this. `work` is null if nothing can be applied or undone.
 
     `unsaved` names what changed and has no copy, so that neither `apply` nor `undo` covers it.
-    `review` is the verdict on a worktree's work, and `fixed` the findings that it holds mended.
+    `review` is the verdict on a worktree's work, and `fixed` the findings that it holds fixed.
     """
 
     mode: Mode
@@ -141,6 +153,7 @@ class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
     review: ReviewResult | None = None
     to_fix: list[str] = []
     fixed: list[str] = []
+    commands: list[Command] = []
 
 
 class DisputeResult(Struct, tag="dispute", tag_field="type", kw_only=True):
@@ -187,6 +200,9 @@ class Job(Struct, kw_only=True):
 
 
 class ListJobs(OneOrAll):
+    """With `work`, only the tasks and fixes whose work is in that state are listed."""
+
+    work: WorkState | None = None
     limit: Annotated[int, Meta(ge=1, le=2000)] = 20
 
 
@@ -217,7 +233,7 @@ CHECK_STATE = Method(
     "check.state", StartCheck, ReviewResult, "Check a branch with no job and no request."
 )
 TASK = Method("jobs.task", StartTask, Job, "Start a task.")
-FIX = Method("jobs.fix", StartFix, Job, "Start mending findings in a throwaway worktree.")
+FIX = Method("jobs.fix", StartFix, Job, "Start fixing findings in a throwaway worktree.")
 DISPUTE = Method("findings.dispute", StartDispute, Job, "Put an objection to a finding to Codex.")
 APPLY = Method("jobs.apply", ById, Job, "Bring a job's work into the project, whole or not at all.")
 DISCARD = Method("jobs.discard", ById, Job, "Drop work that has not been applied.")

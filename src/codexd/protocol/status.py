@@ -66,6 +66,14 @@ class DaemonInfo(Struct):
     workers: int
 
 
+class WaitingWork(Struct):
+    """A fix or a worktree task that waits for `apply`. `to_fix` has the ids of its findings."""
+
+    id: str
+    title: str
+    to_fix: list[str]
+
+
 class Status(Struct, kw_only=True):
     """`reason` says why nothing can be reviewed. `waiting` is held by a pause or a restart."""
 
@@ -82,6 +90,7 @@ class Status(Struct, kw_only=True):
     waiting: list[str] = []
     failed: list[str] = []
     open_findings: dict[str, int] = {}
+    work_waiting: list[WaitingWork] = []
     reviews: list[Review] = []
     last_failure: Review | None = None
     ignore_rules: int = 0
