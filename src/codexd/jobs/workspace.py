@@ -1,6 +1,7 @@
 """Where a job runs, and with which settings. No job needs a project marker."""
 
 import os
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +15,7 @@ from codexd.project.scope import Scope
 from codexd.protocol.jobs import Effort, JobOptions
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import filters, source, spelling
-from codexd.worktree.git import Git
+from codexd.worktree.git import Git, repository_at
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,10 @@ class Workspace:
         folder = Path(spelling.real_path(cwd))
         if not folder.is_dir():
             raise CodexdError(Code.INVALID_PARAMS, f"{cwd} is not a folder.")
-        project = marker.find(folder, env)
-        defaults = (project if project and not project.off else settings.load(env)).settings
-        variables, index = marker.variables(env), env.get("GIT_INDEX_FILE")
-        return cls(marker.top(folder), folder, defaults, variables, index)
+        root, variables = marker.top(folder), marker.variables(env)
+        _require_own_work_tree(Git.of_user(root, variables))
+        defaults = marker.settings_with(folder, env).settings
+        return cls(root, folder, defaults, variables, env.get("GIT_INDEX_FILE"))
 
     @property
     def git(self) -> Git:
@@ -77,3 +78,19 @@ class Workspace:
         for reason in filters.withheld(self.git.at(real.parent), [real.name]).values():
             raise source.NotText(reason)
         return source.read(real.parent, real.name) or ""
+
+
+def _require_own_work_tree(git: Git) -> None:
+    """Refuse a checkout whose git would read another folder's files."""
+    if not (repository := repository_at(git.folder)) or repository.is_jj:
+        return
+    config = repository.common / "config"
+    key = "config", "--file", str(config), "core.worktree"
+    elsewhere = git.at(Path("/")).text(*key, ok=(0, 1))
+    if elsewhere and git.text("rev-parse", "--show-toplevel", ok=(0, 128)) != str(git.folder):
+        raise CodexdError(
+            Code.UNAVAILABLE,
+            f"core.worktree in {config} makes git work in {elsewhere}, and not in this folder. "
+            "If another checkout needs it, set it there with `git config --worktree`. Then run: "
+            f"git -C / config --file {shlex.quote(str(config))} --unset core.worktree",
+        )
