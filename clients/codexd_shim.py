@@ -11,25 +11,30 @@ DEADLINE = 4.0
 """The hook gives up after the daemon has been silent for this many seconds."""
 _INHERITED = (b"HOME", b"PATH", b"XDG_CONFIG_HOME", b"TZ")
 _ATTEMPTS = 5
+_NOTICE = '{"systemMessage":"%s"}'
+_WAITING = "codexd: waiting for the review of this turn"
 
 
 class Off(Exception):
     pass
 
 
-def main(host: str, mode: str, python: str, installed_home: str) -> None:
-    """`python` is an interpreter that has codexd."""
-    code = 0
+def main(host: str, mode: str, python: str, installed_home: str, notice: str = _NOTICE) -> None:
+    """Run the hook. `python` has codexd, and `notice` is the host's form for words to the user.
+
+    In the mode "stop", the host shows a notice at once, and so is told why it is kept waiting.
+    """
+    code, waiting = 0, f"{notice % _WAITING}\n".encode() if mode == "stop" else b""
     try:
         if posix.environ.get(b"CODEX_PAIR_DISABLED") != b"1":
             moved = posix.environ.get(b"CODEXD_HOME")
             home = _absolute(moved) if moved else installed_home.encode(errors="surrogateescape")
-            code = _forward(_request(host, mode), python, home)
+            code = _forward(_request(host, mode), python, home, waiting)
     except Exception as error:
         cause = str(error) if isinstance(error, Off) else "the daemon cannot be reached"
-        notice = f"codexd: reviews are off: {cause}. Run `codexd doctor`."
+        off = f"codexd: reviews are off: {cause}. Run `codexd doctor`."
         if mode != "wait":
-            _write(1, b'{"systemMessage":"%s"}\n' % notice.encode())
+            _write(1, f"{notice % off}\n".encode())
     finally:
         posix._exit(code)
 
@@ -59,7 +64,7 @@ def _request(host: str, mode: str) -> bytes:
     return b"".join([header.encode(), env, *chunks])
 
 
-def _forward(request: bytes, python: str, home: bytes) -> int:
+def _forward(request: bytes, python: str, home: bytes, waiting: bytes) -> int:
     path = socket_path(home)
     for _ in range(_ATTEMPTS):
         connection = _socket.socket(_socket.AF_UNIX)
@@ -72,7 +77,7 @@ def _forward(request: bytes, python: str, home: bytes) -> int:
             _start_daemon(python, home)
             continue
         try:
-            return _exchange(connection, request)
+            return _exchange(connection, request, waiting)
         except TimeoutError:
             raise Off("the daemon does not answer") from None
         except ConnectionError:
@@ -80,13 +85,15 @@ def _forward(request: bytes, python: str, home: bytes) -> int:
     raise Off("the daemon does not stay up")
 
 
-def _exchange(connection: _socket.socket, request: bytes) -> int:
+def _exchange(connection: _socket.socket, request: bytes, waiting: bytes) -> int:
     connection.sendall(request)
     received = b""
     while True:
         if not (chunk := connection.recv(1 << 16)):
             raise ConnectionResetError
-        received = (received + chunk).lstrip(b".")
+        if not (received := (received + chunk).lstrip(b".")):
+            _write(1, waiting)
+            waiting = b""
         header, complete, body = received.partition(b"\n")
         if complete:
             code, out, err = map(int, header.split())

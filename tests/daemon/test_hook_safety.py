@@ -48,7 +48,7 @@ def test_a_deleted_package(world, session, python):
 
 def test_a_deleted_shim_or_an_unknown_flag_never_exits_2(world, session):
     command = world.shim(mode="wait")
-    assert world.run(*command, "--unknown").returncode == 1
+    assert world.run(*command, "--unknown", "--flags").returncode == 1
     shutil.rmtree(world.state)
     assert world.run(*command).returncode == 1
 

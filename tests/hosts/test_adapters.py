@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from codexd.background.authors import Author
 from codexd.delivery.events import Edited, HookReply
 from codexd.hosts import ADAPTERS
 
@@ -14,7 +15,7 @@ def parse(tmp_path):
     def parse(host, name, env=None, **fields):
         common = {"session_id": str(tmp_path), "conversation_id": "c", "cwd": str(tmp_path)}
         payload = json.dumps(common | {"hook_event_name": name} | fields)
-        return ADAPTERS[host].parse(payload.encode(), "hook", env or {})
+        return ADAPTERS[host].parse(payload.encode(), "hook", {"COPILOT_CLI": "1"} | (env or {}))
 
     return parse
 
@@ -83,6 +84,8 @@ def test_codexs_commands_are_timed_each_by_itself(parse, monkeypatch):
         ("claude", "PreToolUse", "Bash"),
         ("codex", "PreToolUse", "Bash"),
         ("gemini", "BeforeTool", "run_shell_command"),
+        ("copilot", "PreToolUse", "Bash"),
+        ("opencode", "tool.execute.before", "bash"),
     ],
 )
 def test_a_command_is_known_before_it_runs(parse, host, name, tool):
@@ -109,6 +112,8 @@ def test_a_session_that_may_be_headless_is_unattended(parse, tmp_path):
         ("codex", "Stop", "reason", "UserPromptSubmit"),
         ("gemini", "AfterAgent", "reason", "BeforeAgent"),
         ("cursor", "stop", "followup_message", "beforeSubmitPrompt"),
+        ("copilot", "Stop", "reason", "UserPromptSubmit"),
+        ("opencode", "session.idle", "reason", "chat.message"),
     ],
 )
 def test_our_own_follow_up_is_not_a_typed_prompt(parse, host, stop, field, prompt):
@@ -135,6 +140,29 @@ def test_geminis_tools(parse, tmp_path):
 def test_what_gemini_puts_before_a_prompt_is_not_the_task(parse):
     prompt = "<hook_context>a finding</hook_context>\n\nadd refunds"
     assert parse("gemini", "BeforeAgent", prompt=prompt).prompt == "add refunds"
+
+
+def test_copilots_subagents_belong_to_the_session_at_any_depth(parse):
+    child = parse("copilot", "UserPromptSubmit", session_id="child", parent_agent_id="root")
+    grandchild = parse("copilot", "Stop", session_id="grandchild", parent_agent_id="child")
+    assert (child.author, child.typed) == (Author("root", "child"), False)
+    assert (grandchild.author, grandchild.kind) == (Author("root", "grandchild"), "agent_end")
+
+
+def test_copilots_tools(parse):
+    def after(tool, arguments, text=""):
+        fields = {"tool_input": arguments, "tool_result": {"text_result_for_llm": text}}
+        return parse("copilot", "PostToolUse", tool_name=tool, **fields)
+
+    assert not after("Bash", {}, "<shellId: 0 completed with exit code 3>").detached
+    assert after("Bash", {}, "<command started in background with shellId: 1>").detached
+    assert after("Edit", {"command": "view", "path": "/a"}).kind == "other_tool"
+    assert after("Write", {"path": "/a"}).edits == (Edited("/a"),)
+    assert not parse("copilot", "UserPromptSubmit", prompt="<system_notification>\nDone").typed
+
+
+def test_copilots_hooks_ignore_vs_codes_chat():
+    assert ADAPTERS["copilot"].parse(b'{"hookEventName": "Stop"}', "hook", {}) is None
 
 
 def test_cursors_edits_are_undone_in_order(parse, tmp_path):

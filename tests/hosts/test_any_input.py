@@ -11,15 +11,18 @@ from codexd.hosts import ADAPTERS
 
 PATCH = "*** Begin Patch\n*** Update File: a\n*** Move to: b\n@@\n-x\n+y\n*** End Patch"
 WHERE = {"cwd": "/nonexistent", "session_id": "s", "conversation_id": "s", "duration": 1}
-INPUT = {"file_path": "a", "command": PATCH}
+INPUT = {"file_path": "a", "path": "a", "filePath": "a", "command": PATCH}
 EVENTS = {
     "claude": "UserPromptSubmit Stop PreToolUse:Bash PostToolUse:Bash PostToolUse:Edit",
     "codex": "UserPromptSubmit Stop PreToolUse:Bash PreToolUse:apply_patch PostToolUse:apply_patch",
     "gemini": "BeforeAgent AfterAgent AfterTool:replace AfterTool:run_shell_command",
     "cursor": "beforeSubmitPrompt stop afterFileEdit postToolUse:Shell postToolUse:Delete",
+    "copilot": "UserPromptSubmit Stop PreToolUse:Edit PostToolUse:Edit PostToolUse:Bash",
+    "opencode": "chat.message session.idle tool.execute.before:edit tool.execute.after:edit",
 }
 FIELDS = """cwd prompt tool_input tool_response transcript_path file_path command edits old_string
-new_string duration duration_ms workspace_roots returnDisplay filePath status agent_id""".split()
+new_string duration duration_ms workspace_roots returnDisplay filePath status agent_id path
+patchText parent_agent_id tool_result pid""".split()
 
 odd = st.sampled_from(["\0", "/", "\ud83d", "/" + "x" * 300, "/dev/null", "9" * 5000, "²", ""])
 patches = st.permutations(PATCH.split("\n")).map("\n".join)
@@ -36,11 +39,11 @@ environments = st.dictionaries(st.sampled_from(["CLAUDE_PID", "CODEXD_HOST_PID"]
 def survives(host, payload, env):
     adapter = ADAPTERS[host]
     try:
-        event = adapter.parse(payload, "hook", env)
+        event = adapter.parse(payload, "hook", env | {"COPILOT_CLI": "1"})
     except (ValueError, RecursionError):
         event = None
     output = adapter.render(event, HookReply("a finding", ["a notice"]))
-    return output.code == 0 and isinstance(json.loads(output.stdout), dict)
+    return output.code == 0 and isinstance(json.loads(output.stdout.splitlines()[-1]), dict)
 
 
 @settings(max_examples=60)

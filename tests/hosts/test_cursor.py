@@ -11,7 +11,7 @@ BUG = "y = 3  # BUG:high:Wrong-y"
 
 
 def test_a_finding_is_told_once_though_claudes_hooks_run_too(world):
-    project = world.project(files={"a.py": "x = 1\ny = 2\n"})
+    project = world.project(files={"a.py": "x = 1\ny = 2\n"}, wakeOn="high")
     world.cli("install", "cursor")
     hooks = json.loads((world.home / ".cursor/hooks.json").read_text())["hooks"]
 

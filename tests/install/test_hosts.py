@@ -1,4 +1,4 @@
-"""Installing into the files of Codex, Gemini CLI and Cursor."""
+"""Installing into the files of every host but Claude Code."""
 
 import json
 import os
@@ -9,10 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codexd.install import codex, cursor, gemini, jsonc, shim
+from codexd.install import codex, copilot, cursor, gemini, jsonc, opencode, shim
 from codexd.protocol.rpc import CodexdError
 
-each_host = pytest.mark.parametrize("host", [codex, gemini, cursor], ids=lambda m: m.__name__)
+each_host = pytest.mark.parametrize(
+    "host", [codex, copilot, gemini, cursor], ids=lambda module: module.__name__
+)
 THEIRS = {"hooks": [{"type": "command", "command": "lint // all /* files */"}]}
 EVENTS = {name: [THEIRS] for name in ("Stop", "AfterAgent", "stop", "Other")}
 SAVED = {
@@ -32,7 +34,7 @@ def home(tmp_path):
 
 
 def save(host, text):
-    host.location().parent.mkdir(exist_ok=True)
+    host.location().parent.mkdir(parents=True, exist_ok=True)
     host.location().write_bytes(text if isinstance(text, bytes) else text.encode())
     return host.location()
 
@@ -62,7 +64,8 @@ def test_install_only_adds_is_repeatable_and_is_undone(host, name):
 def test_a_file_that_install_made_is_removed(host):
     assert "not in" in host.uninstall()[0]
     host.install()
-    assert json.loads(host.location().read_text()).get("version") == (1 if host is cursor else None)
+    version = json.loads(host.location().read_text()).get("version")
+    assert version == (1 if host in (cursor, copilot) else None)
     host.uninstall()
     assert not host.location().exists()
 
@@ -132,6 +135,7 @@ def test_the_hosts_own_variables_move_the_files(home):
     ("host", "saved", "warning"),
     [
         (codex, "// mine\n{}", "while it has comments"),
+        (copilot, '{"disableAllHooks": true}', "remove `disableAllHooks`"),
         (gemini, '{"hooksConfig": {"enabled": false}}', "No hook runs"),
         (gemini, '{"hooksConfig": {"disabled": ["codexd"]}}', "/hooks enable codexd"),
     ],
@@ -139,6 +143,27 @@ def test_the_hosts_own_variables_move_the_files(home):
 def test_it_says_when_the_host_will_not_run_the_hooks(host, saved, warning):
     save(host, saved)
     assert warning in host.install()[-1]
+
+
+def test_opencodes_plugin_is_updated_and_removed_but_the_users_file_is_kept():
+    opencode.install()
+    assert opencode.is_current() and "already" in opencode.install()[0]
+    save(opencode, f"// An older plugin, which ran {shim.NAME}.")
+    assert opencode.is_installed() and not opencode.is_current()
+    opencode.uninstall()
+    assert not opencode.location().exists()
+    path = save(opencode, "// mine")
+    with pytest.raises(CodexdError, match="is not codexd's"):
+        opencode.install()
+    opencode.uninstall()
+    assert path.read_text() == "// mine"
+
+
+def test_copilots_hook_does_not_fail_without_its_python(world):
+    with world.inside(), mock.patch.object(shim, "_interpreter", lambda: "/gone/python"):
+        copilot.install()
+        [hook] = json.loads(copilot.location().read_text())["hooks"]["PreToolUse"]
+    world.run("sh", "-c", hook["command"], check=0)
 
 
 def test_the_command_survives_any_path_and_never_blocks(world):

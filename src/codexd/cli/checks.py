@@ -9,6 +9,7 @@ from msgspec import Struct
 from codexd import install, paths
 from codexd.cli import output
 from codexd.install import launchd, rivals, shim, systemd
+from codexd.protocol.hosts import HOSTS
 from codexd.protocol.status import Status, resume_command
 
 _MARKS = {
@@ -16,12 +17,6 @@ _MARKS = {
     "note": ("--", None),
     "warn": ("warn", "yellow"),
     "fail": ("FAIL", "red"),
-}
-_FIRST = {
-    "claude": "They load with the next session.",
-    "codex": "Approve them in Codex, with /hooks.",
-    "gemini": "Gemini CLI runs them in trusted folders only.",
-    "cursor": "They load with the next conversation.",
 }
 
 
@@ -59,7 +54,7 @@ def project(status: Status) -> Iterator[Check]:
     latest = max(status.reviews, key=lambda review: review.at, default=None)
     if latest and latest.outcome == "failed" and not status.pause:
         detail = f"The last review failed, {output.ago(latest.at)}: {latest.cause}"
-        yield Check("reviews", "warn", detail, "Once that is mended, `codexd resume` tries again.")
+        yield Check("reviews", "warn", detail, "Once that is fixed, `codexd resume` tries again.")
     for problem in status.problems:
         yield Check("settings", "warn", problem, "Correct that line. The other settings hold.")
     if not status.problems:
@@ -73,9 +68,8 @@ def hooks(status: Status) -> Iterator[Check]:
     installed = _installed_hosts()
     if not installed:
         detail = "No agent has codexd's hooks, so only `codexd watch` and editors report edits."
-        yield Check(
-            "hooks", "warn", detail, "Run `codexd install claude` (or codex, gemini, cursor)."
-        )
+        fix = f"Run `codexd install` with one of: {', '.join(HOSTS)}."
+        yield Check("hooks", "warn", detail, fix)
     for name in installed:
         yield _host(name, status)
     if twice := rivals.codex_pair_hook(Path(status.project or ".")):
@@ -94,7 +88,7 @@ def awaited(status: Status) -> str | None:
 
 
 def _installed_hosts() -> list[str]:
-    return [name for name in install.HOSTS if install.host(name).is_installed()]
+    return [name for name in HOSTS if install.host(name).is_installed()]
 
 
 def _obstacle(name: str) -> Check | None:
@@ -118,7 +112,8 @@ def _host(name: str, status: Status) -> Check:
     if heard := _heard(name, status):
         times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
         return Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
-    return Check(name, "note", f"Its hooks are installed, but not heard from yet. {_FIRST[name]}")
+    detail = f"Its hooks are installed, but not heard from yet. {install.host(name).FIRST_STEP}"
+    return Check(name, "note", detail)
 
 
 def service() -> Check:

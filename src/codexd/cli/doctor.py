@@ -40,7 +40,7 @@ def _rules(client: Client) -> Check:
         return checks.rules(client.call(api.RULES, api.Where(path=os.getcwd()), patience=120))
     except CodexdError as error:
         if error.code == Code.UNAVAILABLE:
-            return Check("files", "fail", str(error), "Mend that, and run `codexd check`.")
+            return Check("files", "fail", str(error), "Fix that, and run `codexd check`.")
         return Check("rules", "warn", f"The rule files could not be listed: {error}")
 
 

@@ -15,18 +15,13 @@ from codexd.cli import COULD_NOT_RUN, FOUND, output, results
 from codexd.client import Client, Disconnected
 from codexd.protocol import jobs
 from codexd.protocol.api import ById
+from codexd.protocol.hosts import SESSION_VARIABLES
 from codexd.protocol.jobs import Job
 from codexd.protocol.rpc import Method
 
 F = TypeVar("F", bound=Callable[..., Any])
 P = TypeVar("P")
 
-_SESSION_VARIABLES = (
-    "CODEXD_SESSION",
-    "CLAUDE_CODE_SESSION_ID",
-    "CODEX_THREAD_ID",
-    "GEMINI_SESSION_ID",
-)
 _POLL = 20.0
 _MAX_STDIN = 500_000
 
@@ -60,7 +55,7 @@ def job_options(command: F) -> F:
 def request_fields(options: dict[str, Any]) -> dict[str, Any]:
     if options.get("timeout") == 0 or options.get("model") == "":
         raise click.UsageError("--timeout cannot be 0, nor --model empty.")
-    session = next(filter(None, map(os.environ.get, _SESSION_VARIABLES)), None)
+    session = next(filter(None, map(os.environ.get, SESSION_VARIABLES)), None)
     return options | {"cwd": os.getcwd(), "session": session}
 
 

@@ -21,13 +21,14 @@ def _report(target: str, lines: list[str], as_json: bool) -> None:
 @_target
 @output.json_option
 def install(target: str, as_json: bool) -> None:
-    """Hook codexd into a host or git, or install its service.
+    """Hook codexd into a host, VS Code or git, or install its service.
 
     It asks nothing, and is safe to repeat.
 
     \b
     Examples:
       codexd install claude
+      codexd install vscode
       codexd install git
       codexd install systemd
     """

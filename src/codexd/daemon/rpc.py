@@ -20,6 +20,7 @@ from codexd.codex.failures import Failure
 from codexd.daemon.app import App
 from codexd.offload import heavy, in_thread
 from codexd.protocol.api import ABSOLUTE
+from codexd.protocol.hosts import AGENT_VARIABLES
 from codexd.protocol.rpc import MAX_NESTING, MAX_REQUEST_BYTES, Code, CodexdError, Method
 
 P = TypeVar("P")
@@ -27,10 +28,6 @@ R = TypeVar("R")
 Id = int | float | str | None
 
 _MAX_IN_FLIGHT = 64
-_SET_BY_AGENTS = """
-    CODEXD_AGENT CLAUDECODE CLAUDE_CODE_SESSION_ID CODEX_THREAD_ID GEMINI_CLI GEMINI_SESSION_ID
-    CURSOR_AGENT
-    """.split()
 _STRINGS = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 log = structlog.get_logger()
 
@@ -71,7 +68,7 @@ class Call:
     @property
     def by_agent(self) -> bool:
         """The client runs in a coding agent's shell, or on its behalf."""
-        return any(map((self.connection.env or {}).get, _SET_BY_AGENTS))
+        return any(map((self.connection.env or {}).get, AGENT_VARIABLES))
 
     @property
     def caller(self) -> Caller:

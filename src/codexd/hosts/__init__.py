@@ -1,11 +1,8 @@
 """One adapter a host: its hook payload to an event, and our reply to its output."""
 
-from codexd.hosts import claude, codex, cursor, gemini
-from codexd.hosts.adapter import Adapter
+from importlib import import_module
 
-ADAPTERS: dict[str, Adapter] = {
-    "claude": claude,
-    "codex": codex,
-    "gemini": gemini,
-    "cursor": cursor,
-}
+from codexd.hosts.adapter import Adapter
+from codexd.protocol.hosts import HOSTS
+
+ADAPTERS: dict[str, Adapter] = {name: import_module(f"{__name__}.{name}") for name in HOSTS}

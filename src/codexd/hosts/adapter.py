@@ -20,7 +20,7 @@ _OUR_PROMPT = "[An automatic message from codexd]\n"
 
 
 class HookPayload(msgspec.Struct):
-    """Claude Code defined these fields, and Codex and Gemini CLI send them too."""
+    """Claude Code defined these fields, and most other hosts send them too."""
 
     hook_event_name: str
     session_id: str
@@ -82,7 +82,8 @@ def follow_up(event: HostEvent | None, reply: HookReply) -> str:
 
     It is marked as ours, because hosts hand it back as if the user had typed it.
     """
-    return _OUR_PROMPT + reply.context if event and event.kind == "stop" and reply.context else ""
+    has_ended = event and event.kind in ("stop", "wait")
+    return _OUR_PROMPT + reply.context if has_ended and reply.context else ""
 
 
 def is_follow_up(prompt: str) -> bool:

@@ -1,4 +1,4 @@
-"""The patches that Codex edits with."""
+"""The patches that Codex, and GPT models in other hosts, edit with."""
 
 import re
 from dataclasses import dataclass, field
@@ -50,6 +50,13 @@ def sections(patch: str, cwd: str) -> list[Section]:
         elif in_update and not line.startswith("***"):
             found[-1].hunks[-1].append(line)
     return found
+
+
+def whole_file(path: str, cwd: str) -> list[Section]:
+    """Describe an edit that is no patch, and so cannot be undone."""
+    if not path:
+        raise ValueError("the edit names no file")
+    return [Section(absolute(cwd, path), absolute(cwd, path), is_update=False)]
 
 
 def undo(applied: list[Section]) -> dict[str, str | None]:

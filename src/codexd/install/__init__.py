@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import Protocol
 
-HOSTS = ("claude", "codex", "gemini", "cursor")
-TARGETS = (*HOSTS, "git", "systemd", "launchd")
+from codexd.protocol.hosts import HOSTS
+
+TARGETS = (*HOSTS, "vscode", "git", "systemd", "launchd")
 
 
 class Installer(Protocol):
@@ -18,6 +19,9 @@ class Installer(Protocol):
 
 
 class Host(Installer, Protocol):
+    FIRST_STEP: str
+    """What has to happen before the host runs hooks that were just installed."""
+
     def is_current(self) -> bool:
         """Whether what is installed is what this codexd would install."""
 

@@ -14,6 +14,7 @@ from codexd.bridge import names
 from codexd.install import files, shim, status_line
 from codexd.protocol.rpc import Code, CodexdError
 
+FIRST_STEP = "It loads when a session next starts."
 MARKETPLACE = "codexd"
 PLUGIN = f"codexd@{MARKETPLACE}"
 OLDEST = (2, 1, 139)
@@ -110,7 +111,7 @@ def install() -> list[str]:
         files.run(claude, "plugin", "install", PLUGIN)
     if not is_installed():  # it was there all along, but disabled
         files.run(claude, "plugin", "enable", PLUGIN)
-    done = "The Claude Code plugin is installed. It loads when a session next starts."
+    done = f"The Claude Code plugin is installed. {FIRST_STEP}"
     return [done, *filter(None, [_switched_off()])]
 
 

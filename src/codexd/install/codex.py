@@ -5,8 +5,12 @@ import os
 from pathlib import Path
 
 from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
-from codexd.install.shim import HOOK_TIMEOUT
+from codexd.install.shim import HOOK_TIMEOUT, WAITING, shell_command
 
+FIRST_STEP = (
+    "Codex skips a new or changed hook, without a word, until you approve it. Start `codex` "
+    'and trust them under "Hooks need review", or with /hooks.'
+)
 _TOOLS = "^(apply_patch|Bash|mcp__.*)$"
 _LONGEST_AT_EXIT = 3  # Codex warns of more
 
@@ -15,32 +19,27 @@ def location() -> Path:
     return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex") / "hooks.json"
 
 
-def _entries(command: str) -> dict[str, HookEntry]:
-    def entry(timeout: int, matcher: str = "") -> HookEntry:
-        return group(matcher, command=command, timeout=timeout)
+def _entries() -> dict[str, HookEntry]:
+    def entry(timeout: int, matcher: str = "", **more: str) -> HookEntry:
+        return group(matcher, command=shell_command("codex"), timeout=timeout, **more)
 
     return {
         "SessionStart": entry(QUICK),
         "UserPromptSubmit": entry(QUICK),
         "PreToolUse": entry(QUICK, _TOOLS),
         "PostToolUse": entry(HOOK_TIMEOUT, _TOOLS),
-        "Stop": entry(HOOK_TIMEOUT),
+        "Stop": entry(HOOK_TIMEOUT, statusMessage=WAITING),
         "SubagentStop": entry(QUICK),
         "SessionEnd": entry(_LONGEST_AT_EXIT),
     }
 
 
-_FILE = HookFile("codex", location, _entries)
+_FILE = HookFile(location, _entries)
 is_installed, is_current = _FILE.is_installed, _FILE.is_current
 
 
 def install() -> list[str]:
-    lines = [
-        _FILE.install(),
-        "Codex skips a new or changed hook, without a word, until you approve it. Start `codex` "
-        'and trust them under "Hooks need review", or with /hooks.',
-    ]
-    return [*lines, *filter(None, [obstacle()])]
+    return [_FILE.install(), FIRST_STEP, *filter(None, [obstacle()])]
 
 
 def obstacle() -> str | None:

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from codexd.install.hookfile import QUICK, HookEntry, HookFile
-from codexd.install.shim import HOOK_TIMEOUT
+from codexd.install.shim import HOOK_TIMEOUT, shell_command
 
+FIRST_STEP = "Restart Cursor if its settings do not list them under Hooks."
 # Cursor's default is five follow-ups in a whole conversation. Our own cap is three a prompt.
 _FOLLOW_UPS = 100
 
@@ -13,9 +14,9 @@ def location() -> Path:
     return Path.home() / ".cursor/hooks.json"
 
 
-def _entries(command: str) -> dict[str, HookEntry]:
+def _entries() -> dict[str, HookEntry]:
     """None of the hooks that grant permission: any answer to those allows or blocks something."""
-    quick: HookEntry = {"command": command, "timeout": QUICK}
+    quick: HookEntry = {"command": shell_command("cursor"), "timeout": QUICK}
     return {
         "sessionStart": quick,
         "beforeSubmitPrompt": quick,
@@ -27,12 +28,12 @@ def _entries(command: str) -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile("cursor", location, _entries, required={"version": 1})
+_FILE = HookFile(location, _entries, required={"version": 1})
 is_installed, is_current = _FILE.is_installed, _FILE.is_current
 
 
 def install() -> list[str]:
-    return [_FILE.install(), "Restart Cursor if its settings do not list them under Hooks."]
+    return [_FILE.install(), FIRST_STEP]
 
 
 def obstacle() -> str | None:

@@ -5,8 +5,9 @@ from pathlib import Path
 
 from codexd.install import jsonc
 from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
-from codexd.install.shim import HOOK_TIMEOUT
+from codexd.install.shim import HOOK_TIMEOUT, shell_command
 
+FIRST_STEP = "They load when Gemini CLI next starts, and only in folders that it is told to trust."
 _NAME = "codexd"
 
 
@@ -14,9 +15,9 @@ def location() -> Path:
     return Path(os.environ.get("GEMINI_CLI_HOME") or Path.home()) / ".gemini/settings.json"
 
 
-def _entries(command: str) -> dict[str, HookEntry]:
+def _entries() -> dict[str, HookEntry]:
     def entry(seconds: int, matcher: str = "") -> HookEntry:
-        return group(matcher, name=_NAME, command=command, timeout=seconds * 1000)
+        return group(matcher, name=_NAME, command=shell_command("gemini"), timeout=seconds * 1000)
 
     return {
         "SessionStart": entry(QUICK),
@@ -28,16 +29,12 @@ def _entries(command: str) -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile("gemini", location, _entries)
+_FILE = HookFile(location, _entries)
 is_installed, is_current = _FILE.is_installed, _FILE.is_current
 
 
 def install() -> list[str]:
-    lines = [
-        _FILE.install(),
-        "They load when Gemini CLI next starts, and only in folders that it is told to trust.",
-    ]
-    return [*lines, *filter(None, [obstacle()])]
+    return [_FILE.install(), FIRST_STEP, *filter(None, [obstacle()])]
 
 
 def obstacle() -> str | None:

@@ -25,10 +25,9 @@ def group(matcher: str, **hook: object) -> HookEntry:
 
 @dataclass(frozen=True)
 class HookFile:
-    host: str
     location: Callable[[], Path]
-    entries: Callable[[str], Mapping[str, HookEntry]]
-    """Our entry for each event, given the command to run."""
+    entries: Callable[[], Mapping[str, HookEntry]]
+    """Our entry for each event."""
     required: Mapping[str, object] = field(default_factory=dict)
     """Top-level keys without which the host ignores the file."""
 
@@ -74,7 +73,7 @@ class HookFile:
         made: list[list[str]] = [] if self.location().exists() else [[]]
         if not text.strip("\ufeff \t\r\n"):
             text += "{}\n"
-        entries = self.entries(shim.shell_command(self.host))
+        entries = self.entries()
         needed: list[tuple[list[str], object]] = [([k], v) for k, v in self.required.items()]
         needed += [(["hooks"], {}), *((["hooks", event], []) for event in entries)]
         for route, initial in needed:

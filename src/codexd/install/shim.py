@@ -12,6 +12,8 @@ from codexd.install import files
 NAME = "codexd_shim"
 HOOK_TIMEOUT = 900
 """Seconds, for hooks that the daemon may hold. The shim's own deadline is far shorter."""
+WAITING = "codexd: waiting for the review of this turn"
+"""A host shows this while the end of a turn is held."""
 
 _SYSTEM_PYTHON = Path("/usr/bin/python3")
 # Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.
@@ -48,9 +50,9 @@ def command(host: str, mode: str = "hook") -> list[str]:
     return [_interpreter(), "-I", "-S", "-c", _LAUNCH, *arguments]
 
 
-def shell_command(host: str) -> str:
+def shell_command(host: str, mode: str = "hook", *more: str) -> str:
     """One simple command, so that it suits any shell, and any way of attaching the payload."""
-    words = " ".join(map(_quote, command(host)))
+    words = " ".join(map(_quote, [*command(host, mode), *more]))
     return f"/bin/sh -c {shlex.quote(_GUARD)} codexd {words}"
 
 
