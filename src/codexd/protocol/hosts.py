@@ -7,20 +7,59 @@ class KnownHost(NamedTuple):
     title: str
     programs: tuple[str, ...]
     """The host is on this machine if one of these is on PATH."""
-    marks: tuple[str, ...]
-    """It sets these variables for its agent's commands. A person's own terminal has none."""
+    mark: str = ""
+    """It sets this variable for its agent's commands. A person's own terminal lacks it."""
     session: str = ""
     """This variable names the session in those commands."""
+    keys: tuple[str, ...] = ()
+    """Variables whose names begin like this hold its keys and settings."""
+    logins: tuple[str, ...] = ()
+    """It keeps its logins in these folders of the user's home."""
 
 
 HOSTS = {
-    "claude": KnownHost("Claude Code", ("claude",), ("CLAUDECODE",), "CLAUDE_CODE_SESSION_ID"),
-    "codex": KnownHost("Codex", ("codex",), (), "CODEX_THREAD_ID"),
-    "copilot": KnownHost("Copilot CLI", ("copilot",), ("COPILOT_CLI",), "COPILOT_AGENT_SESSION_ID"),
-    "opencode": KnownHost("OpenCode", ("opencode",), ("OPENCODE",)),
-    "gemini": KnownHost("Gemini CLI", ("gemini",), ("GEMINI_CLI",), "GEMINI_SESSION_ID"),
-    "cursor": KnownHost("Cursor", ("cursor", "cursor-agent"), ("CURSOR_AGENT",)),
+    "claude": KnownHost(
+        "Claude Code",
+        programs=("claude",),
+        mark="CLAUDECODE",
+        session="CLAUDE_CODE_SESSION_ID",
+        keys=("ANTHROPIC_", "CLAUDE"),
+        logins=(".claude",),
+    ),
+    "codex": KnownHost("Codex", programs=("codex",), session="CODEX_THREAD_ID"),
+    "copilot": KnownHost(
+        "Copilot CLI",
+        programs=("copilot",),
+        mark="COPILOT_CLI",
+        session="COPILOT_AGENT_SESSION_ID",
+        keys=("COPILOT_", "GITHUB_COPILOT_"),
+        logins=(".copilot",),
+    ),
+    "opencode": KnownHost(
+        "OpenCode",
+        programs=("opencode",),
+        mark="OPENCODE",
+        keys=("OPENCODE",),
+        logins=(".config/opencode", ".local/share/opencode"),
+    ),
+    "gemini": KnownHost(
+        "Gemini CLI",
+        programs=("gemini",),
+        mark="GEMINI_CLI",
+        session="GEMINI_SESSION_ID",
+        keys=("GEMINI_", "GOOGLE_API_KEY"),
+        logins=(".gemini",),
+    ),
+    "cursor": KnownHost(
+        "Cursor",
+        programs=("cursor", "cursor-agent"),
+        mark="CURSOR_AGENT",
+        keys=("CURSOR_",),
+        logins=(".cursor",),
+    ),
 }
 _SESSIONS = [host.session for host in HOSTS.values() if host.session]
 SESSION_VARIABLES = ("CODEXD_SESSION", *_SESSIONS)
-AGENT_VARIABLES = ("CODEXD_AGENT", *_SESSIONS, *(m for host in HOSTS.values() for m in host.marks))
+AGENT_VARIABLES = ("CODEXD_AGENT", *_SESSIONS, *(host.mark for host in HOSTS.values() if host.mark))
+HOST_KEYS = tuple(prefix for host in HOSTS.values() for prefix in host.keys)
+HOST_LOGINS = tuple(folder for host in HOSTS.values() for folder in host.logins)
