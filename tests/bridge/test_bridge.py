@@ -41,6 +41,7 @@ def test_what_only_reads_is_harmless(words):
         "ack --status open --reason x",
         "ack --reason x --file=.",
         "ack --reason --reason --up-to high",
+        "ack k7m2 --reason x --share",
         "some-later-command",
     ],
 )
@@ -55,6 +56,7 @@ def test_findings_that_are_named_are_dismissed_unasked():
         "ack k --undo",
     ):
         assert access.is_unprompted(shlex.split(words)) and access.is_harmless(shlex.split(words))
+        assert access.tool_for(shlex.split(words)) == "write"
 
 
 def test_a_note_counts_only_from_the_command_that_left_it():
@@ -87,13 +89,13 @@ def test_the_server_stays_small_survives_nonsense_and_leaves_nothing_running(wor
         return [process for process in world.processes() if "--watch" in process.info["cmdline"]]
 
     assert ask("initialize", protocolVersion=[])["result"]["protocolVersion"]
-    assert len(json.dumps(ask("tools/list")["result"])) < 500
+    assert len(json.dumps(ask("tools/list")["result"])) < 700
     assert not world.state.exists()
     print("{nonsense", file=server.stdin, flush=True)
     assert json.loads(server.stdout.readline())["error"]
     assert ask("resources/list")["error"]
     assert ask("tools/call", name="shell")["error"]
-    for args in ("status", [1], ["ack", "\0"]):
+    for args in ("status", [1], ["findings", "\0"], ["ack", "k7m2"], ["--more", "x"]):
         assert ask("tools/call", name="run", arguments={"args": args})["result"]["isError"]
 
     for id in (1, 2):

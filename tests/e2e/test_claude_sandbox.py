@@ -34,7 +34,9 @@ def test_findings_need_no_approval_and_everything_else_does(world):
         claude.write(project, "a.py", BUGS),
         as_told,
         lambda seen: claude.bash(f"codexd ack {id_of('Second', seen)} --reason 'by shell'"),
-        lambda seen: claude.codexd("dispute", id_of("First", seen), "--reason", "see"),
+        lambda seen: claude.codexd(
+            "dispute", id_of("First", seen), "--reason", "see", tool=claude.WRITE
+        ),
         claude.codexd("findings"),
         claude.codexd("review"),
         claude.codexd("task", "--mode", "implement", "go", tool=claude.WRITE),
@@ -42,11 +44,11 @@ def test_findings_need_no_approval_and_everything_else_does(world):
     ]
     claude.headless(project, allowed="Read")
     _, dismissed, _, disputed, listed, review, task, by_shell = claude.results(world)
-    assert dismissed.startswith("Dismissed")
+    assert dismissed.startswith("[Exit 0: done]\nDismissed")
     assert "`dispute`" in world.claude.requests[1] and "WITHDRAWN" in disputed
     closed = {found["reason"]: found["dismissed_by"] for found in project.findings("dismissed")}
     assert closed == {"see. Codex withdrew it: So it is.": "codex", "by shell": "agent"}
-    assert listed.startswith("No open findings.")
+    assert "No open findings." in listed
     assert "permission" in review and "permission" in task
     assert claude.WRITE in by_shell
     assert [job["kind"] for job in project.json("jobs")] == ["dispute"]
@@ -79,10 +81,10 @@ def test_skills_work_without_init_and_approve_no_task_that_writes(world):
     claude.headless(project, allowed="Skill")
     _, consent, _, review, _, table, refused, unapproved = claude.results(world)
     assert claude.RUN in world.claude.requests[1]
-    assert json.loads(consent)["available"]
+    assert json.loads(consent.partition("\n")[2])["available"]
     assert "Why: First" in review and "NEEDS_CHANGES" in review
     assert "It's wide" in table
-    assert "approval of its own" in refused and "permission" in unapproved
+    assert "Use the `write` tool" in refused and "permission" in unapproved
     assert [job["id"][:6] for job in world.call("jobs.list")] == ["review"]
 
 

@@ -1,6 +1,8 @@
+import json
+
 import pytest
 
-ASK = {"available": True, "mode": "ask", "delegate": "ask"}
+ASK = {"available": True, "mode": "ask", "delegate": "ask", "review": "ask"}
 
 
 @pytest.fixture
@@ -12,12 +14,25 @@ def test_the_keys_are_separate_default_to_ask_and_stay_out_of_git(world, project
     assert project.json("consent") == ASK
     assert not (project.root / ".codex-pair").exists()
     project.cli("consent", "--set", "codex.mode=verify")
-    assert project.json("consent") == ASK | {"mode": "verify"}
+    assert project.json("consent") == ASK | {"mode": "verify", "review": "always"}
     assert project.sh("git status --short") == ""
     assert not world.processes()
     project.cli("consent", "--set", "codex.mode=always", check=2)
     world.cli("consent", "--set", "codex.mode=never", check=2)
     assert not (world.home / ".codex-pair").exists()
+
+
+def test_turning_reviews_on_is_consent_to_them_unless_the_user_said_never(project):
+    project.configure()
+    assert project.json("consent") == ASK | {"review": "always"}
+    project.cli("consent", "--set", "codex.mode=never")
+    assert project.json("consent")["review"] == "never"
+
+
+def test_a_marker_that_came_with_the_clone_is_no_consent(project):
+    project.configure()
+    project.sh("git add -f .codex-pair/context.md && git commit -qm marker")
+    assert project.json("consent")["review"] == "ask"
 
 
 def test_forges_file_keeps_its_other_keys_and_comments(project):
@@ -54,13 +69,13 @@ def test_a_corrupt_file_is_set_aside_with_a_warning(project):
 def test_a_committed_file_cannot_say_yes(project):
     project.write(".forge/local.yaml", "codex: {mode: never, delegate: always}")
     project.sh("git add -A && git commit -qm consent")
-    assert project.json("consent") == ASK | {"mode": "never"}
+    assert project.json("consent") == ASK | {"mode": "never", "review": "never"}
 
 
 def test_a_missing_codex_is_no_error(world, project):
     world.config(codexBinary="/nowhere/codex")
     done = project.cli("consent", "--json")
-    assert (done.stdout, done.stderr) == ('{"available":false,"mode":"ask","delegate":"ask"}\n', "")
+    assert (json.loads(done.stdout), done.stderr) == (ASK | {"available": False}, "")
 
 
 def test_a_copy_that_is_set_aside_stays_out_of_git_too(project):

@@ -1,12 +1,14 @@
 """Which commands need how much approval. A command that is not named here needs the most."""
 
+from codexd.bridge import names
+
 _HARMLESS = {
     *("findings", "dispute", "status", "doctor", "log", "stats", "--help", "--version"),
     *("review", "check", "debate", "jobs", "wait", "result"),
 }
 _HARMLESS_FORMS = {("consent",), ("init", "--draft"), ("chat", "--list")}
 _ACK_OPTIONS = {"--reason", "--undo", "--json", "--help"}
-"""The others are filters, with which one call could dismiss every finding."""
+"""With any other, one call could dismiss every finding, or dismiss one for the whole team."""
 _READING_MODES = {"ask", "rescue"}
 _READING_OPTIONS = {
     *("-", "--mode", "--resume", "--tried", "--repro", "--ruled-out"),
@@ -39,10 +41,16 @@ def is_harmless(args: list[str]) -> bool:
     return tuple(args[:-1] if args[-1] == "--json" else args) in _HARMLESS_FORMS
 
 
+def tool_for(args: list[str]) -> str:
+    """Name the tool that runs a command. `run` is marked read-only, so it closes no finding."""
+    closes = args[:1] in (["ack"], ["dispute"]) and args[1:] != ["--help"]
+    return names.RUN if is_harmless(args) and not closes else names.WRITE
+
+
 def _has_only(options: set[str], words: list[str]) -> bool:
     """Every word that could be an option counts as one, so no parser can find another."""
-    names = (word.partition("=")[0] for word in words if not word.startswith("- "))
-    return all(name in options for name in names if name.startswith("-"))
+    given = (word.partition("=")[0] for word in words if not word.startswith("- "))
+    return all(name in options for name in given if name.startswith("-"))
 
 
 def _modes(words: list[str]) -> set[str]:

@@ -2,6 +2,8 @@
 
 SERVER = "cli"
 RUN, WRITE = "run", "write"
+MORE = "--more"
+"""In place of a command, this asks for the next part of a long result."""
 PREPARE = "prepare"
 """It is not listed, so only the plugin's hook can call it."""
 

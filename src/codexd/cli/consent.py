@@ -51,9 +51,14 @@ def consent(changes: dict[str, str], as_json: bool) -> None:
         available = bool(find_binary(os.environ))
     except Failure:
         available = False
+    # Turning reviews on is consent to them, unless the user has said `never` as well.
+    project = marker.find(Path.cwd(), os.environ)
+    review = "always" if values["mode"] != "ask" or (project and not project.off) else "ask"
+    review = "never" if values["mode"] == "never" else review
     if as_json:
-        output.say_json({"available": available, **values})
+        output.say_json({"available": available, **values, "review": review})
         return
     output.say(f"{'available':<16}{'yes' if available else 'no: Codex is not installed'}")
     for key, value in values.items():
         output.say(f"{'codex.' + key:<16}{value}")
+    output.say(f"{'review':<16}{review}")

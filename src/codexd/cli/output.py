@@ -100,6 +100,9 @@ def say_finding(problem: Finding, label: str = "") -> None:
 @contextmanager
 def working(activity: str) -> Iterator[Callable[[str], None]]:
     """Progress on stderr: a spinner with the elapsed time on a terminal, else a line a step."""
+    if os.environ.get("CODEXD_AGENT"):  # It reads the output only once the command has ended.
+        yield lambda text: None
+        return
     if not sys.stderr.isatty():
         yield lambda text: say(f"  {shorten(text, _STEP)}", err=True)
         return

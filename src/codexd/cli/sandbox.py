@@ -27,7 +27,7 @@ def advice(args: list[str]) -> str:
     if "CODEX_THREAD_ID" in os.environ:
         way = 'run it again with `sandbox_permissions: "require_escalated"`, for the user to allow'
     elif "CLAUDECODE" in os.environ:
-        tool = names.in_claude_code(names.RUN if access.is_harmless(args) else names.WRITE)
+        tool = names.in_claude_code(access.tool_for(args))
         way = f"give the same arguments to the tool {tool}, which `codexd install claude` adds"
     else:
         way = "ask to run it outside the sandbox"

@@ -109,9 +109,10 @@ def _is_attended(env: Mapping[str, str]) -> bool | None:
 
 
 def _bridge(env: Mapping[str, str]) -> str:
-    """Name the bridge's tool, unless the plugin is an older one that has no bridge."""
+    """Name the tool that can dismiss a finding. An older plugin has none."""
     root = env.get("CLAUDE_PLUGIN_ROOT")
-    return names.in_claude_code(names.RUN) if root and os.path.isfile(f"{root}/.mcp.json") else ""
+    has_bridge = root and os.path.isfile(f"{root}/.mcp.json")
+    return names.in_claude_code(names.WRITE) if has_bridge else ""
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:

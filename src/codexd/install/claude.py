@@ -133,6 +133,7 @@ def _render() -> dict[Path, bytes]:
         "@WRITE@": names.in_claude_code(names.WRITE),
         "@SERVER@": names.SERVER,
         "@PREPARE@": names.PREPARE,
+        "@WAITING@": shim.WAITING,
         "@VERSION@": __version__,
     }
     for path in sorted(filter(Path.is_file, template.rglob("*"))):
