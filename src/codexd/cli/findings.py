@@ -133,6 +133,8 @@ def _flat(view: api.FindingView) -> dict[str, object]:
 def _label(finding: Finding) -> str:
     if finding.status != "open":
         return f"{finding.id}  {finding.status}"
+    if finding.fix:
+        return f"{finding.id}  a fix waits: codexd apply {finding.fix}"
     return f"{finding.id}  its code has changed" if finding.stale else finding.id
 
 

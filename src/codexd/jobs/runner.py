@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from pathlib import Path
 
 import anyio
 import msgspec
@@ -16,9 +17,9 @@ from codexd.codex.request import Progress
 from codexd.jobs.attempt import attempt
 from codexd.jobs.sealed import SealedRuns
 from codexd.protocol.events import JobChanged, Publish
-from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result
+from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result, TaskResult, WorkState
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.status import Usage
+from codexd.protocol.status import Usage, WaitingWork
 from codexd.protocol.text import one_line
 from codexd.pulse import Pulse
 from codexd.review import answers
@@ -236,10 +237,24 @@ class Runner:
             self._end(job, "failed", "The job's end could not be stored. Is the disk full?")
         return job
 
-    def latest(self, project: str | None, limit: int) -> list[JobRecord]:
-        return self._table.where(
-            "project = coalesce(?, project) ORDER BY created DESC LIMIT ?", project, limit
+    def latest(
+        self, project: str | None, limit: int, work: WorkState | None = None
+    ) -> list[JobRecord]:
+        """List jobs, newest first. With `work`, list only ended ones with work in that state."""
+        wanted = (
+            "project = coalesce(?1, project) AND (?3 IS NULL OR state NOT IN ('queued', 'running') "
+            "AND (id GLOB 'fix-*' OR id GLOB 'task-*') "
+            "AND json_extract(CAST(data AS TEXT), '$.result.work') = ?3)"
         )
+        return self._table.where(f"{wanted} ORDER BY created DESC LIMIT ?2", project, limit, work)
+
+    def waiting_work(self, top: Path) -> list[WaitingWork]:
+        """List the fixes and worktree tasks of a checkout that wait for `apply`."""
+        return [
+            WaitingWork(job.id, job.title, job.result.to_fix)
+            for job in self.latest(str(top), MAX_UNFINISHED, "waiting")
+            if isinstance(job.result, TaskResult)
+        ]
 
     def _needs_no_wait(self, id: str) -> bool:
         """Whether the job has ended or needs a person, so that waiting is of no use."""

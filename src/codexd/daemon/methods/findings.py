@@ -5,6 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import get_args
 
+from msgspec.structs import replace
+
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
 from codexd.offload import blocking, in_thread
@@ -60,7 +62,14 @@ async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
         )
     # Of those that are not open, the latest are the ones that fit.
     found.sort(key=lambda finding: (finding.status != "open", -finding.created))
-    return sorted(found[: params.limit], key=worst_first)
+    return _with_fixes(call, checkout, sorted(found[: params.limit], key=worst_first))
+
+
+def _with_fixes(call: Call, checkout: Checkout, findings: list[Finding]) -> list[Finding]:
+    """Name on each finding the latest fix that waits for `apply`."""
+    waiting = reversed(call.app.jobs.waiting_work(checkout.top))
+    fixes = {id: work.id for work in waiting for id in work.to_fix}
+    return [replace(f, fix=fixes[f.id]) if f.id in fixes else f for f in findings]
 
 
 async def _get(call: Call, params: api.FindingId) -> Finding:
@@ -70,6 +79,7 @@ async def _get(call: Call, params: api.FindingId) -> Finding:
 @handles(api.FINDING)
 async def get_finding(call: Call, params: api.FindingId) -> api.FindingView:
     finding = await _get(call, params)
+    [finding] = _with_fixes(call, marker.checkout_of(Path(finding.project)), [finding])
     return api.FindingView(finding, await in_thread(_code_around, finding))
 
 

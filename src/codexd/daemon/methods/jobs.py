@@ -66,9 +66,8 @@ async def undo(call: Call, params: api.ById) -> Job:
 @handles(jobs.LIST)
 async def list_jobs(call: Call, params: jobs.ListJobs) -> list[Job]:
     project = str((await workspace_at(call, params.path)).root) if params.path else None
-    return [
-        replace(job.public(), result=None) for job in call.app.jobs.latest(project, params.limit)
-    ]
+    found = call.app.jobs.latest(project, params.limit, params.work)
+    return [replace(job.public(), result=None) for job in found]
 
 
 @handles(jobs.GET)

@@ -28,6 +28,7 @@ async def status(call: Call, params: api.Where) -> Status:
         reason=reason or f"{settings.KILL_SWITCH}=1 is set. Unset it to turn reviews on.",
         problems=list(settings.load(call.env).problems),
         hooks=call.app.heard,
+        work_waiting=call.app.jobs.waiting_work(checkout_at(params.path).top),
     )
 
 
@@ -47,7 +48,9 @@ def _status(call: Call, project: Project, pause: Pause | None) -> Status:
     app = call.app
     report = reports.status(project, pause, app.queue, app.journal, app.info())
     report.hooks, report.quota = app.heard, app.codex.accounts.windows(call.caller.account.home)
-    report.open_findings = app.ledger.open_counts(marker.checkout_of(project.root))
+    checkout = marker.checkout_of(project.root)
+    report.open_findings = app.ledger.open_counts(checkout)
+    report.work_waiting = app.jobs.waiting_work(checkout.top)
     try:
         call.caller.binary()
     except Failure as failure:
