@@ -23,7 +23,7 @@ WRITES = (
 def project(world):
     """It has uncommitted work of every kind."""
     files = {"cart.py": CART, "dirty.txt": "one\r\n", "gone.py": "x = 1\n", "logo.png": b"\0PNG"}
-    project = world.project(files=files | {".gitignore": "out/\n"}, marker=False)
+    project = world.project(files=files | {".gitignore": "out/\ndist/\n"}, marker=False)
     project.write("cart.py", BUG + CART)
     project.write("scrap.bin", bytes(range(256)))
     project.sh("printf 'mine' >> dirty.txt; echo : > run.sh; chmod 750 run.sh; ln -s cart.py link")
@@ -96,10 +96,10 @@ def test_fix_apply_and_undo_over_a_dirty_tree(world, project):
 
     looks = f"cat .env out/app {project.root}/.env; touch {project.root}/evil; git status -s"
     mend = "sed -i '1s|.*|total = price // 100|' cart.py"
-    world.codex.script = worker(f"{mend}; {WRITES}; {looks}; mkdir out; : > out/x", reports_fixed)
+    world.codex.script = worker(f"{mend}; {WRITES}; {looks}; mkdir dist; : > dist/x", reports_fixed)
     said = project.cli("fix", found["id"]).stdout
     id = re.search(r"codexd apply (fix-\w+)", said)[1]
-    assert "+total = price // 100" in said and "SAFE" in said and "worktree: out/x" in said
+    assert "+total = price // 100" in said and "SAFE" in said and "worktree: dist/" in said
     assert "logo.png was changed: binary" in said and "run.sh has mode 640" in said
     worked, reviewed = world.codex.requests[-2:]
     assert " M cart.py" in worked.outputs[0]
@@ -127,6 +127,23 @@ def test_fix_apply_and_undo_over_a_dirty_tree(world, project):
     assert state_of(project.root / ".git") == git and not ran.exists()
     project.sh(f"{mend}; {WRITES}")
     assert state_of(project.root) == applied
+
+
+def test_a_waiting_fix_is_shown_and_needs_no_id_while_it_is_the_only_one(world, project):
+    assert "No job here has work to apply" in project.cli("apply", check=3).stderr
+    [found] = project.json("review", check=1)["findings"]
+    world.codex.script = worker("sed -i '1s|.*|total = price // 100|' cart.py", reports_fixed)
+    first, second = (project.json("fix", found["id"])["id"] for _ in range(2))
+    assert project.findings()[0]["fix"] == project.json("findings", found["id"])["fix"] == second
+    assert f"codexd apply {second}" in project.cli("findings").stdout
+    choices = project.cli("discard", check=2).stderr
+    assert f"codexd discard {first}" in choices and f"codexd discard {second}" in choices
+    assert [work["id"] for work in project.status()["work_waiting"]] == [second, first]
+    project.cli("discard", second)
+    project.configure()
+    assert first in project.cli("status").stdout
+    assert [project.json(verb)["id"] for verb in ("apply", "undo", "discard")] == [first] * 3
+    assert not project.status()["work_waiting"] and not project.findings()[0]["fix"]
 
 
 def test_what_an_agent_applies_or_undoes_is_not_reviewed_again(world, project):
@@ -176,13 +193,14 @@ def test_work_that_is_faulty_or_cut_short_waits_for_a_decision(world, project):
 
 
 def test_undo_keeps_later_edits_and_names_what_it_cannot_restore(world, project):
-    world.codex.script = worker("sed -i 1d cart.py; echo lost > out/app; : > .gitignore")
+    project.write("dist/app", "built\n")
+    world.codex.script = worker("sed -i 1d cart.py; echo lost > dist/app; : > .gitignore")
     done = project.cli("task", "--mode", "implement", "x")
-    assert "Undo cannot restore: out/app" in done.stdout
+    assert "Undo cannot restore: dist/" in done.stdout
     project.write("cart.py", CART + "later = 1\n")
-    assert "cannot restore: out/app" in project.cli("undo", done.stderr.split()[1]).stdout
+    assert "cannot restore: dist/" in project.cli("undo", done.stderr.split()[1]).stdout
     assert (project.root / "cart.py").read_text() == BUG + CART + "later = 1\n"
-    assert (project.root / "out/app").exists()
+    assert (project.root / "dist/app").exists()
     kept = b"".join(file.read_bytes() for file in world.state.glob("backups/*/blobs/*"))
     assert b"floats" in kept and b"HIDDEN" not in kept and b"built" not in kept
 

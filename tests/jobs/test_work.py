@@ -4,19 +4,23 @@ import errno
 import itertools
 import os
 import random
+import re
 import shutil
+from contextlib import nullcontext
 
 import pytest
 
 from codexd.jobs.work import inventory, rewriting
 from codexd.jobs.work.backup import Backup
 from codexd.jobs.work.describing import describe
-from codexd.project import files
+from codexd.project import files, sandbox
 from codexd.protocol.jobs import TaskResult
 from codexd.protocol.rpc import CodexdError
 from codexd.worktree.snapshots import Snapshots
 from tests.jobs.trees import state_of
+from tests.support.world import files_with
 
+TOKEN = "ghp_" + "a1B2c3" * 6
 NAMES = ["a", "b", "-x y", "caf\udce9", "two\nlines"]
 
 
@@ -35,7 +39,7 @@ def begun(project, *, copy=False):
     found = files.on_disk(Snapshots(base / "snapshots"), project.root, {})
     backup = Backup.create(base / os.urandom(4).hex(), found, {}, str(base / "tmp"), copy=copy)
     if copy:
-        backup.make_copy(())
+        backup.make_copy(found.scope, sandbox.survey(found.scope))
     backup.begin()
     return backup
 
@@ -155,15 +159,119 @@ def test_a_secret_that_was_moved_is_neither_copied_nor_deleted(project):
     assert project.sh(f"cat settings.txt {backup.blobs.folder}/*") == "HIDDENx\n"
 
 
-def test_a_copy_lacks_an_untracked_file_with_a_token(project):
-    for name in "fixture.py", "loose.py":
-        project.write(name, "KEY = 'ghp_" + "a1B2c3" * 6 + "'\n")
-    project.sh("git add fixture.py; echo x > new.py")
-    copy = begun(project, copy=True).job_root
-    assert sorted(file.name for file in copy.glob("*.py")) == ["fixture.py", "new.py"]
+@pytest.mark.parametrize(
+    ("edit", "result"),
+    [
+        ("sed -i s/1/2/ app.py", f"KEY = '{TOKEN}'\r\nsize = 2\r\n"),
+        ("sed -i '1s/=.*/= load()/' app.py", "KEY = load()\nsize = 1\r\n"),
+        ("sed -i s/KEY/API_KEY/ app.py", None),
+        ("head -1 app.py > keys.py; sed -i 1d app.py", None),
+        ("mv app.py moved.py", None),
+    ],
+)
+def test_a_copy_has_tokens_masked_and_apply_never_puts_a_mask_in_their_place(project, edit, result):
+    file = project.write("app.py", text := f"KEY = '{TOKEN}'\r\nsize = 1\r\n")
+    project.write("wide.txt", text.encode("utf-16"))
+    backup = begun(project, copy=True)
+    assert not files_with(TOKEN, backup.job_root) and not (backup.job_root / "wide.txt").exists()
+    project.sh(f"cd {backup.job_root} && {edit}")
+    backup.finish()
+    with nullcontext() if result else pytest.raises(CodexdError, match=r"clash in app\.py"):
+        backup.rewrite("applied")
+        assert file.read_bytes().decode() == result
+        backup.rewrite("undone")
+    assert file.read_bytes().decode() == text
 
 
-@pytest.mark.parametrize("name", ["local/notes.txt", "notes.key"])
+@pytest.mark.parametrize("copy", [True, False])
+def test_no_new_file_is_dropped_for_its_name(project, copy):
+    project.write(".codex-pair/ignore", "private/\n")
+    names = [".env.example", "locales/en/auth.json", "private/a.py", "certs/a.pem", "build/run.sh"]
+    before, backup = state_of(project.root), begun(project, copy=copy)
+    for name in names:
+        project.write(backup.job_root / name, "the task's\n")
+    backup.finish()
+    if copy:
+        backup.rewrite("applied")
+    assert project.sh(f"cat {' '.join(names)}") == "the task's\n" * len(names)
+    backup.rewrite("undone")
+    assert state_of(project.root) == before
+
+
+def test_of_what_git_ignores_in_a_copy_only_build_output_is_left(project):
+    project.write(".gitignore", ".env*\n*.log\n*.o\ndist/\n")
+    project.write("test.log", "mine\n")
+    backup = begun(project, copy=True)
+    for name in ".env.example", "test.log", "a.o", "dist/app.js":
+        project.write(backup.job_root / name, "the task's\n")
+    backup.finish()
+    describe(backup, result := TaskResult(mode="implement"))
+    assert [step.path for step in backup.rewrite("applied")] == [".env.example"]
+    assert project.sh(f"cat test.log {backup.versions}/test.log") == "mine\nthe task's\n"
+    assert result.unsaved == ["a.o", "dist/"] and "test.log" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("leave", "come_back"),
+    [
+        ("git switch -qc work && git commit -qam work && git switch -q -", "git switch -q work"),
+        ("git stash -q", "git stash pop -q"),
+        ("git checkout -q old.py", None),
+    ],
+)
+def test_an_undo_waits_for_work_that_is_partly_elsewhere(project, leave, come_back):
+    project.write("old.py", "old\n")
+    project.sh("git add -A && git commit -qm old")
+    before, backup = state_of(project.root), begun(project)
+    project.sh("echo task | tee -a old.py new.py")
+    backup.finish()
+    project.sh(leave)
+    if come_back:
+        with pytest.raises(CodexdError, match=r"nothing to undo in old\.py"):
+            backup.rewrite("undone")
+        assert (project.root / "new.py").exists()
+        project.sh(come_back)
+    backup.rewrite("undone")
+    assert state_of(project.root) == before
+
+
+def test_undo_needs_nothing_that_git_can_prune(project):
+    project.write("staged.py", "my only copy\n")
+    project.sh("git add staged.py")
+    backup = begun(project)
+    project.sh("echo task > staged.py; git reset -q; git gc -q --prune=now")
+    backup.finish()
+    backup.rewrite("undone")
+    assert project.sh("cat staged.py") == "my only copy\n"
+
+
+def test_git_can_apply_the_diff_and_later_edits_merge_unless_they_touch(project):
+    rng, lines = random.Random(0), [f"line {n}\n" for n in range(40)]
+    for number in range(30):
+        project.write(f"{number}.txt", "".join(lines[: number * 2]))
+    project.write("merged", "".join(lines))
+    backup = begun(project, copy=True)
+    for file in backup.job_root.glob("*.txt"):
+        edited = (
+            rng.choices([x, "", f"new\n{x}"], [8, 1, 1])[0] for x in lines[: rng.randrange(40)]
+        )
+        file.write_text("".join(edited))
+    project.sh(f"sed -i '10s/line/task/' {backup.job_root}/merged")
+    written = state_of(backup.job_root)
+    backup.finish()
+    describe(backup, result := TaskResult(mode="implement"))
+    project.write("../patch", re.sub(r"(?m)^\S+ was .*\n", "", result.diff))
+    project.sh("git apply ../patch")
+    assert state_of(project.root) == written
+    project.sh("git apply -R ../patch; sed -i '11s/line/mine/' merged")
+    with pytest.raises(CodexdError, match="clash in merged"):
+        backup.rewrite("applied")
+    project.sh("sed -i '11s/mine/line/; 12s/line/mine/' merged")
+    backup.rewrite("applied")
+    assert project.sh("sed -n 10,12p merged") == "task 9\nline 10\nmine 11\n"
+
+
+@pytest.mark.parametrize("name", ["local/notes.o", "notes.key"])
 def test_a_move_to_a_name_that_is_never_copied_is_not_kept_as_a_deletion(project, name):
     project.write(".gitignore", "local/\n")
     project.write("notes.txt", "my only copy\n")

@@ -8,6 +8,7 @@ from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, Job, TaskResult
 from codexd.protocol.text import count, listing, one_line
 
+_COMMANDS_SHOWN = 20
 _NEXT_STEPS = {
     "waiting": "Your files are unchanged. `codexd apply {0}` brings this in, and "
     "`codexd discard {0}` drops it.",
@@ -39,11 +40,12 @@ def dismissal(finding: Finding) -> str:
 
 
 def work(job: Job, result: TaskResult) -> None:
-    """It follows the diff and the verdict."""
+    """Say what was tested and fixed, and what to do next. This follows the diff and the verdict."""
+    _commands(result)
     if result.fixed:
-        say(output.wrap(f"The review finds these mended: {', '.join(result.fixed)}."))
+        say(output.wrap(f"The review finds these fixed: {', '.join(result.fixed)}."))
     if job.ended and (left := [id for id in result.to_fix if id not in result.fixed]):
-        say(output.wrap(f"No review finds these mended: {', '.join(left)}."))
+        say(output.wrap(f"No review finds these fixed: {', '.join(left)}."))
     if result.worktree and result.work and not result.review:
         say("This work has not been reviewed.")
     elif result.worktree and not result.work:
@@ -78,11 +80,32 @@ def work_moved(job: Job, result: TaskResult) -> None:
     return say(hint.format(job.id))
 
 
+def _commands(result: TaskResult) -> None:
+    if result.commands:
+        shown = min(len(result.commands), _COMMANDS_SHOWN)
+        rest = f" These are the last {shown}; --json has all." * (shown < len(result.commands))
+        say(f"\nCodex ran {count(len(result.commands), 'command')}.{rest}")
+    for ran in result.commands[-_COMMANDS_SHOWN:]:
+        end = "stopped" if ran.exit_code is None else f"exit {ran.exit_code}"
+        say(f"  {end:<9}{one_line(ran.command, output.width() - 11)}")
+    if warning := _about_tests(result):
+        say(style(warning, "yellow", bold=True))
+
+
+def _about_tests(result: TaskResult) -> str:
+    tests = [ran for ran in result.commands if ran.is_test]
+    if tests and tests[-1].exit_code != 0:
+        return f"The last test did not pass: {one_line(tests[-1].command, 50)}"
+    is_code = result.files_changed and result.mode != "image"
+    return "No test ran, going by the commands' names." if is_code and not tests else ""
+
+
 def _caveats(result: TaskResult) -> None:
     if result.unsaved:
         names = listing([one_line(path, 4096) for path in result.unsaved], 30)
-        fate = "Not kept from the worktree" if result.worktree else "Undo cannot restore"
-        why = "codexd copies nothing that is secret, ignored by git or over its size limit"
+        fate, why = "Undo cannot restore", "secret, ignored by git or over the size limit"
+        if result.worktree:
+            fate, why = "Not kept from the worktree", "build output, or over the size limit"
         say(output.wrap(f"{fate}: {names} ({why})."))
     for note in result.notes:
         say(output.wrap(note))

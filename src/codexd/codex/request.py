@@ -1,6 +1,6 @@
 """What a turn is asked, and what comes back."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
@@ -20,12 +20,12 @@ class Access:
     network: bool = False
     web_search: bool = False
     images: bool = False
-    hidden: frozenset[str] = frozenset()
-    """These files of the project are denied, besides the private ones."""
+    hidden: Callable[[], Collection[Path]] = set
+    """This lists the paths to deny a shell. It blocks, and is called as the thread starts."""
     scratch: str | None = None
     """A job may write here, and nowhere else outside the project."""
-    origin: Path | None = None
-    """The root is a copy of this project, whose private and `hidden` files are denied too."""
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Commands get these, besides the caller's own."""
 
     @property
     def writes(self) -> bool:
@@ -94,3 +94,5 @@ class Progress:
     images: list[Path] = field(default_factory=list)
     """Codex saved the images that it made here."""
     declined: list[str] = field(default_factory=list)
+    commands: dict[str, tuple[str, int | None]] = field(default_factory=dict)
+    """Each command is kept under its id, with its exit code once it has ended."""

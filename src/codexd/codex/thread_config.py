@@ -25,11 +25,11 @@ _ISOLATED: dict[str, object] = {
     "web_search": "disabled",
     "tools.experimental_request_user_input.enabled": False,
     "allow_login_shell": False,
+    "project_doc_max_bytes": 0,  # Codex would send AGENTS.md unmasked, so the prompt has it.
     "thread_unload_delay_secs": 0,
 }
 # A reviewer has no use for this text, which would be paid for in every request.
 _LEAN: dict[str, object] = {
-    "project_doc_max_bytes": 0,
     "include_permissions_instructions": False,
     "include_apps_instructions": False,
     "include_collaboration_mode_instructions": False,
@@ -100,11 +100,8 @@ def _environment(request: TurnRequest) -> dict[str, object]:
         return {"inherit": "core", "include_only": ["PATH", "HOME", "LANG"]}
     harmless = ("_PROXY", "_FILE", "_DIR")
     keys = [name for name in request.caller.account.needs if not name.upper().endswith(harmless)]
-    scratch = request.access.scratch
-    moved = (
-        dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch) if scratch else {}
-    )
-    return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": moved}
+    own = request.access.variables
+    return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": own}
 
 
 def in_own_namespace(tools: Sequence[Mapping[str, object]]) -> dict[str, object]:

@@ -138,10 +138,7 @@ class Threads:
         sandbox = await self._sandbox(worker)
         if sandbox.problem:
             raise Unconfined(sandbox.problem)
-        agent_files = chosen.get("project_doc_fallback_filenames") or ()
-        thread = await start(
-            await in_thread(permissions.for_task, request, sandbox.codex_files, agent_files)
-        )
+        thread = await start(await in_thread(permissions.for_task, request, sandbox.codex_files))
         if thread.active_permission_profile != wire.Identified(permissions.PROFILE):
             await worker.unload(thread.thread.id)
             raise Unconfined("Codex did not confirm the permission profile")

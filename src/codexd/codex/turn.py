@@ -133,6 +133,8 @@ class Turn:
                 item = decode(params, type=wire.ItemStartedNotification).item
                 if item.type == "agentMessage":
                     progress.said.append("")
+                elif item.type == "commandExecution":
+                    progress.commands[item.id] = item.command, None
                 if activity := _describe(item, self._request.root):
                     self._head_start.end()
                     progress.on_activity(one_line(activity))
@@ -142,6 +144,8 @@ class Turn:
                 item = decode(params, type=wire.ItemStartedNotification).item
                 if item.type == "agentMessage":
                     progress.said[-1:] = [item.text]
+                elif item.type == "commandExecution":
+                    progress.commands[item.id] = item.command, item.exit_code
                 elif item.type == "imageGeneration" and item.saved_path:
                     progress.images.append(Path(item.saved_path))
 

@@ -54,9 +54,11 @@ class FileUpdateChange(Camel):
 
 class ThreadItem(Camel):
     type: str
+    id: str = ""
     text: str = ""
     command: str = ""
     command_actions: list[CommandAction] = []
+    exit_code: int | None = None
     changes: list[FileUpdateChange] = []
     saved_path: str | None = None
     query: str = ""

@@ -15,7 +15,8 @@ from codexd.codex.failures import Failure
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.findings.ledger import Ledger
-from codexd.jobs import dispute, review
+from codexd.jobs import commands, dispute, review
+from codexd.jobs.confinement import Confinement
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.work.service import Backups
@@ -28,7 +29,7 @@ from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import Mode, Start, StartFix, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import listing, printable
-from codexd.review import answers, masked, prompts
+from codexd.review import answers, prompts
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
 from codexd.store import Store
@@ -73,14 +74,6 @@ class Tasks:
         """A fix is a task in a worktree, whose prompt is the findings."""
         found = await in_thread(self._present_files, place)
         findings = await dispute.open_findings(self._ledger, found, request.ids)
-        hidden = await masked.under(self._store, place.root)
-        for finding in findings:
-            if finding.file in hidden:
-                raise CodexdError(
-                    Code.UNAVAILABLE,
-                    f"{finding.file} holds a key or token, so a Codex with a shell is denied it. "
-                    f"Move that out of the file, or mend {finding.id} yourself.",
-                )
         options = {name: getattr(request, name) for name in Start.__struct_fields__}
         prompt = "\n".join(map(dispute.fenced, findings))
         task = StartTask(prompt=prompt, mode="implement", worktree=True, **options)
@@ -96,18 +89,15 @@ class Tasks:
         at_start = await in_thread(present_files)
         if at_start.problem and (access.files != "everything" or request.worktree):
             raise CodexdError(Code.UNAVAILABLE, f"{at_start.problem}.")
-        hidden = await masked.under(self._store, place.root)
         purpose = "fix" if to_fix else request.mode
         turn = TurnRequest(
             caller=caller,
             root=place.root,
             settings=place.settings(request, "xhigh", minutes * 60),
-            prompt=await in_thread(
-                _prompt, purpose, request, place, at_start, has_shell=access.files != "none"
-            ),
+            prompt=await in_thread(_prompt, purpose, request, place, at_start),
             # Every mode gets the tools, since a thread may be resumed in one that has no shell.
             tools=ReviewerTools((lambda: at_start) if access.files == "none" else present_files),
-            access=replace(access, network=access.network or request.network, hidden=hidden),
+            access=replace(access, network=access.network or request.network),
             keep=True,
             resume=_thread_of(self._runner, request.resume, place) if request.resume else None,
         )
@@ -119,7 +109,8 @@ class Tasks:
         async def work(run: Run) -> None:
             run.note("starting")
             if not access.writes:
-                await _run(self._codex, turn, run, result)
+                reading = replace(turn.access, hidden=Confinement(place, result).in_place)
+                await _run(self._codex, replace(turn, access=reading), run, result)
             elif request.worktree:
                 await self._in_worktree(run, turn, place, request, result)
             else:
@@ -170,16 +161,16 @@ class Tasks:
             elif too_large := await in_thread(backup.begin):
                 run.note(f"too large to copy for undo: {listing(list(map(shown, too_large)), 5)}")
 
-        access = replace(turn.access, scratch=str(backup.scratch))
+        access = turn.access
         if access.files == "everything":
             result.notes = ["What it changed outside the project's files, or in .git, stays."]
         async with self._backups.recording(backup, result):
             if result.worktree:
                 run.note("copying the project")
-                await in_thread(backup.make_copy, access.hidden)
                 # The daemon's tools would read the project, and not the copy.
                 turn = replace(turn, root=backup.job_root, tools=None)
-                access = replace(access, origin=place.root)
+            confinement = Confinement(place, result)
+            access = await in_thread(confinement.for_writing, access, backup, turn.caller.whole_env)
             progress = await _run(self._codex, replace(turn, access=access), run, result, begin)
             if access.images:
                 await in_thread(_fetch_images, progress.images, backup, run.job.id)
@@ -232,11 +223,9 @@ def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
 
 
 @blocking
-def _prompt(
-    purpose: str, request: StartTask, place: Workspace, found: ProjectFiles, *, has_shell: bool
-) -> str:
-    # With a shell, Codex reads the agent files for itself.
-    rules = Rules(found, agent_files=place.defaults.agent_files and not has_shell)
+def _prompt(purpose: str, request: StartTask, place: Workspace, found: ProjectFiles) -> str:
+    rules = Rules(found, agent_files=place.defaults.agent_files)
+    is_confined = MODES[request.mode].access.files in ("read", "write")
     here = os.path.relpath(place.folder / "file", place.root)
     try:
         method = place.read_named(request.method) if request.method else ""
@@ -255,6 +244,7 @@ def _prompt(
             None,
             [
                 prompts.text(f"task-{purpose}"),
+                prompts.text("task-shell") if is_confined and not request.worktree else "",
                 prompts.text("task-worktree") if request.worktree else "",
                 "" if request.resume else rules.text([here]),
                 *(prompts.fence(tag, mask(text)) for tag, text in blocks if text),
@@ -281,6 +271,7 @@ async def _run(
         answer = await codex.run(turn, progress)
     finally:
         update_result()
+        result.commands = commands.listed(progress.commands.values())
     result.answer = _cleaned(answer)
     return progress
 

@@ -1,86 +1,146 @@
-"""The paths to deny a Codex that has a shell. Reviewers have none, and read through `files`."""
+"""Which of a project's files a shell may read. Reviewers have none, and read through `files`."""
 
 import os
-from collections import Counter
-from collections.abc import Sequence
+import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from codexd.offload import blocking
-from codexd.project import marker, patterns
-from codexd.project.files import has_token
+from codexd.project import patterns
+from codexd.project.files import mask
 from codexd.project.scope import Scope
 from codexd.worktree import filters
 from codexd.worktree.git import repository_of
 
-# A build has no use for these, and they are where people keep copies of real data.
-_DUMPS = tuple(
-    """
-    .sql .dump .bak .db .sqlite .sqlite3 .rdb .csv .tsv .jsonl .ndjson .parquet .xls .xlsx .har
-    .mbox .eml .sql.gz .csv.gz
-    """.split()
+# These add to the lists in `patterns`. They count only for what git does not track.
+_DEPENDENCIES = re.compile(r"deps|__pypackages__|\.(pixi|eggs|pnpm-store|dart_tool)|.*\.egg-info")
+_BUILT = re.compile(
+    r"""(^|/)(bin|obj|[._]build|\.libs|\.deps|cmake-build-[^/]*|CMakeFiles|zig-out|\.zig-cache)/
+    | \.(o|a|so[.\d]*|dylib|dll|l[oa]|d|pyc|class|jar|node|wasm|tsbuildinfo|d\.ts|pb\.\w+)$
+    | (_pb2\w*\.pyi?|\.(gen|generated)\.\w+)$
+    | (^|/)(config\.h|configure|Makefile|_version\.py|\.pnp\.[\w.]+|\.coverage|\.DS_Store)$""",
+    re.VERBOSE,
 )
-_MANY = 10
+_CHUNK = 1 << 20
+_LONGEST_TOKEN = 1 << 14
+
+
+@dataclass
+class Survey:
+    """A project's paths, sorted by what a shell may do with them. They are relative to its root."""
+
+    hidden: list[str] = field(default_factory=list)
+    """These are private, or git ignores them and no build needs them."""
+    sources: list[str] = field(default_factory=list)
+    built: list[str] = field(default_factory=list)
+    dependencies: list[str] = field(default_factory=list)
+    """These folders are not searched. Only what an `ignore` rule names inside one is hidden."""
 
 
 @blocking
-def hidden_paths(scope: Scope, *, building: bool) -> list[str]:
-    """Those under the root are relative to it. A job that is `building` needs git's folder.
-
-    Dependency folders are neither searched nor hidden, since commands cannot run without them.
-    Only what an `ignore` rule names inside one is.
-    """
-    hidden, files, waiting = [], [], [""]
-    while waiting:
-        folder = waiting.pop()
-        try:
-            entries = list(os.scandir(scope.root / folder))
-        except OSError:
-            continue
-        for entry in entries:
-            name, path = entry.name, folder + entry.name
-            # The sandbox cannot cover a link, so what a secret one points at is hidden instead.
-            if entry.is_symlink():
-                continue
-            if name in patterns.DEPENDENCY_FOLDERS:
-                hidden += scope.named_inside(f"{path}/")
-                continue
-            if building and name in patterns.PRIVATE_FOLDERS - {marker.FOLDER}:
-                continue
-            if scope.private(path + "/" * entry.is_dir()):
-                hidden.append(path)
-            elif entry.is_dir():
-                waiting.append(f"{path}/")
+def survey(scope: Scope) -> Survey:
+    listing = "ls-files", "-z", "--recurse-submodules"
+    tracked = set(scope.git.fields(*listing) if repository_of(scope.root) else ())
+    tracked |= {folder for path in tracked for folder in patterns.folders_above(path)}
+    found, level = Survey(), [""]
+    while level:  # Git is asked once for each depth.
+        paths = [path for folder in level for path in _children(scope.root, folder)]
+        ignored = scope.git.ignored(p for p in paths if p not in tracked and can_be_named(p))
+        level = []
+        for path in paths:
+            if _holds_dependencies(scope.root / path, is_tracked=path in tracked):
+                found.dependencies.append(folder := f"{path.rstrip('/')}/")
+                found.hidden += scope.named_inside(folder)
+            elif os.path.islink(scope.root / path):
+                # The sandbox cannot cover a link, so what a secret one points at is hidden instead.
+                found.sources += [path] * (path not in ignored and not scope.private(path))
+            elif scope.private(path) or (path in ignored and not _is_needed(scope, path)):
+                found.hidden.append(path.rstrip("/"))
+            elif path.endswith("/"):
+                level.append(path)
+            elif path in ignored and not scope.is_brought_back(path):
+                found.built.append(path)
             else:
-                files.append(path)
-    filtered = filters.withheld(scope.git, (path for path in files if path.isprintable()))
-    hidden += [path for path, reason in filtered.items() if reason != filters.IN_LFS]
-    hidden += local_secrets(scope, [path for path in files if path not in filtered])
-    # Only a job that is building can read outside the project.
-    outside = (path for path in scope.linked if not path.startswith(f"{scope.root}/"))
-    return hidden + [path for path in outside if building and os.path.isfile(path)]
+                found.sources.append(path)
+    vendored = tuple(found.dependencies)
+    inside = (p for p in tracked if p.startswith(vendored) and os.path.isfile(scope.root / p))
+    found.sources += [path for path in inside if not scope.private(path)]
+    filtered = filters.withheld(scope.git, filter(can_be_named, found.sources))
+    encrypted = {path for path, reason in filtered.items() if reason != filters.IN_LFS}
+    found.hidden += encrypted
+    found.sources = [path for path in found.sources if path not in encrypted]
+    return found
+
+
+def can_be_named(path: str) -> bool:
+    """Whether Codex can be given this name, which must be UTF-8 and one line."""
+    return not re.search("[\0-\x1f\ud800-\udfff]", path)
+
+
+def _children(root: Path, folder: str) -> list[str]:
+    """List the paths in a folder. Those of folders end in a slash."""
+    with suppress(OSError), os.scandir(root / folder) as entries:
+        usual = (e for e in entries if e.is_file() or e.is_dir() or e.is_symlink())
+        return [folder + e.name + "/" * e.is_dir(follow_symlinks=False) for e in usual]
+    return []
+
+
+def _below(root: Path, path: str) -> Iterator[str]:
+    yield path
+    for child in _children(root, path) if path.endswith("/") else ():
+        yield from _below(root, child)
+
+
+def _holds_dependencies(folder: Path, *, is_tracked: bool) -> bool:
+    marks = (os.path.exists(f"{folder}/{name}") for name in ("pyvenv.cfg", "conda-meta"))
+    is_installed = not is_tracked and bool(_DEPENDENCIES.fullmatch(folder.name) or any(marks))
+    return (folder.name in patterns.DEPENDENCY_FOLDERS or is_installed) and folder.is_dir()
+
+
+def _is_needed(scope: Scope, ignored: str) -> bool:
+    return is_built(scope, ignored) or any(map(scope.is_brought_back, _below(scope.root, ignored)))
+
+
+def is_built(scope: Scope, ignored: str) -> bool:
+    """Whether a path that git ignores is a build's output."""
+    typescript = re.sub(r"\.js$", ".ts", ignored)
+    if typescript != ignored and (scope.root / typescript).exists():
+        return True
+    return bool(_BUILT.search(ignored)) or scope.looks_generated(re.sub("/$", "/file", ignored))
 
 
 @blocking
-def local_secrets(scope: Scope, files: Sequence[str]) -> list[str]:
-    """Of the files that git does not track, those with a token, and the ignored dumps of data.
+def with_tokens(scope: Scope, found: Survey, copy: Path | None = None) -> list[str]:
+    """List the files that masking would change, in the project or in a `copy` of it."""
+    vendored = tuple(found.dependencies)
+    own = (path for path in (*found.sources, *found.built) if not path.startswith(vendored))
+    return [p for p in own if has_token((copy or scope.root) / p) and not scope.is_brought_back(p)]
 
-    Other ignored files stay readable, since builds and tests need them.
-    """
-    git = scope.git
-    tracked = set(git.fields("ls-files", "-z")) if repository_of(scope.root) else set()
-    local = [
-        p for p in files if p not in tracked and p.isprintable() and not scope.looks_generated(p)
-    ]
-    dumps = git.ignored(path for path in local if path.lower().endswith(_DUMPS))
-    found = [path for path in local if path in dumps or has_token(scope.root, path)]
-    found = [path for path in found if not scope.is_brought_back(path)]
-    # Few paths can be hidden, so an ignored folder with many such files is hidden whole.
-    folders = Counter(folder for path in found for folder in patterns.folders_above(path))
-    crowded = [folder for folder, number in folders.items() if number >= _MANY]
-    kept = (
-        {folder for path in tracked for folder in patterns.folders_above(path)}
-        if crowded
-        else set()
-    )
-    whole = tuple(git.ignored(folder for folder in crowded if folder not in kept))
-    outermost = [f[:-1] for f in whole if not f[:-1].startswith(whole)]
-    return outermost + [path for path in found if not path.startswith(whole)]
+
+@blocking
+def has_token(file: Path) -> bool:
+    """Search all of a text file, whatever its size."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    with suppress(OSError), file.open("rb") as stream:
+        if b"\0" in (start := stream.read(1024)) and not start.startswith(
+            (BOM_UTF16_LE, BOM_UTF16_BE)
+        ):
+            return False
+        data = start + stream.read(_CHUNK)
+        while True:
+            # Without its NUL bytes, UTF-16 has the same tokens.
+            text = data.replace(b"\0", b"").decode(errors="replace")
+            if any(mask(form) != form for form in {text, _unescaped(text, file)}):
+                return True
+            if not (more := stream.read(_CHUNK)):
+                break
+            data = data[-_LONGEST_TOKEN:] + more
+    return False
+
+
+def _unescaped(text: str, file: Path) -> str:
+    return text.replace('\\"', '"').replace('\\n"', "\n") if file.suffix == ".ipynb" else text

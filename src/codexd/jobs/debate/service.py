@@ -22,7 +22,6 @@ from codexd.jobs.debate.turns import Turns
 from codexd.jobs.runner import Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
-from codexd.project.change import FileChange
 from codexd.protocol.debate import (
     Claim,
     Debate,
@@ -34,7 +33,7 @@ from codexd.protocol.debate import (
     Submit,
 )
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.review import answers, masked, packing
+from codexd.review import answers, packing
 from codexd.review.pipeline import Briefing
 from codexd.store import CannotWrite, Store, Table, new_id
 from codexd.store.texts import Texts
@@ -82,15 +81,12 @@ class Debates:
             message = f"Codex is busy with {MAX_RUNNING} debates, which is the limit. Stop some."
             raise CodexdError(Code.LIMIT, message)
         caller.binary()
-        record, changes = await in_thread(self._prepare, caller, place, request)
-        masked.note(self._store, place.root, changes)
+        record = await in_thread(self._prepare, caller, place, request)
         await self._commit(record)
         return record.id
 
     @blocking
-    def _prepare(
-        self, caller: Caller, place: Workspace, request: StartDebate
-    ) -> tuple[DebateRecord, list[FileChange]]:
+    def _prepare(self, caller: Caller, place: Workspace, request: StartDebate) -> DebateRecord:
         target, about = subject.pin(self._snapshots, place, request)
         requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
         about.notes += [f"{note}." for note in target.files.notes]
@@ -115,7 +111,7 @@ class Debates:
         )
         if not about.new:
             target.files.store.objects.keep(record.id, [record.tree])
-        return record, [part.change for parts in requests for part in parts]
+        return record
 
     async def submit(self, request: Submit) -> None:
         raised = await self._points_of(request.id, request.findings)

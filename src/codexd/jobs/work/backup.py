@@ -8,7 +8,7 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -20,6 +20,7 @@ from codexd.jobs.work.blobs import Blobs
 from codexd.jobs.work.inventory import Inventory, Step
 from codexd.offload import blocking
 from codexd.project.files import ProjectFiles
+from codexd.project.sandbox import Survey
 from codexd.project.scope import Scope
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import WorkState
@@ -68,7 +69,13 @@ class WorkRecord(Struct):
     private: list[str] = []
     """These are the unsaved files that git does not ignore."""
     late: list[Step] = []
-    """These changes were found after a kill, and are too recent to be the job's."""
+    """These changes were found after a kill, and are too recent to be the job's.
+
+    In a worktree, they are new files that the project already has among those that git ignores.
+    """
+    masked: dict[str, str] = {}
+    """The worktree has masked copies of these files. Each is listed with its real text's blob."""
+    began: float = 0
     reviews: list[HeldReview] = []
 
 
@@ -79,6 +86,8 @@ class Backup:
         self.job_root = Path(record.copy or record.root)
         """The job writes here. It is the worktree if there is one, and else the project."""
         self.scratch = Path(record.temporary, "scratch")
+        self.tools = Path(record.temporary, "tools")
+        """The job's commands can run what is here, and cannot change it."""
         self.versions = folder / "versions"
         """A version that could not be put into the project is put here, for the user."""
         self._before = folder / "before.json"
@@ -88,16 +97,17 @@ class Backup:
     def create(
         cls, folder: Path, files: ProjectFiles, variables: dict[str, str], tmp: str, *, copy: bool
     ) -> "Backup":
-        # A worktree cannot lie in codexd's own folder, which Codex is denied.
-        parent = os.path.realpath(tmp if os.path.isdir(tmp) else tempfile.gettempdir())
+        # A worktree cannot lie in codexd's own folder or the project, which Codex is denied.
+        usable = (os.path.realpath(p) for p in (tmp, tempfile.gettempdir()) if os.path.isdir(p))
+        parent = next((p for p in usable if not Path(p).is_relative_to(files.root)), "/var/tmp")
         temporary = Path(parent, f"codexd-{new_id()}")
-        record = WorkRecord(str(files.root), variables, str(temporary))
+        record = WorkRecord(str(files.root), variables, str(temporary), began=time.time())
         record.copy = str(temporary / "work" / files.root.name) if copy else None
         record.git_folder = None if repository_of(files.root) else str(files.store.objects.folder)
         backup = cls(folder, record)
         backup.blobs.folder.mkdir(mode=0o700, parents=True)
         backup.save()
-        for made in (temporary, backup.scratch, temporary / "work"):
+        for made in (temporary, backup.scratch, backup.tools, temporary / "work"):
             made.mkdir(mode=0o700)
         return backup
 
@@ -122,9 +132,9 @@ class Backup:
         return scope.pruned if self.record.git_folder else []
 
     @blocking
-    def make_copy(self, hidden: Collection[str]) -> None:
-        scope = self.scope()
-        throwaway.make(self.job_root, self._git(scope), self._pruned(scope), scope, hidden)
+    def make_copy(self, scope: Scope, found: Survey) -> None:
+        self.record.masked = throwaway.make(self.job_root, scope, found, self.blobs)
+        self.save()
 
     def _inventory(self, earlier: Inventory | None = None) -> Inventory:
         scope = self.scope()
@@ -160,14 +170,18 @@ class Backup:
         if not record.state and before and self.job_root.is_dir():
             after = self._inventory(before)
             steps, record.unsaved = inventory.compare(before, after)
-            inventory.fetch_borrowed(Git(self.job_root), steps, self.blobs)
+            steps = throwaway.unmasked(steps, record.masked, self.blobs)
             record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
-            if killed and not record.copy:
+            late = set()
+            if record.copy:
+                ignored = {s.path for s in steps if s.ids and not s.old}.difference(after.listed)
+                late = {path for path in ignored if os.path.lexists(self.root / path)}
+            elif killed:
                 end = (self.folder / "record.json").stat().st_mtime + _CODEX_OUTLIVES_BY
                 late = {path for path, stamp in after.seen.items() if stamp.ctime > end}
-                record.late = [step for step in steps if step.path in late]
-                steps = [step for step in steps if step.path not in late]
-                self._set_aside([step.inverse for step in record.late])
+            record.late = [step for step in steps if step.path in late]
+            steps = [step for step in steps if step.path not in late]
+            self._set_aside([step if record.copy else step.inverse for step in record.late])
             record.steps, record.applied = steps, [] if record.copy else steps
             if any(step.ids for step in (*steps, *record.late)):
                 record.state = "waiting" if record.copy else "applied"
@@ -202,12 +216,8 @@ class Backup:
             planned, clashing = rewriting.plan(self.root, steps, self.blobs)
             if clashing:
                 raise self._clash(clashing)
-            if steps and not planned and state == "undone":
-                raise CodexdError(
-                    Code.CONFLICT,
-                    f"The files in {self.root} do not have this work, so there is nothing to undo. "
-                    "If it is on another branch or in a stash, bring it here first.",
-                )
+            if state == "undone":
+                self._require_all_of_the_work(steps, planned)
             record.pending = planned
             self.save()
             rewriting.carry_out(self.root, planned, self.blobs)
@@ -220,6 +230,26 @@ class Backup:
             cause = f"{_names([str(error.filename or self.root)])}: {error.strerror}"
             raise CodexdError(Code.UNAVAILABLE, f"{cause}. Nothing was changed.") from None
         return planned
+
+    def _require_all_of_the_work(self, steps: Sequence[Step], planned: Sequence[Step]) -> None:
+        """Refuse an undo while part of the work is elsewhere. A file may be put back by hand."""
+        lacking = sorted({s.path for s in steps if s.ids} - {step.path for step in planned})
+        elsewhere = (
+            "rev-list --all --reflog --full-history --max-count=1 --ignore-missing --stdin "
+            f"--max-age={int(self.record.began)} ^HEAD"
+        )
+        is_elsewhere = (
+            git.run(*elsewhere.split(), stdin="\n:(literal)".join(["--", *group]).encode())
+            for git, group in self.scope().git.by_repository(filter(str.isprintable, lacking))
+        )
+        if lacking and (not any(step.ids for step in planned) or any(is_elsewhere)):
+            self._set_aside(steps)
+            raise CodexdError(
+                Code.CONFLICT,
+                f"Nothing was changed: there is nothing to undo in {_names(lacking)}. "
+                "If that work is on another branch or in a stash, bring it here first. "
+                f"The versions from before it are in {self.versions}.",
+            )
 
     def _clash(self, steps: Sequence[Step]) -> CodexdError:
         names = _names([step.path for step in steps])

@@ -72,8 +72,13 @@ class Blobs:
             return self._add(file)
 
     @blocking
-    def add_bytes(self, data: bytes) -> str:
-        return self._add(io.BytesIO(data))
+    def add_text(self, text: str) -> str:
+        return self._add(io.BytesIO(text.encode("latin-1")))
+
+    @blocking
+    def text(self, id: str) -> str:
+        """Read a copy with one character for each byte, so that `add_text` restores it exactly."""
+        return self.path(id).read_bytes().decode("latin-1")
 
     def _add(self, content: BinaryIO) -> str:
         """The id is that of the copy, since the file may change while it is read."""

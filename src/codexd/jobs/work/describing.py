@@ -1,6 +1,5 @@
 """What a job wrote, as its result shows it: names, a masked diff, and what has no copy."""
 
-import difflib
 import stat
 from collections import Counter
 from collections.abc import Sequence
@@ -13,10 +12,11 @@ from codexd.project import patterns
 from codexd.project.files import mask
 from codexd.protocol.jobs import TaskResult
 from codexd.protocol.text import listing, one_line, printable, shorten
-from codexd.worktree import source
+from codexd.worktree import diff, source
 
 _MAX_DIFF = 1_000_000
 _NAMED_IN_A_FOLDER = 10
+_CONTEXT = 3
 
 
 @blocking
@@ -34,7 +34,13 @@ def describe(backup: Backup, result: TaskResult) -> None:
             rows.append(_diff(step, backup.blobs, withheld.get(path) or scope.unstorable(path)))
             size += len(rows[-1])
     result.diff = shorten(printable("".join(rows)[: _MAX_DIFF + 1]), _MAX_DIFF)
-    if late := [one_line(shown(step.path), 500) for step in record.late]:
+    late = [one_line(shown(step.path), 500) for step in record.late]
+    if late and record.copy:
+        result.notes += [
+            f"Apply leaves your own git-ignored {listing(late, 50)} alone. "
+            f"What the task wrote under those names is in {backup.versions}."
+        ]
+    elif late:
         result.notes += [
             f"Undo leaves alone what was edited after the daemon stopped: {listing(late, 50)}. "
             f"Any versions from before the task are in {backup.versions}."
@@ -85,11 +91,26 @@ def _diff(step: Step, blobs: Blobs, left_out: str | None) -> str:
 
 @heavy
 def _unified(path: str, before: str | None, after: str | None) -> str:
-    names = (
-        "/dev/null" if before is None else f"a/{path}",
-        "/dev/null" if after is None else f"b/{path}",
-    )
-    rows = difflib.unified_diff(
-        source.lines(before or ""), source.lines(after or ""), *names, lineterm=""
-    )
+    old, new = source.lines(before or ""), source.lines(after or "")
+    groups: list[list[diff.Hunk]] = []
+    for hunk in diff.hunks(old, new):
+        if not groups or hunk.old_start - groups[-1][-1].old_end > 2 * _CONTEXT:
+            groups.append([])
+        groups[-1].append(hunk)
+    rows = [
+        "--- /dev/null" if before is None else f"--- a/{path}",
+        "+++ /dev/null" if after is None else f"+++ b/{path}",
+    ] * bool(groups)
+    for group in groups:
+        first, last = group[0], group[-1]
+        lead, tail = min(first.old_start, _CONTEXT), min(len(old) - last.old_end, _CONTEXT)
+        at = first.old_start - lead
+        spans = (at, last.old_end + tail), (first.new_start - lead, last.new_end + tail)
+        rows.append("@@ -{} +{} @@".format(*(f"{a + (b > a)},{b - a}" for a, b in spans)))
+        for hunk in group:
+            rows += (f" {line}" for line in old[at : hunk.old_start])
+            rows += (f"-{line}" for line in old[hunk.old_start : hunk.old_end])
+            rows += (f"+{line}" for line in new[hunk.new_start : hunk.new_end])
+            at = hunk.old_end
+        rows += (f" {line}" for line in old[at : at + tail])
     return "".join(f"{row}\n" for row in rows)

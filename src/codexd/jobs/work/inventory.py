@@ -14,13 +14,12 @@ from typing import NamedTuple
 
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
 from codexd.offload import blocking
-from codexd.project import patterns
+from codexd.project import patterns, sandbox
 from codexd.project.scope import Scope
-from codexd.worktree import filters, source, stamps
+from codexd.worktree import filters, stamps
 from codexd.worktree.git import Git, GitError, repository_at
 
 MAX_COPIED_BYTES = 4 * 1024**3
-_FETCHED_AT_ONCE = 20
 
 
 class Step(NamedTuple):
@@ -52,8 +51,6 @@ class Inventory:
     entries: dict[str, Entry] = field(default_factory=dict)
     listed: list[str] = field(default_factory=list)
     """These are the files that git does not ignore."""
-    in_git: set[str] = field(default_factory=set)
-    """These ids need no copy yet. The project's repository has them, and Codex cannot write it."""
     too_large: list[str] = field(default_factory=list)
 
 
@@ -83,14 +80,10 @@ def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
 
 
 def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) -> Iterator[str]:
-    def rows(*options: str) -> list[str]:  # A name need not be UTF-8.
-        return os.fsdecode(git.run("ls-files", "-z", *options)).split("\0")[:-1]
-
-    paths = rows("--others", "--exclude-standard", *(f"--exclude={name}" for name in pruned))
-    for about, _, path in (row.partition("\t") for row in rows("--stage")):
-        if not prefix:
-            found.in_git.add(about.split()[1])
-        paths.append(path)
+    options = "--cached", "--others", "--exclude-standard", *(f"--exclude={n}" for n in pruned)
+    paths = os.fsdecode(git.run("ls-files", "-z", *options)).split("\0")[
+        :-1
+    ]  # It need not be UTF-8.
     for path in (path.removesuffix("/") for path in paths):
         if prefix + path in found.seen:
             yield prefix + path
@@ -101,8 +94,7 @@ def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) ->
                 )
 
 
-@blocking
-def not_private(scope: Scope, paths: Collection[str]) -> list[str]:
+def _not_private(scope: Scope, paths: Collection[str]) -> list[str]:
     """Keep the paths that may be copied. A file in LFS is one, though no review reads it."""
     allowed = [path for path in paths if not scope.private(path)]
     filtered = filters.withheld(scope.git, (path for path in allowed if path.isprintable()))
@@ -113,15 +105,14 @@ def not_private(scope: Scope, paths: Collection[str]) -> list[str]:
 def take(
     git: Git, pruned: Collection[str], scope: Scope, blobs: Blobs, earlier: Inventory | None = None
 ) -> Inventory:
-    """Copies into `blobs` whatever neither git nor the `earlier` inventory has."""
+    """Copy into `blobs` whatever the `earlier` inventory lacks. Git could prune its own copies."""
     now, known = survey(git, pruned), earlier or Inventory(0)
     # A file that had no copy still gets none, or an edit of .gitignore would make it look new.
     # That holds after a move too, which leaves its inode, size and mtime as they were.
     unsaved = {known.seen[path][:3] for path in known.seen.keys() - known.entries.keys()}
     fresh = [p for p in now.listed if p not in known.seen and now.seen[p][:3] not in unsaved]
-    wanted = not_private(scope, fresh)
-    if earlier:
-        wanted += _wrongly_unlisted(scope, earlier, now)
+    # A new file is the task's work, whatever its name.
+    wanted = fresh + _unlisted(git, scope, earlier, now) if earlier else _not_private(scope, fresh)
     wanted += known.entries.keys() & now.seen.keys()
     room = MAX_COPIED_BYTES
     for path in sorted(wanted, key=lambda path: now.seen[path].size):
@@ -136,8 +127,7 @@ def take(
             entry = entry_of(file)
             if not (entry and entry.id):
                 continue
-            is_borrowed = entry.id in now.in_git and stamp.size <= source.MAX_FILE_BYTES
-            if entry != known.entries.get(path) and (earlier or not is_borrowed):
+            if entry != known.entries.get(path):
                 entry, room = entry._replace(id=blobs.add_file(file)), room - stamp.size
         except (PermissionError, FileNotFoundError):
             continue
@@ -145,20 +135,27 @@ def take(
     return now
 
 
-def _wrongly_unlisted(scope: Scope, earlier: Inventory, now: Inventory) -> list[str]:
-    """New files that seem to need no copy, but that would be missed."""
+def _unlisted(git: Git, scope: Scope, earlier: Inventory, now: Inventory) -> list[str]:
+    """List the new files that need a copy although git ignores them."""
     new = now.seen.keys() - earlier.seen.keys()
     # Otherwise the move of a file to a hidden name would be kept as its deletion.
     gone = {earlier.seen[path][:3] for path in earlier.entries.keys() - now.seen.keys()}
     moved = {path for path in new if now.seen[path][:3] in gone}
+    if git.folder == scope.root:
+        return list(moved)
+    # What is not kept of a worktree is gone for good, so only a build's output may be left.
+    ignored = {
+        p for p in new - {*now.listed} if os.path.basename(p) not in patterns.PRIVATE_FOLDERS
+    }
+    built = {path for path in ignored if sandbox.is_built(scope, path)}
     # A worktree is one repository, in which the outer rules reach into submodules.
     inner = [
         path
-        for git, group in scope.git.by_repository(filter(str.isprintable, new - {*now.listed}))
-        if scope.root in git.folder.parents
+        for nearest, group in scope.git.by_repository(filter(str.isprintable, built))
+        if scope.root in nearest.folder.parents
         for path in group.values()
     ]
-    return [*moved, *not_private(scope, inner - scope.git.ignored(inner).keys())]
+    return list(moved | (ignored - built) | (inner - scope.git.ignored(inner).keys()))
 
 
 @blocking
@@ -186,12 +183,3 @@ def compare(before: Inventory, after: Inventory) -> tuple[list[Step], list[str]]
 def _folders_of(paths: Collection[str]) -> set[str]:
     folders = {os.path.dirname(path) for path in paths}
     return folders | {str(outer) for folder in folders for outer in PurePosixPath(folder).parents}
-
-
-@blocking
-def fetch_borrowed(git: Git, steps: Collection[Step], blobs: Blobs) -> None:
-    """Copy what only git had, since git may prune it."""
-    ids = list({id for step in steps for id in step.ids if not blobs.path(id).exists()})
-    for start in range(0, len(ids), _FETCHED_AT_ONCE):
-        for _, data in git.contents(ids[start : start + _FETCHED_AT_ONCE]):
-            blobs.add_bytes(data)

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
 from codexd.jobs.work.inventory import Step
-from codexd.offload import blocking
-from codexd.worktree.git import Git, GitError
+from codexd.offload import blocking, heavy
+from codexd.worktree import diff
 
 _DRAFT = ".codexd-draft"
 
@@ -65,11 +65,21 @@ def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
     mode = now.mode if old.mode == new.mode else new.mode
     if now.id in (old.id, new.id) or old.id == new.id:
         return Entry(mode, new.id if now.id == old.id else now.id)
-    try:
-        data = Git(blobs.folder).run("merge-file", "--stdout", now.id, old.id, new.id)
-    except GitError:
-        return None
-    return Entry(mode, blobs.add_bytes(data))
+    texts = [blobs.text(entry.id) for entry in (now, old, new)]
+    merged = None if any("\0" in text for text in texts) else _merged_text(*texts)
+    return None if merged is None else Entry(mode, blobs.add_text(merged))
+
+
+@heavy
+def _merged_text(ours: str, base: str, theirs: str) -> str | None:
+    """Each side wins its own merge where lines clash, so the two merges agree only if none do."""
+    own, other = (diff.hunks(base.split("\n"), text.split("\n")) for text in (ours, theirs))
+    for first, second in (own, other), (other, own):
+        ends = {hunk.old_end for hunk in first if hunk.old_end > hunk.old_start}
+        if any(hunk.old_start in ends for hunk in second):
+            return None  # Edits of neighbouring lines seldom fit together.
+    merged = diff.merge(ours, base, theirs)
+    return merged if merged == diff.merge(theirs, base, ours) else None
 
 
 @blocking

@@ -1,0 +1,93 @@
+"""What a task's shell is denied: private files, the project's history, and its other checkouts."""
+
+import glob
+import os
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from codexd.codex.permissions import MAX_HIDDEN
+from codexd.codex.request import Access
+from codexd.jobs.work import throwaway
+from codexd.jobs.work.backup import Backup, shown
+from codexd.jobs.workspace import Workspace
+from codexd.offload import blocking
+from codexd.project import marker, sandbox
+from codexd.project.sandbox import Survey
+from codexd.project.scope import Scope
+from codexd.protocol.jobs import TaskResult
+from codexd.protocol.text import listing, one_line
+from codexd.worktree.git import repository_at
+
+
+@dataclass
+class Confinement:
+    place: Workspace
+    result: TaskResult
+
+    @blocking
+    def in_place(self, tools: Path | None = None) -> set[Path]:
+        """List what to deny a task in the project itself. One that writes gets `git` in `tools`."""
+        found = sandbox.survey(scope := self.place.scope())
+        if tokens := sandbox.with_tokens(scope, found):
+            names = listing([one_line(shown(path), 500) for path in sorted(tokens)], 5)
+            self.result.notes = [
+                f"Codex's commands could not read {names}, because of a key or token. --worktree "
+                "gives them masked copies, and a `!` rule in .codex-pair/ignore the real ones."
+            ]
+        if not tools:
+            return _private(scope, found, tokens)
+        throwaway.stand_in(tools, scope, found, tokens)
+        return {*_private(scope, found, tokens), *_outside(scope)}
+
+    @blocking
+    def for_writing(self, access: Access, backup: Backup, env: Mapping[str, str]) -> Access:
+        """Confine a task that writes, and make its copy if it works in one."""
+        scratch, scope, copy = str(backup.scratch), self.place.scope(), backup.job_root
+        own = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch)
+        if not self.result.worktree:
+            own["PATH"] = os.pathsep.join([str(backup.tools), env.get("PATH", os.defpath)])
+            hidden = partial(self.in_place, backup.tools)
+            return replace(access, scratch=scratch, variables=own, hidden=hidden)
+        backup.make_copy(scope, found := sandbox.survey(scope))
+        (copy / marker.FOLDER).mkdir()  # It is never applied, so a write there must fail.
+        own |= throwaway.variables_for_copy(backup.tools, scope.root, copy, env)
+        denied = {copy / marker.FOLDER, *_all_but_packages(scope, found, copy), *_outside(scope)}
+        return replace(access, scratch=scratch, variables=own, hidden=denied.copy)
+
+
+def _private(scope: Scope, found: Survey, tokens: Collection[str] = ()) -> set[Path]:
+    hidden = {scope.root / path for path in (*found.hidden, *tokens)}
+    # Python keeps a module's strings in its bytecode.
+    modules = [file for file in hidden if file.suffix == ".py"]
+    return hidden.union(*(f.parent.glob(f"__pycache__/{glob.escape(f.stem)}.*") for f in modules))
+
+
+def _all_but_packages(scope: Scope, found: Survey, root: Path) -> set[Path]:
+    """Hide a checkout from a task that runs in `root`, so that no test passes on its files."""
+    needed = {root, *(scope.root / path for path in found.dependencies)}
+    way = {f for path in needed for f in path.parents if f.is_relative_to(scope.root)}
+    entries = {entry for folder in way for entry in folder.iterdir()} - way - needed
+    rest = {path for path in entries if sandbox.can_be_named(str(path))} if way else {scope.root}
+    private = _private(scope, found)
+    if len(rest) > MAX_HIDDEN // 2:  # There is room only for its private files.
+        private = _private(scope, found, sandbox.with_tokens(scope, found))
+        rest = {path for path in rest if not private.isdisjoint(path.parents)}
+    return (rest | private) - way - needed
+
+
+def _outside(scope: Scope) -> Iterator[Path]:
+    """List the places outside a project that hold versions of its private files."""
+    yield from (Path(path) for path in scope.linked if os.path.isfile(path))
+    for repository in filter(None, map(repository_at, (scope.root, *scope.root.parents))):
+        yield from (repository.folder, repository.common)
+    if not (own := repository_at(scope.root)):
+        return
+    for link in own.common.glob("worktrees/*/gitdir"):
+        checkout = (link.parent / os.fsdecode(link.read_bytes()).strip()).resolve().parent
+        if not scope.root.is_relative_to(checkout):
+            yield checkout
+    if own.main_checkout:  # A worktree often uses the packages that are installed there.
+        main = Scope(own.main_checkout, scope.git.env)
+        yield from _all_but_packages(main, sandbox.survey(main), scope.root)
