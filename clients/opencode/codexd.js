@@ -8,10 +8,15 @@ const COMMANDS = "@COMMANDS@"
 // Any other tool may change files. A subagent's tools report themselves, so `task` is listed.
 const CHANGES_NOTHING =
   /^(read|glob|grep|list|lsp|skill|task|question|todo(read|write)|web(fetch|search)|invalid)$/
+const TOAST = { variant: "info", duration: 10000 }
 
-const text = { type: "string" }
-const cli = parseArgs({ strict: false, options: { format: text, "log-level": text } })
+const hasValue = { type: "string" }
+const cli = parseArgs({ strict: false, options: { format: hasValue, "log-level": hasValue } })
 const headless = cli.positionals[0] === "run" && !cli.values.interactive && !cli.values.i
+// OpenCode can switch a flag off in ways that `parseArgs` misses, so any doubt counts as no.
+const approvesAll =
+  ["auto", "yolo", "dangerously-skip-permissions"].some((name) => cli.values[name]) &&
+  !process.argv.some((word) => /^--no-|(^|=)false$/.test(word))
 
 // Runs a program to its end, and resolves to what it wrote to a pipe. It never rejects.
 function run([program, ...args], input, options) {
@@ -38,7 +43,7 @@ export const Codexd = async ({ client, directory }) => {
 
   function show(message) {
     if (headless) console.error(message)
-    else client.tui.showToast({ body: { message, variant: "info", duration: 10000 } }).catch(() => {})
+    else client.tui.showToast({ body: { ...TOAST, message } }).catch(() => {})
   }
 
   // Tells codexd of an event, and returns the text that it has for the model.
@@ -83,10 +88,17 @@ export const Codexd = async ({ client, directory }) => {
     clearTimeout(timer)
     if (!text) return
     const { agent, model } = session.message
-    const { format, thinking, auto, yolo, "dangerously-skip-permissions": skip } = cli.values
-    const given = { session: session.id, dir: directory, agent, variant: model.variant, format }
-    const options = { ...given, model: `${model.providerID}/${model.modelID}`, thinking }
-    const args = Object.entries({ ...options, auto: auto ?? yolo ?? skip })
+    const options = {
+      session: session.id,
+      dir: directory,
+      agent,
+      model: `${model.providerID}/${model.modelID}`,
+      variant: model.variant,
+      format: cli.values.format,
+      thinking: cli.values.thinking,
+      auto: approvesAll,
+    }
+    const args = Object.entries(options)
       .filter(([, value]) => value)
       .map(([name, value]) => `--${name}=${value}`)
     await run([process.execPath, "run", ...args], text, { stdio: ["pipe", "inherit", "inherit"] })
@@ -102,9 +114,10 @@ export const Codexd = async ({ client, directory }) => {
       const greeting = isNew && (await hook("session.start", session))
       const news = await hook("chat.message", session, { prompt })
       const text = [greeting, news].filter(Boolean).join("\n\n")
+      if (!text) return
       // Parts are ordered by their ids.
       const id = `${parts.at(-1)?.id ?? `prt_${message.id}`}codexd`
-      if (text) parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true })
+      parts.push({ id, sessionID, messageID: message.id, type: "text", text, synthetic: true })
     },
 
     "tool.execute.before": async (call, { args }) => {

@@ -3,11 +3,12 @@
 import threading
 
 from tests.support import file_server
+from tests.support.claude import results
 from tests.support.hosts import call, set_up_copilot
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
-BUG = "y = 3  # BUG:high:Wrong-y"
+BUG = "y = 3  # BUG:med:Wrong-y"
 
 
 def test_a_headless_run_hears_of_each_kind_of_edit_and_fixes_one(world):
@@ -17,13 +18,13 @@ def test_a_headless_run_hears_of_each_kind_of_edit_and_fixes_one(world):
     world.claude.steps = [
         call("edit", path=file, old_str="not there", new_str="y"),
         call("edit", path=file, old_str="y = 2", new_str=BUG),
-        call("bash", command="echo 'b = 1  # BUG:high:By-shell' > b.py", description="Write"),
-        call("files-save", **file_server.saving(project, "c.py", "c = 1  # BUG:high:By-MCP")),
+        call("bash", command="echo 'b = 1  # BUG:med:By-shell' > b.py", description="Write"),
+        call("files-save", **file_server.saving(project, "c.py", "c = 1  # BUG:med:By-MCP")),
         call("task", agent_type="general-purpose", name="n", description="d", prompt="SUBTASK"),
         {"text": "Over."},
         call("edit", path=file, old_str=BUG, new_str="y = 4"),
     ]
-    by_subagent = {"path": str(project.root / "d.py"), "file_text": "d = 1  # BUG:high:By-helper\n"}
+    by_subagent = {"path": str(project.root / "d.py"), "file_text": "d = 1  # BUG:med:By-helper\n"}
     world.claude.tracks = {"SUBTASK": [call("create", **by_subagent)]}
     world.run("copilot", "-p", "go", "--allow-all-tools", cwd=project.root, check=0)
     first = next(request for request in world.codex.requests if "a.py" in request.files)
@@ -49,4 +50,11 @@ def test_in_a_terminal_the_turn_says_why_it_waits_and_goes_on(world, tmux):
     assert "Why: Wrong-y" in world.claude.requests[2]
     assert "● codexd" in tmux.screen(pane).partition("of this turn")[2]
     assert len(world.codex.requests) == 1
+
     eventually(lambda: "Working" not in tmux.screen(pane))
+    project.configure(debounceMs=0)
+    added = "*** Begin Patch\n*** Add File: b.py\n+b = 1  # BUG:med:At-once\n*** End Patch"
+    world.claude.steps = [call("apply_patch", input=added), {"text": "Second turn over."}]
+    tmux.type(pane, "add more")
+    tmux.expect(pane, "Second turn over.")
+    assert "Why: At-once" in results(world)[-1]

@@ -4,11 +4,12 @@ import json
 import threading
 
 from tests.support import file_server
+from tests.support.claude import results
 from tests.support.hosts import call, set_up_opencode
 from tests.support.models import flag_markers
 from tests.support.world import eventually
 
-BUG = "y = 3  # BUG:high:Wrong-y"
+BUG = "y = 3  # BUG:med:Wrong-y"
 
 
 def test_a_headless_run_hears_of_each_kind_of_edit_and_fixes_one(world):
@@ -18,14 +19,14 @@ def test_a_headless_run_hears_of_each_kind_of_edit_and_fixes_one(world):
     world.claude.steps = [
         call("edit", filePath="a.py", oldString="not there", newString="y"),
         call("edit", filePath="a.py", oldString="y = 2", newString=BUG),
-        call("bash", command="echo 'b = 1  # BUG:high:By-shell' > b.py", description="Write"),
-        call("files_save", **file_server.saving(project, "c.py", "c = 1  # BUG:high:By-MCP")),
+        call("bash", command="echo 'b = 1  # BUG:med:By-shell' > b.py", description="Write"),
+        call("files_save", **file_server.saving(project, "c.py", "c = 1  # BUG:med:By-MCP")),
         call("task", subagent_type="general", description="d", prompt="SUBTASK"),
         {"text": "Over."},
         call("edit", filePath="a.py", oldString=BUG, newString="y = 4"),
         {"text": "Fixed."},
     ]
-    by_subagent = call("write", filePath="d.py", content="d = 1  # BUG:high:By-helper\n")
+    by_subagent = call("write", filePath="d.py", content="d = 1  # BUG:med:By-helper\n")
     world.claude.tracks = {"SUBTASK": [by_subagent]}
     done = world.run("opencode", "run", "--format", "json", "go", cwd=project.root, check=0)
     events = [json.loads(line) for line in done.stdout.splitlines()]
@@ -58,3 +59,21 @@ def test_in_a_terminal_the_turn_ends_at_once_and_a_finding_wakes_it(world, tmux)
     tmux.expect(pane, "a.py:1 Wrong-y  ")  # This is the toast, which has a border after it.
     assert "Why: Wrong-y" in world.claude.requests[2]
     assert len(world.codex.requests) == 1
+
+    project.configure(debounceMs=0)
+    added = "*** Begin Patch\n*** Add File: b.py\n+b = 1  # BUG:med:At-once\n*** End Patch"
+
+    def after_a_review(seen):
+        project.settle()
+        return call("files_save", **file_server.saving(project, "d.py", "d = 1"))
+
+    world.claude.steps = [
+        call("apply_patch", patchText=added),
+        call("bash", command="echo 'c = 1  # BUG:med:Later' > c.py", description="Write"),
+        after_a_review,
+        {"text": "Second turn over."},
+    ]
+    tmux.type(pane, "add more")
+    tmux.expect(pane, "Second turn over.")
+    *_, patched, _, saved = results(world)
+    assert "Why: At-once" in patched and "Why: Later" in saved

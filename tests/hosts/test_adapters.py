@@ -156,6 +156,7 @@ def test_copilots_tools(parse):
 
     assert not after("Bash", {}, "<shellId: 0 completed with exit code 3>").detached
     assert after("Bash", {}, "<command started in background with shellId: 1>").detached
+    assert parse("copilot", "PostToolUseFailure", tool_name="files-save").kind == "shell_end"
     assert after("Edit", {"command": "view", "path": "/a"}).kind == "other_tool"
     assert after("Write", {"path": "/a"}).edits == (Edited("/a"),)
     assert not parse("copilot", "UserPromptSubmit", prompt="<system_notification>\nDone").typed

@@ -83,6 +83,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             detached = tool == "Bash" and _FINISHED not in bytes(given.tool_result)
             relayed = relayed_by(command, given.tool_result)
             return turn.after_command(replace(event, detached=detached, relayed=relayed), call)
+        case "PostToolUseFailure":  # It may have changed files first. No context is read here.
+            return turn.after_command(replace(event, room=0), call)
         case "Stop" if parent:
             _sessions.pop(author.agent, None)
             return replace(event, kind="agent_end", shows_notices=False)

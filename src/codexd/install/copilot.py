@@ -10,7 +10,8 @@ from codexd.install.shim import HOOK_TIMEOUT
 
 FIRST_STEP = "They load when Copilot CLI next starts."
 # An MCP tool is called SERVER-TOOL.
-_TOOLS = "Bash|Edit|Write|write_bash|.+-.+"
+_COMMANDS = "Bash|write_bash|.+-.+"
+_TOOLS = f"Edit|Write|{_COMMANDS}"
 _PROGRESS = '{"type":"progress","message":"%s"}'
 
 
@@ -29,6 +30,7 @@ def _entries() -> dict[str, HookEntry]:
         "UserPromptSubmit": entry(QUICK),
         "PreToolUse": entry(QUICK, matcher=_TOOLS),
         "PostToolUse": entry(HOOK_TIMEOUT, matcher=_TOOLS),
+        "PostToolUseFailure": entry(QUICK, matcher=_COMMANDS),
         "Stop": entry(HOOK_TIMEOUT, "stop"),
         "SessionEnd": entry(QUICK),
     }
