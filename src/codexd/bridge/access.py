@@ -4,7 +4,7 @@ from codexd.bridge import names
 
 _HARMLESS = {
     *("findings", "dispute", "status", "doctor", "log", "stats", "--help", "--version"),
-    *("review", "check", "debate", "jobs", "wait", "result"),
+    *("review", "check", "pre-push", "debate", "jobs", "wait", "result"),
 }
 _HARMLESS_FORMS = {("consent",), ("init", "--draft"), ("chat", "--list")}
 _ACK_OPTIONS = {"--reason", "--undo", "--json", "--help"}

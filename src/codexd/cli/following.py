@@ -71,12 +71,16 @@ def text_or_stdin(text: str) -> str:
     return text
 
 
+def start(method: Method[P, Job], request: P) -> Job:
+    with Client() as client, output.working("preparing"):
+        return client.call(method, request, patience=300)
+
+
 def run_job(
     method: Method[P, Job], request: P, *, background: bool, form: str, seconds: float | None = None
 ) -> int:
-    """`seconds` limits the wait, not the job."""
-    with Client() as client, output.working("preparing"):
-        job = client.call(method, request, patience=300)
+    """Start a job and show its result. `seconds` limits the wait, not the job."""
+    job = start(method, request)
     if not background:
         # The id comes first, so that whoever loses this process can still fetch the result.
         output.say(f"Job {job.id}", err=True)

@@ -21,6 +21,7 @@ from codexd.protocol.text import one_line, printable, shorten
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _COMMAND = re.compile(r"`[^`\n]{1,200}`")
+_WORKFLOW_COMMAND = re.compile(r"##(?=\[)|^[^\S\n]*:(?=:)", re.MULTILINE)
 # A search may name eighty places, which an agent would have to read. `codexd jobs ID` has them.
 _STEP = 300
 
@@ -41,7 +42,13 @@ def join(*pieces: str) -> Styled:
 
 
 def say(*pieces: str, err: bool = False) -> None:
-    click.echo(join(*pieces).encode(errors="replace").decode(), err=err)
+    text = join(*pieces).encode(errors="replace").decode()
+    click.echo(inert(text) if err else text, err=err)
+
+
+def inert(text: str) -> str:
+    """Break up whatever GitHub's runner would take for a command if it stood in a job's log."""
+    return _WORKFLOW_COMMAND.sub(r"\g<0> ", text)
 
 
 def warn(message: str) -> None:

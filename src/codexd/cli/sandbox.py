@@ -9,13 +9,13 @@ from codexd.protocol.rpc import Code, CodexdError
 
 def refuse_unapproved(args: list[str]) -> None:
     """A sandbox that allows the network may leave the socket open, and its host asks nobody."""
-    if not access.is_harmless(args) and _is_inside():
+    if not access.is_harmless(args) and is_inside():
         message = f"That would have Codex act outside this sandbox, unasked. {advice(args)}"
         raise CodexdError(Code.UNAVAILABLE, message)
 
 
-def _is_inside() -> bool:
-    """Claude Code's sandbox sets a variable. So does Codex's, but not on Linux."""
+def is_inside() -> bool:
+    """Whether this runs in an agent's sandbox. On Linux, Codex's sets no variable."""
     if os.environ.keys() & {"SANDBOX_RUNTIME", "CODEX_SANDBOX"}:
         return True
     with suppress(OSError), open("/proc/1/cmdline", "rb") as first_process:
