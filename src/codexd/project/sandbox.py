@@ -15,17 +15,17 @@ from codexd.project.scope import Scope
 from codexd.worktree import filters
 from codexd.worktree.git import repository_of
 
-# These add to the lists in `patterns`. They count only for what git does not track.
+# These names add to the lists in `patterns`. They count only where git ignores them.
 _DEPENDENCIES = re.compile(r"deps|__pypackages__|\.(pixi|eggs|pnpm-store|dart_tool)|.*\.egg-info")
 _BUILT = re.compile(
-    r"""(^|/)(bin|obj|[._]build|\.libs|\.deps|cmake-build-[^/]*|CMakeFiles|zig-out|\.zig-cache)/
-    | \.(o|a|so[.\d]*|dylib|dll|l[oa]|d|pyc|class|jar|node|wasm|tsbuildinfo|d\.ts|pb\.\w+)$
-    | (_pb2\w*\.pyi?|\.(gen|generated)\.\w+)$
-    | (^|/)(config\.h|configure|Makefile|_version\.py|\.pnp\.[\w.]+|\.coverage|\.DS_Store)$""",
+    r"""(bin|obj|[._]build|\.libs|\.deps|cmake-build-.*|CMakeFiles|zig-out|\.zig-cache)/
+    | .*\.(o|a|so[.\d]*|dylib|dll|l[oa]|d|pyc|class|jar|node|wasm|tsbuildinfo|d\.ts)
+    | .*(_pb2\w*|\.pb|\.gen|\.generated)\.\w+
+    | config\.h|configure|Makefile|_version\.py|\.pnp\.[\w.]+|\.coverage|\.DS_Store""",
     re.VERBOSE,
 )
 _CHUNK = 1 << 20
-_LONGEST_TOKEN = 1 << 14
+_OVERLAP = 1 << 14
 
 
 @dataclass
@@ -36,6 +36,7 @@ class Survey:
     """These are private, or git ignores them and no build needs them."""
     sources: list[str] = field(default_factory=list)
     built: list[str] = field(default_factory=list)
+    build_folders: set[str] = field(default_factory=set)
     dependencies: list[str] = field(default_factory=list)
     """These folders are not searched. Only what an `ignore` rule names inside one is hidden."""
 
@@ -48,20 +49,25 @@ def survey(scope: Scope) -> Survey:
     found, level = Survey(), [""]
     while level:  # Git is asked once for each depth.
         paths = [path for folder in level for path in _children(scope.root, folder)]
-        ignored = scope.git.ignored(p for p in paths if p not in tracked and can_be_named(p))
-        level = []
+        built = {path for path in paths if _parent(path) in found.build_folders}
+        unknown = (p for p in paths if p not in tracked and p not in built and can_be_named(p))
+        ignored, level = scope.git.ignored(unknown), []
+        built.update(path for path in ignored if is_built(scope, path))
         for path in paths:
-            if _holds_dependencies(scope.root / path, is_tracked=path in tracked):
-                found.dependencies.append(folder := f"{path.rstrip('/')}/")
+            if _holds_dependencies(scope.root / path, path in tracked, path in ignored):
+                folder = f"{path.rstrip('/')}/"
+                found.dependencies += [folder] * (_parent(path) not in found.build_folders)
                 found.hidden += scope.named_inside(folder)
             elif os.path.islink(scope.root / path):
                 # The sandbox cannot cover a link, so what a secret one points at is hidden instead.
-                found.sources += [path] * (path not in ignored and not scope.private(path))
-            elif scope.private(path) or (path in ignored and not _is_needed(scope, path)):
+                is_ignored = path in ignored or path in built
+                found.sources += [path] * (not is_ignored and not scope.private(path))
+            elif scope.private(path) or (path in ignored and not _is_needed(scope, path, built)):
                 found.hidden.append(path.rstrip("/"))
             elif path.endswith("/"):
                 level.append(path)
-            elif path in ignored and not scope.is_brought_back(path):
+                found.build_folders |= {path} & built
+            elif path in built and not scope.is_brought_back(path):
                 found.built.append(path)
             else:
                 found.sources.append(path)
@@ -94,22 +100,28 @@ def _below(root: Path, path: str) -> Iterator[str]:
         yield from _below(root, child)
 
 
-def _holds_dependencies(folder: Path, *, is_tracked: bool) -> bool:
+def _parent(path: str) -> str:
+    return path[: path.rfind("/", 0, -1) + 1]
+
+
+def _holds_dependencies(folder: Path, is_tracked: bool, is_ignored: bool) -> bool:
     marks = (os.path.exists(f"{folder}/{name}") for name in ("pyvenv.cfg", "conda-meta"))
-    is_installed = not is_tracked and bool(_DEPENDENCIES.fullmatch(folder.name) or any(marks))
-    return (folder.name in patterns.DEPENDENCY_FOLDERS or is_installed) and folder.is_dir()
+    is_known = folder.name in patterns.DEPENDENCY_FOLDERS or (
+        is_ignored and _DEPENDENCIES.fullmatch(folder.name)
+    )
+    return folder.is_dir() if is_known else not is_tracked and any(marks)
 
 
-def _is_needed(scope: Scope, ignored: str) -> bool:
-    return is_built(scope, ignored) or any(map(scope.is_brought_back, _below(scope.root, ignored)))
+def _is_needed(scope: Scope, ignored: str, built: set[str]) -> bool:
+    return ignored in built or any(map(scope.is_brought_back, _below(scope.root, ignored)))
 
 
 def is_built(scope: Scope, ignored: str) -> bool:
-    """Whether a path that git ignores is a build's output."""
-    typescript = re.sub(r"\.js$", ".ts", ignored)
-    if typescript != ignored and (scope.root / typescript).exists():
+    """Whether a file or folder that git ignores is a build's output, going by its name."""
+    if ignored.endswith(".js") and (scope.root / ignored).with_suffix(".ts").exists():
         return True
-    return bool(_BUILT.search(ignored)) or scope.looks_generated(re.sub("/$", "/file", ignored))
+    name = ignored.removeprefix(_parent(ignored))
+    return bool(_BUILT.fullmatch(name)) or scope.looks_generated(re.sub("/$", "/file", ignored))
 
 
 @blocking
@@ -138,7 +150,7 @@ def has_token(file: Path) -> bool:
                 return True
             if not (more := stream.read(_CHUNK)):
                 break
-            data = data[-_LONGEST_TOKEN:] + more
+            data = data[-_OVERLAP:] + more
     return False
 
 

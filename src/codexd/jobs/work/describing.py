@@ -1,5 +1,6 @@
 """What a job wrote, as its result shows it: names, a masked diff, and what has no copy."""
 
+import re
 import stat
 from collections import Counter
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from codexd.worktree import diff, source
 _MAX_DIFF = 1_000_000
 _NAMED_IN_A_FOLDER = 10
 _CONTEXT = 3
+_CACHE = re.compile(r"(^|/)(__pycache__|\.\w+_cache|node_modules/\.(cache|vite|vite-temp))/")
 
 
 @blocking
@@ -48,7 +50,11 @@ def describe(backup: Backup, result: TaskResult) -> None:
 
 
 def _grouped(paths: Sequence[str]) -> list[str]:
-    """List the paths, but give only the folder for a build folder or one with many of them."""
+    """List the paths, but give only the folder for a build folder or one with many of them.
+
+    Every test run rewrites caches, which nobody misses.
+    """
+    paths = [path for path in paths if not _CACHE.search(path)]
     tops = Counter(path.partition("/")[0] for path in paths)
     names = set()
     for path in paths:

@@ -147,7 +147,9 @@ def _unlisted(git: Git, scope: Scope, earlier: Inventory, now: Inventory) -> lis
     ignored = {
         p for p in new - {*now.listed} if os.path.basename(p) not in patterns.PRIVATE_FOLDERS
     }
-    built = {path for path in ignored if sandbox.is_built(scope, path)}
+    made = now.folders.keys() - earlier.folders.keys()
+    output = tuple(f"{folder}/" for folder in made if sandbox.is_built(scope, f"{folder}/"))
+    built = {path for path in ignored if sandbox.is_built(scope, path) or path.startswith(output)}
     # A worktree is one repository, in which the outer rules reach into submodules.
     inner = [
         path

@@ -15,7 +15,7 @@ from codexd.jobs.work import inventory
 from codexd.jobs.work.blobs import Blobs, Entry
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking
-from codexd.project import marker, patterns, sandbox
+from codexd.project import marker, sandbox
 from codexd.project.files import mask
 from codexd.project.sandbox import Survey
 from codexd.project.scope import Scope
@@ -53,8 +53,7 @@ def make(copy: Path, scope: Scope, found: Survey, blobs: Blobs) -> dict[str, str
     Tokens are masked in the copy. Returns the blob of the real text for each file that had one.
     """
     # A build starts afresh there, but a lock file or a compiled extension cannot always be remade.
-    folders = {path: "".join(patterns.folders_above(path)[-1:]) for path in found.built}
-    loose = [path for path, folder in folders.items() if not sandbox.is_built(scope, folder)]
+    loose = [p for p in found.built if f"{os.path.dirname(p)}/" not in found.build_folders]
     sizes = {p: s.size for p in (*found.sources, *loose) if (s := stamps.of(scope.root / p))}
     if sum(sizes.values()) > inventory.MAX_COPIED_BYTES:
         limit = f"{inventory.MAX_COPIED_BYTES >> 30} GB"
