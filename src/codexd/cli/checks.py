@@ -112,7 +112,7 @@ def _host(name: str, status: Status) -> Check:
     if heard := _heard(name, status):
         times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
         return Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
-    detail = f"Its hooks are installed, but not heard from yet. {install.host(name).FIRST_STEP}"
+    detail = f"Installed, but not heard from yet. {install.host(name).FIRST_STEP}"
     return Check(name, "note", detail)
 
 
