@@ -32,6 +32,7 @@ from codexd.store import CannotWrite
 
 MAGIC = b"\0"
 _PATIENCE = 5.0
+_SMALL = 100_000
 _HEARD_IS_STORED_EVERY = 60
 _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))")
 log = structlog.get_logger()
@@ -61,7 +62,7 @@ async def serve(app: App, stream: SocketStream, incoming: BufferedByteReceiveStr
             env.pop("", None)
             if env.get(settings.KILL_SWITCH) != "1":
                 with anyio.CancelScope(shield=True):  # An edit that has arrived is not dropped.
-                    event = await in_thread(_parse, adapter, body[env_size:], mode, env)
+                    event = await _parse(adapter, body[env_size:], mode, env)
             del body
         except RecursionError:
             reply = _off("this hook's payload is nested too deeply")
@@ -91,9 +92,13 @@ async def _receive(incoming: BufferedByteReceiveStream, size: int) -> bytes | No
     return None
 
 
-def _parse(adapter: Adapter, payload: bytes, mode: str, env: dict[str, str]) -> HostEvent | None:
-    """Make the event. It runs in a thread, since an adapter may read the edited file."""
-    return adapter.parse(_whole_characters(payload), mode, env)
+async def _parse(adapter: Adapter, data: bytes, mode: str, env: dict[str, str]) -> HostEvent | None:
+    """Make the event. Most take less time than handing them to a thread would."""
+
+    def parse() -> HostEvent | None:
+        return adapter.parse(_whole_characters(data), mode, env)
+
+    return await in_thread(parse) if adapter.READS_FILES or len(data) > _SMALL else parse()
 
 
 def _whole_characters(payload: bytes) -> bytes:

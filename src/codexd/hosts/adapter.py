@@ -53,6 +53,9 @@ class Output(NamedTuple):
 
 
 class Adapter(Protocol):
+    READS_FILES: bool
+    """Whether `parse` may read the user's files, and so must stay off the event loop."""
+
     def parse(self, payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
         """Returns None for an event that codexd ignores. Raises ValueError on nonsense."""
 

@@ -22,6 +22,7 @@ from codexd.hosts.adapter import (
     relayed_by,
 )
 
+READS_FILES = False
 _EDIT_TOOLS = {"Edit", "Write", "MultiEdit", "NotebookEdit"}
 _MCP = "mcp__"
 # Claude Code inlines 10,000 UTF-16 units of a hook's context, and puts more in a file.

@@ -23,6 +23,7 @@ from codexd.hosts.adapter import (
 )
 from codexd.hosts.turn import turn_of
 
+READS_FILES = True
 # Codex inlines about 10,000 bytes of a hook's text, and puts more in a file.
 _ROOM = 8000
 _MACHINE_MADE = ("<hook_prompt", "<subagent_notification")

@@ -23,6 +23,7 @@ from codexd.hosts.adapter import (
 from codexd.hosts.turn import turn_of
 from codexd.worktree import source
 
+READS_FILES = True
 _ROOM = 8000
 _EDIT_TOOLS = ("Edit", "Write")
 _MACHINE_MADE = "<system_notification>"

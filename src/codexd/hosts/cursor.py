@@ -19,6 +19,8 @@ from codexd.hosts.adapter import (
     json_output,
 )
 
+READS_FILES = True
+
 
 class _Sender(msgspec.Struct):
     cursor_version: object = None

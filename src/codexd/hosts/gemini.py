@@ -21,6 +21,7 @@ from codexd.hosts.adapter import (
     nested_output,
 )
 
+READS_FILES = False
 _EDIT_TOOLS = {"write_file", "replace"}
 _SHELL = "run_shell_command"
 # A headless run puts what the SessionStart hooks said before the user's prompt.

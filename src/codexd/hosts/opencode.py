@@ -19,6 +19,7 @@ from codexd.hosts.adapter import (
 )
 from codexd.hosts.turn import turn_of
 
+READS_FILES = True
 _EDIT_TOOLS = ("edit", "write", "multiedit", "apply_patch")
 
 
