@@ -32,7 +32,7 @@ def test_every_command_and_kind_of_pause_is_listed():
 def test_links_lead_somewhere():
     for page in (CHECKOUT / "README.md", *DOCS.glob("*.md")):
         for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-            target = (page.parent / file if file else page).read_text()
+            target = (page.parent / file if file else page).read_text(errors="replace")
             headings = re.findall(
                 r"^#+ (.*)", target.lower().replace("`", "").replace("'", ""), re.M
             )

@@ -129,7 +129,7 @@ def ruled_out_of(scope: Scope, batch: Sequence[QueuedChange]) -> dict[str, str]:
     reasons = {queued.path: reason for queued in batch if (reason := scope.excluded(queued.path))}
     rest = [queued for queued in batch if queued.path not in reasons]
     ignored = scope.git.ignored(queued.path for queued in rest)
-    return scope.withheld(queued.path for queued in rest) | ignored | reasons
+    return {**scope.withheld(queued.path for queued in rest), **ignored, **reasons}
 
 
 @blocking

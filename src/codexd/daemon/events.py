@@ -59,4 +59,4 @@ class EventStream:
 
 def _line(cursor: str, event: Event) -> bytes:
     message = {"jsonrpc": "2.0", "method": "event", "params": Notification(cursor, event)}
-    return msgspec.json.encode(message) + b"\n"
+    return msgspec.json.encode(message, enc_hook=str) + b"\n"

@@ -252,6 +252,7 @@ def result_for(target: Target, requests: Sequence[Sequence[Part]]) -> ReviewResu
 
 def conclude(result: ReviewResult, kind: ReviewKind, fail_on: Threshold) -> None:
     result.findings.sort(key=worst_first)
+    result.fail_on = fail_on
     result.failing = any(reaches(found.severity, fail_on) for found in result.findings)
     good, bad = _VERDICTS[kind]
     if result.failing or any(reaches(found.severity, "med") for found in result.findings):

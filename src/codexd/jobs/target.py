@@ -340,6 +340,7 @@ def _read_whole(target: Target, scope: Scope, paths: Sequence[str], named: Colle
     if (number := sum(not reason for reason in reasons.values())) > MAX_FILES:
         raise _too_large(f"has {number:,} files", MAX_FILES)
     size = 0
+    reason: str | None
     for path, reason in reasons.items():
         try:
             text = None if reason else source.read(scope.root, path)

@@ -64,7 +64,7 @@ def _replace(folder: int, name: str, data: bytes) -> None:
 
 
 def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
-    line = msgspec.json.encode({"timestamp": timestamp(now), **fields}) + b"\n"
+    line = msgspec.json.encode({"timestamp": timestamp(now), **fields}, enc_hook=str) + b"\n"
     limit = project.settings.max_log_bytes
     with _folder(project) as folder, _open(folder, LOG, "a+b") as file:
         file.write(line)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from codexd.protocol.api import AbsolutePath, ById, OneOrAll, SessionId
-from codexd.protocol.findings import Finding
+from codexd.protocol.findings import Finding, Threshold
 from codexd.protocol.rpc import Method, Params
 from codexd.protocol.status import Usage
 
@@ -110,6 +110,8 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
 
     verdict: str = "INCOMPLETE"
     failing: bool = False
+    fail_on: Threshold = "off"
+    """Findings of this severity or worse make it `failing`."""
     target: str
     pinned: str
     findings: list[Finding] = []

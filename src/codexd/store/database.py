@@ -117,7 +117,7 @@ class Store:
         if value is None:
             self.query("DELETE FROM facts WHERE key = ?", key)
         else:
-            data = msgspec.json.encode(value)
+            data = msgspec.json.encode(value, enc_hook=str)
             self.query(
                 "REPLACE INTO facts (key, at, data) VALUES (?, ?, ?)", key, time.time(), data
             )
@@ -135,7 +135,8 @@ class Table(Generic[T]):
         self._replace = f"REPLACE INTO {name} ({names}) VALUES ({marks(columns)})"
 
     def put(self, row: T) -> None:
-        values = [*(getattr(row, column) for column in self._columns), msgspec.json.encode(row)]
+        data = msgspec.json.encode(row, enc_hook=str)
+        values = [*(getattr(row, column) for column in self._columns), data]
         self._store.query(self._replace, *values)
 
     def get(self, id: str) -> T | None:

@@ -125,7 +125,7 @@ class Tracker:
     def _write(self, state: _TrackerState) -> None:
         blobs = {id for seen in state.observed for id in (seen.file.before, seen.file.after)}
         self.store.objects.keep("tracker", {state.tree, *blobs} - {""})
-        self.store.objects.write(self._file, msgspec.json.encode(state))
+        self.store.objects.write(self._file, msgspec.json.encode(state, enc_hook=str))
 
     @blocking
     def texts(self, files: Sequence[Written]) -> dict[str, str]:
