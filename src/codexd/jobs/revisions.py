@@ -29,6 +29,8 @@ class Span(NamedTuple):
     label: str
     old: str | None
     new: str | None
+    base: str | None = None
+    """For a check, the branch that it is compared with."""
 
     @property
     def commits(self) -> str:
@@ -50,7 +52,7 @@ def of_check(place: Workspace, request: StartCheck) -> tuple[Span, settings.Load
     else:
         base = base or _nearest_base(git, tip)
         span = of_branch(git, base, tip) if request.commit else of_work_tree(git, base)
-    return span, _settings_by(place, base, tip)
+    return span._replace(base=base), _settings_by(place, base, tip)
 
 
 def _configured_base(git: Git, base: str | None) -> str | None:
@@ -161,7 +163,7 @@ def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
 
 def of_work_tree(git: Git, base: str) -> Span:
     """The branch with its uncommitted work, less what an unfinished merge brings from the base."""
-    label, fork, _ = of_branch(git, base)
+    label, fork, *_ = of_branch(git, base)
     if fork and (merging := git.commit_of("MERGE_HEAD")):
         fork = _latest(git, fork, merging, [base, *_copies_of(git, base)])
     return Span(f"{label} and uncommitted work", fork, None)
@@ -213,7 +215,6 @@ def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
     if not (old or git.text("rev-list", "--max-count=1", new, "--not", "--remotes")):
         return Span("a name for commits that are pushed already", new, new)
     # What a local base has may not be pushed yet, so it cannot stand for the remote.
-    base = base or default_base(git)
     base = base and (_remote_of(git, base) or base)
     if old and (shared := git.merge_base(old, new)):
         # After a rebase, or a merge of the base, the difference would have other people's commits.
