@@ -76,7 +76,7 @@ def _log(client: Client, id: str, *, follow: bool, as_json: bool) -> None:
 @click.command()
 @ids.argument(api.LIST)
 @click.option("--timeout", type=following.Seconds(), help="Stop waiting then; the job goes on.")
-@results.format_option
+@results.job_format_option
 @output.json_option
 def wait(id: str, timeout: float | None, form: str, as_json: bool) -> int:
     """Wait for a job and print its result. Safe to repeat.
@@ -91,7 +91,7 @@ def wait(id: str, timeout: float | None, form: str, as_json: bool) -> int:
 
 @click.command()
 @ids.argument(api.LIST)
-@results.format_option
+@results.job_format_option
 @output.json_option
 def result(id: str, form: str, as_json: bool) -> int:
     """Print a job's result, without waiting.

@@ -1,14 +1,18 @@
-"""A finished job, as text, Markdown or SARIF."""
+"""Shows a finished job in each of the formats, and gives its exit code."""
 
+import io
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import redirect_stdout
+from functools import partial
 
 import click
 
-from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output, sarif
+from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output, pull_requests, sarif
 from codexd.cli.output import say, style
-from codexd.protocol.findings import Finding, doubt
+from codexd.cli.pull_requests import Remark
+from codexd.protocol.findings import Finding, doubt, tally
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, Omission, ReviewResult, TaskResult
 from codexd.protocol.text import count, listing, one_line
 
@@ -18,12 +22,16 @@ _SOURCES = {
     "screen": "best effort, read from the screen",
 }
 
-format_option = click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "json", "markdown", "sarif"], case_sensitive=False),
-    default="text",
-    show_default=True,
+_UNCONFIRMED = "Its code has changed, but no reviewer has said that it is fixed"
+_TO_SETTLE = (
+    "A person settles it with `codexd ack ID --reason TEXT`. So does a dispute that is won."
+)
+_FORMATS = "text", "json", "markdown", "sarif"
+
+_formats = partial(click.option, "--format", "form", default="text", show_default=True)
+format_option = _formats(type=click.Choice(_FORMATS, case_sensitive=False))
+job_format_option = _formats(
+    type=click.Choice([*_FORMATS, "github", "gitlab"], case_sensitive=False)
 )
 
 
@@ -45,15 +53,17 @@ def exit_code(job: Job) -> int:
         return 0
     if result.failing:
         return FOUND
-    return COULD_NOT_RUN if result.unreviewed or result.verdict == "NOTHING_REVIEWED" else 0
+    is_open = result.unreviewed or result.unconfirmed or result.verdict == "NOTHING_REVIEWED"
+    return COULD_NOT_RUN if is_open else 0
 
 
 def show(job: Job, form: str) -> None:
     result = job.result
     if isinstance(result, ReviewResult):
-        {"text": _review, "markdown": _markdown, "sarif": _sarif}[form](job, result)
-    elif form == "sarif":
-        raise click.UsageError("Only a review can be shown as SARIF.")
+        plain = {"text": _review, "markdown": _markdown}
+        (plain | {"sarif": _sarif, "github": _github, "gitlab": _gitlab})[form](job, result)
+    elif form not in ("text", "markdown"):
+        raise click.UsageError(f"Only a review or a check can be shown with --format {form}.")
     elif isinstance(result, TaskResult):
         _task(job, result)
     elif isinstance(result, DisputeResult):
@@ -62,12 +72,52 @@ def show(job: Job, form: str) -> None:
         _chat(job, result)
 
 
+def _outcome(job: Job, result: ReviewResult) -> str:
+    """The word that leads the last line. SAFE would claim more than a review can know."""
+    if job.kind != "check":
+        return "Passed" if result.verdict == "SAFE" else result.verdict
+    code = exit_code(job)
+    return "Failed" if code == FOUND else "Incomplete" if code or job.partial else "Passed"
+
+
 def _summary(job: Job, result: ReviewResult) -> str:
-    found = count(len(result.findings), "finding")
+    """Say what was read and what is open."""
     read = count(len(result.reviewed) + len(result.covered), "file")
     unread = f" and {len(result.unreviewed):,} not" * bool(result.unreviewed)
-    unfinished = ". The job did not finish." * job.partial
-    return f"{found}, {read} reviewed{unread} ({result.target}){unfinished}"
+    first = (
+        f"{read} reviewed{unread}" if result.verdict != "NOTHING_TO_REVIEW" else "nothing to review"
+    )
+    severities = tally(Counter(finding.severity for finding in result.findings))
+    mild = ", too mild to fail it" * (job.kind == "check" and not result.failing)
+    found = f"Open findings: {severities}{mild}." if severities else "No finding is open."
+    others = {
+        "Not confirmed as fixed": result.unconfirmed,
+        "Dismissed by an agent": result.dismissed_by_agent,
+        "Dismissed by this branch": result.dismissed_by_branch,
+    }
+    rest = "".join(f" {label}: {len(some):,}." for label, some in others.items() if some)
+    return f"{first} ({result.target}). {found}{rest}{' The job did not finish.' * job.partial}"
+
+
+def _set_aside(result: ReviewResult) -> list[Remark]:
+    """The findings that are not open, and that a person should still look at."""
+
+    def by_agent(finding: Finding) -> str:
+        settle = f" {_TO_SETTLE}" * (finding.severity in ("critical", "high"))
+        return f"{output.status_of(finding)}. Its reason: {_reason(finding)}{settle}"
+
+    return [
+        *(Remark(finding, f"{_UNCONFIRMED}.") for finding in result.unconfirmed),
+        *(Remark(finding, by_agent(finding)) for finding in result.dismissed_by_agent),
+        *(
+            Remark(f, f"This branch dismisses it for everyone, in {f.shared}: {_reason(f)}")
+            for f in result.dismissed_by_branch
+        ),
+    ]
+
+
+def _reason(finding: Finding) -> str:
+    return one_line(finding.reason or "none", 4096).rstrip(".") + "."
 
 
 def _some(files: Sequence[str]) -> str:
@@ -75,7 +125,7 @@ def _some(files: Sequence[str]) -> str:
 
 
 def _omitted(label: str, omissions: Sequence[Omission], *, brief: bool) -> list[str]:
-    """If `brief`, it takes a few lines however many there are, so the findings stay on screen."""
+    """Name the files left out. If `brief`, they take a few lines, so findings stay on screen."""
     if not brief or len(omissions) <= _NAMED:
         return [f"{label}: {one_line(o.file, 4096)} ({o.reason})" for o in omissions]
     by_reason = defaultdict(list)
@@ -90,13 +140,16 @@ def _left_out(result: ReviewResult, *, brief: bool = False) -> list[str]:
     return [
         *_omitted("Not reviewed", result.unreviewed, brief=brief),
         *_omitted("Left out", result.excluded, brief=brief),
-        *map(outcomes.dismissal, result.dismissed_by_agent),
+        *(
+            f"{one_line(r.finding.file, 4096)}:{r.finding.line}: {r.title}. {r.standing}"
+            for r in _set_aside(result)
+        ),
         *result.notes,
     ]
 
 
 def _coverage(job: Job, result: ReviewResult, *, brief: bool = False) -> list[str]:
-    """A check says what earlier reviews had covered, and what it had to send."""
+    """List what earlier reviews had covered, what a check had to send, and what is left out."""
     groups = {"Already reviewed": result.covered, "Reviewed now": result.reviewed}
     return [
         f"{label}: {_some(files)}"
@@ -112,22 +165,14 @@ def _review(job: Job, result: ReviewResult) -> None:
     say()
     for line in _coverage(job, result, brief=True):
         say(output.wrap(line))
-    colour = (
-        "green"
-        if result.verdict in ("SAFE", "PLAN_APPROVED", "APPROVED", "NOTHING_TO_REVIEW")
-        else "yellow"
-    )
-    say(
-        output.wrap(
-            _summary(job, result),
-            len(result.verdict) + 2,
-            style(f"{result.verdict}: ", colour, bold=True),
-        )
-    )
+    outcome = _outcome(job, result)
+    colour = "green" if outcome in ("Passed", "PLAN_APPROVED", "APPROVED") else "yellow"
+    label = style(f"{outcome}: ", colour, bold=True)
+    say(output.wrap(_summary(job, result), len(outcome) + 2, label))
 
 
 def markdown_text(text: str) -> str:
-    """A model's words, unable to add HTML, links, images or structure to the page."""
+    """Escape a model's words, so that they add no HTML, links, images or structure to a page."""
     return re.sub(r"[\\`*_\[\]<>|#&]", r"\\\g<0>", text)
 
 
@@ -144,7 +189,7 @@ def markdown_finding(p: Finding) -> None:
 
 
 def _markdown(job: Job, result: ReviewResult) -> None:
-    say(f"# Codex review: {result.verdict}\n\n{markdown_text(_summary(job, result))}")
+    say(f"# Codex review: {_outcome(job, result)}\n\n{markdown_text(_summary(job, result))}")
     say(f"\nWhat was reviewed has the hash {result.pinned[:12]}.")
     for finding in result.findings:
         markdown_finding(finding)
@@ -162,6 +207,30 @@ def _sarif(job: Job, result: ReviewResult) -> None:
         pinned=result.pinned,
         job=job.id,
     )
+
+
+def _github(job: Job, result: ReviewResult) -> None:
+    last_line = f"{_outcome(job, result)}: {_summary(job, result)}"
+    failure = "\n".join([last_line, *filter(None, [job.error])])
+    remarks = [*map(Remark, result.findings), *_set_aside(result)]
+    pull_requests.annotate(remarks, failure if exit_code(job) or job.error else "")
+    with redirect_stdout(io.StringIO()) as page:
+        _markdown(job, result)
+    pull_requests.add_to_summary(page.getvalue())
+    _log(job, result)
+
+
+def _gitlab(job: Job, result: ReviewResult) -> None:
+    pull_requests.code_quality([*map(Remark, result.findings), *_set_aside(result)])
+    for finding in result.findings:
+        say(output.heading(finding, finding.id), f"  {one_line(finding.title, 255)}", err=True)
+    _log(job, result)
+
+
+def _log(job: Job, result: ReviewResult) -> None:
+    """Write what a report has no place for to the CI job's log."""
+    last_line = f"{_outcome(job, result)}: {_summary(job, result)}"
+    say("\n".join([*_coverage(job, result, brief=True), last_line]), err=True)
 
 
 def _task(job: Job, result: TaskResult) -> None:

@@ -31,7 +31,7 @@ _RANGE = re.compile(r"[^/]\.\.|\.\.[^/]")
     "--fail-on", metavar="SEVERITY", help="Exit 1 at this or worse (med; off for a plan)."
 )
 @following.job_options
-@results.format_option
+@results.job_format_option
 @output.json_option
 def review(
     paths: tuple[str, ...], focus: str, background: bool, form: str, as_json: bool, **options: Any

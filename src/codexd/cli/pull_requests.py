@@ -1,0 +1,90 @@
+"""Findings as GitHub's annotations and job summary, and as GitLab's Code Quality report."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from codexd.cli import output
+from codexd.protocol.findings import Finding, doubt
+from codexd.protocol.text import one_line, shorten
+from codexd.worktree import source
+
+# GitHub drops a step's annotations past these limits, and the whole of a summary that is too long.
+MAX_ANNOTATIONS_OF_A_LEVEL = 10
+MAX_MESSAGE = 4096
+MAX_SUMMARY_BYTES = 1024 * 1024
+_GITHUB = {"critical": "error", "high": "error", "med": "warning", "low": "notice"}
+_GITLAB = {"critical": "blocker", "high": "critical", "med": "major", "low": "minor"}
+
+
+class Remark(NamedTuple):
+    """A finding to show on its line. `standing` says what is special about it, if anything."""
+
+    finding: Finding
+    standing: str = ""
+
+    @property
+    def title(self) -> str:
+        finding = self.finding
+        about = ", ".join(filter(None, (finding.severity, finding.id)))
+        return one_line(f"{finding.title} ({about}){doubt(finding.anchored)}", 255)
+
+    @property
+    def text(self) -> str:
+        fix = self.finding.recommendation and f"Fix: {self.finding.recommendation}"
+        return "\n\n".join(filter(None, (self.standing, self.finding.body, fix)))
+
+
+def annotate(remarks: Sequence[Remark], failure: str) -> None:
+    """Print workflow commands. `failure` comes first, so that the limit never drops it."""
+    if failure:
+        _command("error", failure, title="codexd")
+    shown = Counter(error=int(bool(failure)))
+    for remark in remarks:
+        finding = remark.finding
+        level = "notice" if finding.status == "dismissed" else _GITHUB[finding.severity]
+        shown[level] += 1
+        if shown[level] > MAX_ANNOTATIONS_OF_A_LEVEL:
+            place = f"{one_line(finding.file, 4096)}:{finding.line}"
+            output.say(f"Past GitHub's limit on annotations: {place}: {remark.title}", err=True)
+        else:
+            lines = {"line": finding.line, "endLine": finding.line_end}
+            _command(level, remark.text, file=finding.file, **lines, title=remark.title)
+
+
+def _command(name: str, message: str, **properties: object) -> None:
+    def escaped(text: object, special: str) -> str:
+        return re.sub(f"[%\r\n{special}]", lambda found: f"%{ord(found[0]):02X}", str(text))
+
+    given = ",".join(f"{key}={escaped(value, ':,')}" for key, value in properties.items())
+    output.say(f"::{name} {given}::{escaped(output.inert(shorten(message, MAX_MESSAGE)), '')}")
+
+
+def add_to_summary(markdown: str) -> None:
+    """Append to the job's summary page, if this runs in a GitHub job."""
+    if not (path := os.environ.get("GITHUB_STEP_SUMMARY")):
+        return
+    cut = b"\n\n**The rest is cut, since GitHub shows no more than 1 MiB.**\n"
+    with open(path, "ab") as file:
+        data, room = markdown.encode(), MAX_SUMMARY_BYTES - file.tell()
+        if len(data) > room:
+            data = data[: max(room - len(cut), 0)].rpartition(b"\n")[0] + cut
+        file.write(data)
+
+
+def code_quality(remarks: Sequence[Remark]) -> None:
+    output.say_json([_code_quality_entry(remark) for remark in remarks])
+
+
+def _code_quality_entry(remark: Remark) -> dict[str, object]:
+    finding = remark.finding
+    return {
+        "description": f"{remark.title}\n\n{remark.text}",
+        "check_name": f"codex/{finding.severity}",
+        # GitLab shows findings with one fingerprint as one, and a plan's findings have no id.
+        "fingerprint": finding.id or source.digest(finding.file, finding.quote, finding.title),
+        "severity": "info" if finding.status == "dismissed" else _GITLAB[finding.severity],
+        "location": {"path": finding.file, "lines": {"begin": finding.line}},
+    }
