@@ -67,7 +67,9 @@ class Paused(Failure):
     """The account cannot be used for now. This is no fault of the work that met it."""
 
     def __init__(self, pause: Pause) -> None:
-        super().__init__("paused", pause.reason)
+        # The provider's own words, which may be an advert, are said once by whoever ends the work.
+        reason = "the Codex quota is used up" if pause.kind == "quota" else pause.reason
+        super().__init__("paused", reason)
         self.pause = pause
 
 

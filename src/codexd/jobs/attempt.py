@@ -1,6 +1,5 @@
 """Running a job's work to its end, and putting into words how it ended."""
 
-import time
 import traceback
 from collections.abc import Awaitable, Callable
 
@@ -10,6 +9,8 @@ import structlog
 from codexd.codex.failures import Failure, Paused
 from codexd.protocol.jobs import JobState
 from codexd.protocol.rpc import CodexdError
+from codexd.protocol.status import Pause
+from codexd.protocol.text import clock
 from codexd.review import answers
 
 log = structlog.get_logger()
@@ -30,16 +31,22 @@ async def attempt(
     except TimeoutError:
         return "failed", too_slow
     except Paused as paused:
-        until = paused.pause.until if paused.pause.kind != "login" else None
-        ending = " codexd is paused until %a %H:%M; `codexd resume` ends that sooner."
-        when = time.strftime(ending, time.localtime(until)) if until else ""
-        return "failed", f"{str(paused).rstrip('.')}.{when}"
+        return "failed", _explain(paused.pause)
     except (Failure, CodexdError) as failure:
         return "failed", answers.clean(str(failure), 1000) or "Codex failed."
     except Exception as crash:
         log_crash(crash, sealed=sealed)
         return "failed", answers.clean(f"codexd could not run the job: {crash!r}", 1000)
     return ("cancelled", "The job was cancelled.") if scope.cancelled_caught else ("done", None)
+
+
+def _explain(pause: Pause) -> str:
+    """Say why a job cannot run, and until when. `resume` brings no quota back."""
+    text = "Codex says: " * (pause.kind == "quota") + f"{pause.reason.rstrip('.')}."
+    if pause.kind == "login" or not pause.until:
+        return text
+    sooner = "; `codexd resume` ends that sooner" * (pause.kind != "quota")
+    return f"{text} codexd is paused until {clock(pause.until)}{sooner}."
 
 
 def log_crash(crash: Exception, *, sealed: bool) -> None:
