@@ -1,80 +1,143 @@
 """`pre-push`."""
 
 import os
+import re
+import shlex
 import sys
-from typing import NamedTuple
+import time
+from pathlib import Path
 
 import click
+import msgspec
 
-from codexd.cli import FOUND, following, output
+from codexd import paths
+from codexd.cli import FOUND, following, output, pushed, sandbox
+from codexd.client import Client, Sandboxed
+from codexd.install import git
 from codexd.protocol import jobs
+from codexd.protocol.findings import reaches
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import one_line
+from codexd.worktree import source
 
-
-class _Pushed(NamedTuple):
-    """It is a line of a pre-push hook's input. A commit that does not exist is all zeros."""
-
-    source: str
-    commit: str
-    ref: str
-    replaces: str
-
-
-def _pushed() -> list[_Pushed]:
-    # pre-commit has read the input, and passes on its first line in variables.
-    if ref := os.environ.get("PRE_COMMIT_REMOTE_BRANCH"):
-        source = os.environ.get("PRE_COMMIT_LOCAL_BRANCH", "HEAD")
-        commit = os.environ.get("PRE_COMMIT_TO_REF", source)
-        return [_Pushed(source, commit, ref, os.environ.get("PRE_COMMIT_FROM_REF", "0"))]
-    if sys.stdin.isatty():
-        raise click.UsageError("Git runs this in a pre-push hook. You may want `codexd check`.")
-    # The source is as it was typed, and so may have spaces.
-    rows = [line.rsplit(" ", 3) for line in following.text_or_stdin("-").split("\n") if line]
-    if any(len(row) != len(_Pushed._fields) for row in rows):
-        raise click.UsageError("The input is not what git gives a pre-push hook.")
-    return [_Pushed(*row) for row in rows]
+_CLEARED_SECONDS = 600
 
 
 @click.command("pre-push")
-@click.option("--base", metavar="REF", help="Instead of the remote's default branch.")
-@click.option("--fail-on", metavar="SEVERITY", help="Stop the push at this or worse (med).")
+@click.option("--base", metavar="REF", help="Instead of the `base` setting or the default branch.")
+@click.option("--fail-on", metavar="SEVERITY", help="Stop the push at this or worse (failOn).")
 @click.option("--no-review", is_flag=True, help="Send nothing. Only say what is known.")
-def pre_push(base: str | None, fail_on: str | None, no_review: bool) -> int:
+# The installed hook gives --stdin, since it keeps a copy of its input for the lines that follow.
+@click.option("--stdin", "own_input", is_flag=True, hidden=True)
+@click.option("--clear", nargs=3, multiple=True, hidden=True)
+def pre_push(
+    base: str | None,
+    fail_on: str | None,
+    no_review: bool,
+    own_input: bool,
+    clear: tuple[tuple[str, str, str], ...],
+) -> int:
     """Check what is being pushed, from a git hook.
 
-    It reads a pre-push hook's input. It exits 1 if the commits bring in an open finding, and
-    otherwise 0, even if they could not be reviewed. `codexd install git` sets it up.
+    It exits 1 if the commits bring in an open finding, and otherwise 0, even if they could not be
+    reviewed. It can stand anywhere in a hook. Outside a push it checks the branch's commits.
+    `codexd install git` sets it up.
 
     \b
     Example:
       codexd pre-push --fail-on high || exit 1
     """
-    stopped = False
-    for pushed in _pushed():
-        if not pushed.commit.strip("0") or pushed.ref.startswith("refs/notes/"):
-            continue
-        name = one_line(pushed.ref.split("/", 2)[-1])
-        request = jobs.StartCheck(
+    if clear:
+        refs = [pushed.Pushed(commit, ref, over or None) for commit, ref, over in clear]
+    else:
+        refs = pushed.from_input(sys.stdin.buffer.read()) if own_input else pushed.find()
+    requests = {
+        ref: jobs.StartCheck(
             cwd=os.getcwd(),
             base=base,
-            commit=pushed.commit,
-            pushed_over=pushed.replaces,
+            commit=ref.commit,
+            pushed_over=ref.replaces,
             fail_on=fail_on,
             review=not no_review,
         )
-        output.say(f"codexd: checking {name}", err=True)
-        try:
-            code = following.run_job(jobs.CHECK, request, background=False, form="text")
-        except CodexdError as error:
-            output.warn(f"{error}\n{name} is not checked, which does not stop the push.")
-            continue
-        stopped |= code == FOUND
-        if code not in (0, FOUND):
-            output.warn(f"Not all of {name} is reviewed, which does not stop the push.")
-    if stopped:
+        for ref in refs
+        if ref.commit.strip("0") and not ref.ref.startswith("refs/notes/")
+    }
+    if _is_cut_off():
+        return _stop_in_sandbox([ref for ref in requests if not _is_cleared(requests[ref])])
+    if not own_input and git.update():
+        output.warn("The hook was out of date, and skipped Git LFS. It is updated: push again.")
+        output.warn("To upload what earlier pushes left out, run: git lfs push --all origin")
+        return FOUND
+    if sum(_stops(ref.ref, request) for ref, request in requests.items()):
         output.warn(
             "The push is stopped. Commit a fix, dismiss a finding with `codexd ack ID --reason "
             "TEXT`, or push with --no-verify."
         )
-    return FOUND if stopped else 0
+        return FOUND
+    if clear:
+        _clear(list(requests.values()))
+    return 0
+
+
+def _stops(ref: str, request: jobs.StartCheck) -> bool:
+    """Check one ref, and say whether it stops the push."""
+    name = one_line(re.sub("^refs/[^/]+/", "", ref))
+    output.say(f"codexd: checking {name}", err=True)
+    try:
+        job = following.follow(following.start(jobs.CHECK, request).id, None)
+    except CodexdError as error:
+        output.warn(f"{error}\n{name} is not checked, which does not stop the push.")
+        return False
+    code, result = following.show(job, "text"), job.result
+    if isinstance(result, jobs.ReviewResult) and any(
+        reaches(finding.severity, "high") and reaches(finding.severity, result.fail_on)
+        for finding in result.unconfirmed
+    ):
+        return True
+    if code not in (0, FOUND):
+        output.warn(f"Not all of {name} is reviewed, which does not stop the push.")
+    return code == FOUND
+
+
+def _is_cut_off() -> bool:
+    """Whether a sandbox keeps this process from the daemon."""
+    try:
+        Client().close()
+    except CodexdError as error:
+        return isinstance(error, Sandboxed) or sandbox.is_inside()
+    return False
+
+
+def _stop_in_sandbox(waiting: list[pushed.Pushed]) -> int:
+    """Let a push through only once the same check has passed outside the sandbox."""
+    if not waiting:
+        return 0
+    options = (word for ref in waiting for word in ("--clear", *ref[:2], ref.replaces or ""))
+    args = [*(word for word in sys.argv[1:] if word != "--stdin"), *options]
+    output.warn(
+        "The push is stopped, because it cannot be checked inside this sandbox. Push again once "
+        f"this has passed: codexd {shlex.join(args)}\n{sandbox.advice(args)}"
+    )
+    return FOUND
+
+
+def _receipt(request: jobs.StartCheck) -> Path:
+    """The file that says that this check passed. A sandbox can read it, and cannot write it."""
+    same_anywhere = msgspec.structs.replace(request, cwd="/")
+    return paths.home() / "pushes" / source.digest(repr(same_anywhere))
+
+
+def _is_cleared(request: jobs.StartCheck) -> bool:
+    receipt = _receipt(request)
+    return receipt.exists() and time.time() - receipt.stat().st_mtime < _CLEARED_SECONDS
+
+
+def _clear(requests: list[jobs.StartCheck]) -> None:
+    for receipt in map(_receipt, requests):
+        receipt.parent.mkdir(exist_ok=True)
+        receipt.touch()
+    for receipt in paths.home().glob("pushes/*"):
+        if time.time() - receipt.stat().st_mtime > _CLEARED_SECONDS:
+            receipt.unlink(missing_ok=True)
+    output.say(f"Push within {_CLEARED_SECONDS // 60} minutes, and the hook lets it through.")

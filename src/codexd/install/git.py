@@ -5,19 +5,19 @@ import re
 import shlex
 import shutil
 import sys
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from codexd.install import files
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.worktree.git import Repository, repository_of
+from codexd.worktree.git import GitError, repository_of
+from codexd.worktree.push_hook import BEGIN, LINE, SWITCH, PushHook, text_of
 
-# One hook can serve many repositories, and only one with this in its git folder has agreed.
-_SWITCH = "codexd-pre-push"
 _KEPT, _MIRROR = "pre-push.before-codexd", "before-codexd"
 _USES_ITS_NAME = re.compile(rb"basename|\$\{0##|\$\{?0\}?\.d|argv\[0\]|PROGRAM_NAME")
-_BEGIN, _END = "# Begin codexd. `codexd uninstall git` removes this part.\n", "# End codexd.\n"
-_OURS = re.compile(f"{re.escape(_BEGIN)}.*?{re.escape(_END)}".encode(), re.DOTALL)
+_END = "# End codexd.\n"
+_OURS = re.compile(f"{re.escape(BEGIN)}.*?{re.escape(_END)}".encode(), re.DOTALL)
 _SHELL = re.compile(rb"#![ \t]*(\S*/env[ \t]+(-S[ \t]+)?|\S*/)(ba|da|k|z)?sh([ \t][^\n]*)?\n")
 _ALONE = b"#!/bin/sh\n"
 _CHAINING = (
@@ -31,133 +31,157 @@ exec "$kept" "$@"
 )
 # Python also exits 1 if codexd has been removed, which must not stop a push.
 _PART = """\
-if [ -f "$(git rev-parse --git-common-dir)/{switch}" ]; then
-  codexd_refs=$(cat) codexd_status=0
-  printf '%s\\n' "$codexd_refs" | {python} -I -m codexd pre-push || codexd_status=$?
+codexd_refs=$(cat) codexd_status=0 codexd_git=$(git rev-parse --git-common-dir)
+if [ -n "$codexd_refs" ] && [ -f "$codexd_git/{switch}" ]; then
+  printf '%s\\n' "$codexd_refs" | {python} -I -m codexd pre-push --stdin || codexd_status=$?
   if [ "$codexd_status" = 1 ] && {python} -I -c 'import codexd.cli' 2>/dev/null; then
     exit 1
   elif [ "$codexd_status" != 0 ]; then
     echo "codexd could not run, so this push is not checked." >&2
   fi
-  # The rest of the hook reads the same input.
-  [ -z "$codexd_refs" ] || exec <<CODEXD_REFS
+fi
+{lfs}# The rest of the hook reads the same input.
+[ -z "$codexd_refs" ] || exec <<CODEXD_REFS
 $codexd_refs
 CODEXD_REFS
+"""
+_LFS = """\
+# Git LFS adds its own hook only where there is none, so this one uploads in its place.
+if [ -d "$codexd_git/lfs/objects" ] || git config lfs.storage >/dev/null; then
+  if git config --get-regexp '^filter[.]lfs[.]' >/dev/null; then
+    printf '%s\\n' "$codexd_refs" | git lfs pre-push "$@" || exit
+  fi
 fi
 """
 
 
-class _Place(NamedTuple):
-    repository: Repository
-    hook: Path
-
-    @property
-    def switch(self) -> Path:
-        return self.repository.common / _SWITCH
-
-    @property
-    def kept(self) -> Path:
-        return self.hook.with_name(_KEPT)
-
-    @property
-    def mirror(self) -> Path:
-        return self.hook.with_name(_MIRROR)
-
-    def make_mirror(self) -> None:
-        """A hook that goes by its own name is run under that name, among the same neighbours."""
-        names = os.listdir(self.hook.parent)
-        self.mirror.mkdir()
-        for name in names:
-            (self.mirror / (self.hook.name if name == _KEPT else name)).symlink_to(f"../{name}")
-
-    @property
-    def text(self) -> bytes:
-        return self.hook.read_bytes() if self.hook.is_file() else b""
-
-    @property
-    def is_shared(self) -> bool:
-        return not any(map(self.hook.is_relative_to, (self.repository.top, self.repository.common)))
-
-    @property
-    def is_tracked(self) -> bool:
-        """The folder may belong to another repository, such as one of dotfiles."""
-        folder = self.hook.parent
-        if not (folder.is_dir() and (owner := repository_of(folder))):
-            return False
-        name = f":(literal){self.hook.relative_to(owner.top)}"
-        return bool(files.run("git", "-C", str(owner.top), "ls-files", "--", name))
-
-    def exclude(self, *, wanted: bool) -> None:
-        """A hook of ours in the work tree has this machine's paths, and must not be committed."""
-        top, common = self.repository.top, self.repository.common
-        if self.is_shared or self.hook.is_relative_to(common):
-            return
-        file = common / "info/exclude"
-        names = (
-            re.sub(r"[][*?\\]", r"\\\g<0>", str(p.relative_to(top)))
-            for p in (self.hook, self.kept, self.mirror)
-        )
-        part = os.fsencode(_BEGIN + "".join(f"/{name}\n" for name in names) + _END)
-        others = _OURS.sub(b"", file.read_bytes() if file.is_file() else b"")
-        files.write(file, part * wanted + others)
-
-
-def _place() -> _Place:
+def _hook() -> PushHook:
     if not (repository := repository_of(Path.cwd().resolve())):
         message = "This folder is not in a git repository. Run it in the one that you push from."
         raise CodexdError(Code.INVALID_PARAMS, message)
-    folder = files.run("git", "-C", str(repository.top), "rev-parse", "--git-path", "hooks")
-    return _Place(repository, (repository.top / folder.removesuffix("\n")).resolve() / "pre-push")
+    return PushHook.of(repository, os.environ)
+
+
+def _is_shared(hook: PushHook) -> bool:
+    return not any(map(hook.path.is_relative_to, (hook.repository.top, hook.repository.common)))
+
+
+def _is_tracked(hook: PushHook) -> bool:
+    """Whether git tracks the hook, here or in another repository such as one of dotfiles."""
+    if not (hook.path.parent.is_dir() and (owner := repository_of(hook.path.parent))):
+        return False
+    name = f":(literal){hook.path.relative_to(owner.top)}"
+    return bool(hook.git.at(owner.top).text("ls-files", "--", name))
+
+
+def _exclude(hook: PushHook, *, wanted: bool) -> None:
+    """Keep a hook in the work tree out of commits, since it has this machine's paths."""
+    top, common = hook.repository.top, hook.repository.common
+    if _is_shared(hook) or hook.path.is_relative_to(common):
+        return
+    names = (
+        re.sub(r"[][*?\\]", r"\\\g<0>", str(hook.path.with_name(name).relative_to(top)))
+        for name in (hook.path.name, _KEPT, _MIRROR)
+    )
+    part = os.fsencode(BEGIN + "".join(f"/{name}\n" for name in names) + _END)
+    file = common / "info/exclude"
+    files.write(file, part * wanted + _OURS.sub(b"", text_of(file)))
+
+
+def _move_aside(path: Path) -> None:
+    """Rename a hook. One that goes by its own name is run under it, among the same neighbours."""
+    kept, mirror = path.with_name(_KEPT), path.with_name(_MIRROR)
+    for taken in filter(os.path.lexists, (kept, mirror)):
+        raise CodexdError(Code.CONFLICT, f"{taken} is in the way. Move or delete it.")
+    path.rename(kept)
+    if _USES_ITS_NAME.search(text_of(kept)):
+        names = os.listdir(path.parent)
+        mirror.mkdir()
+        for name in names:
+            (mirror / (path.name if name == _KEPT else name)).symlink_to(f"../{name}")
+
+
+def _add_part(path: Path, script: bytes) -> None:
+    """Write `script` with codexd's part at its top."""
+    in_place_of_lfs = script == _ALONE or _LFS.encode() in text_of(path)
+    python = shlex.quote(sys.executable)
+    part = _PART.format(switch=SWITCH, python=python, lfs=_LFS * in_place_of_lfs)
+    first, _, rest = script.partition(b"\n")
+    files.write(path, first + b"\n" + os.fsencode(BEGIN + part + _END) + rest)
+    path.chmod(path.stat().st_mode | 0o111)
+
+
+def update() -> bool:
+    """Rewrite a hook from version 0.2. Returns whether it has kept Git LFS from uploading."""
+    if not (repository := repository_of(Path.cwd().resolve())):
+        return False
+    hook = PushHook.of(repository, os.environ)
+    if not (path := hook.ours) or b"pre-push --stdin" in text_of(path) or _is_tracked(hook):
+        return False
+    _add_part(path, script := _OURS.sub(b"", text_of(path)))
+    return script == _ALONE and (repository.common / "lfs/objects").is_dir()
 
 
 def is_installed() -> bool:
-    place = _place()
-    return place.switch.exists() and bool(_OURS.search(place.text))
+    return _hook().switch.exists()
 
 
 def install() -> list[str]:
-    place = _place()
-    hook, text = place.hook, _OURS.sub(b"", place.text)
-    if hook.parent.exists() and not hook.parent.is_dir():
-        raise CodexdError(Code.CONFLICT, f"core.hooksPath is {hook.parent}, so hooks are off here.")
-    if place.is_tracked:
-        message = f"{hook} is tracked, so codexd leaves it alone. Add this line to it yourself:"
-        raise CodexdError(Code.CONFLICT, f"{message} codexd pre-push || exit 1")
-    lines = [f"Each push from this repository is now checked first, by {hook}."]
+    hook = _hook()
+    path = hook.ours or hook.path
+    lines = [f"Each push from this repository is now checked first, by {path}."]
+    if path.parent.exists() and not path.parent.is_dir():
+        raise CodexdError(Code.CONFLICT, f"core.hooksPath is {path.parent}, so hooks are off here.")
+    if hook.is_added_by_hand and hook.runs_codexd and not hook.ours:
+        hook.switch.touch()
+        return [f"{path} already runs codexd, so nothing is added."]
+    if _is_tracked(hook):
+        message = f"{path} is tracked, so codexd leaves it alone. Add this line to it yourself:"
+        raise CodexdError(Code.CONFLICT, f"{message} {LINE}")
+    script = _OURS.sub(b"", text_of(path))
     # A shell script keeps its name and its folder, since hook managers go by both.
-    if not (_SHELL.match(text) and os.access(hook, os.X_OK)) or hook.is_symlink():
-        if os.path.lexists(hook):
-            for path in filter(os.path.lexists, (place.kept, place.mirror)):
-                raise CodexdError(Code.CONFLICT, f"{path} is in the way. Move or delete it.")
-            hook.rename(place.kept)
-            if _USES_ITS_NAME.search(text):
-                place.make_mirror()
+    if not (_SHELL.match(script) and os.access(path, os.X_OK)) or path.is_symlink():
+        if path.is_symlink() or script.strip() not in (b"", _ALONE.strip(), _CHAINING.strip()):
+            _move_aside(path)
             lines.append(f"The hook that was there is now {_KEPT}, and runs afterwards.")
-        text = _CHAINING if os.path.lexists(place.kept) else _ALONE
-    first, _, rest = text.partition(b"\n")
-    part = _BEGIN + _PART.format(switch=_SWITCH, python=shlex.quote(sys.executable)) + _END
-    files.write(hook, first + b"\n" + os.fsencode(part) + rest, None if hook.exists() else 0o755)
-    place.exclude(wanted=True)
-    place.switch.touch()
-    if not (place.is_shared or hook.is_relative_to(place.repository.common)):
+        script = _CHAINING if os.path.lexists(path.with_name(_KEPT)) else _ALONE
+    _add_part(path, script)
+    _exclude(hook, wanted=True)
+    hook.switch.touch()
+    if path == hook.path and (manager := hook.manager):
+        lines.append(f"{manager.name} will write over it. To keep the check, {manager.way}.")
+    elif not (_is_shared(hook) or path.is_relative_to(hook.repository.common)):
         lines.append("The hook is in this work tree. Run this again in each other worktree.")
     return [*lines, "What no review has covered is sent to Codex. `git push --no-verify` skips it."]
 
 
 def uninstall() -> list[str]:
-    place = _place()
-    place.switch.unlink(missing_ok=True)
-    done, rest = "Pushes from this repository are no longer checked.", _OURS.sub(b"", place.text)
-    if rest == place.text:
+    update()
+    hook = _hook()
+    hook.switch.unlink(missing_ok=True)
+    done = "Pushes from this repository are no longer checked."
+    if hook.is_added_by_hand:
+        done = "Your own hook or its manager still runs `codexd pre-push`. Remove it there."
+    if not (path := hook.ours):
         return [done]
-    if place.is_shared or place.is_tracked:
-        return [done, f"{place.hook} is left as it is, since other repositories may use it."]
-    if rest == _CHAINING and os.path.lexists(place.kept):
-        place.kept.replace(place.hook)
-        shutil.rmtree(place.mirror, ignore_errors=True)
+    if _is_shared(hook) or _is_tracked(hook):
+        return [done, f"{path} is left as it is, since other repositories may use it."]
+    rest, kept = _OURS.sub(b"", text_of(path)), path.with_name(_KEPT)
+    uploaded = _LFS.encode() in text_of(path) and (hook.repository.common / "lfs/objects").is_dir()
+    if rest == _CHAINING and os.path.lexists(kept):
+        kept.replace(path)
+        shutil.rmtree(path.with_name(_MIRROR), ignore_errors=True)
     elif rest in (_ALONE, _CHAINING):
-        place.hook.unlink()
+        path.unlink()
     else:
-        files.write(place.hook, rest)
-    place.exclude(wanted=False)
-    return [done]
+        files.write(path, rest)
+    _exclude(hook, wanted=False)
+    return [done, *(_hand_back_to_lfs(hook) if uploaded else ())]
+
+
+def _hand_back_to_lfs(hook: PushHook) -> list[str]:
+    """Have Git LFS add its own hook, or else the next push would leave its files behind."""
+    with suppress(GitError):
+        replace(hook.git, config={"core.hooksPath": str(hook.path.parent)}).run("lfs", "update")
+        return ["Git LFS has its own hook again."]
+    return ["No hook uploads Git LFS files now. Before you push, run: git lfs update --manual"]

@@ -1,0 +1,17 @@
+"""The programs that `.ci/team-tools` installs."""
+
+import os
+import shutil
+
+import pytest
+
+from tests.support.world import CHECKOUT
+
+
+def need(world, *names):
+    """Put these programs on the world's PATH, or skip the test."""
+    path = os.pathsep.join([str(CHECKOUT / ".ci/tools/bin"), os.environ["PATH"]])
+    for name in names:
+        if not (found := shutil.which(name, path=path)):
+            pytest.skip(f"{name} is not installed; run .ci/team-tools")
+        (world.bin / name).symlink_to(found)
