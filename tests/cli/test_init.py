@@ -68,12 +68,29 @@ def test_it_shows_the_draft_and_can_be_cancelled_or_edited(world, project):
     assert "Sells wares." in marker(project).read_text()
 
 
-def test_a_committed_example_is_the_template(project):
-    project.write(".codex-pair.example/context.md", "---\nshareTask: true\n---\nOur rules.\n")
+def test_the_teams_folder_stays_live_and_shares_no_prompt(project):
+    team = ".codex-pair.example/context.md"
+    project.write(team, "---\nshareTask: true\nwakeOn: off\n---\nOur rules.\n")
     project.write(".codex-pair.example/ignore", "private/\n")
-    assert "prompts are sent" in " ".join(project.cli("init", "--yes").stdout.split())
-    assert marker(project).read_text().endswith("Our rules.\n")
-    assert project.status()["ignore_rules"] == 1
+    assert project.status()["state"] == "off"
+    said = " ".join(project.cli("init", "--yes").stdout.split())
+    assert "prompts are not sent" in said and "No finding wakes" in said
+    assert "shareTask can only be set in your own context.md" in said
+    assert "Our rules" not in marker(project).read_text()
+    assert not marker(project).with_name("ignore").exists()
+    project.write(team, "---\nwakeOn: low\nblockOn: low\n---\n")
+    project.configure(blockOn="high")
+    chosen = project.status()["settings"]
+    assert (chosen["wakeOn"], chosen["blockOn"], chosen["shareTask"]) == ("low", "high", False)
+
+
+def test_the_teams_folder_is_offered_and_takes_none_of_the_users_settings(project):
+    assert "`codexd init --team`" in project.cli("init", "--yes", "--share-task").stdout
+    project.cli("init", "--yes", "--team")
+    assert project.sh("git status --short") == "?? .codex-pair.example/\n"
+    text = (project.root / ".codex-pair.example/context.md").read_text()
+    assert "Sells things." in text and "shareTask" not in text
+    assert project.status()["problems"] == []
 
 
 def test_the_skills_way_in(project):
@@ -110,13 +127,19 @@ def test_it_offers_to_log_in(world, project, tmux):
     pane = tmux.start("sh", "-c", "codexd init; cat", cwd=project.root)
     tmux.expect(pane, "Create, edit or cancel?")
     tmux("send-keys", "-t", pane, "Enter")
+    tmux.expect(pane, "Review the edits of Codex? [y/N]")
+    tmux("send-keys", "-t", pane, "Enter")
     tmux.expect(pane, "Run `codex login` now?")
     tmux("send-keys", "-t", pane, "n", "Enter")
+    tmux.expect(pane, "Create it? [y/N]")
+    tmux("send-keys", "-t", pane, "y", "Enter")
     tmux.expect(pane, "once that is fixed")
+    assert (project.root / ".codex-pair.example/context.md").is_file()
 
 
 def test_it_offers_a_status_line_only_where_none_is_set(world, project, tmux):
     file = world.home / ".claude/settings.json"
+    world.cli("install", "codex")
     assert "no status line" in project.cli("init", "--yes").stdout
     assert "statusLine" not in file.read_text()
     pane = tmux.start("sh", "-c", "codexd init; cat", cwd=project.root)

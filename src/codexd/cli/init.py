@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import click
 
-from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
+from codexd.cli import COULD_NOT_RUN, checks, codex_checks, hosts, output
 from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.install import claude, draft, rivals, status_line
@@ -17,7 +17,14 @@ from codexd.project import marker, settings, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Health
-from codexd.worktree import source
+from codexd.worktree import git, source
+
+_TEAM_SETTINGS = """\
+---
+# Settings for every clone and for CI. Each person's own settings win over them.
+failOn: med
+---
+"""
 
 
 @click.command()
@@ -30,18 +37,20 @@ from codexd.worktree import source
 @click.option(
     "--share-task", is_flag=True, help="Have reviews told your latest prompt (shareTask)."
 )
+@click.option("--team", is_flag=True, help=f"Also create {marker.EXAMPLE}/, to commit.")
 @output.json_option
 def init(
     path: Path | None,
     yes: bool,
     only_draft: bool,
     share_task: bool,
+    team: bool,
     context: BinaryIO | None,
     as_json: bool,
 ) -> int:
     """Turn background reviews on in a project.
 
-    It drafts .codex-pair/context.md, installs the Claude Code plugin and checks Codex.
+    It drafts .codex-pair/context.md, hooks into your coding agents and checks Codex.
     An existing context.md is never overwritten. PATH defaults to the top of the repository.
 
     \b
@@ -76,16 +85,16 @@ def init(
         text = _approved(file, text, editable=not exists)
     _write(root, None if exists else text)
 
-    with output.working("setting up"):
-        results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}"), _plugin()]
+    results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}")]
+    results += hosts.set_up(ask=not yes and sys.stdin.isatty())
     results += codex_checks.codex(_health(ask=not yes))
+    results += _team_folder(root, text, wanted=team, ask=not (yes or exists) and sys.stdin.isatty())
     with Client() as client:
         status = client.call(api.STATUS, api.Where(path=str(root)))
     results += [check for check in checks.project(status) if check.result != "ok"]
     if twice := rivals.codex_pair_hook(root):
         results.append(Check("hooks", "warn", twice))
-    if awaited := checks.awaited(status):
-        results += [c for c in checks.hooks(status) if c.name not in ("claude", "hooks")]
+    awaited = checks.awaited(status)
     ready = all(check.result != "fail" for check in results)
     code = 0 if ready else COULD_NOT_RUN
     if as_json:
@@ -104,7 +113,8 @@ def init(
     if yes or not needs_consent:
         output.say("\n", output.wrap(_terms(file, text)))
     closing = (awaited or "Reviews are on.") if ready else "Reviews begin once that is fixed."
-    advice = f"Add your project's invariants to {marker.MARKER}; `codexd status` shows the rest."
+    rules = marker.TEAM_CONTEXT if (root / marker.TEAM_CONTEXT).exists() else marker.MARKER
+    advice = f"Add your project's invariants to {rules}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
     if ready and claude.lacks_status_line(root):
         _offer_status_line(ask=not yes and sys.stdin.isatty())
@@ -134,12 +144,10 @@ def _sharing(text: str) -> str:
 
 
 def _terms(file: Path, text: str) -> str:
-    chosen = settings.load(os.environ, file, text).settings
-    rules = (
-        "context.md, the repository's AGENTS.md and CLAUDE.md files,"
-        if chosen.agent_files
-        else "context.md"
-    )
+    team = marker.team_file(file.parents[1])
+    chosen = settings.load(os.environ, file, text, team).settings
+    rules = "context.md" + f", {marker.TEAM_CONTEXT}" * bool(team.text)
+    rules += ", the repository's AGENTS.md and CLAUDE.md files," * chosen.agent_files
     prompts = (
         "Your prompts are sent too (shareTask)"
         if chosen.share_task
@@ -148,7 +156,7 @@ def _terms(file: Path, text: str) -> str:
     waking = (
         "No finding wakes an idle agent."
         if chosen.wake_on == "off"
-        else f"A {chosen.wake_on} finding wakes an idle agent, which may then edit again "
+        else f"A {chosen.wake_on} finding or worse wakes an idle agent, which may then edit again "
         "(`wakeOn: off` stops that)."
     )
     return (
@@ -197,31 +205,28 @@ def _write(root: Path, text: str | None) -> None:
     folder.mkdir(exist_ok=True)
     state_files.keep_out_of_git(folder)
     if text is not None:
-        rules = {
-            name: draft.read(root, f"{marker.EXAMPLE}/{name}") for name in ("ignore", "include")
-        }
-        for name, content in (*rules.items(), ("context.md", text)):
-            if content is not None and not os.path.lexists(folder / name):
-                with (folder / name).open("x", encoding="utf-8") as file:
-                    file.write(content)
+        with (root / marker.MARKER).open("x", encoding="utf-8") as file:
+            file.write(text)
     marker.record_consent(root)
 
 
-def _plugin() -> Check:
-    try:
-        is_there = claude.is_installed() and claude.is_current()
-        done = "The Claude Code plugin is already installed." if is_there else claude.install()[0]
-        obstacle = claude.obstacle()
-        return Check("claude", "warn" if obstacle else "ok", obstacle or done)
-    except CodexdError as error:
-        others = (
-            "For another agent: `codexd install codex`, `gemini` or `cursor`, or `codexd watch`."
-        )
-        return Check("claude", "warn", f"{error} Then run `codexd install claude`.\n{others}")
+def _team_folder(root: Path, text: str, *, wanted: bool, ask: bool) -> list[Check]:
+    """Offer to start the team's file from the user's context, without the user's settings."""
+    file = root / marker.TEAM_CONTEXT
+    if os.path.lexists(file) or file.parent.is_symlink():
+        return [Check("team", "ok", f"{file} applies, under your own settings.")]
+    if not (wanted or git.repository_of(root)):
+        return []
+    purpose = f"{marker.EXAMPLE}/ gives your team and CI the same rules, settings and dismissals."
+    if not (wanted or (ask and click.confirm(output.wrap(f"{purpose} Create it?")))):
+        return [Check("team", "note", f"{purpose} `codexd init --team` creates it.")]
+    file.parent.mkdir(exist_ok=True)
+    file.write_text(f"{_TEAM_SETTINGS}{settings.body(text)}\n", encoding="utf-8")
+    return [Check("team", "ok", f"Wrote {file}, from your context. Read it, and commit it.")]
 
 
 def _offer_status_line(*, ask: bool) -> None:
-    """`--yes` does not accept it, since it shows in every project."""
+    """Offer the status line. `--yes` does not accept it, since it shows in every project."""
     what = "Claude Code has no status line. codexd's would show pauses, the queue and findings."
     if not ask:
         output.say("\n", output.wrap(f"{what} `codexd init` in a terminal offers it."))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codexd.project import secrets
-from codexd.project.marker import EXAMPLE
+from codexd.project.marker import TEAM_CONTEXT
 from codexd.protocol.text import one_line
 from codexd.worktree import source
 
@@ -67,8 +67,9 @@ def read(root: Path, name: str) -> str | None:
 
 
 def draft(root: Path) -> str:
-    if template := read(root, f"{EXAMPLE}/context.md"):
-        return template
+    """Write a context. Where the team has one, nothing of it is copied, so that it stays live."""
+    if read(root, TEAM_CONTEXT):
+        return f"<!-- {TEAM_CONTEXT} applies too. What you write here is yours alone. -->\n"
     names, about, stack = [], [], []
     for file, (language, parse) in _MANIFESTS.items():
         if (text := read(root, file)) is not None:
@@ -95,7 +96,7 @@ def draft(root: Path) -> str:
 
 
 def _readme(root: Path) -> str:
-    """Its first paragraph of prose."""
+    """The README's first paragraph of prose."""
     names = sorted(path.name for path in root.iterdir() if path.stem.lower() == "readme")
     text = next(filter(None, (read(root, name) for name in names)), "")
     text = re.sub(r"```.*?```|^#.*?$", "", text[:50_000], flags=re.DOTALL | re.MULTILINE)

@@ -99,7 +99,7 @@ def settings_with(
 ) -> settings.Loaded:
     """The settings in any folder. `team` and `own` take the place of those files on the disk."""
     project = find(folder, env)
-    team = team or _team_file(project.root if project else top(folder))
+    team = team or team_file(project.root if project else top(folder))
     if not project or project.off:
         return settings.load(env, team=team)
     file = project.owner / MARKER
@@ -226,7 +226,8 @@ def _team_folders(root: Path) -> list[Path]:
     return [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
 
 
-def _team_file(root: Path) -> settings.TeamFile:
+def team_file(root: Path) -> settings.TeamFile:
+    """The team's context.md on the disk, in this project or else nearest above it."""
     for folder in _team_folders(root):
         # The rules of a review name a file that is not text.
         with suppress(source.NotText):
@@ -249,7 +250,7 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
             off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
     if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
-    own, team = ("", settings.NO_TEAM) if off else (texts["context.md"], _team_file(root))
+    own, team = ("", settings.NO_TEAM) if off else (texts["context.md"], team_file(root))
     loaded = settings.load(env, owner / MARKER, own, team)
     rules = texts["ignore"], texts["include"]
     return Project(
