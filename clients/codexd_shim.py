@@ -117,7 +117,7 @@ def _write(descriptor: int, data: bytes) -> bool:
 
 
 def _start_daemon(python: str, home: bytes) -> None:
-    """The starter returns once the socket listens, and leaves the daemon to itself."""
+    """Start the daemon, and return once its socket listens."""
     env = {name: posix.environ[name] for name in _INHERITED if name in posix.environ}
     silent = [(posix.POSIX_SPAWN_OPEN, fd, "/dev/null", posix.O_RDWR, 0) for fd in (0, 1, 2)]
     command = [python, "-I", "-m", "codexd.daemon", "--detach"]

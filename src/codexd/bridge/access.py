@@ -48,7 +48,7 @@ def tool_for(args: list[str]) -> str:
 
 
 def _has_only(options: set[str], words: list[str]) -> bool:
-    """Every word that could be an option counts as one, so no parser can find another."""
+    """Whether no other option is given. Every word that could be an option counts as one."""
     given = (word.partition("=")[0] for word in words if not word.startswith("- "))
     return all(name in options for name in given if name.startswith("-"))
 

@@ -21,7 +21,7 @@ _MARKS = {
 
 
 class Check(Struct):
-    """Only `fail` stops reviews."""
+    """One result of `doctor`. Only `fail` stops reviews."""
 
     name: str
     result: Literal["ok", "note", "warn", "fail"]

@@ -8,7 +8,7 @@ from codexd.protocol.rpc import Code, CodexdError
 
 
 def refuse_unapproved(args: list[str]) -> None:
-    """A sandbox that allows the network may leave the socket open, and its host asks nobody."""
+    """Refuse a command that needs approval, even where a sandbox leaves the socket open."""
     if not access.is_harmless(args) and is_inside():
         message = f"That would have Codex act outside this sandbox, unasked. {advice(args)}"
         raise CodexdError(Code.UNAVAILABLE, message)

@@ -57,10 +57,10 @@ class Adapter(Protocol):
     """Whether `parse` may read the user's files, and so must stay off the event loop."""
 
     def parse(self, payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
-        """Returns None for an event that codexd ignores. Raises ValueError on nonsense."""
+        """Make an event, or None of one that codexd ignores. Raises ValueError on nonsense."""
 
     def render(self, event: HostEvent | None, reply: HookReply) -> Output:
-        """With no event, the reply holds only notices."""
+        """Put a reply in the host's form. With no event, the reply holds only notices."""
 
 
 def json_output(fields: Mapping[str, object]) -> Output:

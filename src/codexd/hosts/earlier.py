@@ -13,7 +13,7 @@ class Swap(NamedTuple):
 
 
 def text_of(file: str) -> str | None:
-    """Returns "" if there is no such file, and None if it cannot be read."""
+    """Read a file. Returns "" if there is no such file, and None if it cannot be read."""
     try:
         return source.decode_bytes(source.read_bytes(Path(file)) or b"")
     except source.NotText:

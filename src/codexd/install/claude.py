@@ -49,7 +49,7 @@ def _claude() -> str:
 
 
 def _too_old() -> str | None:
-    """What to tell the user, if so. A version that cannot be read is taken to be new."""
+    """Explain that Claude Code is too old, if it is. An unreadable version counts as new."""
     with suppress(CodexdError):
         found = re.search(r"(\d+)\.(\d+)\.(\d+) \(Claude", files.run(_claude(), "--version"))
         if found and tuple(map(int, found.groups())) < OLDEST:
@@ -149,7 +149,7 @@ def _render() -> dict[Path, bytes]:
 
 
 def _with_program(entry: dict[str, Any]) -> dict[str, Any]:
-    """With `args`, Claude Code runs no shell."""
+    """Fill in a template entry's program. It gets `args`, so that Claude Code runs no shell."""
     if entry.get("command") == "@BRIDGE@":
         return {"command": sys.executable, "args": ["-I", "-m", "codexd.bridge", str(paths.home())]}
     if entry.get("command") != "@SHIM@":

@@ -15,7 +15,7 @@ def location() -> Path:
 
 
 def _entries() -> dict[str, HookEntry]:
-    """None of the hooks that grant permission: any answer to those allows or blocks something."""
+    """List our hooks. None is one that grants permission, where any answer decides something."""
     quick: HookEntry = {"command": shell_command("cursor"), "timeout": QUICK}
     return {
         "sessionStart": quick,

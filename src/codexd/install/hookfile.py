@@ -95,7 +95,7 @@ class HookFile:
         return text, made
 
     def _write_pruned(self, text: str) -> None:
-        """Without what was made to hold our entries, unless the user has put it to use since."""
+        """Save the text, less what was made to hold our entries and is unused otherwise."""
         made = self._made()
         for route in sorted(made, reverse=True):
             if route[:1] == ["hooks"] and jsonc.is_bare(text, route):
@@ -119,7 +119,7 @@ class HookFile:
         return []
 
     def _check_writable(self) -> None:
-        """Replacing the file would get round its mode, which is there for a reason."""
+        """Refuse a read-only file, since replacing it would get round its mode."""
         path = self.location()
         if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
             raise ValueError("it is read-only")
@@ -153,7 +153,7 @@ def _members(value: object, key: str, kind: type) -> Any:
 
 
 def _is_ours(entry: object) -> bool:
-    """A hook that runs the shim, or a group of nothing else."""
+    """Whether this is a hook that runs the shim, or a group of nothing else."""
     if hooks := _members(entry, "hooks", list):
         return all(map(_is_ours, hooks))
     return shim.NAME in _members(entry, "command", str)

@@ -23,7 +23,7 @@ _GUARD = 'CODEXD_HOST_PID=$PPID "$@" || exit 1'
 
 
 def location() -> Path:
-    """A copy outside the package, so that it can still speak if the package is removed."""
+    """Where the shim is copied to, so that it can still speak if the package is removed."""
     return paths.home() / "shim" / f"{NAME}.py"
 
 
@@ -38,7 +38,7 @@ def install() -> None:
 
 
 def _interpreter() -> str:
-    """One that outlives codexd's virtual environment. A Linux distribution's starts soonest."""
+    """Choose a Python that outlives codexd's environment. A distribution's starts soonest."""
     version = re.fullmatch(r"python3\.(\d+)", _SYSTEM_PYTHON.resolve().name)
     if sys.platform == "linux" and version and int(version[1]) >= 11:
         return str(_SYSTEM_PYTHON)
@@ -51,12 +51,12 @@ def command(host: str, mode: str = "hook") -> list[str]:
 
 
 def shell_command(host: str, mode: str = "hook", *more: str) -> str:
-    """One simple command, so that it suits any shell, and any way of attaching the payload."""
+    """Write the hook as one simple command, which suits any shell and any way of piping."""
     words = " ".join(map(_quote, [*command(host, mode), *more]))
     return f"/bin/sh -c {shlex.quote(_GUARD)} codexd {words}"
 
 
 def _quote(word: str) -> str:
-    """Gemini CLI expands `$NAME` before the shell does, and fish reads `\\` in single quotes."""
+    """Quote a word, also for Gemini CLI, which expands `$NAME`, and fish, which reads `\\`."""
     pieces = filter(None, re.split(r"([$\\])", word))
     return "".join(f"\\{p}''" if p in ("$", "\\") else shlex.quote(p) for p in pieces)
