@@ -27,7 +27,7 @@ from codexd.protocol.events import Publish, ReviewFinished, ReviewStarted
 from codexd.protocol.findings import Finding, rank
 from codexd.protocol.status import Review, Usage
 from codexd.protocol.text import count, one_line
-from codexd.review import answers, masked
+from codexd.review import answers
 from codexd.review.memory import PaidReview
 from codexd.store import CannotWrite, Store, new_id
 
@@ -207,7 +207,6 @@ class Outcomes:
                     f"{count(len(raised[path]), 'finding')} on {where}. "
                     "See `codexd findings --status absent`.",
                 )
-        masked.note(self._store, project.root, (file.change for file in reviewed))
         also()
 
     def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:

@@ -29,7 +29,7 @@ from codexd.protocol.findings import (
 from codexd.protocol.jobs import Omission, ReviewKind, ReviewResult, StartReview
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
-from codexd.review import answers, masked, packing, prompts
+from codexd.review import answers, packing, prompts
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, for_each
 from codexd.review.reporting import Reporter
@@ -127,7 +127,6 @@ class Reviews:
     ) -> None:
         """Ask, and keep `result` current, so that a job that ends early has something."""
         briefing, units = plan.briefing, packing.units(plan.requests)
-        masked.note(self._store, briefing.files.root, (p.change for r in plan.requests for p in r))
         await self._ledger.follow_moves(briefing.files)
 
         async def cover(index: int) -> None:
