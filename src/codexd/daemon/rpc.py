@@ -93,7 +93,7 @@ def error_line(id: Id, error: CodexdError) -> bytes:
 
 
 def _line(fields: Mapping[str, object]) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", **fields}) + b"\n"
+    return msgspec.json.encode({"jsonrpc": "2.0", **fields}, enc_hook=str) + b"\n"
 
 
 class Connection:
