@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -11,6 +12,7 @@ from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
+from codexd.worktree import push_hook
 
 
 @click.command()
@@ -62,3 +64,5 @@ def _through_the_daemon() -> Iterator[Check]:
     if rules:
         yield rules
     yield from checks.hooks(status)
+    if lost := push_hook.lost(Path.cwd().resolve(), os.environ):
+        yield Check("push", "warn", lost)
