@@ -22,7 +22,7 @@ from codexd.offload import blocking, in_thread
 from codexd.project import marker, secrets
 from codexd.project.marker import Project
 from codexd.protocol.text import shorten
-from codexd.worktree import stamps
+from codexd.worktree import push_hook, stamps
 
 _MAX_TASK = 4000
 _SUBAGENT_SILENCE = 300
@@ -132,10 +132,13 @@ class Hooks:
     async def _start(self, call: HookCall) -> HookReply:
         self._activity.take_snapshots(call)  # A headless Cursor reports no prompt.
         serious = await self._greeting.open_findings(call)
-        pauses = self._greeting.pauses(call)
+        warnings = self._greeting.pauses(call)
+        for project in list(call.projects.values()):
+            if lost := await in_thread(push_hook.lost, project.root, call.env):
+                warnings.append(f"codexd: {lost}")
         items = await replies.unheard(self._mailbox, call)
         reply = replies.with_findings(self._mailbox, call, items)
-        reply.notices += [text for text in pauses if text not in reply.notices]
+        reply.notices += [text for text in dict.fromkeys(warnings) if text not in reply.notices]
         if untold := serious - {item.finding.id for item in items}:
             besides = untold != serious
             reply.include(greeting.about_open_findings(call, len(untold), besides=besides))
