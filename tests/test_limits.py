@@ -154,7 +154,7 @@ NO_LIMITS = {
         findings.lost._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
         project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
         review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES
-        findings.moves._SAME_FILE project.sandbox._MANY project.sandbox._OVERLAP""",
+        findings.moves._SAME_FILE project.sandbox._OVERLAP""",
     "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12
         background.reports._RECENT daemon.methods.findings._LINES_AROUND codex.setup:4 offload:*
         jobs.work.describing._CONTEXT bridge.tools._GLANCE
@@ -164,9 +164,8 @@ NO_LIMITS = {
         hosts.claude._WAKE protocol.rpc.[!M]* protocol.rpc.METHOD_NOT_FOUND *.OLDEST*
         project.notifications._* worktree.spelling.* worktree.stamps.* paths._MAX_SOCKET_BYTES
         daemon.lifecycle._DESCRIPTORS daemon.lifecycle._PIPE_BYTES daemon.lock._FIRST_ACTIVATED_FD
-        install.cursor._FOLLOW_UPS *:4096 jobs.chat.rollout:36 jobs.work.inventory:3 jobs.revisions:4
-       
-        protocol.text:3""",
+        install.cursor._FOLLOW_UPS *:4096 jobs.chat.rollout:36 jobs.work.inventory:3
+        jobs.revisions:4 protocol.text:3""",
     "no sound peer comes near it": """codex.worker._MAX_LINE daemon.events:19 daemon.hook:100
         hosts.claude:10 hosts.codex:1048576""",
 }
