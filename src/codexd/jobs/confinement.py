@@ -34,7 +34,7 @@ class Confinement:
             names = listing([one_line(shown(path), 500) for path in sorted(tokens)], 5)
             self.result.notes = [
                 f"Codex's commands could not read {names}, because of a key or token. --worktree "
-                "gives them masked copies, and a `!` rule in .codex-pair/ignore the real ones."
+                "gives them masked copies, and `!FILE` in .codex-pair/ignore the real one."
             ]
         if not tools:
             return _private(scope, found, tokens)

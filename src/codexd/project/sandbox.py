@@ -129,7 +129,13 @@ def with_tokens(scope: Scope, found: Survey, copy: Path | None = None) -> list[s
     """List the files that masking would change, in the project or in a `copy` of it."""
     vendored = tuple(found.dependencies)
     own = (path for path in (*found.sources, *found.built) if not path.startswith(vendored))
-    return [p for p in own if has_token((copy or scope.root) / p) and not scope.is_brought_back(p)]
+    return [p for p in own if has_token((copy or scope.root) / p) and not _is_vouched_for(scope, p)]
+
+
+def _is_vouched_for(scope: Scope, path: str) -> bool:
+    """Whether a `!` rule names this very file. One such as `!src/` says nothing about tokens."""
+    any_other = f"{_parent(path)}\0{Path(path).suffix}"
+    return scope.is_brought_back(path) and not scope.is_brought_back(any_other)
 
 
 @blocking
