@@ -201,13 +201,16 @@ def test_no_new_file_is_dropped_for_its_name(project, copy):
 def test_of_what_git_ignores_in_a_copy_only_build_output_is_left(project):
     project.write(".gitignore", ".env*\n*.log\n*.o\ndist/\n")
     project.write("test.log", "mine\n")
+    project.write("auth.json", "mine\n")
     backup = begun(project, copy=True)
-    for name in ".env.example", "test.log", "a.o", "dist/app.js":
+    for name in ".env.example", "test.log", "auth.json", "a.o", "dist/app.js":
         project.write(backup.job_root / name, "the task's\n")
     backup.finish()
     describe(backup, result := TaskResult(mode="implement"))
     assert [step.path for step in backup.rewrite("applied")] == [".env.example"]
-    assert project.sh(f"cat test.log {backup.versions}/test.log") == "mine\nthe task's\n"
+    for name in "test.log", "auth.json":
+        assert project.sh(f"cat {name} {backup.versions}/{name}") == "mine\nthe task's\n"
+    assert "+++ b/.env.example" in result.diff
     assert result.unsaved == ["a.o", "dist/"] and "test.log" in result.notes[0]
 
 

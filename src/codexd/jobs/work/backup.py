@@ -71,7 +71,7 @@ class WorkRecord(Struct):
     late: list[Step] = []
     """These changes were found after a kill, and are too recent to be the job's.
 
-    In a worktree, they are new files that the project already has among those that git ignores.
+    In a worktree, they are new files whose names the project already has, hidden from Codex.
     """
     masked: dict[str, str] = {}
     """The worktree has masked copies of these files. Each is listed with its real text's blob."""
@@ -174,8 +174,9 @@ class Backup:
             record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
             late = set()
             if record.copy:
-                ignored = {s.path for s in steps if s.ids and not s.old}.difference(after.listed)
-                late = {path for path in ignored if os.path.lexists(self.root / path)}
+                new = (step.path for step in steps if step.ids and not step.old)
+                there = {path for path in new if os.path.lexists(self.root / path)}
+                late = there.difference(after.listed).union(filter(self.scope().private, there))
             elif killed:
                 end = (self.folder / "record.json").stat().st_mtime + _CODEX_OUTLIVES_BY
                 late = {path for path, stamp in after.seen.items() if stamp.ctime > end}

@@ -33,14 +33,16 @@ def describe(backup: Backup, result: TaskResult) -> None:
     for step in steps:
         if size <= _MAX_DIFF:
             path = shown(step.path)
-            rows.append(_diff(step, backup.blobs, withheld.get(path) or scope.unstorable(path)))
+            left_out = withheld.get(path) or scope.unstorable(path)
+            is_codexs = record.copy and path in withheld and not step.old
+            rows.append(_diff(step, backup.blobs, None if is_codexs else left_out))
             size += len(rows[-1])
     result.diff = shorten(printable("".join(rows)[: _MAX_DIFF + 1]), _MAX_DIFF)
     late = [one_line(shown(step.path), 500) for step in record.late]
     if late and record.copy:
         result.notes += [
-            f"Apply leaves your own git-ignored {listing(late, 50)} alone. "
-            f"What the task wrote under those names is in {backup.versions}."
+            f"Codex could not see your own {listing(late, 50)}, so apply leaves that alone. "
+            f"What Codex wrote there is in {backup.versions}."
         ]
     elif late:
         result.notes += [
