@@ -5,6 +5,7 @@ find the same daemon.
 """
 
 import os
+import tempfile
 from pathlib import Path
 
 _MAX_SOCKET_BYTES = 100  # macOS allows 103
@@ -54,6 +55,14 @@ def errors() -> Path:
 
 def config() -> Path:
     return Path.home() / ".config/codexd/config.toml"
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file in the state folder in one step. Only the user can read it."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        draft.write(data)
+    os.replace(draft.name, path)
 
 
 def shipped(name: str) -> Path:

@@ -5,8 +5,9 @@ import re
 import shlex
 import shutil
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from msgspec import Struct
 from codexd import paths
 from codexd.codex import config_files
 from codexd.codex.failures import Failure
-from codexd.project import settings
+from codexd.project import known_secrets, settings
+from codexd.protocol.hosts import HOST_KEYS
 from codexd.worktree import source, stamps
 
 WORKER_MARK = "CODEXD_WORKER"
@@ -29,15 +31,30 @@ _ACCESS = re.compile(
     r"|OPENAI_(API_KEY|BASE_URL|ORGANIZATION|PROJECT)|CODEX_(API_KEY|ACCESS_TOKEN)"
     r"|CODEX_OSS_(PORT|BASE_URL)|CODEX_REFRESH_TOKEN_URL_OVERRIDE"
 )
-_HOSTS_OWN = re.compile(r"ANTHROPIC_.*|CLAUDE.*|CURSOR_.*|GEMINI_.*|GOOGLE_API_KEY")
 # These differ from one command to the next, and each new environment would need a new worker.
 _PASSING = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|CODEX_(THREAD|SESSION|TOOL_CALL)_ID")
 # These keep what a worker runs from coming back to us as an edit or a job.
 _MARKS = {settings.KILL_SWITCH: "1", WORKER_MARK: "1"}
-_SALT = os.urandom(16).hex()
+# These say how to reach a provider, and not who pays.
+_ROUTE = re.compile(r"(?i:\w+_proxy)|SSL_CERT_\w+|CODEX_CA_CERTIFICATE")
 _REMEMBERED = 64
 _served: dict[str, dict[str, Any]] = {}
 """These are the providers that Codex has reported, by Codex home."""
+
+
+@cache
+def _salt(file: Path) -> str:
+    """Read what makes digests of keys our own. Stored ones must still match after a restart."""
+    salt = os.urandom(16).hex()
+    with suppress(OSError):  # On a full disk, queued work can still wait for its own session.
+        if not file.exists():
+            paths.write_private(file, salt.encode())
+        salt = file.read_text(errors="replace")
+    return salt
+
+
+def _digest(*parts: str) -> str:
+    return source.digest(_salt(paths.home() / "salt"), *parts)
 
 
 class Account(Struct, frozen=True):
@@ -46,6 +63,8 @@ class Account(Struct, frozen=True):
     home: str
     needs: frozenset[str]
     caller: str
+    keys: str = ""
+    """This is a digest of the variables that choose who pays, or empty if there are none."""
 
 
 @dataclass(frozen=True)
@@ -76,9 +95,7 @@ class Caller:
         """This changes with the credentials, or with the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
         home = self.account.home
-        return source.digest(
-            _SALT, repr(keys), config_files.login_stamp(home), config_files.stamp(home)
-        )
+        return _digest(repr(keys), config_files.login_stamp(home), config_files.stamp(home))
 
     def stamp(self) -> str:
         """This changes when a running worker would be out of date."""
@@ -141,10 +158,13 @@ def _caller(variables: tuple[tuple[str, str], ...], home: str, config_stamp: str
         for name in env.keys() - basic
         if name in launch.names or name.startswith(launch.prefixes) or _ACCESS.fullmatch(name)
     )
-    whole = {name: value for name, value in env.items() if not _HOSTS_OWN.fullmatch(name)}
+    whole = {name: value for name, value in env.items() if not name.startswith(HOST_KEYS)}
     others = {name for name in whole if launch.anything and not _PASSING.fullmatch(name)}
     lean = {name: env[name] for name in sorted(basic | needs | others)}
-    account = Account(home, needs, source.digest(_SALT, repr(lean)))
+    paying = needs | {name for name in others if known_secrets.is_secret_variable(name, env[name])}
+    keys = {name: env[name] for name in sorted(paying) if not _ROUTE.fullmatch(name)}
+    account = Account(home, needs, _digest(repr(lean)), _digest(repr(keys)) if keys else "")
+    known_secrets.learn_environment(env)
     return Caller(account, lean | _MARKS, whole | lean | _MARKS, launch.keyring, launch.overrides)
 
 
@@ -179,10 +199,15 @@ class Callers:
         ]
 
     def find(self, account: Account) -> Caller | None:
-        """Find that caller, or else the latest one with the same Codex home and variables."""
+        """Find that caller, or else the latest one with the same Codex home and the same keys.
+
+        An account that names no caller stands for any in its home.
+        """
         alike = (
             caller
             for caller in reversed(self._known.values())
-            if caller.account.home == account.home and caller.account.needs >= account.needs
+            if caller.account.home == account.home
+            and (caller.account.keys == account.keys or not account.caller)
+            and caller.account.needs >= account.needs
         )
         return self._known.get(account.caller) or next(alike, None)

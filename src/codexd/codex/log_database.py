@@ -26,8 +26,9 @@ def remove_rows(folder: str, pid: int, since: float, forks: Sequence[str]) -> No
     """The rows of the user's own sessions stay. SQLite uses the freed pages again."""
     values = {"since": int(since), "pid": f"pid:{pid}:%", "forks": json.dumps(forks)}
     for path in Path(folder).absolute().glob("logs_*.sqlite"):
+        uri = f"{path.as_uri()}?mode=rw"
         try:
-            with closing(sqlite3.connect(f"{path.as_uri()}?mode=rw", 2, uri=True)) as db, db:
+            with closing(sqlite3.connect(uri, timeout=2, uri=True)) as db, db:
                 db.execute(_DELETE, values)
         except sqlite3.Error as error:
             log.warning("codex_log_not_trimmed", path=str(path), error=str(error))

@@ -10,10 +10,12 @@ from pathlib import Path
 from typing import Literal
 
 import anyio
+import structlog
 from anyio.abc import TaskGroup
 
 from codexd.codex import config_files, thread_config, wire
 from codexd.codex.caller import Caller
+from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
 from codexd.project import settings
 from codexd.pulse import Pulse
@@ -21,6 +23,7 @@ from codexd.pulse import Pulse
 Lane = Literal["background", "foreground", "writing"]
 
 TURNS_PER_WORKER = 200
+log = structlog.get_logger()
 
 
 @dataclass(eq=False)
@@ -161,6 +164,9 @@ class Pool:
                 tasks.start_soon(self._end_when_idle, member)
                 await member.worker.serve()
                 tasks.cancel_scope.cancel()
+        except Exception as error:  # A fault in one worker or its clean-up must not end the daemon.
+            log.exception("worker_failed")
+            member.worker.end(Failure("crashed", f"codexd lost its Codex worker: {error!r}"))
         finally:
             self._members.remove(member)
             if not self._members:

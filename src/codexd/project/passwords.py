@@ -1,0 +1,249 @@
+"""Finding the values that are given to names such as `password` or `api_key`, in any syntax."""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache
+
+from codexd.project.randomness import is_surely_a_key, looks_random, looks_scrambled
+
+Span = tuple[int, int]
+
+# How the word that makes a name secret starts, and the rest of it. People choose these values.
+_PASSWORDS = {
+    "pass": "(?<!bypass)(?<!compass)(?:w(?:or)?d|phrase|code|(?![a-z]))",
+    "pw": "(?:d|(?![a-z]))",
+    "psk": "(?![a-z])",
+    "secret": "",
+    "cred": "(?:ential|(?=s?(?![a-z])))",
+}
+# Machines make these.
+_KEYS = {
+    "token": "(?!i[sz]e)",
+    "key": "(?!word|board|code|frame)",
+    "auth": "(?:ori[sz]ation|(?![a-z]))",
+    "pat": "(?![a-z])(?:(?<![a-z]pat)|(?<=ghpat)|(?<=(?:hub|lab|git|ops)pat))",
+    "salt": "",
+    "pepper": "",
+    "bearer": "",
+}
+_NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
+_PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
+_SECRET_WORD = re.compile("|".join(start + rest for start, rest in (_PASSWORDS | _KEYS).items()))
+# A name that ends so says something about a secret, and does not hold one.
+_ABOUT = re.compile(
+    r"(?:name|(?<!andro)id|ref|arn|ur[il]|endpoint|path|file|dir|type|class|field|header|label|env"
+    r"|var|format|pattern|regexp?|algo(?:rithm)?|version|len|length|size|policy|prompt|text|message|hint"
+    r"|mode|method|scheme|prefix|chars|date|_at|sock|time|timeout|ttl|print|digest|sha|commit"
+    r"|hash|hasher|encoder|provider|manager|helper|handler|ator|error|store|storage|backend)s?$"
+)
+_HARMLESS_KEY = re.compile(
+    r"(?:pub|public|publishable|site|cache|primary|foreign|sort|partition|idempotency|object|row"
+    r"|host|node|gpg|socket)[_.-]?key|key.*pub"
+)
+# Tables and addresses have keys too.
+_ANY_KEY = re.compile(r"^(?:[Kk]eys?|(?!.*(?:api|app|acc|auth|enc|priv|sign|mast|lic))[a-z]+key)$")
+
+_QUOTED = r"""(?P<quote>\\?["'`])(?:(?P=quote){2})?
+    (?P<value>(?:(?!(?P=quote))(?:\\.|[^\n])){6,}+)(?P=quote)"""
+# A value without quotes ends at a space, or where the next setting or the enclosing text begins.
+_BARE = r"""(?P<bare>(?!\\?["'`])(?:
+    (?! [;&][a-z][a-z_ ]{1,30}= | \\n[a-z_]{3} | </[a-z]
+      | (?:\\?["'`][])}]*+[,;]?|[,;])(?:\s|$) | ["'][,:]["'] )\S){6,}+)"""
+_VALUE = f"(?:[bru@n]?{_QUOTED}|{_BARE})"
+_CLOSING = r"""(?:\\?["'`]\]?|\[\d*+\]|\*\*)?+"""
+# The value is an argument, a default or the like.
+_NEARBY = r"""(?:[^\n"'`,]{0,60}+|\)?,(?:[ ]default=|[^\n"'`,=]{0,30}+))(?<!\w\[)(?=["'`])"""
+# These are sought in lower case. A name is consumed even if nothing is assigned to it.
+_AFTER_NAME = rf"""(?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSING}(?:(?:
+    (?P<assigned>
+        [ \t]*+ (?:(?::[ ][\w \t.&\[\]?|'<>]{{1,40}}+|:?str(?:ing)?[ \t]*+)(?==))?
+        (?:=>|<-|(?:[?:!]|\|\|)?=++|:(?!:)-?) (?:\*\*[ ])? [ \t]*+
+        (?:(?:[|>]-?|\(|\\)?\r?\n[ \t]++)?
+      | (?:\W{{1,40}}+[a-z]{{,9}}?|[ ]\{{[^{{}}]{{1,200}}?\s)
+        (?:value|default)["']?[ \t]*+[:=>][ \t]*+
+      | </key>\s*+<string> | >(?:<!\[cdata\[)?(?=\S{{6,200}}?</) | \((?=["']) )
+    (?:[a-z]{{3,10}}[ ](?=[\w.~+/-]{{16}}))?
+  | {_NEARBY}
+  | [ \t]++(?:(?:is|was|to|as|\|):?[ ]++)?(?![a-z]++=\w)
+){_VALUE})?"""
+_WRAPPED = _CLOSING + _NEARBY + _QUOTED
+
+# Commands and calls that take a password without naming it.
+_AFTER_A_USER = r"""(?:["'][^\s"']{1,80}["']|\w{1,40}), ?(?=["'])"""
+_UNNAMED = {
+    " -": r"""(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[aw] )""",
+    "identified ": r"(?:with \w+ )?by ",
+    "auth": r"[ =:]{0,3}[(\[]" + _AFTER_A_USER,
+    "login(": _AFTER_A_USER,
+    "credential": r"s?\(" + _AFTER_A_USER,
+    "connect": r"""(?:ion)?\((?:[^\s,()]{1,200}, ?){2}(?=["'])""",
+}
+_TAKES_A_PASSWORD = re.compile(
+    r"(?:curl|mysql|maria|mongo|sqlcmd|redis-cli|sshpass|ldap|mosquitto|login )(?:\\\n|[^\n|;&])*\Z"
+)
+# Here what follows a password gives it away.
+_BEFORE = {
+    "@tcp(": r"""\w:([^\s"']++)\Z""",
+    "chpasswd": r"""\w:([^\s"']++)["']? *\| *(?:sudo )?\Z""",
+}
+
+_TEMPLATE = re.compile(
+    r"[$#%]\{[a-zA-Z_]\w|\{\{|<%|^\$\(?[A-Za-z_]{2}[\w ]*\)?\W*$|^\$\([a-z]{2}|^<[\w .-]+>|^%\w+%$"
+    r"|\{[a-z_.]*\}|^%\(\w+\)s|^[+.,]\$?[\w.]+[+.,]$|\[masked\]|^@\w+@$"
+)
+_STAND_IN = re.compile(
+    r"(?<![a-z])(?:test|example|dummy|fake|mock|sample|your|invalid|wrong)(?![a-z])"
+    r"|change.?(?:me|th)|replace.?(?:me|th)|placeholder|redacted|x{5}|\*{4}|\.{3}",
+    re.I,
+)
+_ADDRESS = re.compile(r"[a-z][a-z\d+]*+://|(?:\.\.?|~|/[a-z]{2,}+)/|arn:|urn:")
+_REGEX = re.compile(r"\[[^][]*(?:a-z|A-Z|0-9)|\\[dsw][*+]")
+_SEGMENT = re.compile(r"[\w+-]{16,}")
+# The digits in these do not make a name look like a password.
+_TERM = re.compile(
+    r"(?:sha|md|base|utf|int|float|aes|rsa|oauth|pbkdf|argon|pkcs|ed|ec|[ehr]s|(?<![a-z])[bfiksuvx])"
+    r"[_-]?(?:25519|128|256|384|509|512|12|16|32|64|[1-58])(?!\d)",
+    re.I,
+)
+_CODE = re.compile(
+    r"[\\&*!@$:-]*+[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_$#]|[(\[<{]|!\(|[?!]?[)\]}]++\W*+$|:$)"
+    r"|[\\&*!@$:]*+(?:[a-z]++\d?(?:[A-Z_]\w*?[A-Za-z])?|[A-Za-z\d]*+(?:_[A-Za-z][A-Za-z\d]*+)++)"
+    r"\d?$|[(\[{<]|--?[a-z]"
+)
+_SURELY_CODE = re.compile(
+    r"""[a-z_][a-z\d_]{0,11}+[.(][\w.()\[\]'",]{1,40}+|[a-z]++(?=\w*?(?:Key|Token))\w{1,30}+"""
+    r"""|0x[\dA-Fa-f]{,16}L?|\$\(["'].*"""
+)
+_PLACE = re.compile(r"[a-z\d_-]+(?:([./])[a-z\d_-]+)(?:\1[a-z\d_-]+)+")
+_DECORATED = re.compile(r"\d|[!@#$%^&*?+~]")
+_ONE_PIECE = re.compile(r"[^_./: -]{12,}")
+_PHRASE = re.compile(r"[a-z]{12,}|[a-z]{3,}+([ .-])[a-z]{3,}+(?:\1[a-z]{3,}+){2,}")
+_PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
+
+
+def spans(text: str) -> Iterator[Span]:
+    """Find the secret values in an ASCII text."""
+    lower = text.lower()
+    for word, rest in (_PASSWORDS | _KEYS).items():
+        position, pattern = 0, _after(word, rest, _AFTER_NAME)
+        while match := pattern.search(lower, position):
+            position = match.end()
+            if match["value"] or match["bare"]:
+                found = list(_named(text, match, match))
+                # What was no secret may lead to one. Going back far would not be linear.
+                if not found and position - match.start() < 300:
+                    position = match.end("rest")
+                    if match["bare"] and (
+                        nearby := _after("", "", _WRAPPED).match(lower, position)
+                    ):
+                        found += _named(text, match, nearby)
+                yield from found
+    yield from _unnamed(text, lower)
+
+
+def _unnamed(text: str, lower: str) -> Iterator[Span]:
+    for start, rest in _UNNAMED.items():
+        for match in _after(start, rest, _VALUE).finditer(lower):
+            span, line = match.span(match.lastgroup or 0), (match.start() - 300, match.start() + 1)
+            if start != " -" or _TAKES_A_PASSWORD.search(lower, *line):
+                yield from [span] * is_password(text[slice(*span)], bare=bool(match["bare"]))
+    for end, pattern in _BEFORE.items():
+        for match in re.finditer(re.escape(end), text) if end in text else ():
+            found = re.compile(pattern).search(text, match.start() - 200, match.start())
+            if found and is_password(found[1]):
+                yield found.span(1)
+
+
+@cache
+def _after(start: str, rest: str, value: str) -> re.Pattern[str]:
+    """Compile one pattern for each start, since a leading literal lets the engine skip ahead."""
+    return re.compile(f"{re.escape(start)}{rest}(?x:{value})")
+
+
+def _named(text: str, word: re.Match[str], given: re.Match[str]) -> Iterator[Span]:
+    start, end = given.span(given.lastgroup or 0)
+    value, before = text[start:end], text[max(word.start() - 30, 0) : word.start()]
+    outside = before.rstrip(_NAME_LETTERS)
+    name = before[len(outside) :] + text[word.start() : word.end("rest")]
+    bare, beside = given.lastgroup == "bare", given is not word or word["assigned"] is None
+    if bare and outside.endswith("${") and "}" in value:
+        value = value[: value.rfind("}")]  # It is a variable's default.
+    if _ADDRESS.match(value) or "://" in value:
+        # A reviewer must see where an address leads, but it may have a key in it.
+        segments = _SEGMENT.finditer(text, start, end) if "://" in value and not beside else ()
+        yield from (part.span() for part in segments if looks_random(part[0]))
+    elif bare and _SURELY_CODE.fullmatch(value):
+        return
+    elif _holds_secret(name, value, bare=bare, beside=beside):
+        yield start, start + len(value)
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_WORD.search(name.lower())) and not says_it_is_no_secret(name)
+
+
+def says_it_is_no_secret(name: str) -> bool:
+    return bool(_ABOUT.search(name.lower()) or _HARMLESS_KEY.search(name.lower()))
+
+
+def is_name(value: str) -> bool:
+    """Tell whether a value is the name of a variable, or of a secret that is kept elsewhere."""
+    if re.fullmatch(r"[A-Z][A-Z\d]*_[A-Z][A-Z\d]*(_[A-Z\d]+)*", value):
+        return True
+    is_slug = re.fullmatch(r"[a-z]+\d?([_./-]([a-z]+\d?|\d))+", value)
+    return bool(is_slug and _mentions_a_secret(value))
+
+
+def _mentions_a_secret(value: str) -> bool:
+    return any(map(_SECRET_WORD.match, re.findall("[a-z]+", value)))
+
+
+def is_stand_in(value: str) -> bool:
+    """Tell whether a value only stands for a secret, or says where one is."""
+    return bool(_TEMPLATE.search(value) or _STAND_IN.search(value) or _ADDRESS.match(value))
+
+
+def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
+    """Judge a value by its name. One that only stands `beside` the name must say more itself."""
+    is_for_people = bool(_PASSWORD_WORD.search(name.lower()))
+    if says_it_is_no_secret(name):  # Vault's `secret_id` is one all the same.
+        return is_for_people and not beside and is_key(value, 32)
+    if is_for_people:
+        return is_password(value, bare=bare) and (not beside or _is_strong(value))
+    if _ANY_KEY.search(name):
+        return not (beside or bare) and is_key(value, 20) and ":" not in value
+    if not (bare or beside) and _ONE_PIECE.fullmatch(value) and re.search("(?i)api|token", name):
+        return is_password(value) and _is_strong(value)
+    return is_key(value, 12 if beside else 10)
+
+
+def is_password(value: str, *, bare: bool = False) -> bool:
+    """Tell a password from what else is given to such a name: code, labels and other names."""
+    if is_key(value, 8) and not is_name(value):
+        return True
+    if is_stand_in(value) or _REGEX.search(value):
+        return False
+    if _PHRASE.fullmatch(value):
+        return not (_mentions_a_secret(value) or _PROSE.search(value) or (bare and "." in value))
+    if " " in value or (bare and _CODE.match(value)) or is_name(value):
+        return False
+    if _PLACE.fullmatch(value):
+        return False
+    plain = _TERM.sub("", value)
+    return bool(_DECORATED.search(plain, 1) and re.search("[A-Za-z].*[A-Za-z]", plain))
+
+
+def _is_strong(value: str) -> bool:
+    plain = _TERM.sub("", value)
+    is_mixed = all(re.search(kind, plain) for kind in ("[a-z]", r"\d", r"[A-Z!@#$%^&*?]|\d\d"))
+    is_phrase = "-" in value and _PHRASE.fullmatch(value)
+    return is_key(value, 10) or (len(value) >= 8 and bool(is_mixed or is_phrase))
+
+
+def is_key(value: str, least: int = 12) -> bool:
+    if len(value) < least or " " in value or _REGEX.search(value):
+        return False
+    if re.fullmatch(r"[\w+/=.:-]+", value) and is_surely_a_key(value):
+        return True
+    return looks_scrambled(value) and not (len(value) < 24 and _TEMPLATE.search(value))
