@@ -11,7 +11,7 @@ from codexd.project import committed, links, marker, patterns
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
 
-RULE_FILES = ("AGENTS.md", "CLAUDE.md")
+RULE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "REVIEW.md")
 _ANY_FILE = "file"
 _LINKED = "secret file, going by a link to it"
 
@@ -68,7 +68,8 @@ class Scope:
 
         Rules for the reviewer count whatever is included.
         """
-        is_rule = os.path.basename(path) in RULE_FILES or f"{marker.EXAMPLE}/" in path
+        in_folder = f"{marker.EXAMPLE}/" in path or ".claude/rules/" in path
+        is_rule = in_folder or os.path.basename(path) in RULE_FILES
         return self.private(path) if is_rule else self.excluded(path)
 
     def is_brought_back(self, path: str) -> bool:

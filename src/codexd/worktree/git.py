@@ -2,10 +2,12 @@
 
 import os
 import re
+import signal
 import subprocess
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -178,6 +180,26 @@ class Git:
         if done.returncode not in ok:
             raise GitError(f"git {args[0]} failed: {done.stderr.decode(errors='replace').strip()}")
         return done.stdout
+
+    @contextmanager
+    def stream(self, *args: str, ok: tuple[int, ...], seconds: float = 0) -> Iterator[IO[bytes]]:
+        """Give git's output as it comes. Git is ended at the deadline, or if the reader raises."""
+        command, env = self.command(*args)
+        seconds, pipe = seconds or _DEADLINE, subprocess.PIPE
+        with subprocess.Popen(command, env=env, stdout=pipe, stderr=subprocess.DEVNULL) as git:
+            assert git.stdout
+            deadline = threading.Timer(seconds, git.kill)
+            deadline.daemon = True
+            deadline.start()
+            try:
+                yield git.stdout
+                if git.wait() == -signal.SIGKILL:
+                    raise GitError(f"git {args[0]} did not finish in {seconds} s")
+                if git.returncode not in ok:
+                    raise GitError(f"git {args[0]} failed with status {git.returncode}")
+            finally:
+                deadline.cancel()
+                git.kill()
 
     def text(self, *args: str, stdin: bytes = b"", ok: tuple[int, ...] = (0,)) -> str:
         return self.run(*args, stdin=stdin, ok=ok).decode(errors="replace").strip()
