@@ -63,8 +63,8 @@ class Account(Struct, frozen=True):
     home: str
     needs: frozenset[str]
     caller: str
-    keys: str = ""
-    """This is a digest of the variables that choose who pays, or empty if there are none."""
+    keys: str | None = None
+    """This is a digest of the variables that choose who pays. Version 0.2 stored none."""
 
 
 @dataclass(frozen=True)
@@ -163,7 +163,7 @@ def _caller(variables: tuple[tuple[str, str], ...], home: str, config_stamp: str
     lean = {name: env[name] for name in sorted(basic | needs | others)}
     paying = needs | {name for name in others if known_secrets.is_secret_variable(name, env[name])}
     keys = {name: env[name] for name in sorted(paying) if not _ROUTE.fullmatch(name)}
-    account = Account(home, needs, _digest(repr(lean)), _digest(repr(keys)) if keys else "")
+    account = Account(home, needs, _digest(repr(lean)), _digest(repr(keys)))
     known_secrets.learn_environment(env)
     return Caller(account, lean | _MARKS, whole | lean | _MARKS, launch.keyring, launch.overrides)
 
@@ -199,15 +199,12 @@ class Callers:
         ]
 
     def find(self, account: Account) -> Caller | None:
-        """Find that caller, or else the latest one with the same Codex home and the same keys.
-
-        An account that names no caller stands for any in its home.
-        """
+        """Find that caller, or else the latest one with the same Codex home and the same keys."""
         alike = (
             caller
             for caller in reversed(self._known.values())
             if caller.account.home == account.home
-            and (caller.account.keys == account.keys or not account.caller)
+            and account.keys in (None, caller.account.keys)
             and caller.account.needs >= account.needs
         )
         return self._known.get(account.caller) or next(alike, None)

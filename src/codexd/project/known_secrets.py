@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote
 
 from codexd import offload
 from codexd.project import passwords
-from codexd.project.passwords import Span
+from codexd.project.passwords import Stretch
 from codexd.project.randomness import is_surely_a_key
 from codexd.worktree import source, stamps
 
@@ -144,7 +144,7 @@ def _with_tails(values: frozenset[str]) -> list[tuple[str, str]]:
     return [(value, run[0][-18:] if (run := _RUN.search(value)) else "") for value in plain]
 
 
-def spans(text: str, runs: str) -> Iterator[Span]:
+def spans(text: str, runs: str) -> Iterator[Stretch]:
     """Find the known values in an ASCII text, given its long runs of letters."""
     for value, tail in _with_tails(_values.get()):
         end = 0 if tail in runs else len(text)

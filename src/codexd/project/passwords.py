@@ -7,7 +7,7 @@ from functools import cache
 
 from codexd.project.randomness import is_surely_a_key, looks_random, looks_scrambled
 
-Span = tuple[int, int]
+Stretch = tuple[int, int]
 
 # How the word that makes a name secret starts, and the rest of it. People choose these values.
 _PASSWORDS = {
@@ -122,7 +122,7 @@ _PHRASE = re.compile(r"[a-z]{12,}|[a-z]{3,}+([ .-])[a-z]{3,}+(?:\1[a-z]{3,}+){2,
 _PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
 
 
-def spans(text: str) -> Iterator[Span]:
+def spans(text: str) -> Iterator[Stretch]:
     """Find the secret values in an ASCII text."""
     lower = text.lower()
     for word, rest in (_PASSWORDS | _KEYS).items():
@@ -142,7 +142,7 @@ def spans(text: str) -> Iterator[Span]:
     yield from _unnamed(text, lower)
 
 
-def _unnamed(text: str, lower: str) -> Iterator[Span]:
+def _unnamed(text: str, lower: str) -> Iterator[Stretch]:
     for start, rest in _UNNAMED.items():
         for match in _after(start, rest, _VALUE).finditer(lower):
             span, line = match.span(match.lastgroup or 0), (match.start() - 300, match.start() + 1)
@@ -161,7 +161,7 @@ def _after(start: str, rest: str, value: str) -> re.Pattern[str]:
     return re.compile(f"{re.escape(start)}{rest}(?x:{value})")
 
 
-def _named(text: str, word: re.Match[str], given: re.Match[str]) -> Iterator[Span]:
+def _named(text: str, word: re.Match[str], given: re.Match[str]) -> Iterator[Stretch]:
     start, end = given.span(given.lastgroup or 0)
     value, before = text[start:end], text[max(word.start() - 30, 0) : word.start()]
     outside = before.rstrip(_NAME_LETTERS)

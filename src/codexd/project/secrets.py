@@ -8,7 +8,7 @@ from functools import cache
 
 from codexd.offload import heavy
 from codexd.project import known_secrets, passwords
-from codexd.project.passwords import Span
+from codexd.project.passwords import Stretch
 from codexd.project.randomness import looks_random
 
 MASK = "[masked]"
@@ -215,7 +215,7 @@ def mask_known(text: str) -> str:
     return _replace(text, list(known_secrets.spans(plain, _long_runs(plain, data))))
 
 
-def _replace(text: str, spans: list[Span]) -> str:
+def _replace(text: str, spans: list[Stretch]) -> str:
     pieces, position = [], 0
     for start, end in sorted(spans):
         if start >= position:
@@ -238,7 +238,7 @@ def _long_runs(text: str, data: bytes) -> str:
     return " ".join(runs)
 
 
-def _known_formats(text: str, runs: str) -> Iterator[Span]:
+def _known_formats(text: str, runs: str) -> Iterator[Stretch]:
     for start, rest in _FORMATS.items() if runs else ():
         if start in runs and _pattern(start, rest).search(runs):
             for match in _pattern(start, rest).finditer(text):
@@ -246,18 +246,18 @@ def _known_formats(text: str, runs: str) -> Iterator[Span]:
                     yield match.span()
 
 
-def _in_context(text: str) -> Iterator[Span]:
+def _in_context(text: str) -> Iterator[Stretch]:
     for start, rest in _IN_CONTEXT.items():
         if start in text:
             matches = _pattern(start, rest).finditer(text)
             yield from (match.span(1) for match in matches if looks_random(match[1]))
 
 
-def _url_passwords(text: str) -> Iterator[Span]:
+def _url_passwords(text: str) -> Iterator[Stretch]:
     return (m.span(1) for m in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(m[1]))
 
 
-def _kubernetes_data(text: str) -> Iterator[Span]:
+def _kubernetes_data(text: str) -> Iterator[Stretch]:
     """Find each value of a Secret. Its names say nothing, and base64 hides its form."""
     for document in _DOCUMENT.finditer(text):
         for data in (
@@ -270,7 +270,7 @@ def _kubernetes_data(text: str) -> Iterator[Span]:
                     yield (start := match.start(2) + match[2].index(value)), start + len(value)
 
 
-def _private_keys(text: str) -> Iterator[Span]:
+def _private_keys(text: str) -> Iterator[Stretch]:
     for header in _KEY_BEGINS.finditer(text):
         footer = _KEY_ENDS.search(text, header.end())
         start, end = header.end(), footer.start() if footer else len(text)
@@ -282,9 +282,9 @@ def _private_keys(text: str) -> Iterator[Span]:
             yield from _key_lines(text, start, end, ended=ended)
 
 
-def _key_lines(text: str, start: int, end: int, *, ended: bool) -> list[Span]:
+def _key_lines(text: str, start: int, end: int, *, ended: bool) -> list[Stretch]:
     """The key in what follows a header. That may be code that only reads or writes keys."""
-    spans: list[Span] = []
+    spans: list[Stretch] = []
     in_key = False
     for match in _BASE64.finditer(text, start, end):
         line = match[0]
