@@ -29,7 +29,8 @@ runs:
         if ! codexd=$(command -v codexd); then
           # -I keeps Python from importing the pull request's own files.
           python3 -I -m venv "$RUNNER_TEMP/codexd-venv"
-          "$RUNNER_TEMP/codexd-venv/bin/python" -I -m pip install --quiet "${GITHUB_ACTION_PATH}[codex]"
+          "$RUNNER_TEMP/codexd-venv/bin/python" -I -m pip install --quiet --disable-pip-version-check \
+            "${GITHUB_ACTION_PATH}[codex]"
           codexd=$RUNNER_TEMP/codexd-venv/bin/codexd
         fi
         version=$("$codexd" --version)

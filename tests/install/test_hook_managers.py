@@ -115,6 +115,16 @@ def test_the_advised_line_works_on_either_side_of_another_reader(world, ours_fir
     assert "checking" not in push(project, ":fine")
 
 
+@pytest.mark.no_codex
+def test_the_installed_part_still_checks_below_a_line_that_took_its_input(world):
+    project = on_a_faulty_branch(world)
+    project.cli("install", "git")
+    hook = project.root / ".git/hooks/pre-push"
+    hook.write_text(hook.read_text().replace("\n", "\ncat > /dev/null\n", 1))
+    assert "Wrong" in push(project, "feat", check=1)
+    assert push(project, "main") == ""
+
+
 def advised(text):
     return re.search("`(.*?)`", text)[1]
 

@@ -47,10 +47,8 @@ def pre_push(
     Example:
       codexd pre-push --fail-on high || exit 1
     """
-    if clear:
-        refs = [pushed.Pushed(commit, ref, over or None) for commit, ref, over in clear]
-    else:
-        refs = pushed.from_input(sys.stdin.buffer.read()) if own_input else pushed.find()
+    given = [pushed.Pushed(commit, ref, over or None) for commit, ref, over in clear]
+    refs = given or pushed.find(own_input=own_input)
     requests = {
         ref: jobs.StartCheck(
             cwd=os.getcwd(),
@@ -91,7 +89,8 @@ def _stops(ref: str, request: jobs.StartCheck) -> bool:
         return False
     code, result = following.show(job, "text"), job.result
     if isinstance(result, jobs.ReviewResult) and any(
-        reaches(finding.severity, "high") for finding in result.unconfirmed
+        reaches(finding.severity, "high") and reaches(finding.severity, result.fail_on)
+        for finding in result.unconfirmed
     ):
         return True
     if code not in (0, FOUND):

@@ -27,7 +27,7 @@ class Pushed(NamedTuple):
     replaces: str | None
 
 
-def from_input(data: bytes) -> list[Pushed]:
+def _parse(data: bytes) -> list[Pushed]:
     """Read the lines that git gives a pre-push hook. A commit that does not exist is all zeros."""
     # The first column is as it was typed, and so may have spaces.
     text = data.decode("utf-8-sig", errors="replace")
@@ -37,11 +37,11 @@ def from_input(data: bytes) -> list[Pushed]:
     return [Pushed(*row[1:]) for row in rows]
 
 
-def find() -> list[Pushed]:
+def find(*, own_input: bool) -> list[Pushed]:
     """Go by the hook's input. If a manager or an earlier line kept that, go by the command."""
-    words = _push_command()
-    if found := from_input(_borrow_input(in_a_push=words is not None)):
+    if found := _parse(sys.stdin.buffer.read() if own_input else _borrow_input()):
         return found
+    words = _push_command()
     git = Git.of_user(Path.cwd(), os.environ)
     # pre-commit passes on the first ref alone, in variables.
     ref = os.environ.get("PRE_COMMIT_REMOTE_BRANCH", "")
@@ -55,7 +55,7 @@ def find() -> list[Pushed]:
     return found + [p for p in _named_in(git, words) if p.commit not in (f.commit for f in found)]
 
 
-def _borrow_input(*, in_a_push: bool) -> bytes:
+def _borrow_input() -> bytes:
     """Read standard input and put it back, since a later line of the hook may be Git LFS."""
     if not sys.stdin or sys.stdin.isatty():
         return b""
@@ -66,7 +66,7 @@ def _borrow_input(*, in_a_push: bool) -> bytes:
         return sys.stdin.buffer.read()
     # Only Linux can open the other end of a pipe. Elsewhere a push's input is left unread.
     if sys.platform != "linux":
-        return b"" if in_a_push else sys.stdin.buffer.read()
+        return sys.stdin.buffer.read() if _push_command() is None else b""
     if not (data := sys.stdin.buffer.read()):
         return data
     try:

@@ -32,7 +32,7 @@ exec "$kept" "$@"
 # Python also exits 1 if codexd has been removed, which must not stop a push.
 _PART = """\
 codexd_refs=$(cat) codexd_status=0 codexd_git=$(git rev-parse --git-common-dir)
-if [ -n "$codexd_refs" ] && [ -f "$codexd_git/{switch}" ]; then
+if [ -f "$codexd_git/{switch}" ]; then
   printf '%s\\n' "$codexd_refs" | {python} -I -m codexd pre-push --stdin || codexd_status=$?
   if [ "$codexd_status" = 1 ] && {python} -I -c 'import codexd.cli' 2>/dev/null; then
     exit 1
@@ -47,6 +47,7 @@ CODEXD_REFS
 """
 _LFS = """\
 # Git LFS adds its own hook only where there is none, so this one uploads in its place.
+# If `git lfs install` says that a hook exists, there is nothing to merge.
 if [ -d "$codexd_git/lfs/objects" ] || git config lfs.storage >/dev/null; then
   if git config --get-regexp '^filter[.]lfs[.]' >/dev/null; then
     printf '%s\\n' "$codexd_refs" | git lfs pre-push "$@" || exit

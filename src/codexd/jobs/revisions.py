@@ -158,7 +158,7 @@ def of_range(git: Git, text: str) -> Span:
 def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
     new = resolve(git, tip)
     fork = _latest(git, _fork(git, base, new), new, _copies_of(git, base))
-    return _with_its_files(git, Span(f"{base}...{tip}", fork, new))
+    return _with_its_files(git, Span(f"{base}...{new[:12] if tip == new else tip}", fork, new))
 
 
 def of_work_tree(git: Git, base: str) -> Span:
