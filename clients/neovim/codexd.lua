@@ -3,6 +3,12 @@
 
 local clients, starting = {}, {}
 
+local handlers = {
+  ["codexd/input"] = function(_, params)
+    return vim.fn.input(params.prompt .. " ")
+  end,
+}
+
 -- A linked worktree, whose .git is a file, may share its main checkout's marker.
 local function root_of(file)
   local folder = vim.fn.fnamemodify(vim.fn.resolve(file), ":h")
@@ -25,6 +31,8 @@ local function attach(event)
     name = "codexd",
     cmd = { vim.g.codexd_command or "codexd", "lsp" },
     root_dir = root,
+    init_options = { handles = vim.tbl_keys(handlers) },
+    handlers = handlers,
     on_exit = function()
       clients[root] = nil
     end,

@@ -60,12 +60,15 @@ class _Message(msgspec.Struct):
 class Client:
     """One blocking connection, for one thread at a time."""
 
-    def __init__(self, *, start: bool = True) -> None:
-        """Without `start`, a daemon that is not running stays so, and `Disconnected` is raised."""
+    def __init__(self, *, start: bool = True, env: dict[str, str] | None = None) -> None:
+        """Connect, passing our environment with `env` added.
+
+        Without `start`, a daemon that is not running stays so, and `Disconnected` is raised.
+        """
         # We ask the lock, because connecting to a service manager's socket would start a daemon.
         if not start and running_pid() is None:
             raise Disconnected
-        self._may_start = start
+        self._may_start, self._env = start, env or {}
         self._events: deque[msgspec.Raw] = deque()
         self._id = 0
         self.welcome = self._greet()
@@ -79,7 +82,7 @@ class Client:
 
     def _greet(self) -> api.Welcome:
         env = {name: value for name, value in os.environ.items() if _is_text(name + value)}
-        hello = api.Hello(client="codexd", env=env)
+        hello = api.Hello(client="codexd", env=env | self._env)
         for _ in range(3):  # A daemon that is ending may drop us.
             connection = _connect()
             if not (connection or self._may_start):

@@ -7,18 +7,20 @@ from tests.support.world import eventually
 
 
 class Editor:
-    def __init__(self, world, root=None, **capabilities):
-        """Without a `root` it does not send `initialize`."""
+    def __init__(self, world, root=None, options=None, **capabilities):
+        """Without a `root` it does not send `initialize`. It types `answer` when it is asked."""
+        self.options, self.answer = options, None
         self.process = world.spawn("codexd", "lsp", text=False)
         self.received, self.diagnostics = [], {}
         self._writing, self._id = threading.Lock(), 0
         threading.Thread(target=self._listen, daemon=True).start()
-        capabilities["window"] = {"workDoneProgress": True}
+        capabilities["window"] = {"workDoneProgress": True, "showDocument": {"support": True}}
         if root:
             self.initialize(root, capabilities)
 
     def initialize(self, root, capabilities):
-        self.request("initialize", processId=None, rootUri=root.as_uri(), capabilities=capabilities)
+        ours = {"capabilities": capabilities, "initializationOptions": self.options}
+        self.request("initialize", processId=None, rootUri=root.as_uri(), **ours)
         self.notify("initialized")
 
     def _listen(self):
@@ -30,7 +32,8 @@ class Editor:
             if message.get("method") == "textDocument/publishDiagnostics":
                 self.diagnostics[message["params"]["uri"]] = message["params"]["diagnostics"]
             elif "method" in message and "id" in message:
-                self._send(id=message["id"], result=None)
+                results = {"codexd/input": self.answer, "window/showDocument": {"success": True}}
+                self._send(id=message["id"], result=results.get(message["method"]))
             self.received.append(message)
 
     def _send(self, **message):
@@ -62,8 +65,10 @@ class Editor:
             "textDocument/didChange", textDocument=document, contentChanges=[{"text": text}]
         )
 
-    def save(self, file, text):
+    def save(self, file, text, automatic=False):
         self.type(file, text)
+        reason = 2 if automatic else 1
+        self.notify("textDocument/willSave", textDocument={"uri": file.as_uri()}, reason=reason)
         file.write_text(text)
         self.notify("textDocument/didSave", textDocument={"uri": file.as_uri()})
 
@@ -84,6 +89,31 @@ class Editor:
             range={"start": at, "end": at},
             context={"diagnostics": []},
         )
+
+    def lenses(self, file):
+        found = self.request("textDocument/codeLens", textDocument={"uri": file.as_uri()})
+        return {lens["command"]["title"]: lens for lens in found}
+
+    def click(self, file, title):
+        self.run(eventually(lambda: self.lenses(file).get(title)))
+
+    def choose(self, file, line, title):
+        def offered():
+            return [a for a in self.actions(file, line) if a["command"]["title"] == title]
+
+        self.run(eventually(offered)[0])
+
+    def says(self, text):
+        """Waits for a message that holds `text`, and returns it."""
+
+        def said():
+            return [m["message"] for m in self.heard("window/showMessage") if text in m["message"]]
+
+        return eventually(said)[-1]
+
+    def status_is(self, text):
+        eventually(lambda: [each["text"] for each in self.heard("codexd/status")][-1:] == [text])
+        return self.heard("codexd/status")[-1]
 
     def run(self, action):
         command = action["command"]

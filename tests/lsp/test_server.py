@@ -59,10 +59,9 @@ def test_an_agent_s_findings_show_and_code_actions_act_on_them(world):
     (link := world.home / "link").symlink_to(project.root)
     old = link / "old.py"
     editor.open(old)
-    (review,) = editor.actions(old, 0)
-    editor.run(review)
+    editor.choose(old, 0, "Review this file now")
     assert editor.shows(old, 0)[0]["severity"] == 3
-    assert len(editor.actions(old, 1)) == 1
+    assert {action["kind"] for action in editor.actions(old, 1)} == {"source"}
     editor.run(editor.actions(old, 0)[0])
     editor.shows(old)
     assert "not a problem" in project.findings("dismissed")[0]["reason"]

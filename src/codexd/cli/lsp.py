@@ -1,4 +1,4 @@
-"""`lsp`."""
+"""The `lsp` command."""
 
 import click
 

@@ -1,7 +1,10 @@
-"""An open file, and what it held before a save. Editors do not say."""
+"""Tracks an open file, to learn what it held before a save, which editors do not report."""
 
+import os
 from pathlib import Path
 from typing import NamedTuple
+
+from pygls.uris import to_fs_path
 
 from codexd.worktree import source
 
@@ -9,6 +12,12 @@ from codexd.worktree import source
 class _Sighting(NamedTuple):
     text: str
     written: int | None
+
+
+def path_of(uri: str | None, *, real: bool = True) -> Path | None:
+    """Turn a file's URI into its path, with links resolved if `real`."""
+    path = to_fs_path(uri) if uri else None
+    return Path(os.path.realpath(path) if real else path) if path and "\0" not in path else None
 
 
 def plain(text: str) -> str:
@@ -24,13 +33,17 @@ def on_disk(path: Path) -> str:
 
 
 class Buffer:
-    """The file may change under it, and a message may be read after the save that followed it.
+    """An open file's text, with the last two versions that were seen on disk.
 
-    So it keeps the last two versions seen on disk: one of them may be the save itself.
+    Two are kept since a message may be read after the save that followed it, so that the later
+    version may be the save itself.
     """
 
     def __init__(self, uri: str, path: Path, text: str) -> None:
         self.uri, self.path, self.text = uri, path, plain(text)
+        self.saved_by_hand = True
+        self.is_held = False
+        """An automatic save of this file may still be waiting for its review."""
         self._seen = [_Sighting(self.text, None), now := self._read_disk()]
         if now.written and not now.text:  # A save has begun, by emptying the file.
             self._seen.pop()
@@ -43,7 +56,7 @@ class Buffer:
                 self._seen = [self._seen[-1], now]
 
     def save(self) -> str | None:
-        """Returns the text that the save replaced, or None if it changed nothing."""
+        """Note a save. Returns the text that it replaced, or None if it changed nothing."""
         now = self._read_disk()
         before = next((seen.text for seen in reversed(self._seen) if seen != now), now.text)
         self._seen = [now]

@@ -1,4 +1,4 @@
-"""Findings as diagnostics, placed in text that may not be saved yet. It is pure."""
+"""Findings as diagnostics, placed in text that may not be saved yet."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from lsprotocol import types
 from codexd.findings.anchors import Anchor, CodeIndex
 from codexd.project import secrets
 from codexd.protocol.findings import Finding, doubt
-from codexd.protocol.text import printable
+from codexd.protocol.text import one_line, printable
 
 SOURCE = "codexd"
 _SEVERITIES = {
@@ -25,6 +25,7 @@ class Pinned(NamedTuple):
 
 
 def pin(findings: Sequence[Finding], saved: str) -> list[Pinned]:
+    """Anchor each finding in the saved text, so that `place` can follow it through typing."""
     text = CodeIndex(secrets.mask(saved))
     return [Pinned(f, text.place(f.quote, f.line) if f.anchored else None) for f in findings]
 
@@ -54,7 +55,13 @@ def place(pins: Sequence[Pinned], text: str, units: Callable[[str], int]) -> lis
     return diagnostics
 
 
+def label(text: str, width: int) -> str:
+    """Fit text on one line that holds no link, since VS Code lets a link run any command."""
+    return one_line(text, width).replace("](", "] (")
+
+
 def _message(finding: Finding) -> str:
     title = finding.title + doubt(finding.anchored)
     fix = finding.recommendation and f"Fix: {finding.recommendation}"
-    return printable("\n".join(filter(None, (title, finding.body, fix))))
+    upheld = finding.upheld and f"Upheld in a dispute: {finding.upheld}"
+    return printable("\n".join(filter(None, (title, finding.body, fix, upheld))))

@@ -1,4 +1,4 @@
-"""What the protocol asks of a server before `initialize` and after `shutdown`, and pygls omits."""
+"""Refuses requests before `initialize` and after `shutdown`, which pygls omits to do."""
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcInvalidRequest, JsonRpcServerNotInitialized
