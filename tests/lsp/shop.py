@@ -49,9 +49,9 @@ FAULTS = {
 
 def codex(fix=FIX):
     def script(request):
-        if "format" not in request.body.get("text", {}):
+        if "model" in request.body and "format" not in request.body.get("text", {}):
             return [{"shell": fix}, {"text": "The discount now stays in whole cents."}]
-        if "ruling" in str(request.body["text"]):
+        if "ruling" in str(request.body.get("text")):
             reason = "Right: see [refunds](command:workbench.action.quit), which are never shown."
             return answer(ruling="withdraw", reason=reason)
         changed = "\n".join(line for path in request.files for line in request.changed_lines(path))

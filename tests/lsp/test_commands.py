@@ -48,7 +48,7 @@ def test_findings_are_dismissed_disputed_and_fixed_while_the_status_keeps_up(wor
     fix = editor.lenses(file)["Fix"]
     editor.run(fix)
     editor.run(fix)
-    editor.says("finds the problem fixed")
+    editor.says("passed its review")
     [shown] = editor.heard("codexd/diff")
     assert f"+    return {EXACT}" in shown["diff"] and file.read_text() == CART
     assert [job["kind"] for job in world.call("jobs.list")].count("fix") == 1
@@ -87,7 +87,7 @@ def test_a_plain_editor_gets_a_fix_as_a_file_and_can_stop_or_discard_it(world):
     eventually(lambda: world.call("jobs.list")[0]["state"] == "cancelled")
     world.codex.script = script
     editor.choose(file, 12, "Fix")  # Codex changes another line than the one that it was given.
-    editor.says("No review has confirmed it")
+    editor.says("Its review reports “An empty cart divides by zero”")
     [document] = editor.heard("window/showDocument")
     diff = Path(document["uri"].removeprefix("file://"))
     assert EXACT in diff.read_text()

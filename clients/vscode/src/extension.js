@@ -76,8 +76,8 @@ function activate(context) {
 
 /**
  * Replaces the running server, if any, with a new one.
- * @param {import("./status").StatusBar} statusBar
- * @param {import("./fixes").FixViewer} fixes
+ * @param {InstanceType<typeof StatusBar>} statusBar
+ * @param {InstanceType<typeof FixViewer>} fixes
  * @param {vscode.LogOutputChannel} outputChannel
  */
 async function start(statusBar, fixes, outputChannel) {

@@ -90,8 +90,8 @@ async def show_fix(id: str) -> None:
         doubts.append("No review has confirmed it.")
     if result.unsaved:
         doubts.append(f"It will lack {listing(result.unsaved, 5)}.")
-    verdict = " ".join(doubts) or "Its review finds the problem fixed, and nothing new."
-    server.tell(f"the fix waits for you to apply or discard it. {verdict}", warning=bool(doubts))
+    verdict = " ".join(["needs a close look.", *doubts]) if doubts else "passed its review."
+    server.tell(f"the fix {verdict} Apply or discard it.", warning=bool(doubts))
 
 
 @_command("apply")
