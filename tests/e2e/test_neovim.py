@@ -39,7 +39,7 @@ vim.cmd(ok and "qall!" or "cquit")
 def test_a_finding_shows_after_a_save_and_clears_after_the_fix(world):
     project = world.project(files={"src/cart.py": "old = 1\n"}, debounceMs=0)
     manual = (CHECKOUT / "docs/editors.md").read_text()
-    world.run("sh", "-ec", re.search(r"### Neovim\s+```sh\n(.*?)```", manual, re.S)[1], check=0)
+    world.run("sh", "-ec", re.search(r"## Neovim\s+```sh\n(.*?)```", manual, re.S)[1], check=0)
     (script := world.base / "script.lua").write_text(SCRIPT)
     command = NVIM, "--headless", "src/cart.py", "-c", f"luafile {script}"
     shown = json.loads(world.run(*command, cwd=project.root, env={"BUG": BUG}, check=0).stdout)

@@ -88,10 +88,13 @@ async def show_fix(id: str) -> None:
         doubts.append(f"Its review reports {_named(review.findings)}.")
     elif not review or review.unreviewed or set(result.to_fix) - set(result.fixed):
         doubts.append("No review has confirmed it.")
+    tests = [command for command in result.commands if command.is_test]
+    if tests and tests[-1].exit_code != 0:
+        doubts.append(f"`{tests[-1].command}` did not pass.")
     if result.unsaved:
         doubts.append(f"It will lack {listing(result.unsaved, 5)}.")
     verdict = " ".join(["needs a close look.", *doubts]) if doubts else "passed its review."
-    server.tell(f"the fix {verdict} Apply or discard it.", warning=bool(doubts))
+    server.tell(f"the fix {verdict}{' Codex ran no test.' * (not tests)}", warning=bool(doubts))
 
 
 @_command("apply")
@@ -131,13 +134,17 @@ async def check(uri: str) -> None:
     job = await _follow("Checking", job)
     if job.state == "cancelled" or not isinstance(result := job.result, ReviewResult):
         return
-    verdict = "fails" if result.failing else "is incomplete" if result.unreviewed else "passes"
+    is_partial = result.unreviewed or result.unconfirmed
+    verdict = "fails" if result.failing else "is incomplete" if is_partial else "passes"
     read = count(len(result.reviewed) + len(result.covered), "file")
     parts = [f"the check {verdict}. Codex has read {read} ({result.target})."]
-    if result.findings:
-        parts.append(f"Open: {_named(result.findings)}.")
-    if result.dismissed_by_agent:
-        parts.append(f"Dismissed on the agent's own word: {_named(result.dismissed_by_agent)}.")
+    groups = {
+        "Open": result.findings,
+        "Not confirmed as fixed": result.unconfirmed,
+        "Dismissed on the agent's own word": result.dismissed_by_agent,
+        "Dismissed by this branch": result.dismissed_by_branch,
+    }
+    parts += [f"{name}: {_named(found)}." for name, found in groups.items() if found]
     if unread := [f"{left.file} ({left.reason})" for left in result.unreviewed]:
         parts.append(f"Not reviewed: {listing(unread, 3)}.")
     server.tell(" ".join([*parts, *result.notes]), warning=verdict != "passes")

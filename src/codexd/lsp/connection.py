@@ -239,6 +239,7 @@ def _read(project: str) -> _ProjectView | None:
             findings = [] if state.state == "off" else daemon.call(api.FINDINGS, wanted)
     except client.Disconnected:
         return None
+    findings = [finding for finding in findings if not finding.unfinished]
     by_file: dict[Path, list[Finding]] = {}
     for finding in findings:
         if not finding.stale:
