@@ -122,16 +122,38 @@ def test_a_dispute_and_a_fix_that_is_applied_and_undone(world, project, session)
         )
         await you.press("1", "a", "f")
         await you.sees("Jobs (2)")
-        await you.press("2", "g")
-        await you.sees("+safe = 1", "Your files are unchanged", "Mended:", "Log")
-        await you.answers("a", "y")
+        await you.sees("[fix waits] Serious")
+        await you.press("2")
+        await you.sees("+safe = 1", "Your files are unchanged", "Fixed:", "No test was run")
+        await you.press("a", "n", "a", "y")
         await you.sees("This is in your files", "Findings (0)")
         assert "safe = 1" in (project.root / "cart.py").read_text()
-        await you.answers("u", "y")
+        await you.press("u", "y")
         await you.sees("This was undone", "Findings (2)")
         assert (project.root / "cart.py").read_text() == CART
 
     play(project, scene, size=(140, 40))
+
+
+@pytest.mark.no_codex
+def test_a_wide_screen_shows_long_titles_and_checks_do_not_bury_other_jobs(world, project, session):
+    title = "The discount turns whole cents into a float, which the payment call then rejects"
+    world.codex.script = answer(finding("cart.py", "b = 2", title=title, line=2))
+    session.reviewed("cart.py", CART)
+    project.cli("review", check=1)
+    for _ in range(3):
+        project.cli("check", check=1)
+
+    async def scene(you):
+        await you.sees(f"high     {title}", "Jobs (2)")
+        await you.press("2")
+        await you.sees("Codex read 1 file, and reports 1 finding.")
+        assert re.findall(r"^ done +(\w+)", you.screen, re.M)[:2] == ["check", "review"]
+        await you.pilot.resize_terminal(200, 40)
+        await you.press("1")
+        await you.sees(f"high     {title}")
+
+    play(project, scene, size=(120, 40))
 
 
 def test_in_a_terminal_text_stays_text_and_the_editor_opens(world, project, session, tmux):

@@ -24,13 +24,14 @@ from codexd.tui.projects_tab import ProjectsTab
 from codexd.tui.tab import BoardTab, Shortcut
 from codexd.tui.widgets import Pager, RowList
 
-_SIDE_BY_SIDE = 110
+_SIDE_BY_SIDE = 200
+"""On a narrower screen, the page would leave the list too little room for titles."""
 _FRAME_SECONDS = 0.03
 _FAR = 10**9
 
 
 class Viewer(App[CodexdError]):
-    """It exits with the error that kept it from starting, if there was one."""
+    """The full-screen app. It exits with the error that kept it from starting, if any."""
 
     CSS_PATH = "screen.tcss"
     ENABLE_COMMAND_PALETTE = False
@@ -54,10 +55,10 @@ class Viewer(App[CodexdError]):
         self._answer: asyncio.Future[str | None] | None = None
         self._typed: Callable[[str], None] | None = None
         self._paged: object = None
-        self._is_due = self._is_helping = False
+        self._is_due = self._is_helping = self._wants_one_key = False
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self._attentive = asyncio.Event()
-        """No action is under way, or it is waiting for an answer."""
+        """Keys are taken while this is set: no action is under way, or one awaits an answer."""
         self._attentive.set()
 
     def compose(self) -> ComposeResult:
@@ -208,18 +209,20 @@ class Viewer(App[CodexdError]):
             self._keys.put_nowait(event)
 
     async def _take_keys(self) -> None:
-        """Each key waits for the last one's effect, or a reason typed ahead would run as keys."""
+        """Handle keys one at a time, so that a reason that is typed ahead never runs as keys."""
         while event := await self._keys.get():
             await self._attentive.wait()
             if not self._answer:
                 self._press({event.key, event.character})
             elif event.key in ("escape", "ctrl+c"):
                 self._reply(None)
+            elif self._wants_one_key:
+                self._reply(event.character)
             else:
                 await self._type(event)
 
     async def _type(self, event: events.Key) -> None:
-        """It takes effect before the next key, which a message to the input would not."""
+        """Edit the answer directly, since a message to the input might come after the next key."""
         if event.key == "enter":
             self._reply(self._input.value.strip())
         elif event.is_printable and event.character:
@@ -272,6 +275,8 @@ class Viewer(App[CodexdError]):
             self.redraw()
 
     def _switch(self, tab: BoardTab[Any]) -> None:
+        if tab is not self.tab:
+            tab.enter()
         self.tab = tab
         self.redraw()
 
@@ -291,7 +296,7 @@ class Viewer(App[CodexdError]):
     async def prompt(
         self, question: str, value: str = "", typed: Callable[[str], None] | None = None
     ) -> str | None:
-        """None means that the person backed out. `typed` is told of each change."""
+        """Ask for a line, telling `typed` of each change. Returns None if the person backs out."""
         self._answer, self._typed = asyncio.get_running_loop().create_future(), typed
         self._lines["question"].update(ink.word(question, "bold"))
         self._input.value, self._input.cursor_position = value, len(value)
@@ -301,8 +306,11 @@ class Viewer(App[CodexdError]):
         return await self._answer
 
     async def confirm(self, question: str) -> bool:
+        """Ask a question that one key answers. Any key but `y` means no."""
+        self._wants_one_key = True
         answer = await self.prompt(f"{question} [y/N]")
-        return (answer or "").lower() in ("y", "yes")
+        self._wants_one_key = False
+        return answer in ("y", "Y")
 
     def _reply(self, text: str | None) -> None:
         answer, self._answer, self._typed = self._answer, None, None

@@ -1,4 +1,4 @@
-"""What the view knows, and which findings its filters let through. It is pure."""
+"""What the view knows, and which findings its filters let through."""
 
 import os
 from collections.abc import Iterable
@@ -11,7 +11,7 @@ from codexd.protocol.status import Status
 from codexd.protocol.triage import Branches
 
 BROUGHT_IN = "new on this branch"
-"""No branch can have this name, since it has spaces."""
+"""The branch filter for what this branch brought in. No real branch has spaces in its name."""
 
 
 @dataclass
@@ -25,7 +25,11 @@ class ProjectCard:
     check: ReviewResult | str | None = None
     checked_at: float = 0
     problem: str = ""
-    """This is why its findings are missing or incomplete."""
+    """Why its findings are missing or incomplete, if they are."""
+
+    def has_fix(self, finding: Finding) -> bool:
+        """Tell whether a fix for the finding waits to be applied."""
+        return any(finding.id in work.to_fix for work in self.status.work_waiting)
 
     @property
     def name(self) -> str:
@@ -34,20 +38,25 @@ class ProjectCard:
 
 @dataclass
 class Board:
-    """`path` is the project that is shown, unless all are."""
+    """All that the view shows: the project at `path`, or every project."""
 
     path: str
     everywhere: bool
     cards: dict[str, ProjectCard] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
+    started: str = ""
+    """The job that the person has just started, until the cursor has moved to it."""
     loaded: bool = False
     trouble: str = ""
-    """While there is any, what is shown may be out of date."""
+    """Why the board may be out of date, as when the daemon has stopped."""
 
 
 @dataclass(frozen=True)
 class Filters:
-    """`severity` is a floor. Another `branch` has its own open findings, whatever `status` is."""
+    """Which findings to list.
+
+    `severity` is a floor. Another `branch` has its own open findings, whatever `status` is.
+    """
 
     severity: Severity = "low"
     status: FindingStatus | None = "open"
@@ -61,7 +70,8 @@ class Filters:
             finding
             for card in cards
             for finding in self._on_branch(card)
-            if reaches(finding.severity, self.severity)
+            if not finding.unfinished
+            and reaches(finding.severity, self.severity)
             and (not self.file or _is_in(finding.file, self.file))
             and (not words or _mentions(finding, words))
         ]

@@ -1,4 +1,4 @@
-"""Opening a line in the person's editor."""
+"""Opens a line in the person's editor."""
 
 import os
 import shlex
@@ -12,7 +12,7 @@ _WITH_OPTION = {"idea", "pycharm", "webstorm", "goland", "clion", "kate", "mate"
 
 
 def command(editor: str, file: str, line: int) -> list[str]:
-    """`file` is absolute, so no editor takes it for an option."""
+    """Build the command that opens a line. `file` is absolute, so it never reads as an option."""
     words = shlex.split(editor)
     name = os.path.basename(words[0])
     if name in _WITH_GOTO:

@@ -1,4 +1,4 @@
-"""Keeping the board current. An event says what to read again; nothing is polled."""
+"""Keeps the board current. An event says what to read again; nothing is polled."""
 
 import asyncio
 import contextvars
@@ -20,15 +20,15 @@ R = TypeVar("R")
 
 _GONE = "The daemon has stopped, so this may be out of date. r starts it."
 _FIRST_SCREEN = 200
-_JOBS = 200
+_JOBS = 1000
 _PATIENCE = 600
-"""A large dismissal or apply is slow. A frozen daemon is noticed sooner, by its greeting."""
+"""Seconds to wait for a reply, since a large apply is slow. A frozen daemon fails sooner."""
 _QUICK_GAP = 0.1
 _SLOW_GAP = 1.0
 
 
 async def ask(method: Method[P, R], params: P, *, start: bool = False) -> R:
-    """Only what the person does may `start` a daemon, so that `codexd stop` holds."""
+    """Call the daemon. Only what the person does may `start` one, so that `codexd stop` holds."""
 
     def call() -> R:
         with client.Client(start=start) as connected:
@@ -41,7 +41,7 @@ class _Chores:
     """Reads that are due. One that is asked for many times before its turn is made once."""
 
     def __init__(self, gap: float, rest: float = 0) -> None:
-        """After a round it waits `gap` seconds, and `rest` times as long as the round took."""
+        """Between rounds, wait `gap` seconds plus `rest` times as long as the last one took."""
         self._gap, self._rest, self._wanted = gap, rest, asyncio.Event()
         self._due: dict[tuple[Callable[..., Awaitable[None]], tuple[str, ...]], None] = {}
 
@@ -70,11 +70,11 @@ class Feed:
         # A check takes a snapshot, so it must neither hold up the list nor keep the daemon busy.
         self._quick, self._slow = _Chores(_QUICK_GAP), _Chores(_SLOW_GAP, rest=2)
         self._overtaking: dict[str, list[events.FindingChanged]] = {}
-        """These came while their project's list was being read."""
+        """The events that came while their project's list was being read."""
         self._views = 0
 
     async def run(self) -> None:
-        """Raises if there is no daemon and none can be started."""
+        """Follow the daemon's events until cancelled. Raises if no daemon can be started."""
         loop, context = asyncio.get_running_loop(), contextvars.copy_context()
 
         def tell(event: Event | None) -> None:
@@ -92,7 +92,7 @@ class Feed:
         self._quick.add(self._read_everything)
 
     def look_again(self) -> None:
-        """The files may have changed unseen. Asking for a status has the daemon look at them."""
+        """Have the daemon look for changes that no hook saw, by asking it for the status."""
         self._quick.add(self._read_projects)
         for root in self._board.cards:
             self._slow.add(self._read_branch, root)
@@ -122,9 +122,9 @@ class Feed:
         roots = [root for root in board.cards if not about or _overlap(root, about)]
         if not (roots or board.everywhere):
             return None
-        self._quick.add(
-            self._read_jobs if isinstance(event, events.JobChanged) else self._read_projects
-        )
+        self._quick.add(self._read_projects)
+        if isinstance(event, events.JobChanged):
+            self._quick.add(self._read_jobs)
         for root in roots:
             self._slow.add(self._read_branch, root)
             if isinstance(event, events.FindingChanged):

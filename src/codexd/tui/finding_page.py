@@ -18,11 +18,14 @@ _SOURCES = {
 
 
 def is_in_place(finding: Finding) -> bool:
-    """Whether the lines that it names are the code that Codex meant."""
+    """Tell whether a finding's lines still hold the code that Codex meant."""
     return finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
 
 
-def standing(finding: Finding) -> str:
+def standing(finding: Finding, card: ProjectCard | None) -> str:
+    """Return a few words to put before a finding's title, if it is not simply open."""
+    if finding.status == "open" and card and card.has_fix(finding):
+        return "fix waits"
     if finding.status == "open":
         return "code changed" if finding.stale else "upheld" * bool(finding.upheld)
     return {"agent": "dismissed by agent", "codex": "withdrawn"}.get(

@@ -89,7 +89,7 @@ class FindingsTab(BoardTab[Finding]):
         mark = "●" if self.identity(row) in self._selected else " "
         room = min(self._longest_place, width // 3)
         place = ink.word(ink.tail(one_line(self._place(row), 4096), room), "dim")
-        standing = finding_page.standing(row)
+        standing = finding_page.standing(row, self.board.cards.get(row.project))
         title = ink.fixed(ink.prose(standing and f"[{standing}] ", "italic"), ink.word(row.title))
         left = ink.fixed(mark, ink.cell(ink.severity(row), 8), " ", title)
         return ink.spread(left, ink.cell(place, room + 1), width)
@@ -176,7 +176,7 @@ class FindingsTab(BoardTab[Finding]):
         self.desk.tell(message)
 
     def _keep(self, changed: list[Finding]) -> None:
-        """The next key must not find a row that the event is only about to take away."""
+        """Update these rows before their events come, so that the next key sees the change."""
         for finding in changed:
             if (card := self.board.cards.get(finding.project)) and card.findings is not None:
                 card.findings[finding.id] = finding
@@ -215,7 +215,7 @@ class FindingsTab(BoardTab[Finding]):
             return
         for row in rows:
             request = jobs.StartDispute(id=row.id, reason=reason, path=row.project)
-            await ask(jobs.DISPUTE, request, start=True)
+            self.board.started = (await ask(jobs.DISPUTE, request, start=True)).id
         self._finish(f"Codex is weighing your objection to {_named(rows)}. 2 shows its answer.")
 
     async def _fix(self) -> None:
@@ -223,7 +223,8 @@ class FindingsTab(BoardTab[Finding]):
         if not await self._agreed(rows, f"Have Codex fix {_named(rows)}?"):
             return
         for path, ids in _by_project(rows).items():
-            await ask(jobs.FIX, jobs.StartFix(cwd=path, ids=ids), start=True)
+            request = jobs.StartFix(cwd=path, ids=ids)
+            self.board.started = (await ask(jobs.FIX, request, start=True)).id
         self._finish(f"Codex is fixing {_named(rows)} in a worktree. 2 shows the diff, to apply.")
 
     async def _send(self) -> None:
@@ -262,7 +263,7 @@ def _named(rows: Sequence[Finding]) -> str:
 
 
 def _by_project(rows: Sequence[Finding]) -> dict[str, list[str]]:
-    """Two worktrees may show the same finding, which is acted on once."""
+    """Group the ids by project. A finding that two worktrees show is listed once."""
     groups = defaultdict(list)
     for row in {row.id: row for row in rows}.values():
         groups[row.project].append(row.id)

@@ -27,6 +27,8 @@ def verdict(card: ProjectCard) -> Text:
         return ink.word("fails", "bold red")
     if check.unreviewed:
         return ink.word(f"{len(check.unreviewed):,} unreviewed", "bold yellow")
+    if check.unconfirmed:
+        return ink.word(f"{len(check.unconfirmed):,} unconfirmed", "bold yellow")
     if check.dismissed_by_agent:
         return ink.word(f"passes, {len(check.dismissed_by_agent):,} dismissed by agent", "yellow")
     return ink.word("passes" if check.covered else "no changes", "green")

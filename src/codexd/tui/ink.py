@@ -33,7 +33,7 @@ def word(text: str, style: str = "") -> Text:
 
 
 def fixed(*parts: Text | str) -> Text:
-    """A line that is not folded. A plain string must be our own."""
+    """Join parts into a line that is never folded. A plain string must be our own text."""
     return Text.assemble(*parts, no_wrap=True)
 
 
@@ -44,7 +44,7 @@ def cell(text: Text, width: int) -> Text:
 
 
 def tail(path: str, width: int) -> str:
-    """The end of a path says more than its start."""
+    """Shorten a path by cutting its start, which says less than its end."""
     return path if len(path) <= width else "…" + path[len(path) - width + 1 :]
 
 
@@ -65,7 +65,7 @@ def severity(finding: Finding) -> Text:
 
 
 def code(file: str, lines: Sequence[tuple[int, str]], marked: range) -> Page:
-    """It is slow the first time, when it loads the language."""
+    """Number and colour lines of code. The first call for a language is slow."""
     from rich.syntax import Syntax
 
     source = "\n".join(printable(line[:_LONGEST_LINE]).expandtabs(4) for _, line in lines)

@@ -12,7 +12,7 @@ from codexd.protocol import api, jobs
 from codexd.protocol.findings import Finding, doubt, status_of
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, LogLine, ReviewResult, TaskResult
 from codexd.protocol.rpc import Method
-from codexd.protocol.text import clock, count, duration
+from codexd.protocol.text import clock, count, duration, one_line
 from codexd.tui import ink
 from codexd.tui.feed import ask
 from codexd.tui.ink import BLANK, Page
@@ -27,7 +27,7 @@ _WORK = {
 }
 _SETTLE_SECONDS = 0.04
 _LOG_WAIT = 2
-"""It is short, since a wait that the cursor has left behind still holds a connection."""
+"""Seconds to wait for a log line. A wait that the cursor has left still holds a connection."""
 _LOG_GAP = 0.2
 
 
@@ -47,7 +47,21 @@ class JobsTab(BoardTab[Job]):
         ]
 
     def listed(self) -> list[Job]:
-        return self.board.jobs
+        """List the jobs, newest first. Of a project's finished checks, only the last is shown."""
+        latest = {job.project: job for job in reversed(self.board.jobs) if job.kind == "check"}
+        return [
+            job
+            for job in self.board.jobs
+            if job.kind != "check" or not job.ended or job is latest[job.project]
+        ]
+
+    def update(self) -> None:
+        super().update()
+        if self.board.started in (ids := [job.id for job in self.rows]):
+            self.cursor, self.board.started = ids.index(self.board.started), ""
+
+    def enter(self) -> None:
+        self.cursor = 0
 
     def identity(self, row: Job) -> str:
         return row.id
@@ -125,12 +139,14 @@ def _place(finding: Finding) -> Text:
 
 def _review(result: ReviewResult) -> Iterator[Text]:
     files = count(len(result.reviewed) + len(result.covered), "file")
-    yield ink.labelled(f"{result.verdict}:", f"{count(len(result.findings), 'finding')} in {files}")
+    found = count(len(result.findings), "finding") if result.findings else "nothing"
+    yield ink.labelled("Review:", f"Codex read {files}, and reports {found}.")
     for finding in result.findings:
         yield ink.dotted([ink.severity(finding), _place(finding), ink.word(finding.title)])
         yield ink.prose(finding.body, "dim")
     yield from (ink.word(f"Not reviewed: {o.file} ({o.reason})") for o in result.unreviewed)
-    for finding in result.dismissed_by_agent:
+    yield from (ink.word(f"Not confirmed as fixed: {f.title}") for f in result.unconfirmed)
+    for finding in (*result.dismissed_by_agent, *result.dismissed_by_branch):
         yield ink.labelled(f"{status_of(finding)}:", f"{finding.id} {finding.title}", "yellow")
     yield from map(ink.prose, result.notes)
 
@@ -143,9 +159,14 @@ def _task(result: TaskResult) -> Iterator[Text]:
     elif result.worktree and result.work:
         yield ink.prose("This work has not been reviewed.", "yellow")
     if result.fixed:
-        yield ink.labelled("Mended:", ", ".join(result.fixed))
+        yield ink.labelled("Fixed:", ", ".join(result.fixed))
     if left := [id for id in result.to_fix if id not in result.fixed]:
-        yield ink.labelled("Not mended:", ", ".join(left), "yellow")
+        yield ink.labelled("Not fixed:", ", ".join(left), "yellow")
+    for run in result.commands:
+        ending = "did not end" if run.exit_code is None else f"exit {run.exit_code}"
+        yield ink.word(f"Ran: {one_line(run.command)} ({ending})", "yellow" * (run.exit_code != 0))
+    if result.to_fix and not any(run.is_test for run in result.commands):
+        yield ink.prose("No test was run.", "yellow")
     if result.unsaved:
         yield ink.labelled("No copy is kept of:", ", ".join(result.unsaved), "yellow")
     yield from (ink.labelled("Declined:", request) for request in result.declined)

@@ -49,7 +49,8 @@ class ProjectsTab(BoardTab[ProjectCard]):
 
     async def _check(self) -> None:
         if card := self.current:
-            await ask(jobs.CHECK, jobs.StartCheck(cwd=card.root), start=True)
+            job = await ask(jobs.CHECK, jobs.StartCheck(cwd=card.root), start=True)
+            self.board.started = job.id
             self.desk.tell(f"Checking {card.name}. 2 shows the job.")
 
     async def _pause(self) -> None:
@@ -82,6 +83,7 @@ def _check(card: ProjectCard) -> Iterator[Text]:
         new, read = count(len(check.findings), "open finding"), count(len(check.covered), "file")
         yield ink.prose(f"{check.target}, at {clock(card.checked_at)}: {new}, {read} reviewed")
         yield from (ink.word(f"Not reviewed: {o.file} ({o.reason})") for o in check.unreviewed)
+        yield from (ink.word(f"Not confirmed as fixed: {f.title}") for f in check.unconfirmed)
     elif check:
         yield ink.prose(check)
     for name, ids in card.branches.elsewhere.items():

@@ -15,9 +15,9 @@ T = TypeVar("T")
 
 
 class Shortcut(NamedTuple):
-    """`keys` are Textual's names or characters, and the first is shown. `act` may be async.
+    """A key and its action, which may be async.
 
-    One with a `label` is in the bottom line.
+    `keys` are Textual's names or characters. With a `label`, the first is in the bottom line.
     """
 
     keys: str
@@ -55,18 +55,21 @@ class BoardTab(ABC, Generic[T]):
         return self.rows[self.cursor] if self.cursor < len(self.rows) else None
 
     def update(self) -> None:
-        """The cursor stays on its row as others come and go, so a key hits what was meant."""
+        """List the rows again. The cursor stays on its row, so that a key hits what was meant."""
         held = None if self.current is None else self.identity(self.current)
         self.rows = rows = self.listed()
         places = (n for n, row in enumerate(rows) if self.identity(row) == held)
         self.cursor = next(places, max(min(self.cursor, len(rows) - 1), 0))
 
     def summary(self) -> Text:
-        """It is shown beside the tabs."""
+        """Return the text that is shown beside the tabs."""
         return Text()
 
     def clear(self) -> None:
-        """Escape was pressed."""
+        """Drop the selection or the filters, as Escape asks."""
+
+    def enter(self) -> None:
+        """Get ready to be shown in place of another tab."""
 
     @abstractmethod
     def listed(self) -> Sequence[T]: ...
@@ -79,7 +82,7 @@ class BoardTab(ABC, Generic[T]):
 
     @abstractmethod
     def pages(self, row: T) -> AsyncIterator[Page]:
-        """The page about a row: at once with what is known, then again as more is read."""
+        """Yield the page about a row: at once with what is known, then again as more is read."""
 
     @abstractmethod
     def empty(self) -> Page: ...

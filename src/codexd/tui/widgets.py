@@ -31,7 +31,7 @@ class RowList(_Lines):
     _count = 0
 
     def show(self, count: int, cursor: int, draw: Callable[[int, int], Text]) -> None:
-        """`draw` is given a row's number and its width."""
+        """Show `count` rows. `draw` makes one, given its number and the width."""
         self._count, self._draw = count, draw
         self.virtual_size = Size(0, count)
         if cursor != self.cursor or cursor >= count:
@@ -67,7 +67,7 @@ class RowList(_Lines):
 
 
 class Pager(_Lines):
-    """Prose is folded. A line with `no_wrap`, such as code, scrolls sideways instead."""
+    """A page that scrolls. Prose is folded, and `no_wrap` lines such as code scroll sideways."""
 
     _page: Sequence[Text] = ()
     _folded: Sequence[Text] = ()
