@@ -84,12 +84,12 @@ def as_svg(screen, width, theme=SVG_EXPORT_THEME):
 
 def main():
     with closing(World()) as world, closing(Tmux(world)) as tmux:
-        pane = tmux.start("codexd", "tui", cwd=stage(world).root, width=120, height=26)
+        pane = tmux.start("codexd", "tui", cwd=stage(world).root, width=100, height=32)
         tmux.expect(pane, "check: fails")
         tmux("send-keys", "-t", pane, "j")
         tmux.expect(pane, "Pay back")
         screen = tmux("capture-pane", "-epN", "-t", pane)
-    (CHECKOUT / "docs/tui.svg").write_text(as_svg(screen, 120))
+    (CHECKOUT / "docs/tui.svg").write_text(as_svg(screen, 100))
 
 
 if __name__ == "__main__":

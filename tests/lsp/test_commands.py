@@ -3,6 +3,7 @@
 import threading
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -107,11 +108,12 @@ def test_saves_cost_nothing_unless_they_are_wanted(world):
     editor.open(file)
     editor.status_is("3 findings")
     editor.save(file, CART.replace(FLOAT, EXACT))
-    editor.status_is("2 findings, 1 to recheck")
+    editor.shows(file, 12, 16)
+    eventually(lambda: editor.heard("codexd/status")[-1]["text"].startswith("2 findings"))
     project.settle()
     assert len(world.codex.requests) == 1
     editor.choose(file, 0, "Review this file now")
-    editor.status_is("2 findings")
+    assert EXACT in eventually(lambda: world.codex.requests[1:])[0].prompt
 
 
 @pytest.mark.no_codex
@@ -134,10 +136,11 @@ def test_automatic_saves_wait_and_go_together_at_a_save_by_hand(world):
 
 
 def test_the_status_never_says_all_clear_while_reviews_are_held_up():
-    def text(**fields):
+    def text(*findings, **fields):
         status = Status(**{"state": "active", "daemon": DaemonInfo(1, "", "", 0, 0)} | fields)
-        return badge(status, []).text
+        return badge(status, list(findings)).text
 
+    assert text(Mock(stale=True), Mock(stale=False, severity="low")) == "1 finding, 1 to recheck"
     until = time.time() + 3 * 86400
     assert text(pause=Pause("quota", "spent", 0, until)) == f"paused until {clock(until)}"
     assert text(pause=Pause("login", "logged out", 0, until)) == "paused"

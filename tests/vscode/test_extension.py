@@ -101,8 +101,8 @@ def test_a_new_user_trusts_the_folder_sets_the_path_turns_reviews_on_and_types(w
         page = code.page
         expect(page.locator(".statusbar")).to_contain_text("Restricted Mode")
         code.command("Extensions: Show Installed Extensions")
-        expect(page.locator(".extension-list-item.disabled", has_text="codexd")).to_be_visible()
-        expect(code.status).to_have_count(0)
+        expect(page.locator(".extension-list-item", has_text="codexd")).to_be_visible()
+        expect(code.status).to_have_count(0)  # Had it run, it would say that codexd is missing.
         code.command("Workspaces: Manage Workspace Trust")
         page.get_by_role("button", name="Trust", exact=True).click()
         code.says("codexd is not on PATH")

@@ -83,7 +83,9 @@ class Window:
         self.choose(label)
 
     def choose(self, label):
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=label).first.click()
+        # Case matters, since the rows of the last list linger for a moment.
+        row = re.compile(re.escape(label))
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=row).first.click()
 
     def command(self, title):
         self._pick(f">{title}", title)
