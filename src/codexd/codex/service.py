@@ -22,6 +22,9 @@ from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.threads import Threads
 from codexd.codex.turn import Turn
 from codexd.codex.worker import Worker
+from codexd.offload import in_thread
+from codexd.project import secrets
+from codexd.project.scope import Scope
 from codexd.protocol.status import Health
 from codexd.protocol.text import one_line
 from codexd.store import Store
@@ -44,6 +47,7 @@ class Codex:
         """Ask one prompt. Raises `Paused` if the account cannot be used, or else `Failure`."""
         home, settings = request.caller.account.home, request.settings
         await self.logins.recheck(request.caller, settings, background=request.background)
+        request = await in_thread(_without_known_secrets, request)
         fallback = settings.fallback_model if settings.fallback_model != settings.model else None
         models = [settings.model, fallback] if fallback else [settings.model]
         if fallback and self.accounts.is_spent(home, settings.model):
@@ -139,6 +143,13 @@ class Codex:
 
     async def health(self, caller: Caller) -> Health:
         return await health.examine(caller, self.pool, self.logins, self._threads)
+
+
+def _without_known_secrets(request: TurnRequest) -> TurnRequest:
+    """Mask a whole request, since findings and prompts may be older than what we now know."""
+    Scope(request.root, request.caller.whole_env).learn_secrets()
+    instructions = request.instructions and secrets.mask_known(request.instructions)
+    return replace(request, prompt=secrets.mask_known(request.prompt), instructions=instructions)
 
 
 async def _draws(worker: Worker) -> bool:

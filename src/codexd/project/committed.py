@@ -20,13 +20,13 @@ _SPARSE = "info/sparse-checkout"
 class Committed(NamedTuple):
     lists: dict[Path, str | None]
     """These are the team's `ignore` lists, by folder. One that cannot be read is None."""
-    linked: frozenset[str]
-    """Links with a secret's name point at these paths."""
+    linked: dict[str, str]
+    """These are the links with a secret's name, by the path that each points at."""
 
 
 @blocking
 def of_sparse_head(git: Git) -> list[Committed]:
-    """A checkout that has all of its files has its rules on the disk, and needs none of these."""
+    """Read the rules that a sparse checkout does not have on the disk."""
     found = repository_of(git.folder)
     if not (found and (jj.is_workspace(found.top) or (found.folder / _SPARSE).exists())):
         return []
@@ -35,20 +35,21 @@ def of_sparse_head(git: Git) -> list[Committed]:
             return []
         lists, linked = of(git, head)
     except GitError:
-        lists, linked = {found.top: None}, frozenset()
+        lists, linked = {found.top: None}, {}
     return [Committed({f: t for f, t in lists.items() if not (f / _LIST).exists()}, linked)]
 
 
 @blocking
 def of(git: Git, commit: str) -> Committed:
     found = repository_of(git.folder)
-    return _read(git.at(found.top), commit) if found else Committed({}, frozenset())
+    return of_tree(git.at(found.top), commit, found.top) if found else Committed({}, {})
 
 
 @lru_cache(maxsize=16)
-def _read(git: Git, commit: str) -> Committed:
+def of_tree(git: Git, tree: str, top: Path) -> Committed:
+    """Read the rules of a commit or a tree, whose files belong in `top`."""
     lists, links = {}, {}
-    for row in git.fields("ls-tree", "-r", "-z", commit):
+    for row in git.fields("ls-tree", "-r", "-z", tree):
         if row.startswith(LINK) or row.endswith(_LIST):
             about, _, path = row.partition("\t")
             name, (mode, _, id) = os.path.basename(path), about.split()
@@ -60,12 +61,9 @@ def _read(git: Git, commit: str) -> Committed:
     for blob in (lists | links).items():
         with suppress(GitError):  # A partial clone may lack it.
             texts |= blob_texts(git, [blob])
-    targets = (
-        os.path.normpath((git.folder / path).parent / texts[id])
+    targets = {
+        os.path.normpath((top / path).parent / texts[id]): str(top / path)
         for path, id in links.items()
         if id in texts
-    )
-    return Committed(
-        {(git.folder / path).parents[1]: texts.get(id) for path, id in lists.items()},
-        frozenset(targets),
-    )
+    }
+    return Committed({(top / p).parents[1]: texts.get(id) for p, id in lists.items()}, targets)

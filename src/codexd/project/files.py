@@ -3,17 +3,15 @@
 import math
 import os
 from collections.abc import Collection, Iterable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from codexd.offload import blocking, heavy
-from codexd.project import marker, secrets
+from codexd.project import committed, marker, secrets
 from codexd.project.marker import Checkout
 from codexd.project.scope import Scope
 from codexd.protocol.rpc import CodexdError
-from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshot, Snapshots, SnapshotStore
 from codexd.worktree.tree import FOLDER, LINK, SUBMODULE, Tree
 
@@ -31,6 +29,7 @@ class ProjectFiles:
     problem: str | None = None
     withheld: Collection[str] = ()
     """These files are on disk and not committed, and were left out of the snapshot."""
+    branch: str | None = None
     cut_short: set[str] = field(default_factory=set, compare=False)
     """Each search of these files that reached a limit adds a note for the user."""
 
@@ -74,14 +73,6 @@ class ProjectFiles:
 
 
 @blocking
-def has_token(root: Path, path: str) -> bool:
-    with suppress(source.NotText):
-        text = source.read(root, path) or ""
-        return mask(text) != text
-    return False
-
-
-@blocking
 def on_disk(snapshots: Snapshots, root: Path, env: Mapping[str, str]) -> ProjectFiles:
     """The files as they are now. If no snapshot can be taken, there are none, and it says why."""
     return in_scope(snapshots, Scope(root, env))
@@ -101,12 +92,24 @@ def in_scope(snapshots: Snapshots, scope: Scope, since: float = math.inf) -> Pro
 
 
 def of_snapshot(scope: Scope, store: SnapshotStore, snapshot: Snapshot) -> ProjectFiles:
-    return ProjectFiles(
-        scope, store, snapshot.tree, snapshot.repositories[""].head, withheld=snapshot.withheld
-    )
+    own = snapshot.repositories[""]
+    return ProjectFiles(scope, store, snapshot.tree, own.head, None, snapshot.withheld, own.branch)
+
+
+@blocking
+def of_tree(
+    snapshots: Snapshots, scope: Scope, tree_id: str, head: str | None, branch: str | None
+) -> ProjectFiles:
+    """Open an earlier snapshot. What it and its commit say is private is added to the scope."""
+    store = of_commit(snapshots, scope, head).store
+    scope.add_rules(committed.of_tree(store.objects.git, tree_id, scope.root))
+    return ProjectFiles(scope, store, store.tree(tree_id), head, branch=branch)
 
 
 @blocking
 def of_commit(snapshots: Snapshots, scope: Scope, commit: str | None) -> ProjectFiles:
+    """Open a commit's files. What that commit says is private is added to the scope."""
     store = snapshots.of(scope.git)
+    if commit:
+        scope.add_rules_of(commit)
     return ProjectFiles(scope, store, store.of_commit(scope.git, commit), commit)

@@ -11,6 +11,7 @@ from codexd.offload import blocking, heavy
 from codexd.project import build_folders, secrets
 from codexd.project.marker import FOLDER
 from codexd.worktree import source, spelling
+from codexd.worktree.reasons import Reason
 
 DEPENDENCY_FOLDERS = frozenset(
     """
@@ -75,12 +76,12 @@ def _with_folders(path: str) -> list[str]:
     return [*folders_above(path), path]
 
 
-def secret(path: str) -> str | None:
+def secret(path: str) -> Reason | None:
     """Why a file is private in every project. A folder's path ends in a slash."""
     if secrets.is_secret(path):
-        return "secret file"
+        return Reason("secret file")
     private = PRIVATE_FOLDERS.intersection(path.lower().split("/"))
-    return f"inside {min(private)}" if private else None
+    return Reason(f"inside {min(private)}") if private else None
 
 
 def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | None:
@@ -114,14 +115,15 @@ def unwanted(
     *,
     guess: bool = True,
     any_case: bool = False,
-) -> str | None:
+    include_file: str = "",
+) -> Reason | None:
     """Why a file that is not private is still not reviewed. With `guess`, it may look generated.
 
     Given the `root` that the path starts from, git has a say in which folders are generated.
     """
     *folders, name = path.split("/")
     if name and include and not _included(path, include, any_case):
-        return f"file not in {FOLDER}/include"
+        return Reason(f"file not in {FOLDER}/include", rule_file=include_file)
     if not guess:
         return None
     for folder, step in zip(folders, _with_folders(path), strict=False):
@@ -129,18 +131,18 @@ def unwanted(
         if folder in GENERATED_FOLDERS and not (
             _last_rule(ignore, step, any_case) or (root and build_folders.holds_source(root / step))
         ):
-            return f"dependency or build folder: {folder}"
+            return Reason(f"dependency or build folder: {folder}")
     if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
-        return "lock file"
-    return "minified file" if name.lower().endswith(_MINIFIED_ENDINGS) else None
+        return Reason("lock file")
+    return Reason("minified file") if name.lower().endswith(_MINIFIED_ENDINGS) else None
 
 
 def excluded(
     path: str, ignore: str = "", include: str = "", root: Path | None = None
-) -> str | None:
+) -> Reason | None:
     """Why a file is out of scope, going by its name and one project's lists alone."""
     if rule := not secret(path) and ignoring_rule(path, ignore):
-        return f"matched {FOLDER}/ignore: {rule}"
+        return Reason(f"matched {FOLDER}/ignore: {rule}", rule=rule)
     return secret(path) or unwanted(path, ignore, include, root)
 
 

@@ -1,15 +1,16 @@
 """Which of a folder's files are private, and which are worth reviewing. Every reader asks here."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from codexd.offload import blocking
-from codexd.project import committed, links, marker, patterns
+from codexd.project import committed, denied, kept_lists, known_secrets, links, marker, patterns
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
+from codexd.worktree.reasons import Cause, Reason, unreadable
 
 RULE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "REVIEW.md")
 _ANY_FILE = "file"
@@ -24,8 +25,12 @@ class _Lists(NamedTuple):
     ignore: str
     include: str
     name: str = marker.FOLDER
-    unreadable: str | None = None
+    """This is the name of the lists' folder, or empty for rules that come from elsewhere."""
+    file: str = ""
+    unreadable: Reason | None = None
     any_case: bool = False
+    source: str = ""
+    """This names the rules in a reason, unless they are simply the folder's `ignore`."""
 
 
 class Scope:
@@ -38,32 +43,43 @@ class Scope:
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root, self.git, self._env = root, Git.of_user(root, env), marker.variables(env)
         self._lists: dict[str, tuple[_Lists, ...]] = {}
-        self._paths: dict[str, str | None] = {}
-        self._filtered: dict[str, str | None] = {}
-        self._folders: dict[tuple[str, bool], str | None] = {}
-        self._obeyed: list[committed.Committed] = []
+        self._paths: dict[str, Reason | None] = {}
+        self._filtered: dict[str, Reason | None] = {}
+        self._folders: dict[tuple[str, bool], Reason | None] = {}
+        self._added: list[committed.Committed] = []
 
     @blocking
-    def obey(self, commit: str) -> None:
-        """Add what a commit that is not checked out says is private."""
-        self._obeyed.append(committed.of(self.git, commit))
-        self._lists, self._paths, self._folders = {}, {}, {}
-        vars(self).pop("_linked_folded", None)
+    def add_rules_of(self, commit: str) -> None:
+        """Also hide what a commit says is private. `files.of_commit` does this for its own."""
+        self.add_rules(committed.of(self.git, commit))
 
-    def private(self, path: str) -> str | None:
+    def add_rules(self, rules: committed.Committed) -> None:
+        if any(rules) and rules not in self._added:
+            self._added.append(rules)
+            self._lists, self._paths, self._folders = {}, {}, {}
+            vars(self).pop("_linked_folded", None)
+
+    obey = add_rules_of
+
+    @blocking
+    def learn_secrets(self) -> None:
+        """Have the values in the secret files masked. Any question about a path does this too."""
+        _ = self.linked
+
+    def private(self, path: str) -> Reason | None:
         """Why nothing of this file may leave the machine, going by its name."""
         if path not in self._paths:  # Each request of a large review asks about the same files.
             folder = _folder_of(path)
             self._paths[path] = self._of_folder(folder, guess=False) or self._private(path, folder)
         return self._paths[path]
 
-    def excluded(self, path: str, *, named: bool = False) -> str | None:
+    def excluded(self, path: str, *, named: bool = False) -> Reason | None:
         """Why this file is not reviewed. One that the user `named` may be in a build folder."""
         folder = _folder_of(path)
         reason = self._of_folder(folder, guess=not named) or self._private(path, folder)
         return reason or self._unwanted(path, folder, guess=not named)
 
-    def unstorable(self, path: str) -> str | None:
+    def unstorable(self, path: str) -> Reason | None:
         """Why a snapshot leaves this file out.
 
         Rules for the reviewer count whatever is included.
@@ -98,7 +114,7 @@ class Scope:
         )
 
     @blocking
-    def withheld(self, paths: Iterable[str]) -> dict[str, str]:
+    def withheld(self, paths: Iterable[str]) -> dict[str, Reason]:
         """The private ones, with those that git encrypts, each with the reason."""
         reasons = {path: self.private(path) for path in paths}
         by_name = {path: reason for path, reason in reasons.items() if reason}
@@ -107,10 +123,10 @@ class Scope:
         return {path: why for path in reasons if (why := self._filtered.get(path))} | by_name
 
     @blocking
-    def obstacle(self) -> str | None:
+    def obstacle(self) -> Reason | None:
         """What keeps every file from being reviewed, such as a list or an index that is damaged."""
         reasons = self.withheld([_ANY_FILE]) or self.git.ignored([_ANY_FILE])
-        return next((r for r in reasons.values() if r.startswith(("unreadable", "git may"))), None)
+        return next((r for r in reasons.values() if r.cause is Cause.UNREADABLE), None)
 
     def is_project(self, folder: str) -> bool:
         return os.path.lexists(self.root / folder / marker.MARKER)
@@ -128,29 +144,37 @@ class Scope:
         return [f"{name}/" for name in sorted(names) if name not in returned]
 
     @cached_property
-    def linked(self) -> set[str]:
-        """What links with a secret's name point at, as real paths."""
+    def linked(self) -> dict[str, str]:
+        """Find what links with a secret's name point at, and learn what secret files hold."""
         if marker.holds_home(self.root):
-            return set()
-        return links.secret_targets(
-            self.root, patterns.DEPENDENCY_FOLDERS | patterns.PRIVATE_FOLDERS
-        )
+            return {}
+        skipped = patterns.DEPENDENCY_FOLDERS | patterns.PRIVATE_FOLDERS
+        found = [links.under(self.root, skipped)]
+        top = marker.checkout_of(self.root).top
+        # `.env` is often at the top of the checkout, or only in the main one.
+        folders = [above for above in self.root.parents if above.is_relative_to(top)]
+        if self._worktree:
+            found.append(links.under(self._in_main_checkout(self.root), skipped))
+            folders += list(map(self._in_main_checkout, folders))
+        found += (links.under(folder, skipped, deep=False) for folder in folders)
+        known_secrets.learn_files(path for files in found for kind in files for path in kind)
+        return found[0].linked
 
     @cached_property
-    def _linked_folded(self) -> set[str]:
-        """A link may spell its target otherwise than the disk does."""
-        elsewhere = (path for commit in self._commits for path in commit.linked)
-        return set(map(spelling.folded, (*self.linked, *elsewhere)))
+    def _linked_folded(self) -> dict[str, str]:
+        """List the secret links by their targets, which they may spell otherwise than the disk."""
+        found = (*(commit.linked for commit in self._commits), self.linked)
+        return {spelling.folded(target): link for by in found for target, link in by.items()}
 
     @property
     def _commits(self) -> list[committed.Committed]:
-        return self._sparse + self._obeyed
+        return self._sparse + self._added
 
     @cached_property
     def _sparse(self) -> list[committed.Committed]:
         return committed.of_sparse_head(self.git)
 
-    def _of_folder(self, folder: str, *, guess: bool) -> str | None:
+    def _of_folder(self, folder: str, *, guess: bool) -> Reason | None:
         if folder and (folder, guess) not in self._folders:
             outer = _folder_of(folder)
             reason = self._of_folder(outer, guess=guess) or self._private(folder, outer)
@@ -161,29 +185,35 @@ class Scope:
             self._folders[folder, guess] = reason or guessed or None
         return self._folders.get((folder, guess))
 
-    def _private(self, path: str, folder: str) -> str | None:
+    def _private(self, path: str, folder: str) -> Reason | None:
+        linked = self._linked_folded
         if reason := patterns.secret(path):
             return reason
-        if (
-            self._linked_folded
-            and spelling.folded(f"{self.root}/{path}".rstrip("/")) in self._linked_folded
-        ):
-            return _LINKED
+        if linked and (link := linked.get(spelling.folded(f"{self.root}/{path}".rstrip("/")))):
+            return Reason(_LINKED, rule_file=link)
         for lists in self._lists_for(folder):
             if lists.unreadable:
                 return lists.unreadable
             inside = lists.inner + path[lists.skip :]
             if rule := patterns.ignoring_rule(inside, lists.ignore, any_case=lists.any_case):
-                return f"matched {lists.name}/ignore: {rule}"
+                text = f"matched {lists.source or lists.name + '/ignore'}: {rule}"
+                return Reason(text, rule_file=lists.file, rule=rule)
         return None
 
-    def _unwanted(self, path: str, folder: str, *, guess: bool) -> str | None:
+    def _unwanted(self, path: str, folder: str, *, guess: bool) -> Reason | None:
         own = (lists for lists in reversed(self._lists_for(folder)) if lists.name == marker.FOLDER)
         lists = next(own, _Lists(0, "", "", ""))
         inside = lists.inner + path[lists.skip :]
         root = self.root / path[: lists.skip] if lists.skip else self._above(lists.inner)
+        include = lists.file.removesuffix("ignore") + "include"
         return patterns.unwanted(
-            inside, lists.ignore, lists.include, root, guess=guess, any_case=lists.any_case
+            inside,
+            lists.ignore,
+            lists.include,
+            root,
+            guess=guess,
+            any_case=lists.any_case,
+            include_file=include,
         )
 
     def _above(self, inner: str) -> Path:
@@ -193,8 +223,29 @@ class Scope:
         """The lists that apply to what is in a folder, outermost first."""
         if folder not in self._lists:
             outer = self._lists_for(_folder_of(folder)) if folder else self._outer_lists()
-            self._lists[folder] = outer + self._read(self.root / folder, len(folder), "")
+            own = self._read(self.root / folder, len(folder), "")
+            self._lists[folder] = (*outer, *own, *self._denied_in(folder))
         return self._lists[folder]
+
+    def _denied_in(self, folder: str) -> Iterator[_Lists]:
+        """Read what Claude Code may not, if it starts in this folder or above the root."""
+        starts = [self.root / folder]
+        if not folder:
+            top = marker.checkout_of(self.root).top
+            starts += (above for above in self.root.parents if above.is_relative_to(top))
+        for start in starts:
+            files = [] if folder else denied.of_user(self._env)
+            for place in dict.fromkeys([start, self._in_main_checkout(start)]):
+                files += denied.of_folder(place)
+            for file in filter(os.path.lexists, files):
+                lists = _Lists(
+                    0, f"{self.root}/"[1:], "", "", "", str(file), source=f"a rule of {file}"
+                )
+                try:
+                    if rules := denied.rules(file, start):
+                        yield lists._replace(ignore=rules, any_case=spelling.ignores_case(start))
+                except source.NotText as reason:
+                    yield lists._replace(unreadable=_unusable(file, reason))
 
     def _outer_lists(self) -> tuple[_Lists, ...]:
         """Those from the top of the checkout down to the root, and of the project that holds it."""
@@ -219,32 +270,37 @@ class Scope:
         shared = repository and marker.shared_with(repository)
         return (repository.top, shared) if repository and shared else None
 
+    def _in_main_checkout(self, folder: Path) -> Path:
+        if self._worktree and folder.is_relative_to(self._worktree[0]):
+            return self._worktree[1] / folder.relative_to(self._worktree[0])
+        return folder
+
     def _read(self, folder: Path, skip: int, inner: str) -> tuple[_Lists, ...]:
-        """What they rule out holds even where reviews are off, and in a clone with no marker."""
+        """Read a folder's lists. They hold even where reviews are off, or there is no marker."""
         own = folder / marker.FOLDER
         if self._worktree and not os.path.lexists(folder / marker.MARKER):
-            top, shared = self._worktree
-            own = (
-                shared / folder.relative_to(top) / marker.FOLDER
-                if folder.is_relative_to(top)
-                else own
-            )
+            own = self._in_main_checkout(folder) / marker.FOLDER
         found = []
+        for place in dict.fromkeys([own, folder / marker.FOLDER]):
+            if kept := kept_lists.update(place):
+                source_name = f"the deleted {marker.FOLDER}/ignore (write a new one to replace it)"
+                any_case = spelling.ignores_case(folder)
+                found.append(_Lists(skip, inner, kept, "", "", "", None, any_case, source_name))
         for place in filter(os.path.isdir, (own, folder / marker.EXAMPLE)):
             try:
                 ignore = marker.read_text(file := place / "ignore")
                 include = marker.read_text(file := place / "include")
-                lists = _Lists(skip, inner, ignore, include, place.name)
+                lists = _Lists(skip, inner, ignore, include, place.name, str(place / "ignore"))
                 found.append(lists._replace(any_case=spelling.ignores_case(place)))
             except source.NotText as reason:
                 problem = _unusable(file, reason)
-                found.append(_Lists(skip, inner, "", "", place.name, problem))
+                found.append(_Lists(skip, inner, "", "", place.name, unreadable=problem))
         texts = (commit.lists[folder] for commit in self._commits if folder in commit.lists)
         return (*found, *(_committed_list(folder, text, skip, inner) for text in texts))
 
 
 def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _Lists:
-    lists = _Lists(skip, inner, "", "", marker.EXAMPLE)
+    lists = _Lists(skip, inner, "", "", marker.EXAMPLE, str(folder / marker.EXAMPLE / "ignore"))
     try:
         if text is None:
             raise source.NotText(
@@ -252,11 +308,11 @@ def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _L
             )
         return lists._replace(ignore=marker.usable_text("ignore", text))
     except source.NotText as reason:
-        return lists._replace(unreadable=_unusable(folder / marker.EXAMPLE / "ignore", reason))
+        return lists._replace(unreadable=_unusable(Path(lists.file), reason))
 
 
-def _unusable(file: Path, reason: source.NotText) -> str:
-    return f"unreadable: {file} may rule it out, and cannot be used: {reason}"
+def _unusable(file: Path, reason: source.NotText) -> Reason:
+    return unreadable(f"unreadable: {file} may rule it out, and cannot be used: {reason}")
 
 
 def _folder_of(path: str) -> str:

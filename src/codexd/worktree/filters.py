@@ -9,8 +9,10 @@ from pathlib import Path
 
 from codexd.worktree import diff, source, stamps
 from codexd.worktree.git import Git, GitError
+from codexd.worktree.reasons import Reason, unreadable
 
-IN_LFS = "kept in Git LFS"
+_ATTRIBUTES = ".gitattributes"
+IN_LFS = Reason("kept in Git LFS", rule_file=_ATTRIBUTES)
 PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
@@ -18,36 +20,37 @@ _STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
 _NO_FILTER = ("unspecified", "unset", "set")
 
 
-def withheld(git: Git, paths: Iterable[str]) -> dict[str, str]:
-    """Those whose text git does not store as it stands, each with the reason.
+def withheld(git: Git, paths: Iterable[str]) -> dict[str, Reason]:
+    """Find the files whose text git does not store as it stands, each with the reason.
 
     A filter of unknown purpose counts as encryption, unless it stored the file as it stood:
     one that only takes out a password leaves the rest alike.
     """
-    reasons: dict[str, str] = {}
+    reasons: dict[str, Reason] = {}
     for inner, group in git.by_repository(paths):
         try:
             reasons |= {group[name]: why for name, why in _in_repository(inner, group).items()}
         except GitError as error:
-            reasons |= dict.fromkeys(group.values(), f"git may encrypt it, but {error}")
+            reasons |= dict.fromkeys(group.values(), unreadable(f"git may encrypt it, but {error}"))
     return reasons
 
 
-def _in_repository(git: Git, names: Iterable[str]) -> dict[str, str]:
+def _in_repository(git: Git, names: Iterable[str]) -> dict[str, Reason]:
     rows = git.fields("check-attr", "-z", "--stdin", "filter", stdin="\0".join(names).encode())
     reasons, unknown = {}, {}
     for name, driver in zip(rows[::3], rows[2::3], strict=True):
         if driver == "lfs":
             reasons[name] = IN_LFS
         elif _ENCRYPTS.search(driver):
-            reasons[name] = f"encrypted by git's filter {driver}"
+            reasons[name] = Reason(f"encrypted by git's filter {driver}", rule_file=_ATTRIBUTES)
         elif driver not in _NO_FILTER and not _ONLY_TIDIES.search(driver):
             unknown[name] = driver
     stored, sizes = _stored(git, unknown), _staged_sizes(git) if unknown else {}
     for name, driver in unknown.items():
         is_as_it_stood = name in stored and len(stored[name]) == sizes.get(name[2:])
         if not (is_as_it_stood and _resembles(git.folder, name, stored[name])):
-            reasons[name] = f"stored through git's filter {driver}, which may encrypt it"
+            text = f"stored through git's filter {driver}, which may encrypt it"
+            reasons[name] = Reason(text, rule_file=_ATTRIBUTES)
     return reasons
 
 
@@ -72,7 +75,7 @@ def _resembles(top: Path, name: str, stored: bytes) -> bool:
 
 
 def unchanged_in_lfs(git: Git, paths: Iterable[str]) -> set[str]:
-    """Those that were only touched: each still has the hash that its committed pointer names."""
+    """Find the files that were only touched: each has the hash that its committed pointer names."""
     pointers = {
         n: id
         for n, (id, _, size) in git.objects(f"HEAD:./{p}" for p in paths).items()
@@ -115,7 +118,7 @@ def only_touched(git: Git, paths: Iterable[str]) -> set[str]:
 
 
 def of_same_size(git: Git, paths: Collection[str]) -> set[str]:
-    """Those with no hash to go by, that are as large as when git last called them unchanged."""
+    """Find the files with no known hash that are as large as when git last saw them unchanged."""
     committed = git.objects(f"HEAD:./{path}" for path in paths)
     unknown = [n[len("HEAD:./") :] for n, (id, _, _) in committed.items() if not _plain_hashes(id)]
     sizes = _staged_sizes(git) if unknown else {}

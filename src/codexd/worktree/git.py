@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -16,6 +17,7 @@ from typing import IO, NamedTuple
 from codexd.offload import blocking
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import jj
+from codexd.worktree.reasons import Reason, unreadable
 
 _USER_VARIABLES = (
     "GIT_CONFIG_GLOBAL",
@@ -39,8 +41,10 @@ _ENV = {
     "GIT_ALLOW_PROTOCOL": "",
     "LC_ALL": "C",
 }
+# An older git ignores some of those, and runs the repository's filters and the user's hooks.
+OLDEST_GIT = (2, 32)
 _DEADLINE = 120
-_IGNORED = "ignored by git"
+_IGNORED = Reason("ignored by git")
 
 
 def user_variables(env: Mapping[str, str]) -> dict[str, str]:
@@ -72,6 +76,22 @@ class GitError(CodexdError):
 
     def __reduce__(self) -> tuple[object, ...]:
         return GitError, (str(self),)
+
+
+@cache
+def require_version() -> None:
+    """Refuse a git that is too old. A refusal is not cached, so an upgrade takes effect at once."""
+    try:
+        said = subprocess.run(["git", "--version"], capture_output=True, timeout=_DEADLINE).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise GitError(f"git could not run: {error}") from None
+    version = tuple(map(int, re.findall(rb"\d+", said)[:2]))
+    if version < OLDEST_GIT:
+        found, oldest = (".".join(map(str, v)) or "unknown" for v in (version, OLDEST_GIT))
+        raise GitError(
+            f"{shutil.which('git')} is git {found}, and codexd needs {oldest} or later to keep a "
+            "repository's filters and hooks from running. Upgrade git, and run `codexd stop`."
+        )
 
 
 class Repository(NamedTuple):
@@ -149,7 +169,8 @@ class Git:
             raise GitError(f"{repository.top} is a jj workspace, and {error}.") from None
 
     def command(self, *args: str) -> tuple[list[str], dict[str, str]]:
-        """The command line and the environment to run it in."""
+        """Build the command line and the environment to run it in."""
+        require_version()
         if "GIT_DIR" not in self.env and (found := repository_of(self.folder)) and found.is_jj:
             with suppress(GitError):  # Without jj, the files still show as uncommitted.
                 self.follow_jj(found)
@@ -257,9 +278,9 @@ class Git:
                 groups.setdefault(repository.top, {})[f"./{inside}"] = path
         return ((self.at(top), group) for top, group in groups.items())
 
-    def ignored(self, paths: Iterable[str]) -> dict[str, str]:
-        """Those that git ignores, or may ignore, each with the reason."""
-        rest, reasons = dict.fromkeys(paths), dict[str, str]()
+    def ignored(self, paths: Iterable[str]) -> dict[str, Reason]:
+        """Find the paths that git ignores, or may ignore, each with the reason."""
+        rest, reasons = dict.fromkeys(paths), dict[str, Reason]()
         for git, group in self.by_repository(rest):
             reasons |= git._ignored(group)
             # A repository within this folder may be ignored as a whole.
@@ -282,10 +303,10 @@ class Git:
         is_dotfiles = outer and Path.home().is_relative_to(outer.top)
         return not is_dotfiles and self.ignored([inner]).get(inner) == _IGNORED
 
-    def _ignored(self, group: Mapping[str, str]) -> dict[str, str]:
+    def _ignored(self, group: Mapping[str, str]) -> dict[str, Reason]:
         listing = "\0".join(group).encode()
         try:
             found = self.fields("check-ignore", "-z", "--stdin", stdin=listing, ok=(0, 1))
         except GitError as error:
-            return dict.fromkeys(group.values(), f"git may ignore it, but {error}")
+            return dict.fromkeys(group.values(), unreadable(f"git may ignore it, but {error}"))
         return {group[name]: _IGNORED for name in found}
