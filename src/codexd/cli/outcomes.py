@@ -4,7 +4,6 @@ from pathlib import Path
 
 from codexd.cli import output
 from codexd.cli.output import say, style
-from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, Job, TaskResult
 from codexd.protocol.text import count, listing, one_line
 
@@ -32,11 +31,6 @@ def dispute(result: DisputeResult) -> None:
         say(style("\n".join(f"    {line}" for line in place.quote.split("\n")), dim=True))
         say(output.wrap(place.body or place.title, 4))
     say(f"\nThe finding is {finding.status}.")
-
-
-def dismissal(finding: Finding) -> str:
-    what = f"{finding.id}, {finding.severity}, {one_line(finding.file, 4096)}:{finding.line}"
-    return f"{output.status_of(finding)}: {finding.title} ({what}). Its reason: {finding.reason}"
 
 
 def work(job: Job, result: TaskResult) -> None:

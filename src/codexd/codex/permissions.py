@@ -52,7 +52,7 @@ def for_task(request: TurnRequest, codex_files: Sequence[str]) -> dict[str, obje
         raise Unconfined(
             f"{request.root} has over {MAX_HIDDEN} paths to hide, of which {number} end in {kind}",
             " A folder in .codex-pair/ignore counts as one path, so list their folders there."
-            " If Codex may read them, add a `!` rule instead.",
+            " Or use --worktree, whose copy simply lacks them.",
         )
     return _profile(request, hidden, codex_files)
 

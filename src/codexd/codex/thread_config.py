@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from codexd.codex.request import TurnRequest
 from codexd.codex.setup import CodexSetup
+from codexd.project import known_secrets
 
 # At each turn Codex runs git in the project, outside the sandbox, which would execute the
 # repository's filters and send its remotes upstream. Commands do not inherit this.
@@ -100,7 +101,8 @@ def _environment(request: TurnRequest) -> dict[str, object]:
         return {"inherit": "core", "include_only": ["PATH", "HOME", "LANG"]}
     harmless = ("_PROXY", "_FILE", "_DIR")
     keys = [name for name in request.caller.account.needs if not name.upper().endswith(harmless)]
-    own = request.access.variables
+    env, own = request.caller.whole_env, request.access.variables
+    keys += [name for name in env if known_secrets.is_secret_variable(name, env[name])]
     return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": own}
 
 
