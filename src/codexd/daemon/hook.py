@@ -24,7 +24,7 @@ from codexd.delivery.events import HookReply, HostEvent
 from codexd.delivery.hook_call import own_command
 from codexd.hosts import ADAPTERS, relayed
 from codexd.hosts.adapter import Adapter, Output
-from codexd.offload import in_thread
+from codexd.offload import LARGE_TEXT, in_thread
 from codexd.project import settings
 from codexd.protocol.rpc import MAX_REQUEST_BYTES
 from codexd.protocol.text import one_line
@@ -32,7 +32,6 @@ from codexd.store import CannotWrite
 
 MAGIC = b"\0"
 _PATIENCE = 5.0
-_SMALL = 100_000
 _HEARD_IS_STORED_EVERY = 60
 _ESCAPES = re.compile(rb"\\(?:\\|ud[89ab]..\\ud[c-f]..|(?P<half>ud[89a-f]..))")
 log = structlog.get_logger()
@@ -98,7 +97,7 @@ async def _parse(adapter: Adapter, data: bytes, mode: str, env: dict[str, str]) 
     def parse() -> HostEvent | None:
         return adapter.parse(_whole_characters(data), mode, env)
 
-    return await in_thread(parse) if adapter.READS_FILES or len(data) > _SMALL else parse()
+    return await in_thread(parse) if adapter.READS_FILES or len(data) > LARGE_TEXT else parse()
 
 
 def _whole_characters(payload: bytes) -> bytes:
