@@ -10,6 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from codexd.install import files
+from codexd.project import kept_lists, marker
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree.git import GitError, repository_of
 from codexd.worktree.push_hook import BEGIN, LINE, SWITCH, PushHook, text_of
@@ -129,6 +130,9 @@ def is_installed() -> bool:
 
 def install() -> list[str]:
     hook = _hook()
+    # The hook outlives a `git clean`, and so must the list.
+    for folder in (Path.cwd(), *Path.cwd().parents):
+        kept_lists.update(folder / marker.FOLDER)
     path = hook.ours or hook.path
     lines = [f"Each push from this repository is now checked first, by {path}."]
     if path.parent.exists() and not path.parent.is_dir():

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from codexd import paths
 from codexd.offload import blocking
-from codexd.project import settings
+from codexd.project import kept_lists, settings
 from codexd.protocol.text import count
 from codexd.worktree import git, source, spelling, stamps
 
@@ -108,7 +108,8 @@ def settings_with(
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
     """The part of an environment that decides how a project is read. None of it is secret."""
-    return settings.variables(env) | git.user_variables(env)
+    claude = {name: env[name] for name in ["CLAUDE_CONFIG_DIR"] if name in env}
+    return settings.variables(env) | git.user_variables(env) | claude
 
 
 def root_of(real: str) -> str | None:
@@ -238,6 +239,7 @@ def team_file(root: Path) -> settings.TeamFile:
 
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
     texts = dict.fromkeys(_FILES, "")
+    kept_lists.update(owner / FOLDER)
     off = _forbidden(owner / MARKER) or _without_consent(owner, env)
     for name in () if off else texts:
         path = owner / FOLDER / name
