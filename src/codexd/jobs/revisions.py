@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 from typing import NamedTuple
 
 from codexd.jobs.workspace import Workspace
@@ -45,14 +46,15 @@ def of_check(place: Workspace, request: StartCheck) -> tuple[Span, settings.Load
         raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository.")
     if not (request.commit or request.base or git.commit_of("HEAD")):
         return Span("uncommitted work", None, None), _settings_by(place, None, tip)
-    default = default_base(git)
-    base = request.base or _configured_base(git, _settings_by(place, default, tip).settings.base)
+    settings_by = cache(partial(_settings_by, place, tip=tip))
+    default = request.base or default_base(git)
+    base = request.base or _configured_base(git, settings_by(default).settings.base)
     if request.pushed_over:
         span = of_push(git, tip, request.pushed_over, base := base or default)
     else:
         base = base or _nearest_base(git, tip)
         span = of_branch(git, base, tip) if request.commit else of_work_tree(git, base)
-    return span._replace(base=base), _settings_by(place, base, tip)
+    return span._replace(base=base), settings_by(base)
 
 
 def _configured_base(git: Git, base: str | None) -> str | None:
@@ -193,9 +195,11 @@ def _nearest_base(git: Git, tip: str) -> str:
     tracked = git.text("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
     # `git push -u` forgets what the branch was made from, so `develop` is always considered.
     for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked)):
-        fork = _fork_if_any(git, base, commit)
-        is_another = name not in (other, other.partition("/")[2], base)
-        if fork and is_another and _latest(git, fork, commit, [other]) != fork:
+        if name in (other, other.partition("/")[2], base) or not git.commit_of(other):
+            continue
+        if (fork := _fork_if_any(git, base, commit)) and _latest(
+            git, fork, commit, [other]
+        ) != fork:
             base = other
     return base
 
