@@ -1,11 +1,27 @@
 -- codexd for Neovim 0.7 and later: each save is reviewed, and findings show as diagnostics.
 -- Put this file in ~/.config/nvim/plugin/. If codexd is not on PATH, set vim.g.codexd_command.
 
-local clients, starting = {}, {}
+local clients, starting, diffs = {}, {}, {}
 
 local handlers = {
   ["codexd/input"] = function(_, params)
     return vim.fn.input(params.prompt .. " ")
+  end,
+  -- A fix opens in a split. An empty diff means that it was applied or discarded.
+  ["codexd/diff"] = function(_, fix)
+    if diffs[fix.id] and vim.api.nvim_buf_is_valid(diffs[fix.id]) then
+      vim.api.nvim_buf_delete(diffs[fix.id], { force = true })
+    end
+    if fix.diff == "" then
+      vim.cmd("checktime")
+      return
+    end
+    local buffer, window = vim.api.nvim_create_buf(false, true), vim.api.nvim_get_current_win()
+    vim.api.nvim_buf_set_lines(buffer, 0, -1, false, vim.split(fix.diff, "\n"))
+    vim.bo[buffer].filetype, vim.bo[buffer].modifiable = "diff", false
+    vim.cmd("botright sbuffer " .. buffer)
+    vim.api.nvim_set_current_win(window)
+    diffs[fix.id] = buffer
   end,
 }
 

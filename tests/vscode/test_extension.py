@@ -107,7 +107,7 @@ def test_a_new_user_trusts_the_folder_sets_the_path_turns_reviews_on_and_types(w
         page.get_by_role("button", name="Trust", exact=True).click()
         code.says("codexd is not on PATH")
         code.status_is("not running")
-        page.keyboard.press("Escape")
+        code.command("View: Close All Editors")
 
         settings = {"codexd.path": str(CODEXD), "codexd.reviewSaves": True}
         window.configure(world, settings | {"files.autoSave": "afterDelay"})

@@ -16,6 +16,7 @@ QUIET = {
     "files.autoSave": "off",
     "git.enabled": False,
     "remote.autoForwardPorts": False,
+    "terminal.integrated.gpuAcceleration": "off",
     "workbench.colorTheme": "Default Dark Modern",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -39,9 +40,11 @@ def install(world):
 
 
 def configure(world, settings):
-    file = world.home / ".local/share/code-server/User/settings.json"
-    file.parent.mkdir(parents=True, exist_ok=True)
-    file.write_text(json.dumps(QUIET | settings))
+    """The editor is remote, so a path counts only in the machine's settings."""
+    for scope in ("User", "Machine"):
+        file = world.home / f".local/share/code-server/{scope}/settings.json"
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(QUIET | settings))
 
 
 @contextmanager
