@@ -113,7 +113,7 @@ def test_a_new_user_trusts_the_folder_sets_the_path_turns_reviews_on_and_types(w
         window.configure(world, settings | {"files.autoSave": "afterDelay"})
         expect(code.status).to_have_count(0)
         code.command("codexd: Turn Reviews On in This Project")
-        expect(page.locator(".xterm-rows").last).to_contain_text("or cancel?")
+        expect(page.locator(".part.panel")).to_contain_text("or cancel?")
         assert not (project.root / ".codex-pair").exists()
         page.keyboard.press("Enter")
         code.status_is("all clear")
