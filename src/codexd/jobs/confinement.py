@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
@@ -13,7 +14,7 @@ from codexd.jobs.work import throwaway
 from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
-from codexd.project import marker, sandbox
+from codexd.project import denied, marker, sandbox
 from codexd.project.sandbox import Survey
 from codexd.project.scope import Scope
 from codexd.protocol.jobs import TaskResult
@@ -38,8 +39,9 @@ class Confinement:
             ]
         if not tools:
             return _private(scope, found, tokens)
+        outside = _outside(scope, self.place.variables)
         throwaway.stand_in(tools, scope, found, tokens)
-        return {*_private(scope, found, tokens), *_outside(scope)}
+        return {*_private(scope, found, tokens), *outside}
 
     @blocking
     def for_writing(self, access: Access, backup: Backup, env: Mapping[str, str]) -> Access:
@@ -53,8 +55,9 @@ class Confinement:
         backup.make_copy(scope, found := sandbox.survey(scope))
         (copy / marker.FOLDER).mkdir()  # It is never applied, so a write there must fail.
         own |= throwaway.variables_for_copy(backup.tools, scope.root, copy, env)
-        denied = {copy / marker.FOLDER, *_all_but_packages(scope, found, copy), *_outside(scope)}
-        return replace(access, scratch=scratch, variables=own, hidden=denied.copy)
+        outside = _outside(scope, self.place.variables)
+        paths = {copy / marker.FOLDER, *_all_but_packages(scope, found, copy), *outside}
+        return replace(access, scratch=scratch, variables=own, hidden=paths.copy)
 
 
 def _private(scope: Scope, found: Survey, tokens: Collection[str] = ()) -> set[Path]:
@@ -77,9 +80,13 @@ def _all_but_packages(scope: Scope, found: Survey, root: Path) -> set[Path]:
     return (rest | private) - way - needed
 
 
-def _outside(scope: Scope) -> Iterator[Path]:
-    """List the places outside a project that hold versions of its private files."""
+def _outside(scope: Scope, variables: Mapping[str, str]) -> Iterator[Path]:
+    """List the places outside a project that are private, or hold versions of its private files."""
     yield from (Path(path) for path in scope.linked if os.path.isfile(path))
+    for file in (*denied.of_user(variables), *denied.of_folder(scope.root)):
+        # Only a rule with no wildcard can be given to Codex without a search of the disk.
+        paths = re.findall(r"(?m)^([^*?[\n]+?)(?:/\*+)?$", denied.rules(file, scope.root))
+        yield from (path for path in map(Path, paths) if not scope.root.is_relative_to(path))
     for repository in filter(None, map(repository_at, (scope.root, *scope.root.parents))):
         yield from (repository.folder, repository.common)
     if not (own := repository_at(scope.root)):
