@@ -85,7 +85,7 @@ def search_rows(project):
 
         world.codex.script = script
         project.cli("task", "search")
-        assert ".py:1|x = " in world.codex.requests[-1].outputs[-1]
+        assert "1|x = " in world.codex.requests[-1].outputs[-1]
         took = statistics.median(b - a for a, b in itertools.pairwise(arrivals[-6:]))
         grep = timed(world, ["git", "grep", "-cP", pattern, "HEAD"], cwd=project.root)
         yield Row(

@@ -5,6 +5,7 @@ import json
 import anyio
 import pytest
 
+from codexd.project.change import FileChange
 from codexd.review import search, tools
 from codexd.review.tools import MAX_LINES, MAX_MATCHES, ReviewerTools
 
@@ -16,6 +17,7 @@ FILES = {
     "web/app.ts": "pay(1)\r\n",
     "book.ipynb": json.dumps(NOTEBOOK),
     "run.ps1": "Write-Host pay\n".encode("utf-16"),
+    ".env": "pay=1\n",
     "slow.txt": "a" * 60 + "!\n",
 }
 
@@ -25,40 +27,72 @@ def call(world, snapshot):
     project = world.project(files=FILES)
     found = snapshot(project)
     project.write("lib/pay.py", "changed after the snapshot\n")
-    return lambda name, **arguments: anyio.run(ReviewerTools(lambda: found).call, name, arguments)
+    shown = [
+        FileChange.of("lib/new.py", f"old = '{TOKEN}'\n", "new = 1\n", "lib/old.py"),
+        FileChange.of("gone.py", "gone = 1\n", ""),
+    ]
+    answer = ReviewerTools(lambda: found, shown).call
+    return lambda name, **arguments: anyio.run(answer, name, arguments)
+
+
+def rows(reply):
+    """A reply without its heading."""
+    return reply.text.partition("\n")[2].removesuffix("\n")
 
 
 def test_read_gives_numbered_masked_lines_of_the_snapshot_and_says_how_to_go_on(world, call):
     whole = call("read", path="lib/pay.py")
-    assert whole.text == "1|def pay(a):\n2|    return a\n3|KEY = '[masked]'"
+    assert whole.text == "== lib/pay.py\n1|def pay(a):\n2|    return a\n3|KEY = '[masked]'\n"
     assert whole.activity == "read lib/pay.py:1-3"
     for spelling in ("./lib/pay.py", f"{world.home}/project/lib/pay.py", "web/../lib/pay.py"):
-        assert call("read", path=spelling, start="2", end=2).text == "2|    return a"
-    assert call("read", path="lib/long.txt").text.endswith(f"start={MAX_LINES + 1}.]")
-    assert call("read", path="lib/long.txt", start=999).text == "999|row 999\n1000|row 1000"
-    assert "1000 lines" in call("read", path="lib/long.txt", start=5000).text
-    assert call("read", path="lib/").text == "long.txt\npay.py"
-    assert "lib/\n" in call("read", path=".").text
-    assert call("read", path="run.ps1").text == "1|Write-Host pay"
+        assert rows(call("read", path=spelling, start="2", end=2)) == "2|    return a"
+    assert rows(call("read", path="lib/long.txt")).endswith(f"start={MAX_LINES + 1}.]")
+    assert rows(call("read", path="lib/long.txt", start=999)) == "999|row 999\n1000|row 1000"
+    assert "1000 lines" in rows(call("read", path="lib/long.txt", start=5000))
+    assert rows(call("read", path="lib/")) == "long.txt\npay.py"
+    assert "lib/\n" in rows(call("read", path="."))
+    assert rows(call("read", path="run.ps1")) == "1|Write-Host pay"
+
+
+def test_read_gives_a_changed_file_as_it_was(call):
+    old = call("read", path="lib/new.py", before=True).text
+    assert old == "== lib/old.py before the change\n1|old = '[masked]'\n"
+    assert rows(call("read", path="lib/new.py")) == "1|new = 1"
+    assert rows(call("read", path="gone.py", before=True)) == "1|gone = 1"
+    assert "Only a file in this request" in call("read", path="lib/pay.py", before=True).text
 
 
 def test_search_gives_places_and_is_bounded(call):
     found = call("search", pattern=r"\bpay\(")
-    assert found.text == "lib/pay.py:1|def pay(a):\nweb/app.ts:1|pay(1)"
+    assert found.text.startswith("== search for \\bpay\\(\n== lib/pay.py\n1|def pay(a):\n")
+    assert found.text.endswith("\n== web/app.ts\n1|pay(1)\n")
     assert found.activity.endswith("lib/pay.py:1, web/app.ts:1")
-    for glob in ("*.ts", "web", "**/*.{ts,tsx}", "!*.py", "./web/*"):
-        assert call("search", pattern=r"(?i)PAY\(", glob=glob).text == "web/app.ts:1|pay(1)"
-    assert call("search", pattern="Write-Host").text == "run.ps1:1|Write-Host pay"
-    many = call("search", pattern=r"^\w+ \d+$").text.split("\n")
-    assert len(many) == MAX_MATCHES + 1 and "Narrow" in many[-1]
-    assert call("search", pattern="plot").text == "book.ipynb:2|plot()"
+    for glob in ("*.ts", "web", "**/*.{ts,tsx}", "{web,app}/*.{ts,tsx}", "!*.py", "./web/*"):
+        assert rows(call("search", pattern=r"(?i)PAY\(", glob=glob)) == "== web/app.ts\n1|pay(1)"
+    assert rows(call("search", pattern="Write-Host")) == "== run.ps1\n1|Write-Host pay"
+    many = rows(call("search", pattern=r"^\w+ \d+$")).split("\n")
+    assert len(many) == MAX_MATCHES + 2 and "Narrow" in many[-1]
+    assert "2|plot()" in (cell := call("search", pattern="plot").text) and "SALARIES" not in cell
+
+
+def test_search_keeps_indentation_and_shows_more_around_fewer_matches(call):
+    assert "\n2|    return a\n" in call("search", pattern="return").text
+    one = rows(call("search", pattern="row 500")).split("\n")
+    assert (one[1], one[-1]) == ("492|row 492", "508|row 508")
+    assert "\n104|row 104\n...\n196|row 196\n" in call("search", pattern=r"row \d00$").text
+
+
+def test_search_says_when_its_glob_matches_no_file(call):
+    assert rows(call("search", pattern="absent", glob="*.py")) == "[No match.]"
+    for glob in ("*.rb", ".env"):
+        assert "No file matches" in call("search", pattern="pay", glob=glob).text
 
 
 def test_a_search_says_nothing_about_what_a_mask_hides(call):
     for frame in ("{}", "KEY = '{}", r"{}|\[masked\]", "{}|'$", "(?:{}|masked)", "KEY(?= = '{})"):
         right, wrong = (call("search", pattern=frame.format(g)) for g in ("ghp_a1", "ghp_z9"))
-        assert right.text == wrong.text, frame
-    assert call("search", pattern="KEY.*masked").text == "lib/pay.py:3|KEY = '[masked]'"
+        assert rows(right) == rows(wrong), frame
+    assert rows(call("search", pattern="KEY.*masked")).endswith("\n3|KEY = '[masked]'")
 
 
 def test_bad_calls_get_errors(call, monkeypatch):

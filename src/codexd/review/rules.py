@@ -2,9 +2,10 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from os.path import dirname, join, normpath, relpath
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,38 +14,49 @@ from codexd.project import marker, settings
 from codexd.project.files import ProjectFiles, mask
 from codexd.project.patterns import folders_above
 from codexd.project.scope import RULE_FILES, Scope
-from codexd.review import prompts
+from codexd.review import claude_rules, prompts
 from codexd.worktree import source
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import LINK, Tree
 
 MAX_CHARACTERS = 150_000
 SHARED_CONTEXT = f"{marker.EXAMPLE}/context.md"
-_IMPORT = re.compile(rf"^@(\./)?({'|'.join(map(re.escape, RULE_FILES))})\s*$", re.MULTILINE)
+_REVIEW, _OVERRIDE, _RULES = "REVIEW.md", "AGENTS.override.md", ".claude/rules"
+_AGENT_FILES = (_OVERRIDE, "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+_HOLDER = re.compile(rf"((?:[^/]*/)*?)(?:\.codex-pair|\.claude/|(?:{'|'.join(RULE_FILES)})$)")
 # A shorter paragraph, such as a heading, may mean something else in each place.
 _SHORTEST_REPEAT = 25
 
 
 class RuleFile(NamedTuple):
-    """`path` is relative to the project, and starts with `../` for a file above it."""
+    """A file of rules. Its path is relative to the project, with `../` for a file above it."""
 
     path: str
     text: str
 
 
-class Rules:
-    """Committed files are read from `files`.
+class _Found(NamedTuple):
+    """A folder's rule file, with the patterns that limit it to some of that folder's files."""
 
-    For a branch that is its base, so it cannot rewrite them.
+    file: RuleFile
+    globs: list[str]
+
+
+class Rules:
+    """The rules for changes to a project.
+
+    Committed files are read from `files`. For a branch that is its base, so it cannot rewrite them.
+    Within this class, a path starts at the top of the repository.
     """
 
     def __init__(
         self, files: ProjectFiles, *, agent_files: bool, changed: Iterable[str] = ()
     ) -> None:
         """`changed` are the branch's own files. A context among them is not read from the disk."""
-        self._files, self._changed = files, set(changed)
-        self._names = (SHARED_CONTEXT, *(RULE_FILES if agent_files else ()))
-        self._by_folder: dict[str, list[RuleFile]] = {}
+        self._files, self._changed, self._agent_files = files, set(changed), agent_files
+        self._by_folder: dict[str, list[_Found]] = {}
+        self._texts: dict[str, RuleFile | None] = {}
+        """Each file that was asked for, under its real path if it is a link."""
         self.notes: list[str] = []
         """These name the files that had to be left out."""
 
@@ -54,27 +66,28 @@ class Rules:
         )
 
     @blocking
-    def for_paths(self, paths: Sequence[str]) -> list[RuleFile]:
-        """The outermost file comes first, and no paragraph comes twice."""
-        inside = (path for path in paths if not path.startswith("../"))
-        folders = sorted({"", *(folder for path in inside for folder in folders_above(path))})
+    def for_paths(self, paths: Sequence[str], *, any_glob: bool = False) -> list[RuleFile]:
+        """The rules for these files. The outermost comes first, and no paragraph comes twice."""
+        prefix = self._files.checkout.prefix
+        inside = [prefix + path for path in paths if not path.startswith("../")]
+        folders = sorted({"", *(f for path in (prefix, *inside) for f in folders_above(path))})
         self._read([folder for folder in folders if folder not in self._by_folder])
+        every = list(self._outer_context)
+        for folder in folders:
+            below = [path[len(folder) :] for path in inside if path.startswith(folder)]
+            for file, globs in self._by_folder[folder]:
+                every += [file] * (any_glob or not globs or claude_rules.covers(globs, below))
         said: set[str] = set()
-        found, room = [], MAX_CHARACTERS
-        every = [
-            *self._above_root,
-            *(file for folder in folders for file in self._by_folder[folder]),
-        ]
-        # Contexts were written for the reviewer, so they are the last to be left out.
-        for file in sorted(every, key=lambda file: not file.path.endswith("context.md")):
+        found, room = list[RuleFile](), MAX_CHARACTERS
+        # What was written for the reviewer is the last to be left out.
+        for file in sorted(every, key=lambda f: not f.path.endswith(("context.md", _REVIEW))):
             paragraphs = [p for p in re.split(r"\n\s*\n", file.text) if p.strip() and p not in said]
             text = "\n\n".join(paragraphs)
             if len(text) > room:
                 self._note(
-                    f"{file.path} is not sent: the rules are over the limit of "
-                    f"{MAX_CHARACTERS:,} characters"
+                    file.path, f"the rules are over the limit of {MAX_CHARACTERS:,} characters"
                 )
-            elif text and text not in said:
+            elif text and not (text in said or any(file.path == sent.path for sent in found)):
                 said.update([text, *(p for p in paragraphs if len(p) >= _SHORTEST_REPEAT)])
                 found.append(file._replace(text=text))
                 room -= len(text)
@@ -84,69 +97,118 @@ class Rules:
     @blocking
     def everywhere(self) -> list[str]:
         """The paths of all the files that some change would be judged by."""
-        names = (*self._names, marker.MARKER)
-        holding = (p for p in self._files.tree.paths() if p.endswith(names))
-        return [
-            file.path
-            for file in self.for_paths([re.sub(r"\.codex-pair[^/]*/", "", p) for p in holding])
-        ]
+        files = self._files
+        holders = {"", *(held[1] for path in files.tree.paths() if (held := _HOLDER.match(path)))}
+        folders = [folder for folder in sorted(holders) if not files.scope.excluded(folder)]
+        self._read([files.checkout.prefix + folder for folder in folders])
+        sent = (self.for_paths([folder], any_glob=True) for folder in folders)
+        return list(dict.fromkeys(file.path for some in sent for file in some))
 
-    def _note(self, text: str) -> None:
-        if text not in self.notes:
+    def _note(self, path: str, reason: object) -> None:
+        if (text := f"{path} is not sent: {reason}") not in self.notes:
             self.notes.append(text)
 
+    def _shown(self, path: str) -> str:
+        return relpath(f"/{path}", f"/{self._files.checkout.prefix}")
+
     def _read(self, folders: list[str]) -> None:
-        files = self._files
-        texts = self._committed(files.tree, files.scope, folders)
-        wanted = (folder + name for folder in folders for name in self._names)
-        for path in files.visible(path for path in wanted if path in files.withheld):
-            try:
-                source.read(files.root, path)
-            except source.NotText as reason:
-                if str(reason) != source.A_LINK:
-                    self._note(f"{path} is not sent: {reason}")
+        names = (SHARED_CONTEXT, _REVIEW, *(_AGENT_FILES if self._agent_files else ()))
+        listed = self._list_rules(folders) if self._agent_files and folders else {}
+        wanted = [folder + name for folder in folders for name in names]
+        self._load([*wanted, *(path for paths in listed.values() for path in paths)])
         for folder in folders:
-            own = self._own_context(files.root / folder, folder, texts.get(folder + SHARED_CONTEXT))
-            self._by_folder[folder] = [*self._in_folder(folder, texts), *own]
+            texts = {n: file.text.strip() for n in names if (file := self._texts[folder + n])}
+            if texts.get(_OVERRIDE):
+                texts.pop("AGENTS.md", None)
+            shared = texts.get(SHARED_CONTEXT)
+            found = self._by_folder[folder] = []
+            for name, text in texts.items():
+                if name.endswith("CLAUDE.md"):
+                    found += (_Found(file, []) for file in self._with_imports(folder + name))
+                else:
+                    text = settings.body(text) if name == SHARED_CONTEXT else text
+                    found.append(_Found(RuleFile(self._shown(folder + name), text), []))
+            for path in listed.get(folder, ()):
+                globs = claude_rules.globs(rule.text) if (rule := self._texts[path]) else []
+                found += (_Found(file, globs) for file in self._with_imports(path))
+            own = self._own_context(self._files.checkout.top / folder, shared)
+            found += (_Found(file, []) for file in own)
 
-    def _committed(self, tree: Tree, scope: Scope, folders: Sequence[str]) -> dict[str, str]:
-        entries = tree.entries(folder + name for folder in folders for name in self._names)
-        links = dict(tree.git.contents(e.id for e in entries.values() if e.mode == LINK))
-        real = {
-            path: os.path.normpath(os.path.join(os.path.dirname(path), os.fsdecode(links[e.id])))
-            if e.id in links
-            else path
-            for path, e in entries.items()
-        }
-        real = {path: to for path, to in real.items() if not to.startswith(("..", "/"))}
-        withheld = scope.withheld({*real, *real.values()})
-        found = dict(
-            tree.texts(to for path, to in real.items() if withheld.keys().isdisjoint((path, to)))
-        )
-        for path, reason in found.items():
-            if isinstance(reason, source.NotText):
-                self._note(f"{path} is not sent: {reason}")
-        return {
-            path: mask(text)
-            for path, to in real.items()
-            if path not in withheld and isinstance(text := found.get(to), str)
-        }
-
-    def _in_folder(
-        self, folder: str, texts: dict[str, str], shown_as: str | None = None
-    ) -> list[RuleFile]:
-        found = ((name, texts[folder + name]) for name in self._names if folder + name in texts)
+    def _with_imports(self, path: str) -> list[RuleFile]:
+        """A file of Claude Code's, and all that it imports."""
+        found: dict[str, RuleFile] = {}
+        fresh = [path]
+        for _ in range(claude_rules.MAX_HOPS + 1):
+            self._load(fresh)
+            files = {p: file for p in fresh if p not in found and (file := self._texts[p])}
+            found |= files
+            fresh = [path for file in files.values() for path in claude_rules.imports(*file)]
         return [
-            RuleFile(
-                (folder if shown_as is None else shown_as) + name,
-                settings.body(text) if name == SHARED_CONTEXT else _IMPORT.sub("", text).strip(),
-            )
-            for name, text in found
+            RuleFile(self._shown(p), claude_rules.body(*file, found)) for p, file in found.items()
         ]
 
-    def _own_context(self, folder: Path, shown_as: str, shared: str | None) -> list[RuleFile]:
+    def _list_rules(self, folders: list[str]) -> dict[str, list[str]]:
+        """The Markdown files under each folder's `.claude/rules`, which may be a link."""
+        listed: dict[str, list[str]] = {}
+        for top, tree, _, paths in self._by_tree(folder + _RULES for folder in folders):
+            for path, real in _real_paths(tree, top, paths).items():
+                inner = (
+                    t + p for t, at, *_ in self._by_tree([real]) for p in at.paths(real[len(t) :])
+                )
+                listed[path.removesuffix(_RULES)] = [p for p in inner if p.endswith(".md")]
+        return listed
+
+    def _load(self, paths: Iterable[str]) -> None:
+        """Read files into `_texts`. What is private or outside the repository is not there."""
+        fresh = dict.fromkeys(path for path in paths if path not in self._texts)
+        self._texts |= fresh
+        real: dict[str, str] = {}
+        for top, tree, scope, some in self._by_tree(fresh):
+            real |= _real_paths(tree, top, self._visible(top, scope, some))
+        texts = {}
+        for top, tree, scope, some in self._by_tree(real.values()):
+            for path, text in tree.texts(p[len(top) :] for p in self._visible(top, scope, some)):
+                if isinstance(text, str):
+                    texts[top + path] = RuleFile(top + path, mask(text))
+                else:
+                    self._note(self._shown(top + path), text)
+        self._texts |= {path: texts.get(to) for path, to in real.items()}
+        unstored = (shown for shown in map(self._shown, fresh) if shown in self._files.withheld)
+        for path in self._files.visible(unstored):
+            try:
+                source.read(self._files.root, path)
+                self._note(
+                    path, "it is not committed, and is not among the files that are reviewed"
+                )
+            except source.NotText as reason:
+                if str(reason) != source.A_LINK:
+                    self._note(path, reason)
+
+    def _visible(self, top: str, scope: Scope, paths: list[str]) -> list[str]:
+        withheld = scope.withheld(path[len(top) :] for path in paths)
+        return [path for path in paths if path[len(top) :] not in withheld]
+
+    def _by_tree(self, paths: Iterable[str]) -> Iterator[tuple[str, Tree, Scope, list[str]]]:
+        """Group paths by the tree that has them, each with its own folder and scope.
+
+        A project within a repository also follows that repository's committed rules.
+        """
+        files, prefix = self._files, self._files.checkout.prefix
+        usable = [path for path in paths if path.split("/")[0] not in ("", ".", "..", "~")]
+        if own := [path for path in usable if path.startswith(prefix)]:
+            yield prefix, files.tree, files.scope, own
+        if files.head and (others := [path for path in usable if not path.startswith(prefix)]):
+            yield "", *self._repository, others
+
+    @cached_property
+    def _repository(self) -> tuple[Tree, Scope]:
+        files = self._files
+        top, git = files.checkout.top, files.scope.git
+        return files.store.of_commit(git.at(top), files.head), Scope(top, git.env)
+
+    def _own_context(self, folder: Path, shared: str | None) -> list[RuleFile]:
         """The user's own `context.md`, less the lines that were copied from the team's."""
-        path = shown_as + marker.MARKER
+        path = relpath(folder / marker.MARKER, self._files.root)
         if marker.root_of(str(folder)) != str(folder) or not (
             project := marker.reopen(str(folder), {})
         ):
@@ -165,33 +227,34 @@ class Rules:
         return [RuleFile(path, mask(text.strip()))]
 
     @cached_property
-    def _above_root(self) -> list[RuleFile]:
-        """A project within a repository also follows that repository's committed rules."""
-        files, found = self._files, []
-        checkout, git = files.checkout, files.scope.git
-        folders = ["", *folders_above(checkout.prefix[:-1])] if checkout.prefix else []
-        texts: dict[str, str] = {}
-        if folders and files.head:
-            top = files.store.of_commit(git.at(checkout.top), files.head)
-            texts = self._committed(top, Scope(checkout.top, git.env), folders)
-        for folder in folders:
-            shown_as = "../" * checkout.prefix[len(folder) :].count("/")
-            found += self._in_folder(folder, texts, shown_as)
-            found += self._own_context(
-                checkout.top / folder, shown_as, texts.get(folder + SHARED_CONTEXT)
-            )
-        # A repository may itself lie within a project.
-        outer = marker.root_of(str(checkout.top.parent))
-        if outer and not folders and marker.root_of(str(files.root)) != str(files.root):
-            found += self._own_context(Path(outer), os.path.relpath(outer, files.root) + "/", None)
-        return found
+    def _outer_context(self) -> list[RuleFile]:
+        """The context of the project that this whole repository lies in, if there is one."""
+        root, top = self._files.root, self._files.checkout.top
+        outer = (
+            root == top
+            and marker.root_of(str(root)) != str(root)
+            and marker.root_of(str(top.parent))
+        )
+        return self._own_context(Path(outer), None) if outer else []
+
+
+def _real_paths(tree: Tree, top: str, paths: list[str]) -> dict[str, str]:
+    """Where each of the paths that exist leads. `top` is the folder that `tree` is of."""
+    entries = tree.entries(path[len(top) :] for path in paths)
+    links = dict(tree.git.contents(e.id for e in entries.values() if e.mode == LINK))
+    return {
+        top + path: normpath(join(top, dirname(path), os.fsdecode(links[e.id])))
+        if e.id in links
+        else top + path
+        for path, e in entries.items()
+    }
 
 
 @lru_cache(maxsize=32)
 def _lines_ever_shared(git: Git, as_of: str) -> frozenset[str]:
-    """`init` copied the team's context once.
+    """Every line that the team's context has ever had.
 
-    A rule that the team has dropped since must not linger.
+    `init` once copied that file, and a rule that the team has dropped since must not linger.
     """
     if repository_of(git.folder):
         with suppress(GitError):

@@ -5,30 +5,36 @@ real text whenever it is in the masked one, so the result says nothing about wha
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any, NamedTuple
+
+from pathspec import GitIgnoreSpec
 
 from codexd.project import secrets
 from codexd.worktree import source
 from codexd.worktree.tree import Tree
 
 _WIDTH = 240
+AROUND = 8
+_MAX_SPELLINGS = 1000
+_CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
 class MatchingLine(NamedTuple):
     path: str
     line: int
-    text: str
+    rows: dict[int, str]
+    """The line and those around it, by their numbers."""
 
 
 def is_quick(pattern: str) -> bool:
-    """With no repeat and no group, a pattern takes time in proportion to the text."""
+    """Whether a pattern has no repeat and no group, and so takes linear time."""
     return not re.search(r"[*+?{(]", re.sub(r"\\.", "", pattern))
 
 
 def required_words(pattern: str) -> list[str]:
-    """Every match has one of these. The list is empty if no such words are known."""
+    """Words of which every match has one. The list is empty if none are known."""
     return _words(_parser.parse(pattern))
 
 
@@ -52,16 +58,35 @@ def _words(steps: Any) -> list[str]:
     return max(choices, key=lambda words: min(map(len, words), default=0), default=[])
 
 
+def matcher(globs: Sequence[str]) -> Callable[[str], bool]:
+    """A test of paths. Each glob is read as a line of `.gitignore` that may also have `{a,b}`."""
+    spellings = list(globs)
+    while any(choices := [_CHOICE.search(glob) for glob in spellings]):
+        spellings = [
+            glob.replace(choice[0], one, 1) if choice else glob
+            for glob, choice in zip(spellings, choices, strict=True)
+            for one in (choice[1].split(",") if choice else [""])
+        ]
+        if len(spellings) > _MAX_SPELLINGS:
+            raise ValueError("it has too many choices")
+    # Each further `*` multiplies the time that a failing match takes.
+    if any(spelling.replace("**", "*").count("*") > 5 for spelling in spellings):
+        raise ValueError("it has more than five stars")
+    return GitIgnoreSpec.from_lines(spellings).match_file
+
+
 def matches(tree: Tree, paths: Sequence[str], pattern: str, most: int) -> list[MatchingLine]:
     """The first matching lines of these files."""
     compiled, found = re.compile(pattern), []
     for path, text in tree.texts(paths):
-        for number, line in enumerate(
-            source.lines(secrets.mask(text)) if isinstance(text, str) else (), 1
-        ):
+        lines = source.lines(secrets.mask(text)) if isinstance(text, str) else []
+        for index, line in enumerate(lines):
             if match := compiled.search(line):
+                near = range(max(index - AROUND, 0), min(index + AROUND + 1, len(lines)))
+                rows = {at + 1: lines[at][:_WIDTH] for at in near}
                 start = max(match.start() - _WIDTH // 3, 0) if len(line) > _WIDTH else 0
-                found.append(MatchingLine(path, number, line[start : start + _WIDTH].strip()))
+                rows[index + 1] = line[start : start + _WIDTH]
+                found.append(MatchingLine(path, index + 1, rows))
                 if len(found) >= most:
                     return found
     return found

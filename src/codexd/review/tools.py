@@ -8,7 +8,6 @@ from functools import partial
 
 import msgspec
 from msgspec import Struct
-from pathspec import GitIgnoreSpec
 
 from codexd.codex.request import ToolReply
 from codexd.offload import LARGE_TEXT, blocking, heavy, in_process, in_thread
@@ -16,7 +15,7 @@ from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import one_line
-from codexd.review import search
+from codexd.review import search, views
 from codexd.review.search import MatchingLine
 from codexd.worktree import source
 
@@ -27,13 +26,15 @@ MAX_PATTERN = 1000
 SEARCH_SECONDS = 5
 _LONGEST_LINE = 2000
 _FIRST_FILES = 100
-_STRING, _INTEGER = {"type": "string"}, {"type": "integer"}
+_READ = "A file's numbered lines, or a folder's entries. before: a changed file's old text."
+_SEARCH = "The project's lines that match a regex, with the lines around them if few match."
 
 
 class _Read(Struct):
     path: str
     start: int | None = None
     end: int | None = None
+    before: bool = False
 
 
 class _Search(Struct):
@@ -42,10 +43,11 @@ class _Search(Struct):
 
 
 class _Refusal(Exception):
-    """The message tells the model what to do instead."""
+    """A call that cannot be answered. Its message tells the model what to do instead."""
 
 
-def _specification(name: str, description: str, **fields: dict[str, str]) -> dict[str, object]:
+def _specification(name: str, description: str, **kinds: str) -> dict[str, object]:
+    fields = {field: {"type": kind} for field, kind in kinds.items()}
     schema = {"type": "object", "properties": fields, "required": list(fields)[:1]}
     return {"type": "function", "name": name, "description": description, "inputSchema": schema}
 
@@ -53,20 +55,14 @@ def _specification(name: str, description: str, **fields: dict[str, str]) -> dic
 class ReviewerTools:
     specifications = (
         _specification(
-            "read",
-            "A file's numbered lines, or a folder's entries.",
-            path=_STRING,
-            start=_INTEGER,
-            end=_INTEGER,
+            "read", _READ, path="string", start="integer", end="integer", before="boolean"
         ),
-        _specification(
-            "search", "The project's lines that match a regex.", pattern=_STRING, glob=_STRING
-        ),
+        _specification("search", _SEARCH, pattern="string", glob="string"),
     )
 
     def __init__(self, files: Callable[[], ProjectFiles], shown: Sequence[FileChange] = ()) -> None:
-        """`files` is called in a thread. The `shown` files read just as they were shown."""
-        self._files, self._shown = files, {c.path: c.after for c in shown if c.after}
+        """Answer from `files`, which is called in a thread. `shown` files read as they were."""
+        self._files, self._shown = files, {change.path: change for change in shown}
 
     async def call(self, name: str, arguments: object) -> ToolReply:
         try:
@@ -90,24 +86,29 @@ class ReviewerTools:
 
     def _read(self, files: ProjectFiles, wanted: _Read) -> ToolReply:
         path = wanted.path if wanted.path in self._shown else files.inside(wanted.path[:4096])
-        text = path and (self._shown.get(path) or files.text_of(path))
+        first, change = max(wanted.start or 1, 1), self._shown.get(path or "")
+        if wanted.before:
+            if not change:
+                raise _Refusal(f"Only a file in this request has an old text, not {wanted.path}.")
+            title = f"{change.old_path or path} before the change" + ", its start" * change.is_cut
+            return _numbered(title, change.before, first, wanted.end)
+        text = path and ((change and change.after) or files.text_of(path))
         if path and text is not None:
-            return _numbered(path, text, max(wanted.start or 1, 1), wanted.end)
+            return _numbered(path, text, first, wanted.end)
         if path is None or not (names := files.children(path)):
             # A private file gets the same answer as one that is not there.
             raise _Refusal(f"The project has no text file or folder {one_line(wanted.path)}.")
-        first = max(wanted.start or 1, 1)
         rows = list(_fitting(iter(names[first - 1 : first - 1 + MAX_LINES])))
         more = first + len(rows)
         rest = [f"[{len(names)} entries. Go on with start={more}.]"] * (more <= len(names))
-        return ToolReply("\n".join(rows + rest), f"listed {path or '.'}/")
+        return _reply(f"{path or '.'}/", rows + rest, f"listed {path or '.'}/")
 
 
 @heavy
 def _numbered(path: str, text: str, first: int, last: int | None) -> ToolReply:
     lines = source.lines(text)
     if first > len(lines):
-        return ToolReply(f"[The file has {len(lines)} lines.]", f"read nothing of {path}")
+        return _reply(path, [f"[The file has {len(lines)} lines.]"], f"read nothing of {path}")
     last = min(max(last or len(lines), first), len(lines))
     chosen = enumerate(lines[first - 1 : min(last, first - 1 + MAX_LINES)], first)
     rows = list(
@@ -118,10 +119,14 @@ def _numbered(path: str, text: str, first: int, last: int | None) -> ToolReply:
         )
     )
     reached = first + len(rows) - 1
-    rest = [f"[The file has {len(lines)} lines. Go on with start={reached + 1}.]"] * (
-        reached < last
-    )
-    return ToolReply("\n".join(rows + rest), f"read {path}:{first}-{reached}")
+    if reached < last:
+        rows.append(f"[The file has {len(lines)} lines. Go on with start={reached + 1}.]")
+    return _reply(path, rows, f"read {path}:{first}-{reached}")
+
+
+def _reply(title: str, rows: list[str], activity: str) -> ToolReply:
+    """Give a result its heading, since Codex joins the results of calls that are made at once."""
+    return ToolReply("\n".join([views.heading(title), *rows, ""]), activity)
 
 
 def _fitting(rows: Iterator[str]) -> Iterator[str]:
@@ -143,18 +148,24 @@ def _search(files: ProjectFiles, wanted: _Search) -> ToolReply:
         ) from None
     except (re.error, RecursionError, OverflowError, ValueError) as error:
         raise _Refusal(f"The pattern or the glob is not valid: {error}.") from None
-    rows = list(
-        _fitting(f"{match.path}:{match.line}|{match.text}" for match in found[:MAX_MATCHES])
-    )
-    rest = ["[There are more. Narrow the pattern, or give a glob.]"] * (len(found) > len(rows))
-    by_file = itertools.groupby(found[: len(rows)], lambda match: match.path)
-    places = ", ".join(f"{path}:{','.join(str(m.line) for m in some)}" for path, some in by_file)
-    activity = f"searched for {one_line(wanted.pattern, 100)}: {places or 'no match'}"
-    return ToolReply("\n".join(rows + rest) or "[No match.]", activity)
+    around = min(MAX_MATCHES // 2 // max(len(found), 1), search.AROUND)
+    rows, places = list[str](), []
+    for path, group in itertools.groupby(found[:MAX_MATCHES], lambda match: match.path):
+        some = list(group)
+        near = {n: text for m in some for n, text in m.rows.items() if abs(n - m.line) <= around}
+        near |= {m.line: m.rows[m.line] for m in some}
+        rows += views.numbered(path, near, mark_gaps=around > 0)
+        places.append(f"{path}:{','.join(str(match.line) for match in some)}")
+    shown = list(_fitting(iter(rows)))
+    if len(found) > MAX_MATCHES or len(shown) < len(rows):
+        shown.append("[There are more. Narrow the pattern, or give a glob.]")
+    sought = one_line(wanted.pattern, 100)
+    activity = f"searched for {sought}: {', '.join(places) or 'no match'}"
+    return _reply(f"search for {sought}", shown or ["[No match.]"], activity)
 
 
 def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
-    """It goes through the files in ever larger lots, since the first mostly fills the reply."""
+    """Find the first matches. Files are read in growing lots, as the first is mostly enough."""
     deadline, pattern, tree = time.monotonic() + SEARCH_SECONDS, wanted.pattern, files.tree
     words = search.required_words(pattern)
     any_case = bool(re.search(r"\(\?[a-zA-Z]*i", pattern))
@@ -175,21 +186,14 @@ def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
         # Only a process can be stopped in the middle of a match.
         found += work() if is_light else in_process(work, seconds=int(left) + 1)
         size *= 8
+    # A private file gets the same answer as one that is not there.
+    glob = not found and wanted.glob
+    if glob and not files.visible(filter(_glob(files, glob), tree.paths())):
+        raise _Refusal(f"No file matches the glob {glob}, so nothing was searched.")
     return found
 
 
 def _glob(files: ProjectFiles, glob: str) -> Callable[[str], bool]:
-    """It matches as a line of `.gitignore` does, and may have one `{a,b}`."""
-    negated, glob = glob.startswith("!"), glob.removeprefix("!")
-    glob = glob.removeprefix(f"{files.root}/").removeprefix("./")
-    choice = re.search(r"\{([^{}]*)\}", glob)
-    spellings = (
-        [glob.replace(choice[0], one, 1) for one in choice[1].split(",")] if choice else [glob]
-    )
-    # Each further `*` multiplies the time that a failing match takes.
-    if any(spelling.replace("**", "*").count("*") > 5 for spelling in spellings):
-        raise ValueError("it has more than five stars")
-    spec = GitIgnoreSpec.from_lines(
-        "*" if spelling in ("", ".") else spelling for spelling in spellings
-    )
-    return lambda path: spec.match_file(path) != negated
+    inside = glob.removeprefix("!").removeprefix(f"{files.root}/").removeprefix("./")
+    matches = search.matcher(["*" if inside in ("", ".") else inside])
+    return lambda path: matches(path) != glob.startswith("!")

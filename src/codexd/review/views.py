@@ -1,14 +1,16 @@
 """What the reviewer is shown of a change: numbered rows, in parts that end between statements."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from codexd.project.change import FileChange
 from codexd.review import excerpts, syntax
 from codexd.review.outline import Outline
 
-_DELETED_NAMES_BYTES = 400
+_DELETED_NAMES_WIDTH = 400
 _NUMBER = re.compile(r"^(\d+)\+?\|", re.MULTILINE)
 _CUT = "\nOnly its start was read, so it may have defined other names."
 
@@ -32,18 +34,29 @@ def shown_in(view: str) -> set[int]:
     return {int(number) - 1 for number in _NUMBER.findall(view)}
 
 
+def heading(title: str) -> str:
+    return f"== {printable(title)}"
+
+
+def printable(path: str) -> str:
+    """A path as one row, so that a file's name cannot pass for further rows."""
+    return path if path.isprintable() else json.dumps(path)
+
+
+def numbered(path: str, lines: Mapping[int, str], *, mark_gaps: bool = True) -> Iterator[str]:
+    """The rows for some of a file's lines, which are given by their numbers."""
+    yield heading(path)
+    for count, number in enumerate(sorted(lines)):
+        if mark_gaps and count and number - 1 not in lines:
+            yield "..."
+        yield f"{number}|{lines[number]}"
+
+
 def _deleted(file: Outline) -> str:
     names = list(dict.fromkeys(filter(None, map(file.offers, range(len(file.lines))))))
     names.sort(key=lambda name: name.startswith("_"))
-    listed, size = [], 0
-    for name in names:
-        size += len(name.encode()) + 2
-        if size > _DELETED_NAMES_BYTES:
-            break
-        listed.append(name)
-    if len(listed) < len(names):
-        listed.append(f"{len(names) - len(listed)} more")
-    return "This file was deleted." + (f" It defined: {', '.join(listed)}" if listed else "")
+    listed = textwrap.shorten(", ".join(names), _DELETED_NAMES_WIDTH, placeholder=" and more")
+    return "This file was deleted." + (f" It defined: {listed}" if listed else "")
 
 
 def _rows(change: FileChange, also: Sequence[int]) -> Iterator[_Row]:
@@ -75,7 +88,7 @@ def _rows(change: FileChange, also: Sequence[int]) -> Iterator[_Row]:
 
 
 def _folded(rows: Iterable[_Row], width: int) -> Iterator[_Row]:
-    """A line that no part could hold is folded, never cut."""
+    """Fold each line that no part could hold, so that none is cut."""
     for row in rows:
         yield _Row(row.text[:width], row.may_lead)
         for start in range(width, len(row.text), width):
@@ -83,7 +96,7 @@ def _folded(rows: Iterable[_Row], width: int) -> Iterator[_Row]:
 
 
 def _parts(rows: Iterable[_Row], max_bytes: int) -> Iterator[str]:
-    """Only a statement that is larger than a whole part is split."""
+    """Join rows into parts. Only a statement that is larger than a whole part is split."""
     part: list[str] = []
     size = lead = size_at_lead = 0
     for text, may_lead in rows:

@@ -3,7 +3,6 @@
 import codecs
 import os
 import re
-import subprocess
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -26,7 +25,7 @@ class TreeEntry(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """`old` and `new` are object ids. Each is "" on a side that has no such file."""
+    """A file that differs between two trees. An id is "" on the side that lacks the file."""
 
     path: str
     old: str
@@ -60,13 +59,13 @@ def differences(git: Git, old: str, new: str, *options: str) -> list[Difference]
 
 @dataclass(frozen=True, eq=False)
 class Tree:
-    """It never changes. While this object lives, its store does not collect it."""
+    """A folder's files at one moment. Its store keeps them for as long as this object lives."""
 
     git: Git
     id: str
 
     def differences_from(self, old: "Tree") -> list[Difference]:
-        """A file that was moved is paired with its old name."""
+        """The files that differ. One that was moved is paired with its old name."""
         if old.id == self.id:
             return []
         try:
@@ -121,22 +120,14 @@ class Tree:
 
     def grep(self, *options: str, paths: Sequence[str] = ()) -> Iterator[str]:
         """The rows of `git grep -z`, for as long as the caller reads them."""
-        command, env = self.git.command("grep", "-I", "-z", *options, self.id, "--", *paths)
-        with subprocess.Popen(
-            command, env=env, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as git:
-            assert git.stdout
-            try:
-                rows = _fields(git.stdout.fileno()) if "-l" in options else git.stdout
-                yield from (row[len(self.id) + 1 :].decode(errors="replace") for row in rows)
-                if git.wait() > 1:
-                    raise GitError(f"git grep failed with status {git.returncode}")
-            finally:
-                git.kill()
+        command = "grep", "-I", "-z", *options, self.id, "--", *paths
+        with self.git.stream(*command, ok=(0, 1)) as output:
+            rows = _fields(output.fileno()) if "-l" in options else output
+            yield from (row[len(self.id) + 1 :].decode(errors="replace") for row in rows)
 
 
 def _fields(pipe: int) -> Iterator[bytes]:
-    """Each comes as soon as it is written, so that a reader who has enough can stop git."""
+    """Yield each field as soon as it is written, so that a reader who has enough can stop git."""
     rest = b""
     while chunk := os.read(pipe, 65536):
         *fields, rest = (rest + chunk).split(b"\0")
@@ -146,7 +137,7 @@ def _fields(pipe: int) -> Iterator[bytes]:
 def read_entries(
     git: Git, files: Iterable[TreeEntry]
 ) -> Iterator[tuple[str, str | source.NotText]]:
-    """It reads a few megabytes at a time, so that memory does not grow with the files."""
+    """Each file's text, or why it has none. Only a few megabytes are held at a time."""
     batch: list[TreeEntry] = []
     size = 0
     for entry in files:
