@@ -5,23 +5,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codexd.project.change import FileChange
+from codexd.project.words import WordIndex
 from codexd.review import names, packing, views
 
 
 class Files:
     def __init__(self, texts):
-        self.texts, self.searches = texts, []
+        self.all, self.searches = texts, []
 
     def lines_with(self, words):
-        self.searches.append(words)
+        self.searches += [words] * bool(words)
         pattern = re.compile(rf"(?<!\w)({'|'.join(map(re.escape, words))})(?!\w)")
-        for path, text in self.texts.items():
+        for path, text in self.all.items() if words else ():
             for number, line in enumerate(text.split("\n"), 1):
                 if pattern.search(line):
                     yield path, number, line
 
-    def text_of(self, path):
-        return self.texts.get(path)
+    def texts(self, paths):
+        return {path: self.all[path] for path in paths}
 
 
 def describe(before, edits, quotes=()):
@@ -29,9 +30,12 @@ def describe(before, edits, quotes=()):
     changes = [FileChange.of(path, before.get(path, ""), text) for path, text in edits.items()]
     parts = [part for change in changes for part in packing.parts_of(change, 10**7)]
     described = names.describe(parts, files, quotes)
-    assert len(files.searches) <= 2
-    assert all(0 < len(words) <= 40 for words in files.searches)
+    assert len(files.searches) <= 1
     return described
+
+
+def named_files(described):
+    return set(re.findall(r"^(?:== | )?(\S+\.\w+)(?::|$)", described, re.M))
 
 
 FUNCTIONS = {
@@ -56,13 +60,100 @@ def project(suffix):
 
 
 @pytest.mark.parametrize("suffix", FUNCTIONS)
-def test_the_map_has_the_callers_and_the_callees(suffix):
+def test_the_map_shows_the_short_callers_and_callees(suffix):
     files, path = project(suffix), f"cart.{suffix}"
     edited = files[path].replace("tax_on(a)", "tax_on(-a)").replace("$1", "$2")
-    assert sorted(describe(files, {path: edited}).split("\n")) == [
-        f"tax.{suffix}: tax_on 1*",
-        f"till.{suffix}: add_up 2",
-    ]
+    described = describe(files, {path: edited}) + "\n"
+    for other in (f"tax.{suffix}", f"till.{suffix}"):
+        rows = (f"{n}|{line}" for n, line in enumerate(files[other].splitlines(True), 1))
+        assert f"== {other}\n{''.join(rows)}" in described
+
+
+def test_a_long_callee_is_pointed_at_and_a_long_caller_is_shown_around_its_call():
+    work = "    a += 1\n" * 100
+    files = project("py") | {
+        "lib/tax.py": f"def tax_on(a):\n{work}",
+        "lib/rates.py": f"\ndef rate_of(a):\n{work}",
+        "till.py": f"def check_out(a):\n{work}    add_up(a)\n{work}",
+        "tax.py": "",
+    }
+    described = describe(files, {"cart.py": files["cart.py"].replace("(a)\n", "(rate_of(a))\n")})
+    assert described.startswith("lib/\n rates.py: rate_of 2-102*\n tax.py: tax_on 1-101*\n")
+    assert "1|def check_out(a):\n...\n96|" in described and "102|    add_up(a)" in described
+
+
+@pytest.mark.parametrize("name", ["delete", "select", "error", "match", "loop"])
+@pytest.mark.parametrize("suffix", ["py", "js", "c", "java", "rb"])
+def test_a_function_may_be_named_like_another_languages_keyword(suffix, name):
+    name = "use" if (suffix, name) == ("js", "delete") else name
+    files = {path: text.replace("add_up", name) for path, text in project(suffix).items()}
+    path = f"cart.{suffix}"
+    assert f"till.{suffix}" in describe(files, {path: files[path].replace("on(a)", "on(-a)")})
+    renamed = describe(files, {path: files[path].replace(name, "sum_up")})
+    assert renamed.startswith(f"Removed, but still used:\ntill.{suffix}: {name} 2")
+
+
+def test_modules_built_ins_and_other_files_own_names_are_not_listed():
+    text = "import os\n\ndef main(a):\n    return tuple(open(os.path.join(a)))\n\nmain(1)\n"
+    files = {f"m{n}.py": text for n in range(5)} | {"door.py": "def open(a):\n    pass\n"}
+    assert describe(files, {"m0.py": text.replace("(a)))", "(a, a)))")}) == ""
+
+
+def test_a_call_is_not_taken_for_a_definition():
+    files = {
+        "a.c": "void run(void)\n{\n  go();\n}\n",
+        "b.c": "void other(void)\n{\n  char *p = (char *)\n    (1 +\n    2 * get_room(size));\n}\n",
+        "a.rs": "fn run() {\n    go()\n}\n",
+        "b.rs": "impl FromStr for A {\n    type Err = ();\n}\n",
+    }
+    edits = {"a.c": files["a.c"].replace("go()", "get_room(1)")}
+    assert (
+        describe(files, edits | {"a.rs": files["a.rs"].replace("go()", "Err(1)")}).count("b.") == 0
+    )
+
+
+def test_an_everyday_word_counts_in_a_file_that_shares_a_rarer_name():
+    reply = "class Reply:\n    def read(self):\n        raise CutShort(1)\n"
+    files = {f"m{n}.py": "file.read()\n" for n in range(30)} | {
+        "reply.py": reply,
+        "get.py": "from errors import CutShort\n\nreply.read()\n",
+    }
+    assert named_files(describe(files, {"reply.py": reply.replace("(1)", "(2)")})) == {"get.py"}
+
+
+def test_words_in_strings_and_comments_are_no_uses():
+    files = project("py") | {
+        "till.py": '"""Sums.\n\nadd_up(a) is elsewhere.\n"""\nsay("add_up is slow")  # add_up(a)\n',
+        "till.c": "/*\n  add_up(a) is elsewhere\n*/\n",
+        "plugin.py": 'getattr(cart, "add_up")\n',
+    }
+    described = describe(files, {"cart.py": files["cart.py"].replace("add_up", "sum_up")})
+    assert named_files(described) == {"plugin.py", "tax.py"}
+
+
+@pytest.mark.parametrize(
+    ("path", "added", "row"),
+    [
+        ("a.py", "total = tax_of(1)\n", "missing: tax_of"),
+        ("a.py", "from tax import tax_of\ntotal = tax_of(1)\n", "missing: tax_of"),
+        ("a.js", "show(order.dueDate)\n", "missing: dueDate"),
+        ("a.py", "def run(on_done):\n    on_done(tax_on(1))\n", None),
+        ("a.py", "MAX_TRIES = 3\n", "read nowhere: MAX_TRIES"),
+        ("a.py", "def run(self):\n    self.max_tries = 3\n", "read nowhere: max_tries"),
+        ("a.yaml", "max_tries: 3\nmax_wait: 1\n", "read nowhere: max_tries"),
+        ("a.json", '{\n"max_tries": 3,\n"max_wait": 1}\n', "read nowhere: max_tries"),
+        ("a.py", "def test_it():\n    row_count = 1\n", None),
+    ],
+)
+def test_a_new_name_that_nothing_defines_or_reads_is_said_to_be_so(path, added, row):
+    files = project("py") | {"use.py": 'config["max_wait"]\n', "notes.md": added}
+    rows = re.findall(r"^New, .*", describe(files, {path: added}), re.M)
+    assert [found.endswith(row) for found in rows] == [True] * bool(row)
+
+
+def test_a_dropped_import_that_is_still_used_is_shown():
+    text = "import os\nimport sys\n" + "pass\n" * 900 + "os.getcwd()\n"
+    assert "902|os.getcwd()" in describe({"a.py": text}, {"a.py": text.replace("import os\n", "")})
 
 
 @pytest.mark.parametrize("suffix", FUNCTIONS)
@@ -105,7 +196,7 @@ def test_a_name_that_moved_is_not_called_removed():
     files = project("py")
     described = describe(files, {"cart.py": "x = 1\n", "sums.py": files["cart.py"]})
     assert "Removed" not in described
-    assert "till.py: add_up 2" in described
+    assert "till.py" in described
 
 
 @pytest.mark.parametrize(
@@ -142,27 +233,30 @@ def test_the_names_in_an_earlier_finding_count():
     files = project("py") | {"a.py": "tax_on(1)\n" + "pass\n" * 900 + "x = 1\n"}
     edits = {"a.py": files["a.py"].replace("x = 1", "x = 2")}
     assert describe(files, edits) == ""
-    assert "tax.py: tax_on 1*" in describe(files, edits, ["tax_on(1)"])
+    assert "1|def tax_on(a):" in describe(files, edits, ["tax_on(1)"])
 
 
-def test_no_text_of_a_hit_gets_into_the_map():
-    files = project("py") | {"till.py": 'add_up(canary_word, "canary")\n'}
-    described = describe(files, {"cart.py": files["cart.py"].replace("(a)\n", "(-a)\n")})
-    assert "till.py" in described
-    assert "canary" not in described
+def test_the_code_in_the_map_is_masked_and_none_is_of_a_private_file(world, snapshot):
+    call = f"add_up('ghp_{'a1B2c3' * 6}')\n"
+    private = {"own/a.py": "add_up(canary)\n", ".codex-pair.example/ignore": "own/\n"}
+    files = project("py") | {"till.py": call} | private
+    found = snapshot(world.project(files=files))
+    change = FileChange.of("cart.py", files["cart.py"], files["cart.py"].replace("(a)\n", "(1)\n"))
+    described = names.describe(packing.parts_of(change, 10**7), WordIndex(found.scope, found.tree))
+    assert "1|add_up('[masked]')" in described
+    assert "canary" not in described and "own/" not in described
 
 
 def test_a_name_that_is_everywhere_does_not_crowd_out_a_rare_one():
     files = project("py") | {f"m{n}.py": "log_it(1)\n" * 100 for n in range(1000)}
     described = describe(files, {"cart.py": files["cart.py"].replace("(a)\n", "(log_it(a))\n")})
-    assert "till.py: add_up 2" in described
-    assert len(described) < 100
+    assert named_files(described) == {"till.py", "tax.py"}
 
 
 def test_a_list_of_users_that_is_cut_short_says_so():
     files = project("py") | {f"m{n}.py": "add_up(1)\n" for n in range(99)}
     described = describe(files, {"cart.py": "x = 1\n"})
-    assert described.startswith("Removed, but still used (30 of at least 100):\n")
+    assert described.startswith("Removed, but still used (there may be more):\n")
 
 
 PIECES = "def fn class import from a_b cD x ( ) { } [ ] = : ; , . # // /* */ ' \" ` \\ <<AB AB"
@@ -172,5 +266,5 @@ CODE = st.lists(st.sampled_from([*PIECES.split(), " ", "  ", "\n", "\n\n"]), max
 @given(st.sampled_from([*FUNCTIONS, "md", "json", "x"]), CODE, CODE, st.sampled_from([1, 40]))
 def test_any_text_can_be_mapped_and_shown(suffix, before, after, times):
     path, old, new = f"a.{suffix}", "".join(before) * times, "".join(after) * times
-    assert len(describe({path: old, f"b.{suffix}": old}, {path: new}, [old])) < 4200
+    assert len(describe({path: old, f"b.{suffix}": old}, {path: new}, [old])) < 9000
     assert views.render(FileChange.of(path, old, new), 1000, (1,))

@@ -86,7 +86,10 @@ def test_an_old_commit_is_read_as_it_was_and_the_map_points_at_a_caller(world):
     world.codex.script = in_turn({"read": {"path": "app.py"}}, answer())
     job = project.json("review", "--commit", "HEAD")
     first, second = world.codex.requests
-    assert "app.py: net_price 1" in first.prompt and "net_price(OLD)" in second.outputs[0]
+    assert (
+        "== app.py\n1|print(net_price(OLD))" in first.prompt
+        and "net_price(OLD)" in second.outputs[0]
+    )
     assert "read app.py:1-1" in project.cli("jobs", job["id"]).stdout
 
 

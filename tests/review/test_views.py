@@ -137,6 +137,33 @@ def test_a_deleted_file_shows_what_it_defined():
     assert view.endswith(" more")
 
 
+WORK = "  work();\n" * 25
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.go", f"func start() {{\n{WORK}again:\n{WORK}  target(1)\n{WORK}  last()\n}}\n"),
+        ("a.c", f"void loop(start a)\n{{\n{WORK * 2}  target(1);\n{WORK}  last();\n}}\n"),
+        ("a.js", f"class A {{\n #start(a) {{\n{WORK * 2}  target(1)\n{WORK}  last()\n }}\n}}\n"),
+        (
+            "a.js",
+            f"class A {{\n delete(start) {{\n{WORK * 2}  target(1)\n{WORK}  last()\n }}\n}}\n",
+        ),
+    ],
+    ids=["label", "loop", "private", "delete"],
+)
+def test_the_outline_keeps_its_function(path, text):
+    view = view_of(text + "var a = 1;\n" * 500, "target(1)", "target(2)", path)
+    assert "start" in view and "last()" in view and view.count("work") == 75
+
+
+def test_a_licence_below_a_guard_and_lone_uses_of_a_name_are_not_shown():
+    head = "#ifndef A_H\n/*\n * Copyright the authors.\n */\nint max_size = 1;\n"
+    view = view_of(head + "int a;\n" * 900 + "int b = max_size;\n", "= 1", "= 2", "a.h")
+    assert "Copyright" not in view and "int b" not in view
+
+
 def test_the_lines_of_earlier_findings_are_shown():
     view = view_of(FILLER, "a + 79", "a - 79", also=(44, 0, 9999))
     assert "43|def filler_10(a):\n44|    return a + 10" in view

@@ -1,12 +1,13 @@
 """Finding where words occur in a snapshot."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from codexd.offload import blocking
+from codexd.offload import LARGE_TEXT, blocking
+from codexd.project import secrets
 from codexd.project.scope import Scope
-from codexd.worktree.tree import Tree
+from codexd.worktree.tree import Tree, read_entries
 
 _MAX_MENTIONS = 100_000
 
@@ -33,6 +34,14 @@ class WordIndex:
         if words and sought != set(words):
             self._last = sought, found = frozenset(words), self._search(words)
         return found if words else []
+
+    @blocking
+    def texts(self, paths: Iterable[str]) -> dict[str, str]:
+        """The masked texts of those files that are in scope, and are not large."""
+        listed = {path for path in paths if not self.scope.excluded(path)}
+        entries = self.tree.entries(listed - self.scope.withheld(listed).keys()).values()
+        found = read_entries(self.tree.git, (e for e in entries if e.size < LARGE_TEXT))
+        return {path: secrets.mask(text) for path, text in found if isinstance(text, str)}
 
     def _search(self, words: Sequence[str]) -> list[tuple[str, int, str]]:
         rows = self.tree.grep_words(words, "-n")

@@ -1,142 +1,156 @@
-"""The map: where the names that a change touches are defined and used, beyond what is shown."""
+"""The map: the code beyond the views that a change depends on, or that depends on it."""
 
-import heapq
-import json
-import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from codexd.offload import heavy
-from codexd.project.change import FileChange
-from codexd.project.words import FirstMentions
-from codexd.review import places, subjects, syntax
+from codexd.project.words import FirstMentions, WordIndex
+from codexd.review import excerpts, places, subjects, syntax, views
+from codexd.review.outline import Outline
 from codexd.review.packing import Part, changes_in
 from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, ChangedName
 
-_WORDS_A_SEARCH = 40
-_LEAST_BYTES, _BYTES_A_LINE, _MOST_BYTES = 200, 150, 4000
-_ORPHANS_BYTES = 2000
-_ORPHANS_A_NAME = 30
-_LEAST_SCORE = 0.02
+_MAX_NAMES, _MAX_PLACES, _MAX_FILES, _MAX_LONERS = 80, 400, 30, 8
+_LIST_BYTES, _CODE_BYTES = 1600, 4500
+"""The map grows with the change up to these sizes, so that a small edit stays a small request."""
+_LEAST_SCORE, _LEAST_SHOWN = 0.01, 0.2
 _SAME_PLACE = 10
 """Whoever reads a line also sees those this close to it."""
 _CUT = "These names are on too many lines to search them all, so other uses may be missing."
 
 
-class Lookup(Protocol):
-    """The files in scope, as they are after the change."""
-
-    def lines_with(self, words: Sequence[str]) -> Iterable[tuple[str, int, str]]:
-        """Path, number and text of each line that has one of `words`, whole and in that case.
-
-        The text is not masked, so it may rank a place but must never be sent.
-        """
-
-
 @heavy
-def describe(parts: Sequence[Part], files: Lookup, quotes: Sequence[str] = ()) -> str:
+def describe(parts: Sequence[Part], files: WordIndex, quotes: Sequence[str] = ()) -> str:
     """The map, or "" if there is nothing to point at. `quotes` are those of earlier findings.
 
-    Each row is `path: name 12* 40, other 7`, where `*` marks a definition.
+    It has rows such as `path: name 12-30* 40, other 7`, where `*` marks a definition, and then the
+    code of the places that matter most.
     """
-    changes = changes_in(parts)
-    changed = {change.path: ChangedFile(change) for change in changes}
-    for part in parts:
-        changed[part.change.path].add_view(part.view)
-    wanted = subjects.find(list(changed.values()), quotes)
-    hits, is_cut = _search(subjects.worth_searching(wanted), files)
-    found = [place for s in wanted for place in places.of(s, hits.get(s.name), changed)]
+    changed = {
+        c.path: ChangedFile(c, "\n".join(part.view for part in parts if part.change.path == c.path))
+        for c in changes_in(parts)
+    }
+    wanted = {s.name: s for s in subjects.find(list(changed.values()), quotes)[:_MAX_NAMES]}
+    hits, is_cut = _search(wanted.values(), files, changed)
+    tied = places.ties(wanted.values(), hits)
+    found = [place for name, s in wanted.items() for place in places.of(s, hits[name], tied)]
+    shown = defaultdict(set, {path: set(file.shown) for path, file in changed.items()})
+    found = [p for p in found if p.is_orphan or p.line - 1 not in shown[p.path]]
+    found = sorted((p for p in found if p.score >= _LEAST_SCORE), reverse=True)
 
-    orphans = [place for place in found if place.is_orphan]
-    listed = _choose(_spread(orphans), _ORPHANS_BYTES, apart=0)
-    first = _rows(listed)
-    if listed:
-        some = f" ({len(listed)} of at least {len(orphans)})" if len(listed) < len(orphans) else ""
-        first.insert(0, f"Removed, but still used{some}:")
+    paths = list(dict.fromkeys(p.path for p in found if p.path not in changed))[:_MAX_FILES]
+    outlines = {path: Outline(path, text) for path, text in files.texts(paths).items()}
+    outlines |= {path: file.outline for path, file in changed.items()}
+    near = (p for p in found[:_MAX_PLACES] if p.path in paths or p.path in changed)
+    best = list(_confirmed(near, wanted, outlines))
 
-    unseen = [
-        place
-        for place in found
-        if not place.is_orphan
-        and not (place.path in changed and place.line - 1 in changed[place.path].shown)
-    ]
-    budget = min(_budget(changes), _MOST_BYTES - sum(map(len, first)))
-    rest = _rows(_choose(places.pooled(unseen), budget, _SAME_PLACE))
-    rows = [*first, "Other names:", *rest] if first and rest else first + rest
-    return "\n".join(rows + [_CUT] * is_cut)
-
-
-def _budget(changes: Sequence[FileChange]) -> int:
-    """The map grows with the change, so that a small edit stays a small request."""
-    hunks = (hunk for change in changes for hunk in change.hunks)
-    lines = sum(hunk.old_end - hunk.old_start + hunk.new_end - hunk.new_start for hunk in hunks)
-    return _LEAST_BYTES + _BYTES_A_LINE * lines
-
-
-def _search(wanted: Sequence[ChangedName], files: Lookup) -> tuple[dict[str, list[Hit]], bool]:
-    """One search, or two if removed names would crowd out the others, and whether one was cut."""
-    searches = 2 if sum(subject.is_removed for subject in wanted) > _WORDS_A_SEARCH // 2 else 1
-    names = [subject.name for subject in wanted[: searches * _WORDS_A_SEARCH]]
-    hits: dict[str, list[Hit]] = {name: [] for name in names}
-    is_cut = False
-    for start in range(0, len(names), _WORDS_A_SEARCH):
-        words = names[start : start + _WORDS_A_SEARCH]
-        choices = "|".join(map(re.escape, sorted(words, key=len, reverse=True)))
-        pattern = re.compile(rf"(?<!\w)(?:{choices})(?!\w)")
-        lines = files.lines_with(words)
-        is_cut |= isinstance(lines, FirstMentions)
-        for path, line, text in lines:
-            hit = Hit(path, line, text[: syntax.LONG_LINE])
-            for name in set(pattern.findall(hit.text)):
-                hits[name].append(hit)
-    return hits, is_cut
+    hunks = [hunk for file in changed.values() for hunk in file.change.hunks]
+    size = sum(hunk.old_end - hunk.old_start + hunk.new_end - hunk.new_start for hunk in hunks)
+    code = _code(best, outlines, shown, min(1000 + 120 * size, _CODE_BYTES))
+    rows = [*_list((p for p in best if p.is_orphan), outlines, _LIST_BYTES, apart=0)]
+    if rows:
+        more = sum(p.is_orphan for p in found) >= _MAX_FILES
+        rows.insert(0, f"Removed, but still used{' (there may be more)' * more}:")
+    unseen = (p for p in best if not p.is_orphan and p.line - 1 not in shown[p.path])
+    rest = [*_list(unseen, outlines, min(500 + 50 * size, _LIST_BYTES), _SAME_PLACE)]
+    rows += ["Other names:"] * bool(rows and rest) + rest
+    before = "".join(file.change.before for file in changed.values())
+    loners = {name: _loner(s, hits[name], before) for name, s in wanted.items() if not is_cut}
+    for title in sorted(set(loners.values()) - {""}):
+        rows.append(
+            f"{title}: {', '.join([n for n in loners if loners[n] == title][:_MAX_LONERS])}"
+        )
+    return "\n".join([*rows, *[_CUT] * is_cut, *code])
 
 
-def _spread(orphans: Iterable[Place]) -> Iterator[Place]:
-    """Each file's first use of a name ranks before any second one, so that many files are named."""
-    in_file: Counter[tuple[str, str]] = Counter()
-    by_name: defaultdict[str, list[Place]] = defaultdict(list)
-    for place in orphans:
-        in_file[place.path, place.name] += 1
-        bonus = _LEAST_SCORE + 100 / in_file[place.path, place.name]
-        by_name[place.name].append(place._replace(score=place.score + bonus))
-    for users in by_name.values():
-        yield from heapq.nlargest(_ORPHANS_A_NAME, users)
+def _search(
+    wanted: Collection[ChangedName], files: WordIndex, changed: Mapping[str, ChangedFile]
+) -> tuple[dict[str, list[Hit]], bool]:
+    """The lines that have each name, and whether the search was cut short."""
+    public = {subject.name for subject in wanted if not subject.is_private}
+    hits = {
+        subject.name: [
+            Hit.at(path, file.outline, index + 1)
+            for path, file in changed.items()
+            for index in file.outline.places(subject.name)
+            if path in subject.homes or not subject.is_private
+        ]
+        for subject in wanted
+    }
+    lines = files.lines_with(sorted(public))
+    unusual = {name for name in public if not syntax.WORD.fullmatch(name)}
+    for path, line, text in lines:
+        if path not in changed:
+            for name in public.intersection(syntax.WORD.findall(text)) | unusual:
+                hits[name] += [Hit(path, line, text)] * (name in text)
+    return hits, isinstance(lines, FirstMentions)
 
 
-def _choose(candidates: Iterable[Place], budget: int, apart: int) -> list[Place]:
-    """The best places that fit. A use within `apart` lines of a better place is left out."""
-    chosen: list[Place] = []
-    lines: defaultdict[str, list[int]] = defaultdict(list)
-    named: set[tuple[str, str]] = set()
-    worthy = (place for place in candidates if place.score >= _LEAST_SCORE)
-    for place in sorted(worthy, key=lambda p: (-p.score, p.path, p.line, p.name)):
-        cost = len(str(place.line)) + 1 + place.is_definition
-        cost += 0 if lines[place.path] else len(place.path.encode()) + 1
-        cost += 0 if (place.path, place.name) in named else len(place.name) + 2
-        reach = min(apart, 1) if place.is_definition else apart
-        if cost <= budget and all(abs(place.line - line) >= reach for line in lines[place.path]):
+def _confirmed(
+    found: Iterable[Place], wanted: Mapping[str, ChangedName], outlines: Mapping[str, Outline]
+) -> Iterator[Place]:
+    """Judge each place again within its file, where a long comment or string shows as one."""
+    for place in found:
+        if not (file := outlines.get(place.path)):
+            yield place
+        elif place.line <= len(file.lines):
+            role = places.role_of(wanted[place.name], Hit.at(place.path, file, place.line))
+            if role == "definition" or (role and not place.is_definition):
+                yield place._replace(is_definition=role == "definition")
+
+
+def _loner(subject: ChangedName, hits: Sequence[Hit], before: str) -> str:
+    """The heading for a new name that is only used, or for a new setting that is only set."""
+    if subject.is_plain or len(hits) > _MAX_FILES or subject.name in before:
+        return ""
+    roles = {places.role_of(subject, hit) for hit in hits} - {None, "imports"}
+    # A name that is also spelt in some other way may be a parameter.
+    uses = (hit.text for hit in hits if places.role_of(subject, hit) == "use")
+    if roles == {"use"} and all(any(s in text for s in subject.spellings) for text in uses):
+        return "New, and defined nowhere in the project, so a library's or missing"
+    is_called = any(spelling.endswith("(") for spelling in subject.spellings)
+    return "New, and read nowhere" * bool(roles and "use" not in roles and not is_called)
+
+
+def _code(
+    best: Iterable[Place], outlines: Mapping[str, Outline], shown: dict[str, set[int]], budget: int
+) -> list[str]:
+    """The rows of the short bodies that fit. Their lines are added to `shown`."""
+    chosen: defaultdict[str, dict[int, str]] = defaultdict(dict)
+    for place in best:
+        if place.score >= _LEAST_SHOWN and (file := outlines.get(place.path)):
+            fresh = excerpts.body(file, place.line - 1) - shown[place.path]
+            cost = sum(len(file.lines[at].encode()) + 6 for at in fresh) + len(place.path)
+            if fresh and cost <= min(budget, _CODE_BYTES // 2):
+                budget -= cost
+                shown[place.path] |= fresh
+                chosen[place.path] |= {at + 1: file.lines[at] for at in fresh}
+    return [row for path, lines in chosen.items() for row in views.numbered(path, lines)]
+
+
+def _list(
+    best: Iterable[Place], outlines: Mapping[str, Outline], budget: int, apart: int
+) -> Iterator[str]:
+    """The places that fit, by folder and file. Of those within `apart` lines, one is kept."""
+    folders: dict[str, dict[str, dict[str, dict[int, str]]]] = {}
+    for _, path, line, name, is_definition, _ in best:
+        folder, file = os.path.split(path)
+        files = folders.get(folder, {})
+        names = files.get(file, {})
+        end = outlines[path].block(line - 1).stop if is_definition and path in outlines else line
+        mark = str(line) + f"-{end}" * (end > line) + "*" * is_definition
+        cost = len(mark) + 1 + (len(name) + 2) * (name not in names)
+        cost += (len(file) + 3) * (not names) + len(folder) * (not files)
+        if cost <= budget and all(abs(line - at) >= apart for n in names.values() for at in n):
             budget -= cost
-            chosen.append(place)
-            lines[place.path].append(place.line)
-            named.add((place.path, place.name))
-    return chosen
-
-
-def _rows(chosen: Iterable[Place]) -> list[str]:
-    """A row for each file, since paths are the bulk of a map. The best come first."""
-    files: defaultdict[str, dict[str, list[Place]]] = defaultdict(dict)
-    for place in chosen:
-        files[place.path].setdefault(place.name, []).append(place)
-    return [
-        f"{path if path.isprintable() else json.dumps(path)}: "
-        + ", ".join(f"{name} {_numbers(found)}" for name, found in names.items())
-        for path, names in files.items()
-    ]
-
-
-def _numbers(found: Iterable[Place]) -> str:
-    in_order = sorted(found, key=lambda place: place.line)
-    return " ".join(f"{place.line}{'*' * place.is_definition}" for place in in_order)
+            names.setdefault(name, {})[line] = mark
+            folders.setdefault(folder, files)[file] = names
+    for folder, files in folders.items():
+        has_heading = bool(folder) and len(files) > 1
+        yield from [views.printable(f"{folder}/")] * has_heading
+        for file, names in files.items():
+            marks = (" ".join([name, *(at[n] for n in sorted(at))]) for name, at in names.items())
+            label = views.printable(f" {file}" if has_heading else os.path.join(folder, file))
+            yield f"{label}: {', '.join(marks)}"

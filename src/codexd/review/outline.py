@@ -1,6 +1,7 @@
 """A file's statements and blocks, told from brackets and indentation in linear time."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from codexd.worktree import source
 _LONG_STATEMENT = 60
 """A statement of more lines is a table, and each of its items stands alone."""
 
+_FEW_NAMES = 40
 _BRACKET = re.compile(r"[()\[\]{}]")
 _OPENS_DATA = re.compile(r"(?:[=(,\[?]|::|\w:|\b(?:return|import|export|const|let|type))\s*$")
 _GROUP = re.compile(r"\s*(?:import|const|var|type) \($")
@@ -17,15 +19,14 @@ _IMPORT_LIST = re.compile(r"(?:from \S+ )?import (?:type )?[({]")
 _ENDS_OPEN = ("\\", ",", "=", "&&", "||", " +", " -", " |", " &", " ?", ".", " and", " or")
 _STARTS_LATE = re.compile(r"\.[A-Za-z_]|&&|\|\||\?|[:+|] |\{$|(?:where|throws)\b")
 _CLOSES = re.compile(r"[)\]{}]|(?:end|fi|done|esac|where)\b")
-_OUT_OF_LINE = re.compile(r"\s*#|\s?\w+:$")
+_OUT_OF_LINE = re.compile(r"\s*#|\s*(?!default)\w+:$")
 _ANONYMOUS = re.compile(r"\b(?:function|func|fn)\b|=>\s*[{(]?$|(?:\||->) \{$")
-_LEGAL = re.compile(r"copyright|licen[cs]e", re.I)
 _DECORATES = ("@", "#[")
 _UNREAD = range(0)
 
 
 class Outline:
-    """Lines are counted from 0, and ranges are half open.
+    """The structure of one file. Lines are counted from 0, and ranges are half open.
 
     Most changes touch little of a file, so a top-level definition is read when it is asked about.
     """
@@ -36,6 +37,8 @@ class Outline:
         self._text = text
         self._is_prose = self.language is syntax.PROSE
         self._function_names: dict[int, str | None] = {}
+        self._places: dict[str, list[int]] = {}
+        self._definitions: dict[str, int | None] = {}
         self._statements = [_UNREAD] * len(self.lines)
         self._parents: dict[int, int | None] = {}
         self._ends: dict[int, int] = {}
@@ -46,8 +49,23 @@ class Outline:
         code = syntax.code_of(self._text, self.language).split("\n")[: len(self.lines)]
         return [line[: syntax.LONG_LINE].rstrip() for line in code]
 
-    def words(self, index: int) -> list[str]:
-        return [w for w in syntax.WORD.findall(self.code[index]) if w not in syntax.KEYWORDS]
+    def places(self, name: str) -> list[int]:
+        """The lines that have a word. A few words are found sooner one by one than all at once."""
+        if name not in self._places and len(self._places) < _FEW_NAMES:
+            likely = [index for index, line in enumerate(self.lines) if name in line]
+            self._places[name] = [at for at in likely if name in _words(self.lines[at])]
+        return self._places[name] if name in self._places else self._every_word[name]
+
+    @cached_property
+    def _every_word(self) -> defaultdict[str, list[int]]:
+        found = defaultdict(list)
+        for index, line in enumerate(self.lines):
+            for word in _words(line):
+                found[word].append(index)
+        return found
+
+    def words(self, index: int) -> set[str]:
+        return _words(self.code[index]) - syntax.KEYWORDS
 
     def statement(self, index: int) -> range:
         """The lines that cannot be understood apart from this one."""
@@ -81,8 +99,8 @@ class Outline:
             return None
         if index not in self._function_names:
             name = syntax.function_name(self.code[index], self.language)
-            last = self.code[self.statement(index)[-1]]
-            is_prototype = self.language.name == "c" and last.endswith(";")
+            is_c = name and self.language.name == "c"
+            is_prototype = is_c and self.code[self.statement(index)[-1]].endswith(";")
             self._function_names[index] = None if is_prototype else name
         return self._function_names[index]
 
@@ -101,10 +119,10 @@ class Outline:
         if self._is_prose or not code:
             return None
         name = self.function_name(index) or syntax.type_name(code)
-        if not name and self.statement(index).start == index:
-            name = syntax.value_name(code) or self._field_name(index)
-            if name in syntax.KEYWORDS or (name and code[0] != "#" and self.functions(index)):
-                return None
+        value = None if name else syntax.value_name(code) or self._field_name(index)
+        if value and self.statement(index).start == index:
+            is_local = code[0] != "#" and self.functions(index)
+            name = None if is_local or value in syntax.KEYWORDS else value
         return None if not name or self.is_import(index) else name
 
     def offers(self, index: int) -> str | None:
@@ -116,6 +134,23 @@ class Outline:
         """Whether what a line defines is reached by its bare name, with no `self.` before it."""
         return self.parent(index) is None or self.language.name not in ("python", "javascript")
 
+    def spelling(self, index: int) -> str:
+        """How other code uses what a line defines, such as `.name(` for a method."""
+        dot = "" if self.is_global(index) else "#" if "#" in self.code[index] else "."
+        return f"{dot}{self.defines(index)}{'(' * bool(self.function_name(index))}"
+
+    def definition(self, name: str) -> int | None:
+        if name not in self._definitions:
+            found = (index for index in self.places(name) if self.defines(index) == name)
+            self._definitions[name] = next(found, None)
+        return self._definitions[name]
+
+    def knows(self, name: str) -> bool:
+        """Whether the file defines or imports a bare name, so that it is no local or built-in."""
+        if (index := self.definition(name)) is not None:
+            return self.is_global(index)
+        return any(map(self.is_import, self.places(name)[:3]))
+
     def is_import(self, index: int) -> bool:
         if self._is_prose or not self.code[index]:
             return False
@@ -123,16 +158,6 @@ class Outline:
         if parent is not None and _IMPORT_LIST.fullmatch(self.code[parent]):
             return True
         return syntax.is_import(self.code[self.statement(index).start])
-
-    def licence(self) -> range:
-        """The comments at the top of the file, as far as they are about its licence."""
-        end = 0
-        for index, code in enumerate(self.code[:_LONG_STATEMENT]):
-            if code:
-                break
-            if _LEGAL.search(self.lines[index]):
-                end = self.statement(index).stop
-        return range(end)
 
     def preamble(self, index: int) -> range:
         """The decorators and the comment right above a line."""
@@ -145,12 +170,10 @@ class Outline:
         return range(start, index)
 
     def _field_name(self, index: int) -> str | None:
-        parent, code = self.parent(index), self.code[index]
-        is_c_global = parent is None and self.language.name == "c"
-        in_type = parent is not None and syntax.type_name(self.code[parent])
-        if (is_c_global or in_type) and self.language.name != "ruby":
-            return syntax.field_name(code, self.language)
-        return None
+        name = syntax.field_name(self.code[index], self.language)
+        if name and (parent := self.parent(index)) is not None:
+            return name if syntax.type_name(self.code[parent]) else None
+        return name if self.language.name == "c" else None
 
     def _section(self, index: int) -> range:
         """The lines around this one whose statements and blocks depend on no others."""
@@ -242,12 +265,12 @@ class Outline:
             return
         stack: list[tuple[int, int]] = []
         last = section.start - 1
-        is_c = self.language.name == "c"
+        has_labels = self.language.name in ("c", "go")
         for index, code in enumerate(self.code[section.start : section.stop], section.start):
             # Strings, labels and the preprocessor ignore the indentation around them.
             if not code or code[0] == '"':
                 continue
-            if is_c and _OUT_OF_LINE.match(self.code[self.statement(index).start]):
+            if has_labels and _OUT_OF_LINE.match(self.code[self.statement(index).start]):
                 continue
             bare = code.lstrip()
             indent = _indent(code)
@@ -265,3 +288,7 @@ class Outline:
 
 def _indent(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].expandtabs())
+
+
+def _words(line: str) -> set[str]:
+    return set(syntax.WORD.findall(line, 0, syntax.LONG_LINE))

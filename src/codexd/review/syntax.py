@@ -9,18 +9,15 @@ LONG_LINE = 500
 WORD = re.compile(r"(?<!\w)[A-Za-z_]\w*")
 KEYWORDS = frozenset(
     """
-    abstract and any as assert async await begin bool boolean break byte case catch chan char class
-    const constructor continue crate def default defer define defined del delete do done double dyn
-    echo elif else elsif end endif ensure enum err error esac except export extends extern false
-    False fi final finally float fn for foreach from func function global go goto if ifdef ifndef
-    impl implements import in include instanceof int interface is lambda let local long loop map
-    masked match mod module mut namespace new nil None not null NULL number of or package pass
-    private protected pub public raise range readonly ref require rescue return select self Self
-    short signed sizeof static str string struct super switch synchronized then this throw throws
-    trait true True try type typedef typeof undefined union unless unsafe unsigned until use using
-    var void volatile when where while with yield
+    and as assert async await bool break byte case catch char class const constructor continue def
+    default defer defined del do double elif else elsif except extends false False finally float fn
+    for foreach from func function go if import in instanceof int is lambda let long new nil None
+    not null NULL of or pub raise return self Self short sizeof static struct super switch
+    synchronized this throw true True try typeof unless unsigned until using var void when while
+    with yield
     """.split()
 )
+"""These name nothing of a project's own. `select`, `match` and the like do in some languages."""
 
 # A closing mark is optional throughout, since a failed match would be tried again further on.
 _DOUBLE = r'"(?:[^"\\\n]|\\.)*+"?'
@@ -35,7 +32,7 @@ _HERE = r"<<[-~]?['\"]?(?P<tag>[A-Z_]{2,20})\b.*?(?:\n[ \t]*(?P=tag)\b|\Z)"
 
 
 class Language(NamedTuple):
-    """Languages that share a name can call each other's code."""
+    """A family of languages whose files can call each other's code."""
 
     name: str
     text: re.Pattern[str]
@@ -82,7 +79,7 @@ _NAME = r"([A-Za-z_]\w*+)"
 _FUNCTION = re.compile(
     rf"{_MODIFIERS}(?:def|defp|fn|func|function|fun|sub|proc|macro_rules!)[\s*]+"
     rf"(?:\([^()]*\)\s*|self\.)?{_NAME}"
-    rf"|{_MODIFIERS}(?:(?:const|let|var)\s+)?(?:\w+\.)*+{_NAME}\s*(?::[^=]*=|[:=])\s*(?:async\s*)?"
+    rf"|{_MODIFIERS}(?:(?:const|let|var)\s+)?(?:\w+\.)*+#?{_NAME}\s*(?::[^=]*=|[:=])\s*(?:async\s*)?"
     r"(?:function\b|func\(|(?:\w+|\([^()]*\)(?::[^=]*)?)\s*=>|\($(?<=async \())"
 )
 _TYPE = re.compile(
@@ -96,9 +93,9 @@ _VALUE = re.compile(
 )
 _TYPE_FIRST = re.compile(rf"(?:[\w<>\[\],.?]++[\s*&]++)+{_NAME}(?:\[\w*\])?(?: ?: ?\d+)?;")
 _NAME_FIRST = re.compile(rf"{_MODIFIERS}{_NAME}(?:\??: \S|\s+[\w.*\[\]]+(?:\s+\"|$))")
-_SIGNATURE = re.compile(rf"((?:[\w<>\[\],.?:]++[\s*&]++)*)(?:\w+::)*+{_NAME}\s*(?:<[^()]*>)?\(")
+_SIGNATURE = re.compile(rf"((?:[\w<>\[\],.?:]++[\s*&]++)*)(?:\w+::)*+#?{_NAME}\s*(?:<[^()]*>)?\(")
 _STATEMENT = re.compile(
-    r"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|match|case|when|try|catch|except"
+    r"(?:if|else|elif|elsif|unless|for|foreach|while|do|switch|case|when|try|catch|except"
     r"|with|return|new|throw|raise|await|yield|assert|go|defer|not|and|or|in|lambda|echo|puts)\b"
 )
 _COMPOUND = re.compile(r"[^\W_]_+[^\W_]|[a-z\d][A-Z]|[A-Z]{2}[a-z]")
@@ -124,7 +121,7 @@ def code_of(text: str, language: Language) -> str:
 
 
 def is_compound(name: str) -> bool:
-    """A name of several words is likely to mean one thing throughout a project."""
+    """Whether a name has several words, and so is likely to mean one thing in a project."""
     return bool(_COMPOUND.search(name))
 
 
@@ -156,7 +153,7 @@ def field_name(line: str, language: Language) -> str | None:
     """The name that a line declares, given that it is not in a function."""
     pattern = _TYPE_FIRST if language.name in ("c", "java") else _NAME_FIRST
     match = pattern.match(line[:LONG_LINE].strip())
-    return match and match[1]
+    return match[1] if match and language.name != "ruby" else None
 
 
 def value_name(line: str) -> str | None:
