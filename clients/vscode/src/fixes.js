@@ -92,8 +92,9 @@ function sides(project, diff) {
     return parsePatch(diff).map((patch) => {
       const isNew = patch.oldFileName === "/dev/null";
       const name = String(isNew ? patch.newFileName : patch.oldFileName).slice("a/".length);
-      const before = isNew ? "" : fs.readFileSync(path.join(project, name), "utf8");
-      const after = applyPatch(before.replace(/^\uFEFF/, ""), patch);
+      const saved = isNew ? "" : fs.readFileSync(path.join(project, name), "utf8");
+      const before = saved.replace(/^\uFEFF/, "");
+      const after = applyPatch(before, patch);
       if (after === false) throw new Error("The fix does not fit.");
       return { name, before, after };
     });
