@@ -50,9 +50,8 @@ def describe(parts: Sequence[Part], files: WordIndex, quotes: Sequence[str] = ()
     size = sum(hunk.old_end - hunk.old_start + hunk.new_end - hunk.new_start for hunk in hunks)
     code = _code(best, outlines, shown, min(1000 + 120 * size, _CODE_BYTES))
     rows = [*_list((p for p in best if p.is_orphan), outlines, _LIST_BYTES, apart=0)]
-    if rows:
-        more = sum(p.is_orphan for p in found) >= _MAX_FILES
-        rows.insert(0, f"Removed, but still used{' (there may be more)' * more}:")
+    more = " (there may be more)" * (sum(p.is_orphan for p in found) >= _MAX_FILES)
+    rows[:0] = [f"Removed, but still used{more}:"] * bool(rows)
     unseen = (p for p in best if not p.is_orphan and p.line - 1 not in shown[p.path])
     rest = [*_list(unseen, outlines, min(500 + 50 * size, _LIST_BYTES), _SAME_PLACE)]
     rows += ["Other names:"] * bool(rows and rest) + rest

@@ -22,7 +22,7 @@ _ASIDE = re.compile(
     r"|third_party|playground)[/_.-]|Tests?\.\w+$"
 )
 _COMMENT = re.compile(r"\s*(?:\*|--)\s")
-_ASSIGNS = re.compile(r"""["'\]]*(?:\[[^\]]*\])?\s*(?:(?:[-+|&:]|\|\|)?=(?![=>])|\+\+|--|: )""")
+_ASSIGNS = re.compile(r"""["'\]]*\s*(?:(?:[-+|&:]|\|\|)?=(?![=>])|\+\+|--|: )""")
 
 Role = Literal["definition", "use", "assignment", "imports"]
 

@@ -57,9 +57,8 @@ class ChangedFile:
 def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[ChangedName]:
     """The names of a change, the most promising first."""
     subjects: dict[str, ChangedName] = {}
-    for file in files:
-        if file.outline.language is not syntax.PROSE:
-            _Reader(file, subjects).read(quotes)
+    for file in (file for file in files if file.outline.language is not syntax.PROSE):
+        _Reader(file, subjects).read(quotes)
     worthy = (s for s in subjects.values() if s.is_module or len(s.name) > 1)
     return sorted(worthy, key=lambda s: -max(s.use, s.definition) / (1 + s.is_plain))
 
@@ -89,7 +88,10 @@ class _Reader:
                 self._note(name, 0.6, 1.5 if name in before else 0.8, 1)
         touched = {i for i in added if new.code[i]}
         touched.update(hunk.new_start - 1 for hunk in hunks if hunk.new_start == hunk.new_end != 0)
-        owners = {opener for index in touched for opener in self._owners(index)}
+        nests = [self._owners(index) for index in touched]
+        # The users of a class with an everyday name say little about one of its methods.
+        owners = {at for nest in nests for at in nest if syntax.is_compound(new.defines(at) or "")}
+        owners.update(nest[0] for nest in nests if nest)
         for opener in sorted(owners):
             self._read_owner(opener, 1)
         for index in sorted(self._file.shown - self._file.added)[:_MAX_LINES]:

@@ -126,7 +126,7 @@ def _numbered(path: str, text: str, first: int, last: int | None) -> ToolReply:
 
 def _reply(title: str, rows: list[str], activity: str) -> ToolReply:
     """Give a result its heading, since Codex joins the results of calls that are made at once."""
-    return ToolReply("\n".join([views.heading(title), *rows, ""]), activity)
+    return ToolReply("\n".join([f"== {views.printable(title)}", *rows, ""]), activity)
 
 
 def _fitting(rows: Iterator[str]) -> Iterator[str]:

@@ -34,18 +34,14 @@ def shown_in(view: str) -> set[int]:
     return {int(number) - 1 for number in _NUMBER.findall(view)}
 
 
-def heading(title: str) -> str:
-    return f"== {printable(title)}"
-
-
 def printable(path: str) -> str:
     """A path as one row, so that a file's name cannot pass for further rows."""
     return path if path.isprintable() else json.dumps(path)
 
 
 def numbered(path: str, lines: Mapping[int, str], *, mark_gaps: bool = True) -> Iterator[str]:
-    """The rows for some of a file's lines, which are given by their numbers."""
-    yield heading(path)
+    """A heading, and the rows for some of a file's lines, which are given by their numbers."""
+    yield f"== {printable(path)}"
     for count, number in enumerate(sorted(lines)):
         if mark_gaps and count and number - 1 not in lines:
             yield "..."
