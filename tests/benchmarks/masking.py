@@ -2,8 +2,9 @@
 
 uv run python -m tests.benchmarks.masking CLONE...
 
-It reads each clone's HEAD, less the files that are never sent. Whether a mask is false is for the
-reader of the list to judge: repositories hold real and made-up keys too.
+It reads each clone's HEAD, less the files that are never sent, and learns the values in its secret
+files. Whether a mask is false is for the reader of the list to judge: repositories hold real and
+made-up keys too. Then it says how many of the generated secrets are masked.
 """
 
 import os
@@ -12,19 +13,21 @@ import sys
 import time
 from contextlib import suppress
 
-from codexd.project import patterns, secrets
+from codexd import offload
+from codexd.project import known_secrets, patterns, secrets
 from codexd.worktree import source
+from tests.project import generated_secrets
 
 
-def texts(clone):
-    """Each file in scope, with its path. A partial clone's missing files are not fetched."""
+def texts(clone, is_wanted=lambda path: not patterns.excluded(path)):
+    """Yield each file in scope, with its path. A partial clone's missing files are not fetched."""
     git, env = ["git", "-C", clone], os.environ | {"GIT_NO_LAZY_FETCH": "1"}
     listing = subprocess.check_output([*git, "ls-tree", "-rz", "HEAD"], env=env)
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([*git, "cat-file", "--batch"], env=env, **pipes) as reader:
         for entry in listing.decode(errors="replace").split("\0")[:-1]:
             about, path = entry.split("\t", 1)
-            if not about.startswith("100") or patterns.excluded(path):
+            if not about.startswith("100") or not is_wanted(path):
                 continue
             reader.stdin.write(f"{about.split()[2]}\n".encode())
             reader.stdin.flush()
@@ -49,6 +52,9 @@ def main(clones):
     totals = []
     for clone in clones:
         lines = size = found = seconds = 0
+        offload._shared.clear()
+        for _, text in texts(clone, secrets.is_secret):
+            known_secrets._add(known_secrets._secrets_of(text))
         for path, text in texts(clone):
             began = time.process_time()
             masked = secrets.mask(text)
@@ -63,6 +69,11 @@ def main(clones):
     for clone, lines, size, found, seconds in totals:
         rate, pace = found * 1e6 / max(lines, 1), seconds * 1e9 / max(size, 1)
         print(f"{lines:>10,} {found:>6} {rate:>12.1f} {pace:>6.1f}  {clone}")
+    offload._shared.clear()
+    for name, kinds in generated_secrets.SETS.items():
+        made = generated_secrets.generate(10_000, 1, *kinds)
+        sent = sum(generated_secrets.leaks(value, secrets.mask(text)) for _, text, value in made)
+        print(f"{1 - sent / 10_000:.1%} of the {name} set of generated secrets")
 
 
 if __name__ == "__main__":

@@ -126,22 +126,21 @@ def leaks(value, masked):
     return any(value[start : start + 5] in masked for start in range(len(value) - 4))
 
 
-FIRST = PASSWORD_NAMES, KEY_NAMES, SYNTAXES, UNNAMED
-
-# These were written down after the rules, to measure them on what they were not made for.
-LATER_PASSWORD_NAMES = """
+# Each further set was written down once the rules passed the sets before it, to measure them on
+# what they were not made for.
+SECOND_PASSWORD_NAMES = """
     rabbitmq default pass, sa password, gf security admin password, truststore password, ftp pwd,
     bind pw, root pw, webhook secret, nextauth secret, secret key base, mqtt passcode, userpass,
     vault unseal passphrase, db password staging, broker password 2, superuser password,
     oauth consumer secret, basic auth creds, sql password master, admin login pin, cookie secret
 """
-LATER_KEY_NAMES = """
+SECOND_KEY_NAMES = """
     stripe key, fernet key, hmac key, rails master key, bot token, azure devops pat, sas token,
     storage account key, signing key v2, deploy token prod, service role key, x api key, nonce salt,
     password pepper, subscription key, tunnel token, shared access signature, bearer,
     mapbox apitoken
 """
-LATER_SYNTAXES = [
+SECOND_SYNTAXES = [
     '$env:NAME = "VALUE"',
     "set NAME=VALUE",
     "set -gx NAME 'VALUE'",
@@ -183,7 +182,7 @@ LATER_SYNTAXES = [
     'set(NAME "VALUE")',
     "NAME=VALUE\r",
 ]
-LATER_UNNAMED = [
+SECOND_UNNAMED = [
     "mysqldump -u root -p'VALUE' shop > shop.sql",
     "docker login -u deploy -p VALUE registry.example",
     "redis-cli -h cache -a VALUE ping",
@@ -194,4 +193,139 @@ LATER_UNNAMED = [
     "echo 'root:VALUE' | chpasswd",
     '{"kind": "Secret", "stringData": {"other": "VALUE"}}',
 ]
-LATER = LATER_PASSWORD_NAMES, LATER_KEY_NAMES, LATER_SYNTAXES, LATER_UNNAMED
+
+THIRD_PASSWORD_NAMES = """
+    elastic password, neo4j password, grafana admin pass, proxy passwd, oracle pwd, vnc pw,
+    ssh key passphrase, minio secret key, app secret, csrf secret, radius shared secret, ipsec psk,
+    replica password, password readonly, database password live, cert password, registry credential,
+    imap pass, django superuser password, totp secret
+"""
+THIRD_KEY_NAMES = """
+    sendgrid api key, twilio auth token, datadog app key, cosmos key, session signing key,
+    vault root token, gitlab pat, csrf salt, admin api token, data encryption key, webhook key,
+    registration token, maps key, write key, agent token ci, consumer key, otp seed
+"""
+THIRD_SYNTAXES = [
+    'declare -x NAME="VALUE"',
+    "setenv NAME VALUE",
+    'setx NAME "VALUE"',
+    "SetEnv NAME VALUE",
+    'fastcgi_param NAME "VALUE";',
+    "heroku config:set NAME='VALUE'",
+    "gh secret set NAME --body 'VALUE'",
+    "aws ssm put-parameter --name /shop/na-me --value 'VALUE'",
+    "Connect-Shop -NaMe 'VALUE'",
+    '$naMe = ConvertTo-SecureString "VALUE" -AsPlainText',
+    'local na_me = "VALUE"',
+    'static let naMe = "VALUE"',
+    "final String _naMe = r'VALUE';",
+    'const std::string kNaMe{"VALUE"};',
+    'static const char *na_me = "VALUE";',
+    'naMe :: Text\nnaMe = "VALUE"',
+    '@na_me "VALUE"',
+    '(setq na-me "VALUE")',
+    "let g:na_me = 'VALUE'",
+    'services.shop.naMe = "VALUE";',
+    "self.na_me = na_me or 'VALUE'",
+    "def connect(host, na_me: str = 'VALUE'):",
+    'monkeypatch.setenv("NAME", "VALUE")',
+    'cfg["na_me"] = "VALUE"',
+    "$config['shop']['na_me'] = 'VALUE';",
+    'Config{Host: "db", NaMe: "VALUE"}',
+    '.withEnv("NAME", "VALUE")',
+    'buildConfigField "String", "NAME", \'"VALUE"\'',
+    '<string name="na_me">VALUE</string>',
+    '<meta-data android:name="shop.NAME" android:value="VALUE" />',
+    '<input type="hidden" name="na_me" value="VALUE">',
+    "  - key: NAME\n    value: 'VALUE'",
+    "na_me: !!str VALUE",
+    "na_me: &shared VALUE",
+    "na_me = '''VALUE'''",
+    "NAME\tVALUE",
+    "2024-01-31 INFO starting with na_me=VALUE retries=3",
+    "// NaMe: VALUE",
+    "SET na_me = 'VALUE';",
+    "host=db port=5432 na_me=VALUE sslmode=require",
+]
+THIRD_UNNAMED = [
+    "curl --user admin:VALUE -X POST https://shop.example",
+    "mongosh -u shop -p 'VALUE'",
+    "ldapsearch -x -D cn=admin -w 'VALUE'",
+    "htpasswd -b users deploy 'VALUE'",
+    'HTTPBasicAuth("deploy", "VALUE")',
+    "mysqli_connect('db', 'shop', 'VALUE', 'shop');",
+    "keytool -list -storepass VALUE",
+    'GRANT ALL ON shop.* TO shop IDENTIFIED BY "VALUE";',
+    "items:\n- kind: Secret\n  stringData:\n    other: |\n      VALUE\n",
+]
+
+FOURTH_PASSWORD_NAMES = """
+    influxdb admin password, nats pass, sftp password, guest passwd, dba pwd, svc account pw,
+    gpg passphrase, slack signing secret, turn static secret, hmac secret, backup password,
+    couchdb password, mailer password eu, zip password, proxy credentials, wpa passphrase,
+    snmp auth password, github client secret, temp password, master pass
+"""
+FOURTH_KEY_NAMES = """
+    algolia admin key, mailgun key, sonar token, pusher app key, cookie signing key, aes key,
+    runner token, id token, csrf token, personal access token, ado pat, secure auth salt,
+    functions key, ingest key, sync token prod, primary access key, session cookie
+"""
+FOURTH_SYNTAXES = [
+    "readonly NAME=VALUE",
+    "env NAME='VALUE' ./migrate",
+    "echo 'NAME=VALUE' >> settings",
+    ': "${NAME:=VALUE}"',
+    '[Environment]::SetEnvironmentVariable("NAME", "VALUE", "User")',
+    "fly secrets set NAME=VALUE",
+    "terraform apply -var 'na_me=VALUE'",
+    "ansible-playbook site.yml -e na_me=VALUE",
+    "git config shop.naMe 'VALUE'",
+    "dotnet user-secrets set 'Shop:NaMe' 'VALUE'",
+    'pub const NAME: &\'static str = "VALUE";',
+    'const na_me: []const u8 = "VALUE";',
+    '#define NAME "VALUE"',
+    'NSString *const kNaMe = @"VALUE";',
+    'private val naMe by lazy { "VALUE" }',
+    '@Value("${shop.na-me:VALUE}")',
+    'System.getProperty("na.me", "VALUE")',
+    'Shop.builder().naMe("VALUE").build();',
+    'viper.SetDefault("na_me", "VALUE")',
+    'flag.String("na-me", "VALUE", "what to log in with")',
+    "Sys.setenv(NAME = 'VALUE')",
+    "putenv('NAME=VALUE');",
+    "{ :na_me => 'VALUE' }",
+    "let(:na_me) { 'VALUE' }",
+    "const { naMe = 'VALUE' } = options;",
+    "await page.fill('#na-me', 'VALUE');",
+    "headers.append('X-NaMe', `VALUE`);",
+    "NAME: Final[str] = 'VALUE'",
+    "settings.update({'NAME': b'VALUE'})",
+    "v_na_me VARCHAR2(100) := 'VALUE';",
+    "UPDATE users SET na_me = 'VALUE' WHERE id = 1;",
+    '<Setting Name="NaMe">\n  <Value>VALUE</Value>\n</Setting>',
+    "<shop:NaMe>VALUE</shop:NaMe>",
+    '{\n  "key": "naMe",\n  "value": "VALUE",\n  "enabled": true\n}',
+    'shop = { na-me = "VALUE", port = 1 }',
+    "na_me:\n  VALUE\nport: 1",
+    "    option na_me 'VALUE'",
+    "na_me,VALUE,2024-01-31",
+    "- NaMe: VALUE (ask before you change it)",
+    "{% set na_me = 'VALUE' %}",
+]
+FOURTH_UNNAMED = [
+    'curl -fsSL -u "$USER:VALUE" https://shop.example',
+    "mariadb-dump --user=root -pVALUE shop",
+    "helm registry login registry.example -u deploy -p 'VALUE'",
+    "unzip -P 'VALUE' backup.zip",
+    "pika.PlainCredentials('shop', 'VALUE')",
+    "ftp.login(user, 'VALUE')",
+    "new PDO($dsn, 'shop', 'VALUE');",
+    "openssl pkcs12 -in shop.p12 -passin pass:VALUE",
+    "kind: Secret\ntype: kubernetes.io/tls\ndata: {other: 'VALUE'}",
+]
+SETS = {
+    "first": (PASSWORD_NAMES, KEY_NAMES, SYNTAXES, UNNAMED),
+    "second": (SECOND_PASSWORD_NAMES, SECOND_KEY_NAMES, SECOND_SYNTAXES, SECOND_UNNAMED),
+    "third": (THIRD_PASSWORD_NAMES, THIRD_KEY_NAMES, THIRD_SYNTAXES, THIRD_UNNAMED),
+    "fourth": (FOURTH_PASSWORD_NAMES, FOURTH_KEY_NAMES, FOURTH_SYNTAXES, FOURTH_UNNAMED),
+}

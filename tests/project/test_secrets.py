@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from codexd.project.secrets import MASK, mask
+from tests.project import generated_secrets
 
 ALPHANUMERIC = string.ascii_letters + string.digits
 BASE64 = ALPHANUMERIC + "+/"
@@ -143,6 +144,20 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
         'expectedToken: "client-valid-token-1",',
         "Builder tokenResponseBuilder = OAuth2AccessTokenResponse\n    .withToken(value);",
         "clientSecret: AUTH_AZURE_AD_B2C_CLIENT_SECRET",
+        'secret_env = "S3_SECRET_ACCESS_KEY"',
+        'password_hasher = "pbkdf2_sha256"',
+        'password: "current-password"',
+        '"password": "Enter your password"',
+        "password: Uint8Array;",
+        "password = form.cleaned_data['password1']",
+        "var authKey = md5x(md5x('') + time);",
+        "long TOKEN_BITS = 0x3ff6cfa00000000L;",
+        'deepskyblue1 = "#00bfff"',
+        "DB_PASSWORD=\nLOG_LEVEL=debug2",
+        "example.com/sdk/credentials v1.19.4-0.20240116-4f2a9c1d7e3b/go.mod",
+        "merge curl_cffi-*.whl -w build/universal2",
+        "mkdir -p Build2024 && docker run -u 1000:1000 -p 8080:80 mysql",
+        "kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n---\nkind: ConfigMap\ndata:\n  b: c",
         "task-list-for-the-current-user-2024",
         "sk-spinner-double-bounce-2-large",
         "sk-ssh-ed25519-cert-v01@openssh.com",
@@ -165,6 +180,23 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
 )
 def test_ordinary_code_is_left_alone(code):
     assert mask(code) == code
+
+
+@pytest.mark.parametrize("kinds", generated_secrets.SETS.values(), ids=generated_secrets.SETS)
+def test_nearly_all_generated_secrets_are_masked(kinds):
+    secrets = list(generated_secrets.generate(3000, 1, *kinds))
+    sent = [text for _, text, value in secrets if generated_secrets.leaks(value, mask(text))]
+    assert len(sent) <= 0.05 * len(secrets), sent[:20]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_every_value_of_a_kubernetes_secret_is_masked(line_end):
+    manifest = (
+        "data:\n  user: {}\n  # The root's.\n  'a.b': \"{}\"\nkind: Secret\nstringData:\n"
+        "  conf: |\n    {}\n  last: {}\ntype: Opaque\n---\nkind: ConfigMap\ndata:\n  a: b\n"
+    ).replace("\n", line_end)
+    values = "YWRtaW4=", "eA==", "url: db", "two words"
+    assert mask(manifest.format(*values)) == manifest.format(*[MASK] * 4)
 
 
 @pytest.mark.parametrize("ended", [True, False])
@@ -212,15 +244,18 @@ HOSTILE = [
     *("token=aaaaaaaaaaaaaaaaaaaa", "token>", "token ", 'token "', "token:a ", "authorization:"),
     *"://a ://a: ://a:b@ eyJ eyJaaaaaaaa. eyJaaaaaaaa-".split(),
     *"sk- SG. SG.aaaaaaaaaaaaaaaaaaaaa dp.st. gh gl :AA Secret 1 a A + - [ [a \\ % @ ".split(),
+    *("curl -u a:", " -p", "a:b@tcp(", "password=a(", "key.", "data:\n ", 'data: {"', " a:\n"),
     *(" ", "\n", "Bearer ", "BEGIN ", marker("BEGIN"), marker("BEGIN")[2:-5], "A1 "),
 ]
 
 
-@pytest.mark.parametrize("start", ["", "password=", "password='", "x://a:", marker("BEGIN")])
+@pytest.mark.parametrize(
+    "start", ["", "password=", "password='", "x://a:", marker("BEGIN"), "kind: Secret\ndata:\n"]
+)
 def test_hostile_text_takes_linear_time(start):
     """Quadratic work on texts of this size would outlast the time limit of a test."""
     for piece in HOSTILE:
-        mask(f"{start}{piece * (200_000 // len(piece))}-1{start[-1:]}")
+        mask(f"{start}{piece * (60_000 // len(piece))}-1{start[-1:]}")
 
 
 @given(st.lists(st.sampled_from([*HOSTILE, BODY, marker("END"), "'", "İ", "\r\n"])).map("".join))

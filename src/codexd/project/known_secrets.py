@@ -37,6 +37,8 @@ _HOLDS_ONE = re.compile(
 )
 _FILE = re.compile(r"/[A-Z]?[a-z]+(?:/[\w.@ -]*)*|[\w./-]+\.(?:json|ya?ml|pem|key|txt|p12|jks)")
 _IN_ADDRESS = re.compile(r"""://[^\s:/@"']*+:([^\s/"']+)@""")
+_WITHIN = re.compile(r"(?i)://[^\s/@]++@|(?:pass(?:word)?|pwd|secret|token) *=")
+_CODE = re.compile(r"\w\(.*\)| [=(){}]")
 _RUN = re.compile(r"[\w+/-]{20,}=*")
 _ORDINARY = re.compile(
     r"""(?:my|db|app|dev|local|super|top|not|very|root|admin|user|default|secret|pass(?:word)?|key
@@ -59,7 +61,7 @@ def learn_environment(env: Mapping[str, str]) -> None:
 def is_secret_variable(name: str, value: str) -> bool:
     """Tell whether a variable may hold a secret, even one too short or plain to be masked."""
     by_name = passwords.is_secret_name(name) and not value.startswith("/")
-    return by_name or bool(_IN_ADDRESS.search(value)) or any(_secrets_in(name, value))
+    return by_name or bool(_WITHIN.search(value)) or any(_secrets_in(name, value))
 
 
 @offload.blocking
@@ -92,6 +94,11 @@ def _secrets_among(settings: Iterable[tuple[str, str]]) -> set[str]:
     found, plain = set[str](), set[str]()
     for name, value in settings:
         secrets = set(_secrets_in(name, value))
+        # A value may be a connection string, or JSON, with names of its own.
+        inner = (
+            passwords.spans(value.encode("ascii", "replace").decode()) if len(value) > 12 else ()
+        )
+        secrets |= set(filter(_is_telling, (value[start:end] for start, end in inner)))
         found |= secrets
         # A word that also names the database or its user is all over the project.
         plain |= set() if secrets else {value}
@@ -123,7 +130,9 @@ def _is_telling(value: str) -> bool:
         return False
     if _FILE.fullmatch(value):
         return False
-    return passwords.is_key(value) or not passwords.is_stand_in(value)
+    return passwords.is_key(value) or not (
+        passwords.is_stand_in(value) or _CODE.search(value[:200])
+    )
 
 
 def _add(found: set[str]) -> None:

@@ -22,10 +22,11 @@ _KEYS = {
     "token": "(?!i[sz]e)",
     "key": "(?!word|board|code|frame)",
     "auth": "(?:ori[sz]ation|(?![a-z]))",
-    "pat": "(?![a-z])(?:(?<![a-z]pat)|(?<=ghpat)|(?<=(?:hub|lab|git|ops)pat))",
+    "pat": "(?![a-z])(?:(?<![a-z]pat)|(?<=ghpat)|(?<=(?:hub|lab|git|ops|ado)pat))",
     "salt": "",
     "pepper": "",
     "bearer": "",
+    "cookie": "",
 }
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
@@ -58,29 +59,33 @@ _NEARBY = r"""(?:[^\n"'`,]{0,60}+|\)?,(?:[ ]default=|[^\n"'`,=]{0,30}+))(?<!\w\[
 _AFTER_NAME = rf"""(?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSING}(?:(?:
     (?P<assigned>
         [ \t]*+ (?:(?::[ ][\w \t.&\[\]?|'<>]{{1,40}}+|:?str(?:ing)?[ \t]*+)(?==))?
-        (?:=>|<-|(?:[?:!]|\|\|)?=++|:(?!:)-?) (?:\*\*[ ])? [ \t]*+
+        (?:=>|<-|(?:[?:!]|\|\|)?=++|:(?!:)-?) (?:\*\*[ ])? [ \t]*+ (?:(?:&|!!)[\w-]++[ ](?=\S))?
         (?:(?:[|>]-?|\(|\\)?\r?\n[ \t]++)?
       | (?:\W{{1,40}}+[a-z]{{,9}}?|[ ]\{{[^{{}}]{{1,200}}?\s)
         (?:value|default)["']?[ \t]*+[:=>][ \t]*+
       | </key>\s*+<string> | >(?:<!\[cdata\[)?(?=\S{{6,200}}?</) | \((?=["']) )
-    (?:[a-z]{{3,10}}[ ](?=[\w.~+/-]{{16}}))?
+    (?:(?!new|await|not|mut)[a-z]{{3,10}}[ ](?=[\w.~+/-]{{16}}))?
   | {_NEARBY}
-  | [ \t]++(?:(?:is|was|to|as|\|):?[ ]++)?(?![a-z]++=\w)
+  | (?:[,;|]|[ \t]++(?:[^\s"'`]{{1,5}}+[ \t]++){{,2}})(?![a-z]++=\w)
 ){_VALUE})?"""
 _WRAPPED = _CLOSING + _NEARBY + _QUOTED
 
 # Commands and calls that take a password without naming it.
 _AFTER_A_USER = r"""(?:["'][^\s"']{1,80}["']|\w{1,40}), ?(?=["'])"""
+_THIRD_ARGUMENT = r"""(?:[^\s,()]{1,200}, ?){2}(?=["'])"""
 _UNNAMED = {
     " -": r"""(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[aw] )""",
     "identified ": r"(?:with \w+ )?by ",
     "auth": r"[ =:]{0,3}[(\[]" + _AFTER_A_USER,
     "login(": _AFTER_A_USER,
     "credential": r"s?\(" + _AFTER_A_USER,
-    "connect": r"""(?:ion)?\((?:[^\s,()]{1,200}, ?){2}(?=["'])""",
+    "connect": r"(?:ion)?\(" + _THIRD_ARGUMENT,
+    "new pdo(": _THIRD_ARGUMENT,
 }
+# Each flag means a password only for its own commands.
 _TAKES_A_PASSWORD = re.compile(
-    r"(?:curl|mysql|maria|mongo|sqlcmd|redis-cli|sshpass|ldap|mosquitto|login )(?:\\\n|[^\n|;&])*\Z"
+    r"(?:\bcurl\b.* -[u-]|\bldap.* -w|\bredis-cli\b.* -a"
+    r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p)\Z"
 )
 # Here what follows a password gives it away.
 _BEFORE = {
@@ -106,15 +111,20 @@ _TERM = re.compile(
     r"[_-]?(?:25519|128|256|384|509|512|12|16|32|64|[1-58])(?!\d)",
     re.I,
 )
+# Without quotes, these are expressions, variables and flags.
 _CODE = re.compile(
-    r"[\\&*!@$:-]*+[A-Za-z_]\w*+(?:(?:[?!]?\.|::|->)[A-Za-z_$#]|[(\[<{]|!\(|[?!]?[)\]}]++\W*+$|:$)"
-    r"|[\\&*!@$:]*+(?:[a-z]++\d?(?:[A-Z_]\w*?[A-Za-z])?|[A-Za-z\d]*+(?:_[A-Za-z][A-Za-z\d]*+)++)"
-    r"\d?$|[(\[{<]|--?[a-z]"
+    r"""[\\&*!@$:-]*+[A-Za-z_]\w*+
+        (?:(?:[?!]?\.|::|->)[A-Za-z_$\#]|[(\[<{]|!\(|[?!]?[)\]}]++\W*+$|:$)
+    | [\\&*!@$:]*+ (?: [a-z]++ | (?:[a-z]{1,5}+|\w*?(?:pass|secret)[a-z]*+)\d
+        | [a-z]++\d?[A-Z_]\w*?[A-Za-z]\d? | [A-Za-z\d]*+(?:_[A-Za-z][A-Za-z\d]*+)++ )$
+    | [(\[{<] | --?[a-z]""",
+    re.VERBOSE,
 )
 _SURELY_CODE = re.compile(
     r"""[a-z_][a-z\d_]{0,11}+[.(][\w.()\[\]'",]{1,40}+|[a-z]++(?=\w*?(?:Key|Token))\w{1,30}+"""
     r"""|0x[\dA-Fa-f]{,16}L?|\$\(["'].*"""
 )
+_VERSION = re.compile(r"[v^~>=<]*\d+\.\d+\.[\w./+-]*")
 _PLACE = re.compile(r"[a-z\d_-]+(?:([./])[a-z\d_-]+)(?:\1[a-z\d_-]+)+")
 _DECORATED = re.compile(r"\d|[!@#$%^&*?+~]")
 _ONE_PIECE = re.compile(r"[^_./: -]{12,}")
@@ -126,8 +136,8 @@ def spans(text: str) -> Iterator[Stretch]:
     """Find the secret values in an ASCII text."""
     lower = text.lower()
     for word, rest in (_PASSWORDS | _KEYS).items():
-        position, pattern = 0, _after(word, rest, _AFTER_NAME)
-        while match := pattern.search(lower, position):
+        position = lower.find(word)
+        while position >= 0 and (match := _after(word, rest, _AFTER_NAME).search(lower, position)):
             position = match.end()
             if match["value"] or match["bare"]:
                 found = list(_named(text, match, match))
@@ -144,9 +154,11 @@ def spans(text: str) -> Iterator[Stretch]:
 
 def _unnamed(text: str, lower: str) -> Iterator[Stretch]:
     for start, rest in _UNNAMED.items():
-        for match in _after(start, rest, _VALUE).finditer(lower):
-            span, line = match.span(match.lastgroup or 0), (match.start() - 300, match.start() + 1)
-            if start != " -" or _TAKES_A_PASSWORD.search(lower, *line):
+        first = lower.find(start)
+        for match in _after(start, rest, _VALUE).finditer(lower, first) if first >= 0 else ():
+            span, flag_end = match.span(match.lastgroup or 0), match.start() + 3
+            command = lower[max(flag_end - 300, 0) : flag_end].replace("\\\n", " ")
+            if start != " -" or _TAKES_A_PASSWORD.search(command.rpartition("\n")[2]):
                 yield from [span] * is_password(text[slice(*span)], bare=bool(match["bare"]))
     for end, pattern in _BEFORE.items():
         for match in re.finditer(re.escape(end), text) if end in text else ():
@@ -220,17 +232,17 @@ def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
 
 def is_password(value: str, *, bare: bool = False) -> bool:
     """Tell a password from what else is given to such a name: code, labels and other names."""
-    if is_key(value, 8) and not is_name(value):
+    if is_name(value) or _VERSION.fullmatch(value):
+        return False
+    if is_key(value, 8):
         return True
     if is_stand_in(value) or _REGEX.search(value):
         return False
     if _PHRASE.fullmatch(value):
         return not (_mentions_a_secret(value) or _PROSE.search(value) or (bare and "." in value))
-    if " " in value or (bare and _CODE.match(value)) or is_name(value):
+    if " " in value or (bare and _CODE.match(value)):
         return False
-    if _PLACE.fullmatch(value):
-        return False
-    plain = _TERM.sub("", value)
+    plain = "" if _PLACE.fullmatch(value) else _TERM.sub("", value)
     return bool(_DECORATED.search(plain, 1) and re.search("[A-Za-z].*[A-Za-z]", plain))
 
 
@@ -242,7 +254,7 @@ def _is_strong(value: str) -> bool:
 
 
 def is_key(value: str, least: int = 12) -> bool:
-    if len(value) < least or " " in value or _REGEX.search(value):
+    if len(value) < least or " " in value or _VERSION.fullmatch(value) or _REGEX.search(value):
         return False
     if re.fullmatch(r"[\w+/=.:-]+", value) and is_surely_a_key(value):
         return True

@@ -23,7 +23,8 @@ def looks_scrambled(value: str) -> bool:
     """Tell a generated password, which may be short and have punctuation, from code."""
     pieces = _PIECE.findall(value)
     is_wordy = sum(map(_in_words, pieces)) >= 0.55 * sum(map(len, pieces))
-    return not is_wordy and len(_JUMBLE.findall(value)) >= max(2, len(value) // 10)
+    least = max(4, len(value) // 4) if is_wordy else max(2, len(value) // 10)
+    return len(_JUMBLE.findall(value)) >= least
 
 
 def is_surely_a_key(value: str) -> bool:

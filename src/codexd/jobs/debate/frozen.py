@@ -92,7 +92,6 @@ def _files(record: DebateRecord, snapshots: Snapshots) -> ProjectFiles:
     store = snapshots.of(scope.git)
     with suppress(GitError):
         if commit and scope.git.commit_of(commit):
-            scope.obey(commit)
             return files.of_commit(snapshots, scope, commit)
         if record.tree and store.objects.git.objects([record.tree]):
             return ProjectFiles(scope, store, store.tree(record.tree), record.subject.old)
