@@ -28,15 +28,23 @@ _KEYS = {
     "bearer": "",
     "cookie": "",
 }
+# Each start costs a pass over the text, so the many words with a "p" share one.
+_STARTS = {word: rest for word, rest in (_PASSWORDS | _KEYS).items() if word[0] != "p"} | {
+    "p": "(?:{})".format(
+        "|".join(word[1:] + rest for word, rest in (_PASSWORDS | _KEYS).items() if word[0] == "p")
+    )
+}
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
 _SECRET_WORD = re.compile("|".join(start + rest for start, rest in (_PASSWORDS | _KEYS).items()))
 # A name that ends so says something about a secret, and does not hold one.
-_ABOUT = re.compile(
-    r"(?:name|(?<!andro)id|ref|arn|ur[il]|endpoint|path|file|dir|type|class|field|header|label|env"
-    r"|var|format|pattern|regexp?|algo(?:rithm)?|version|len|length|size|policy|prompt|text|message|hint"
-    r"|mode|method|scheme|prefix|chars|date|_at|sock|time|timeout|ttl|print|digest|sha|commit"
-    r"|hash|hasher|encoder|provider|manager|helper|handler|ator|error|store|storage|backend)s?$"
+_ABOUT = tuple(
+    """
+    name id ref arn url uri endpoint path file dir type class field header label env var format
+    pattern regex regexp algo algorithm version len length size policy prompt text message hint mode
+    method scheme prefix char date _at sock time timeout ttl print digest sha commit hash hasher
+    encoder provider manager helper handler ator error store storage backend
+    """.split()
 )
 _HARMLESS_KEY = re.compile(
     r"(?:pub|public|publishable|site|cache|primary|foreign|sort|partition|idempotency|object|row"
@@ -122,7 +130,7 @@ _CODE = re.compile(
 )
 _SURELY_CODE = re.compile(
     r"""[a-z_][a-z\d_]{0,11}+[.(][\w.()\[\]'",]{1,40}+|[a-z]++(?=\w*?(?:Key|Token))\w{1,30}+"""
-    r"""|0x[\dA-Fa-f]{,16}L?|\$\(["'].*"""
+    r"""|0x[\dA-Fa-f]{,16}L?|%[a-z]\w+\[.*|\$\(["'].*"""
 )
 _VERSION = re.compile(r"[v^~>=<]*\d+\.\d+\.[\w./+-]*")
 _PLACE = re.compile(r"[a-z\d_-]+(?:([./])[a-z\d_-]+)(?:\1[a-z\d_-]+)+")
@@ -135,7 +143,7 @@ _PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
 def spans(text: str) -> Iterator[Stretch]:
     """Find the secret values in an ASCII text."""
     lower = text.lower()
-    for word, rest in (_PASSWORDS | _KEYS).items():
+    for word, rest in _STARTS.items():
         position = lower.find(word)
         while position >= 0 and (match := _after(word, rest, _AFTER_NAME).search(lower, position)):
             position = match.end()
@@ -196,7 +204,9 @@ def is_secret_name(name: str) -> bool:
 
 
 def says_it_is_no_secret(name: str) -> bool:
-    return bool(_ABOUT.search(name.lower()) or _HARMLESS_KEY.search(name.lower()))
+    name = name.lower().removesuffix("android")
+    is_about = name.endswith(_ABOUT) or name.removesuffix("s").endswith(_ABOUT)
+    return is_about or ("key" in name and bool(_HARMLESS_KEY.search(name)))
 
 
 def is_name(value: str) -> bool:
@@ -218,6 +228,8 @@ def is_stand_in(value: str) -> bool:
 
 def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
     """Judge a value by its name. One that only stands `beside` the name must say more itself."""
+    if len(value) < 10 and value.isalpha():
+        return False
     is_for_people = bool(_PASSWORD_WORD.search(name.lower()))
     if says_it_is_no_secret(name):  # Vault's `secret_id` is one all the same.
         return is_for_people and not beside and is_key(value, 32)
