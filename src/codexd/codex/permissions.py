@@ -21,7 +21,7 @@ MAX_HIDDEN = 250
 # Codex's own instructions send the model to these.
 _OPEN_IN_CODEX_HOME = {"skills", "generated_images", "tmp", "AGENTS.md"}
 _CREDENTIAL_STORES = """
-    .config/gh .config/gcloud .config/hub .config/op
+    .config/gh .config/gcloud .config/hub .config/op .config/fish
     .config/git/credentials .config/github-copilot .config/rclone .cargo/credentials.toml
     .cargo/credentials .gem/credentials .m2/settings.xml .gradle/gradle.properties .terraform.d
     .local/share/keyrings .cache/huggingface/token .bash_history .zsh_history .mozilla

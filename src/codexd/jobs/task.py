@@ -87,8 +87,9 @@ class Tasks:
         caller.binary()
         present_files = partial(self._present_files, place)
         at_start = await in_thread(present_files)
-        if at_start.problem and (access.files != "everything" or request.worktree):
-            raise CodexdError(Code.UNAVAILABLE, f"{at_start.problem}.")
+        problem = at_start.problem or await in_thread(at_start.scope.obstacle)
+        if problem and (access.files != "everything" or request.worktree):
+            raise CodexdError(Code.UNAVAILABLE, f"{problem}.")
         purpose = "fix" if to_fix else request.mode
         turn = TurnRequest(
             caller=caller,
