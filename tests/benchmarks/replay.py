@@ -2,7 +2,7 @@
 
     uv run python -m tests.benchmarks.replay [--mine N] CLONE...
 
-A place is *shown* if a view has one of its lines. It is *pointed at* if it is shown, or if the map
+A place is *shown* if a view or the map has a line of it. It is *pointed at* if it is shown, or if the map
 names a line in it or within three lines of it. That says that the reviewer was told where to look,
 not that it was shown all that it went on to read.
 """
@@ -31,6 +31,8 @@ LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.55, 32_700, 3.5
 class Request(NamedTuple):
     views: dict[str, str]
     map: str
+    code: dict[str, str]
+    """The bodies that follow the map's list, by file."""
     rules: int
     size: int
 
@@ -110,18 +112,21 @@ def first_request(requests: list) -> Request:
         return "\n".join(text for some in found for _, text in some)
 
     views = {path: view for request in first for path, view in request.files.items()}
-    return Request(
-        views, blocks("map"), len(blocks("context").encode()), sum(r.size for r in first)
-    )
+    body = re.compile(r"^== (.*)\n((?:(?:\d+\|.*|\.\.\.)(?:\n|$))+)", re.M)
+    listed, code = body.sub("", blocks("map")), dict(body.findall(blocks("map")))
+    return Request(views, listed, code, len(blocks("context").encode()), sum(r.size for r in first))
 
 
 def is_shown(place: Place, request: Request) -> bool:
-    numbers = re.findall(r"^(\d+)\+?\|", request.views.get(place.file, ""), re.M)
+    rows = f"{request.views.get(place.file, '')}\n{request.code.get(place.file, '')}"
+    numbers = re.findall(r"^(\d+)\+?\|", rows, re.M)
     return any(place.start <= int(number) <= place.end for number in numbers)
 
 
 def is_pointed_at(place: Place, request: Request) -> bool:
-    rows = re.findall(rf"^{re.escape(place.file)}: (.*)", request.map, re.M)
+    folder, name = map(re.escape, os.path.split(place.file))
+    label = rf"{re.escape(place.file)}|{folder}/\n(?: .*\n)*? {name}"
+    rows = re.findall(rf"^(?:{label}): (.*)", request.map, re.M)
     numbers = re.findall(r" (\d+)\b", " ".join(rows))
     is_near = any(place.start - NEAR <= int(number) <= place.end + NEAR for number in numbers)
     return is_near or is_shown(place, request)
@@ -149,6 +154,7 @@ def _score(regression: Regression, request: Request) -> Counter[str]:
         changes=1, bytes=request.size, map=len(request.map.encode()), rules=request.rules
     )
     total["views"] += sum(len(view.encode()) for view in request.views.values())
+    total["code"] += sum(len(rows.encode()) for rows in request.code.values())
     for kind, places in ("faults", regression.faults), ("lookups", regression.lookups):
         total[kind] += len(places)
         total[f"{kind} shown"] += sum(is_shown(place, request) for place in places)
@@ -163,11 +169,12 @@ def report(title: str, total: Counter[str]) -> None:
             count = total[f"{kind} {how}"]
             print(f"  {f'{label} {how}':30}{count} of {total[kind]} ({count / total[kind]:.0%})")
     if total["changes"]:
-        whole, shown, places, rules = (
+        whole, shown, places, code, rules = (
             f"{total[key] / total['changes'] / 1000:.1f} KB"
-            for key in ("bytes", "views", "map", "rules")
+            for key in ("bytes", "views", "map", "code", "rules")
         )
-        print(f"  {'Bytes a change':30}{whole}: views {shown}, map {places}, rules {rules}")
+        parts = f"views {shown}, map {places}, its code {code}, rules {rules}"
+        print(f"  {'Bytes a change':30}{whole}: {parts}")
     for kind in ("total", "uncached") if total["baseline total"] else ():
         ours, theirs = (
             total[f"{name} {kind}"] / total["changes"] / 1000 for name in ("codexd", "baseline")

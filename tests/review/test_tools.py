@@ -1,6 +1,7 @@
 """What `read` and `search` answer."""
 
 import json
+import shutil
 
 import anyio
 import pytest
@@ -93,6 +94,16 @@ def test_a_search_says_nothing_about_what_a_mask_hides(call):
         right, wrong = (call("search", pattern=frame.format(g)) for g in ("ghp_a1", "ghp_z9"))
         assert rows(right) == rows(wrong), frame
     assert rows(call("search", pattern="KEY.*masked")).endswith("\n3|KEY = '[masked]'")
+
+
+def test_a_search_ends_git_at_its_deadline(world, call, monkeypatch):
+    monkeypatch.setattr(tools, "SEARCH_SECONDS", 0.2)
+    slow = world.bin / "git"
+    slow.write_text(
+        f'#!/bin/sh\n[ "$3" = grep ] && exec sleep 60\nexec {shutil.which("git")} "$@"\n'
+    )
+    slow.chmod(0o755)
+    assert "did not finish" in call("search", pattern="pay").text
 
 
 def test_bad_calls_get_errors(call, monkeypatch):

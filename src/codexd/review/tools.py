@@ -169,7 +169,8 @@ def _matches(files: ProjectFiles, wanted: _Search) -> list[MatchingLine]:
     deadline, pattern, tree = time.monotonic() + SEARCH_SECONDS, wanted.pattern, files.tree
     words = search.required_words(pattern)
     any_case = bool(re.search(r"\(\?[a-zA-Z]*i", pattern))
-    listed = tree.files_with(words, any_case=any_case) if words else iter(tree.paths())
+    holding = tree.files_with(words, any_case=any_case, seconds=SEARCH_SECONDS)
+    listed = holding if words else iter(tree.paths())
     paths = filter(_glob(files, wanted.glob), listed) if wanted.glob else listed
     found: list[MatchingLine] = []
     size = _FIRST_FILES

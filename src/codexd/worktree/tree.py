@@ -105,10 +105,10 @@ class Tree:
         found = dict(self.texts([path])).get(path)
         return found if isinstance(found, str) else None
 
-    def files_with(self, words: Iterable[str], *, any_case: bool) -> Iterator[str]:
+    def files_with(self, words: Iterable[str], *, any_case: bool, seconds: int) -> Iterator[str]:
         """The files that may hold one of these plain words. Git cannot tell for those in UTF-16."""
         pattern = "|".join([*words, *(f"^{os.fsdecode(mark)}" for mark in _UTF_16)])
-        return self.grep("-l", "-a", "-E", *["-i"] * any_case, "-e", pattern)
+        return self.grep("-l", "-a", "-E", *["-i"] * any_case, "-e", pattern, seconds=seconds)
 
     def grep_words(
         self, words: Iterable[str], *options: str, paths: Sequence[str] = ()
@@ -118,10 +118,10 @@ class Tree:
         choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
         return self.grep(*options, "-w", "-E", "-e", choices, paths=paths)
 
-    def grep(self, *options: str, paths: Sequence[str] = ()) -> Iterator[str]:
+    def grep(self, *options: str, paths: Sequence[str] = (), seconds: int = 0) -> Iterator[str]:
         """The rows of `git grep -z`, for as long as the caller reads them."""
         command = "grep", "-I", "-z", *options, self.id, "--", *paths
-        with self.git.stream(*command, ok=(0, 1)) as output:
+        with self.git.stream(*command, ok=(0, 1), seconds=seconds) as output:
             rows = _fields(output.fileno()) if "-l" in options else output
             yield from (row[len(self.id) + 1 :].decode(errors="replace") for row in rows)
 
