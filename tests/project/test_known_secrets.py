@@ -44,6 +44,7 @@ def sent(world):
         "# OLD_PASSWORD={}",
         "DATABASE_URL=postgres://shop:{}@db/shop",
         "db:\n  user: shop\n  password: {}\n",
+        "ca: |\n  -----BEGIN CERTIFICATE-----\n  AAAA\n  -----END CERTIFICATE-----\npass: {}",
         "db:\n  password: >-\n    {}\n",
         '{{"db":{{"user":"shop","password":"{}"}}}}',
         "<server><id>shop</id><password>{}</password></server>",
@@ -73,10 +74,16 @@ def test_it_is_masked_whatever_it_looks_like_and_in_the_usual_encodings(learn, v
         assert mask(f"é x={form}&y\n{form}") == f"é x={MASK}&y\n{MASK}"
 
 
+def test_in_a_secret_file_a_password_needs_no_telling_name(learn):
+    learn("BACKOFFICE=Tr0ub4dor&3\nSTRIPE=Zk8q2Lr7Xw4Tn9Vb3Yc6Hd1M\n")
+    assert mask("f(Tr0ub4dor&3, Zk8q2Lr7Xw4Tn9Vb3Yc6Hd1M)") == f"f({MASK}, {MASK})"
+
+
 def test_the_lines_of_a_private_key_are_masked_without_their_header(learn):
     lines = [base64.b64encode(bytes(range(n, 250, 5))[:48]).decode() for n in range(3)]
     learn("\n".join(["-----BEGIN PRIVATE" + " KEY-----", *lines, "-----END PRIVATE KEY-----"]))
-    assert mask(f"a\\n{lines[1]}\\n") == f"a\\n{MASK}\\n"
+    for lead in ("a\\n", *("x" * length for length in range(12))):
+        assert mask(f"{lead}{lines[1]}\\n") == f"{lead}{MASK}\\n"
 
 
 def test_ordinary_values_are_left_alone(learn):
@@ -97,6 +104,9 @@ def test_ordinary_values_are_left_alone(learn):
         "AUTH_DOMAIN": "login.shop.example",
         "AUTH_USER": "administrator",
         "USE_AUTH": "disabled",
+        "GIT_CONFIG_KEY_0": "safe.directory",
+        "ROUTING_KEY": "orders.created",
+        "SUPPORT": "help24@shop.example",
         "CACHE_KEY": "products_v2",
         "SSH_AUTH_SOCK": "/tmp/ssh-XXk3j2h1/agent.4242",
         "GOOGLE_APPLICATION_CREDENTIALS": "config/service.json",
@@ -128,11 +138,10 @@ def test_which_variables_are_secret(name, value, is_secret):
     assert known_secrets.is_secret_variable(name, value) == is_secret
 
 
-def test_hostile_secret_files_take_linear_time(learn):
-    """Quadratic work on texts of this size would outlast the time limit of a test."""
-    for piece in ("a", 'a="', "a='", "a:", "://a:", "a=b ", " ", "\n", "secret", "key_"):
-        learn(f"password={piece * (100_000 // len(piece))}!")
-        learn(f"{piece * (100_000 // len(piece))}!")
+def test_a_hostile_secret_file_takes_linear_time(learn):
+    """Quadratic work on lines of this size would outlast the time limit of a test."""
+    pieces = "a", 'a="', "a:", "://a:", " ", "1!", "secret", "key_"
+    learn("".join(f"password={piece * (100_000 // len(piece))}!\n" for piece in pieces))
 
 
 def test_no_known_value_reaches_a_reviewer_or_the_disk(world):

@@ -39,6 +39,9 @@ _FILE = re.compile(r"/[A-Z]?[a-z]+(?:/[\w.@ -]*)*|[\w./-]+\.(?:json|ya?ml|pem|ke
 _IN_ADDRESS = re.compile(r"""://[^\s:/@"']*+:([^\s/"']+)@""")
 _WITHIN = re.compile(r"(?i)://[^\s/@]++@|(?:pass(?:word)?|pwd|secret|token) *=")
 _CODE = re.compile(r"\w\(.*\)| [=(){}]")
+_IN_A_TABLE = re.compile(r"[a-z]++(?:[._/:][a-z]++\d?)+")
+_DECORATED = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.+[!#%^&*?]|.+@[^.]*$)[^\s/:]{8,64}")
+_CERTIFICATE = re.compile(r"-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----[^-]*")
 _RUN = re.compile(r"[\w+/-]{20,}=*")
 _ORDINARY = re.compile(
     r"""(?:my|db|app|dev|local|super|top|not|very|root|admin|user|default|secret|pass(?:word)?|key
@@ -48,6 +51,9 @@ _ORDINARY = re.compile(
     |[\d.]{,9}[a-z]{,2}""",
     re.VERBOSE | re.IGNORECASE,
 )
+
+# Key files bring thousands of long values, so a text is sampled for them and not searched.
+_SAMPLE, _STEP = 10, 8
 
 _values = offload.Shared("known secrets", frozenset[str]())
 _adding = threading.Lock()
@@ -61,7 +67,7 @@ def learn_environment(env: Mapping[str, str]) -> None:
 def is_secret_variable(name: str, value: str) -> bool:
     """Tell whether a variable may hold a secret, even one too short or plain to be masked."""
     by_name = passwords.is_secret_name(name) and not value.startswith("/")
-    return by_name or bool(_WITHIN.search(value)) or any(_secrets_in(name, value))
+    return by_name or bool(_WITHIN.search(value)) or bool(_secrets_among([(name, value)]))
 
 
 @offload.blocking
@@ -77,62 +83,55 @@ def learn_files(paths: Iterable[str]) -> None:
 
 @offload.heavy
 def _secrets_of(text: str) -> set[str]:
-    if "-----BEGIN " in text and "PRIVATE KEY" not in text and "=" not in text.partition("-")[0]:
-        return set()  # A certificate is public.
+    """Find the secrets in a secret file of any format."""
+    text = _CERTIFICATE.sub("", text)
     settings = [("password", "".join(groups)) for groups in _UNNAMED.findall(text)]
     for name, double, single, bare in _SETTING.findall(text):
         unescaped = re.sub(r"\\(.)", lambda escape: escape[1].replace("n", "\n"), double)
-        settings += ((name, value) for value in {double, unescaped, single, bare.strip()} if value)
+        for value in {double, unescaped, single, bare.strip()} - {""}:
+            # In such a file, what looks like a password is one under nearly any name.
+            is_one = _DECORATED.fullmatch(value) and not passwords.says_it_is_no_secret(name)
+            settings.append(("password" if is_one else name, value))
     settings += (("", line) for line in text.split("\n") if _RUN.fullmatch(line))
-    named = (
-        text[start:end] for start, end in passwords.spans(text.encode("ascii", "replace").decode())
-    )
-    return _secrets_among([*settings, *(("password", value) for value in named)])
+    return _secrets_among(settings) | set(filter(_is_telling, _named_in(text)))
 
 
 def _secrets_among(settings: Iterable[tuple[str, str]]) -> set[str]:
     found, plain = set[str](), set[str]()
     for name, value in settings:
-        secrets = set(_secrets_in(name, value))
         # A value may be a connection string, or JSON, with names of its own.
-        inner = (
-            passwords.spans(value.encode("ascii", "replace").decode()) if len(value) > 12 else ()
-        )
-        secrets |= set(filter(_is_telling, (value[start:end] for start, end in inner)))
+        secrets = set(filter(_is_telling, (*_candidates(name, value), *_named_in(value))))
         found |= secrets
-        # A word that also names the database or its user is all over the project.
         plain |= set() if secrets else {value}
+    # A word that also names the database or its user is all over the project.
     return {value for value in found if not (value in plain and re.fullmatch(r"[a-z_-]+", value))}
 
 
-def _secrets_in(name: str, value: str) -> Iterator[str]:
+def _named_in(text: str) -> Iterator[str]:
+    found = passwords.spans(text.encode("ascii", "replace").decode()) if len(text) > 12 else ()
+    return (text[start:end] for start, end in found)
+
+
+def _candidates(name: str, value: str) -> Iterator[str]:
     if "://" in value or "\n" in value:
-        found = [
-            unquoted for part in _IN_ADDRESS.findall(value) for unquoted in (part, unquote(part))
-        ]
+        for password in _IN_ADDRESS.findall(value):
+            yield from (password, unquote(password))
         if not passwords.says_it_is_no_secret(name.lower().removesuffix("url")):
-            found += filter(is_surely_a_key, re.findall(r"[\w+-]{16,}", value))
+            yield from filter(is_surely_a_key, re.findall(r"[\w+-]{16,}", value))
     elif passwords.is_secret_name(name):
-        found = [value] if _HOLDS_ONE.search(name) or passwords.is_key(value) else []
-    else:
-        is_key = not passwords.says_it_is_no_secret(name) and _RUN.fullmatch(value)
-        found = [value] if is_key and is_surely_a_key(value) else []
-    return (value for value in found if _is_telling(value))
+        if _HOLDS_ONE.search(name) or passwords.is_key(value):
+            yield from [value] * (not ("key" in name.lower() and _IN_A_TABLE.fullmatch(value)))
+    elif not passwords.says_it_is_no_secret(name) and _RUN.fullmatch(value):
+        yield from filter(is_surely_a_key, [value])
 
 
 def _is_telling(value: str) -> bool:
-    """To mask a common word would hide code, and would give the word away."""
-    if (
-        len(value) < (8 if value.isalpha() else 6)
-        or _ORDINARY.fullmatch(value)
-        or passwords.is_name(value)
-    ):
+    """Rule out what is common. To mask such a word would hide code, and give the word away."""
+    is_short = len(value) < (8 if value.isalpha() else 6)
+    if is_short or _ORDINARY.fullmatch(value) or _FILE.fullmatch(value) or passwords.is_name(value):
         return False
-    if _FILE.fullmatch(value):
-        return False
-    return passwords.is_key(value) or not (
-        passwords.is_stand_in(value) or _CODE.search(value[:200])
-    )
+    is_filler = passwords.is_stand_in(value) or _CODE.search(value[:200])
+    return passwords.is_key(value) or not is_filler
 
 
 def _add(found: set[str]) -> None:
@@ -147,16 +146,24 @@ def _add(found: set[str]) -> None:
 
 
 @lru_cache(maxsize=1)
-def _with_tails(values: frozenset[str]) -> list[tuple[str, str]]:
-    """Pair each value, in ASCII, with the end of a long run of letters in it, if it has one."""
-    plain = {value.encode("ascii", "replace").decode() for value in values}
-    return [(value, run[0][-18:] if (run := _RUN.search(value)) else "") for value in plain]
+def _by_sample(values: frozenset[str]) -> dict[str, list[str]]:
+    """File the values, in ASCII, under what a sample of their long run could read, or under ""."""
+    index: dict[str, list[str]] = {"": []}
+    for value in {value.encode("ascii", "replace").decode() for value in values}:
+        # An escape may have taken the first two letters of the run.
+        run = found[0][2:] if (found := _RUN.search(value)) else ""
+        for sample in {run[start : start + _SAMPLE] for start in range(_STEP)}:
+            index.setdefault(sample, []).append(value)
+    return index
 
 
 def spans(text: str, runs: str) -> Iterator[Stretch]:
     """Find the known values in an ASCII text, given its long runs of letters."""
-    for value, tail in _with_tails(_values.get()):
-        end = 0 if tail in runs else len(text)
+    index = _by_sample(_values.get())
+    starts = range(0, len(runs) if len(index) > 1 else 0, _STEP)
+    samples = {"", *(runs[start : start + _SAMPLE] for start in starts)}
+    for value in {value for sample in index.keys() & samples for value in index[sample]}:
+        end = 0
         while (start := text.find(value, end)) >= 0:
             end = start + len(value)
             # A password that is one word may be part of a longer word by chance.

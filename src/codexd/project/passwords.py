@@ -48,7 +48,7 @@ _ABOUT = tuple(
 )
 _HARMLESS_KEY = re.compile(
     r"(?:pub|public|publishable|site|cache|primary|foreign|sort|partition|idempotency|object|row"
-    r"|host|node|gpg|socket)[_.-]?key|key.*pub"
+    r"|host|node|gpg|socket|config)[_.-]?key|key.*pub"
 )
 # Tables and addresses have keys too.
 _ANY_KEY = re.compile(r"^(?:[Kk]eys?|(?!.*(?:api|app|acc|auth|enc|priv|sign|mast|lic))[a-z]+key)$")
@@ -152,9 +152,8 @@ def spans(text: str) -> Iterator[Stretch]:
                 # What was no secret may lead to one. Going back far would not be linear.
                 if not found and position - match.start() < 300:
                     position = match.end("rest")
-                    if match["bare"] and (
-                        nearby := _after("", "", _WRAPPED).match(lower, position)
-                    ):
+                    nearby = match["bare"] and _after("", "", _WRAPPED).match(lower, position)
+                    if nearby:
                         found += _named(text, match, nearby)
                 yield from found
     yield from _unnamed(text, lower)
