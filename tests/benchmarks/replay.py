@@ -2,9 +2,9 @@
 
     uv run python -m tests.benchmarks.replay [--mine N] CLONE...
 
-A place is *shown* if a view or the map has a line of it. It is *pointed at* if it is shown, or if the map
-names a line in it or within three lines of it. That says that the reviewer was told where to look,
-not that it was shown all that it went on to read.
+A place is *shown* if a view or the map has a line of it. It is *pointed at* if it is shown, or if
+the map names a line in it or within three lines of it. That says that the reviewer was told where
+to look, not that it was shown all that it went on to read.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from tests.benchmarks.tools import fresh_world
 from tests.support.models import answer
 
 NEAR = 3
-LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.55, 32_700, 3.5
+LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.65, 30_000, 3.5
 
 
 class Request(NamedTuple):
