@@ -16,14 +16,14 @@ import click
 import msgspec
 import pytest
 
-from codexd.background import batch, commands, queue
+from codexd.background import batch, queue
 from codexd.background.authors import Author
 from codexd.bridge import command, server
 from codexd.cli import following
 from codexd.daemon import housekeeping
 from codexd.delivery import hooks
 from codexd.delivery.events import HostEvent
-from codexd.findings import coverage, ledger, moves, recording, tables
+from codexd.findings import coverage, ledger, moves, reviewed, tables
 from codexd.hosts import relayed
 from codexd.install import files as installed
 from codexd.jobs import review, revisions, runner
@@ -40,10 +40,11 @@ from codexd.protocol.rpc import CodexdError
 from codexd.review import answers, tools
 from codexd.store import Store, texts
 from codexd.tui import feed
-from codexd.worktree import git, jj, objects, snapshots, source, writing
+from codexd.worktree import git, history, jj, objects, snapshots, source
 from tests.background.test_queue import A, B, bench  # noqa: F401
 from tests.findings.desk import Desk
-from tests.findings.shop import APP, BUGGY, FILES, LIB, calls_all_fixed
+from tests.findings.shop import APP, BUG, BUGGY, FILES, LIB, calls_all_fixed
+from tests.support.models import answer
 from tests.worktree.conftest import home, repo  # noqa: F401
 
 DAY = 24 * 3600
@@ -186,10 +187,6 @@ def test_problems_past_those_that_are_told_are_counted(repo):
     assert len(told) == marker.MAX_PROBLEMS_TOLD and "2 more problems" in rest
 
 
-def test_a_command_that_is_too_long_to_parse_may_have_written():
-    assert not commands.only_moves_files("git status " + "a" * commands.MAX_COMMAND)
-
-
 def test_a_squash_of_too_many_edits_is_reviewed_again():
     def recall(text):
         return SimpleNamespace(before=text - 1)
@@ -202,7 +199,7 @@ def test_a_squash_of_too_many_edits_is_reviewed_again():
 
 
 def test_a_stash_that_is_too_old_to_be_recognised_is_reviewed(repo, monkeypatch):
-    monkeypatch.setattr(writing, "_LIKELY_STASHES", 0)
+    monkeypatch.setattr(history, "_LIKELY_STASHES", 0)
     repo.sh("echo stashed >> b.py; git stash -q")
     assert repo.written_by("git stash apply -q") == {"b.py": ["stashed"]}
 
@@ -259,10 +256,10 @@ def test_a_change_that_keeps_failing_stays_failed(bench):
 
 def test_past_the_limits_on_findings_none_is_called_fixed_and_no_change_reviewed(monkeypatch):
     for module, name in (
-        (recording, "MAX_TOLD"),
-        (recording, "MAX_TOLD_OF_OTHER_FILES"),
+        (reviewed, "MAX_TOLD"),
+        (reviewed, "MAX_TOLD_OF_OTHER_FILES"),
         (coverage, "_MAX_EDITS"),
-        (moves, "_MAX_CANDIDATES"),
+        (moves, "_MAX_FILES"),
     ):
         monkeypatch.setattr(module, name, 0)
     monkeypatch.setattr(hooks, "_MAX_TASK", 10)
@@ -276,11 +273,11 @@ def test_past_the_limits_on_findings_none_is_called_fixed_and_no_change_reviewed
         desk.edit("lib.py", f"import pay\n{LIB}")
         assert desk.summary() == [("pay.py", 6, "open")]
         assert desk.check().sent["lib.py"] == ["import pay"]
-        desk.commit("git mv pay.py charge.py")
+        desk.script = answer()
+        desk.sh("cp pay.py charge.py && git checkout main -- pay.py")
         assert desk.summary() == [("pay.py", 6, "absent")]
-        monkeypatch.setattr(tables, "MAX_LOST", 0)
-        desk.commit("mkdir new; git mv charge.py new/pay.py")
-        assert desk.summary() == [("pay.py", 6, "absent")]
+        monkeypatch.setattr(tables, "_MAX_LOST", 0)
+        assert BUG.rstrip() in desk.check().sent["charge.py"]
 
 
 def test_a_branch_that_is_not_searched_for_a_fixed_finding_still_has_it(monkeypatch):
@@ -295,7 +292,7 @@ def test_a_branch_that_is_not_searched_for_a_fixed_finding_still_has_it(monkeypa
 
 
 def test_among_too_many_changed_files_a_fix_is_still_tied_to_its_own(monkeypatch):
-    monkeypatch.setattr(review, "_MAX_MENDING_FILES", 1)
+    monkeypatch.setattr(review, "_MAX_FIXING_FILES", 1)
     with Desk(FILES) as desk:
         desk.edit("app.py", APP + "step()\n" * 9 + 'unsafe_run(lib.price("x"))\n')
         desk.script = calls_all_fixed
@@ -316,8 +313,7 @@ def test_the_oldest_rows_go_and_those_that_are_needed_stay(tmp_path, monkeypatch
         key = "key" if table == "facts" else "id"
         column = expendable.split()[0] if expendable.split()[0] in kinds else None
         store.query(f"DELETE FROM {table}")
-        extra = ["shelved"] * (table == "changes")
-        for kind in kinds.get(column, [None]) + extra:
+        for kind in kinds.get(column, [None]):
             for at in now - min(days, 999) * DAY - 1, now - 2, now - 1, now:
                 row = f"told:{kind}{at}", at
                 store.query(f"INSERT INTO {table} ({key}, {age}) VALUES (?, ?)", *row)
@@ -330,7 +326,7 @@ def test_the_oldest_rows_go_and_those_that_are_needed_stay(tmp_path, monkeypatch
             assert len(store.query(f"SELECT 1 FROM {table} WHERE {column} = ?", kind)) == 4
     monkeypatch.setattr(housekeeping, "_COVERAGE_ROWS", 1)
     for at in now - housekeeping._COVERAGE_DAYS * DAY - 1, now - 2, now - 1, now:
-        store.query("INSERT INTO coverage VALUES ('', '', '', ?, ?)", at, at)
+        store.query("INSERT INTO coverage VALUES ('', '', '', ?, ?, '')", at, at)
     anyio.run(housekeeping.prune, store, now)
     assert store.query("SELECT min(at) FROM coverage") == [(now - 1,)]
     store.close()
@@ -365,12 +361,11 @@ def test_old_copies_go_but_not_those_that_are_needed(repo, monkeypatch):
 
 
 def test_a_search_that_could_mislead_says_that_it_was_cut(monkeypatch):
-    monkeypatch.setattr(moves, "_MAX_CANDIDATES", 0)
     monkeypatch.setattr(words, "_MAX_MENTIONS", 1)
     monkeypatch.setattr(change, "MAX_DELETED_CHARACTERS", 20)
     with Desk(FILES) as desk:
         desk.edit("pay.py", BUGGY)
         assert "other uses may be missing" in desk.requests[-1].prompt
         desk.commit("git mv pay.py charge.py && rm lib.py")
-        assert f"{moves.CUT_SHORT}." in desk.check().result.notes
+        desk.check()
         assert "Only its start was read" in desk.requests[-1].files["lib.py"]

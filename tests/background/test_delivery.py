@@ -24,7 +24,7 @@ def test_a_finding_is_told_once_in_full_and_the_user_sees_a_headline(project, se
     assert "Quiet" not in said.context
     assert said.notice.split("\n") == [
         "codexd: 1 finding (1 high): a.py:1 Boom",
-        "codexd: 2 are open in all (1 high, 1 low). See `codexd tui`.",
+        "codexd: that makes 2 open (1 high, 1 low). See `codexd tui`.",
     ]
     assert session.prompt().stdout == ""
 

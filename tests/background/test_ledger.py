@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support.models import answer, finding
+from tests.support.models import answer, finding, flag_markers
 from tests.support.world import eventually
 
 pytestmark = pytest.mark.no_codex
@@ -28,7 +28,9 @@ def test_it_keeps_its_id_when_lines_move_and_the_reviewer_rewords_it(
     world, project, session, raised
 ):
     assert raised["id"] in session.prompt().context
-    world.codex.script = answer(finding("pay.py", "price * 1.1", title="Surcharge is wrong"))
+    world.codex.script = answer(
+        finding("pay.py", "price * 1.1", title="Surcharge is wrong", id=raised["id"])
+    )
     session.reviewed("pay.py", "import a\nimport b\n" + TEXT)
     assert summary(project) == [(raised["id"], "pay.py", 5, "open")]
     assert session.prompt().context == ""
@@ -55,11 +57,16 @@ def test_a_later_review_is_shown_it_and_may_call_it_fixed(world, project, sessio
     assert summary(project) == [(raised["id"], "pay.py", 3, "fixed")]
 
 
-def test_silence_closes_it_only_if_its_code_is_gone(project, session, raised):
+def test_silence_fixes_nothing_and_the_next_review_is_asked_again(world, project, session, raised):
+    world.codex.script = answer()
     session.reviewed("pay.py", TEXT + "more()\n")
     assert project.findings()
-    session.reviewed("pay.py", TEXT.replace(LINE, "total = price\n"))
+    session.reviewed("pay.py", fixed := TEXT.replace(LINE, "total = price\n"))
+    assert summary(project)[0][3] == "absent"
+    world.codex.script = flag_markers
+    session.reviewed("pay.py", fixed + "more()\n")
     assert summary(project)[0][3] == "fixed"
+    assert raised["body"] in world.codex.requests[-1].prompt
 
 
 def test_it_is_absent_without_its_file(project, raised):
@@ -71,8 +78,8 @@ def test_it_is_absent_without_its_file(project, raised):
 def test_a_revert_makes_it_absent_without_a_request(world):
     project = world.project(files={"a.py": "check()\nrun()\n"})
     session = project.session()
-    world.codex.script = answer(finding("a.py", "run()", title="The check is gone"))
-    session.reviewed("a.py", "run()\n")
+    world.codex.script = answer(finding("a.py", "wipe()", title="Nothing is left"))
+    session.reviewed("a.py", "check()\nwipe()\n")
     session.reviewed("a.py", "check()\nrun()\n")
     assert [found["status"] for found in project.findings(None)] == ["absent"]
     assert len(world.codex.requests) == 1
@@ -97,7 +104,7 @@ def test_it_comes_back_from_the_users_own_stash_in_every_report(project, raised,
 
 def test_a_dismissal_is_for_good_is_explained_and_can_be_undone(world, project, session, raised):
     project.cli("ack", raised["id"], "--reason", "The law says so")
-    world.codex.script = answer(finding("pay.py", "price * 1.1", title="Reworded"))
+    world.codex.script = answer(finding("pay.py", "price * 1.1", title="Reworded", id=raised["id"]))
     session.reviewed("pay.py", TEXT + "more()\n")
     assert f"{raised['id']} dismissed (The law says so)" in world.codex.requests[1].prompt
     assert project.findings() == []

@@ -135,7 +135,7 @@ class MainJob(RuleBasedStateMachine):
     def ack(self):
         listed = partial(self.app.ledger.listed, marker.checkout_of(self.root), "open", limit=1)
         for entry in self.portal.call(listed):
-            self.portal.call(self.app.ledger.dismiss, [entry.id], "fine")
+            self.portal.call(self.app.ledger.dismissals.dismiss, [entry.id], "fine")
             self.dismissed.add(entry.title)
 
     @rule(seat=SEATS)

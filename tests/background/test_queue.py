@@ -1,15 +1,11 @@
 """What a change comes to when its edits arrive oddly, or its file moves. No daemon runs."""
 
-import time
-from unittest import mock
-
 import anyio
 import pytest
 
-from codexd.background import left_behind
 from codexd.background.authors import Author, Origin
-from codexd.background.queue import EVERYTHING, UNFINISHED, Queue, TextEdit
-from codexd.background.triage import Triage
+from codexd.background.queue import EVERYTHING, UNFINISHED, Pin, Queue, TextEdit
+from codexd.background.triage import GONE, Triage
 from codexd.codex.caller import Account
 from codexd.project import marker
 from codexd.project.scope import Scope
@@ -17,7 +13,6 @@ from codexd.pulse import Pulse
 from codexd.store import Store
 from codexd.store.texts import Texts
 from codexd.worktree import source
-from codexd.worktree.git import Git
 
 A, B, C = "a\n", "a\nfirst\n", "a\nfirst\nsecond\n"
 
@@ -74,27 +69,23 @@ def test_with_a_text_lost_more_is_reviewed(world, bench):
     assert bench.due() == ("a.py", A, C)
 
 
-def test_an_edit_on_a_branch_that_was_left_is_kept_though_head_is_back(bench):
-    """The file's text was read on the other branch, just before a second switch."""
-    bench.folder.write("a.py", B)
+def test_a_file_that_git_has_replaced_is_not_taken_for_the_edit(bench):
+    bench.folder.sh("git switch -qc other && echo other >> a.py && git commit -qam other")
     bench.add("a.py", A, B)
-    bench.folder.sh("git commit -qam first && git switch -qc other HEAD~ && git switch -q main")
-    bench.add("a.py", A, other := "a\nother\n")
     [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
-    found = left_behind.find(Git(bench.folder.root), queued, other)
-    assert found.by_commit == {bench.folder.sh("git rev-parse HEAD").strip(): queued.edits[:1]}
+    bench.queue.set_state([queued], "running")
+    examine = Triage(bench.queue, bench.texts).examine
+    [skipped] = anyio.run(examine, Scope(bench.project.root, {}), [queued])
+    assert skipped.reason == GONE
 
 
 @pytest.mark.parametrize("state", ["running", "failed"])
-def test_an_edit_that_is_tried_again_long_after_its_branch_was_left_is_found_there(bench, state):
-    bench.folder.write("a.py", B)
+def test_a_pinned_change_takes_no_later_edit(bench, state):
     bench.add("a.py", A, B)
     bench.queue.set_state(earlier := bench.queue.changes(EVERYTHING, UNFINISHED), state)
-    bench.folder.sh("git commit -qam first && git switch -qc other HEAD~")
-    with mock.patch("time.time", return_value=time.time() + 60):
-        bench.add("a.py", A, other := "a\nother\n")
+    bench.queue.pin(bench.project.key, Pin("tree", None, None, 0))
+    bench.add("a.py", A, C)
     if state == "running":
         bench.queue.put_back(earlier[0], "settling")
-    [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
-    found = left_behind.find(Git(bench.folder.root), queued, other)
-    assert found.by_commit == {bench.folder.sh("git rev-parse main").strip(): queued.edits[:1]}
+    changes = bench.queue.changes(EVERYTHING, ["settling"])
+    assert {c.snapshot: bench.texts.get(c.latest) for c in changes} == {"tree": B, "": C}

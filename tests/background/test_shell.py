@@ -6,7 +6,6 @@ import sys
 import pytest
 
 from codexd.background.claims import MAX_LOGGED
-from codexd.background.commands import only_moves_files
 from codexd.protocol.api import MAX_FILES_AT_ONCE
 from tests.support.models import flag_markers
 from tests.support.world import eventually
@@ -177,30 +176,13 @@ def test_a_repositorys_own_configuration_executes_nothing(world, project):
     assert not (world.home / "ran").exists()
 
 
-@pytest.mark.parametrize(
-    ("command", "moves"),
-    [
-        ("cd x && git checkout other -- a.py", True),
-        ("git stash; git pull --rebase 2>&1", True),
-        ("git checkout x && sed -i s/a/b/ f", False),
-        ("git log > notes.md", False),
-        ("git status & sed -i s/a/b/ f", False),
-        ("git rebase --exec 'ruff format' main", False),
-        ("jj git fetch && jj rebase -d trunk | tail -5", True),
-        ("git apply fix.patch", False),
-    ],
-)
-def test_commands_that_only_move_files(command, moves):
-    assert only_moves_files(command) == moves
-
-
-def test_an_edit_that_was_stashed_when_it_came_due_is_reviewed_when_it_is_back(project):
+def test_an_edit_that_is_stashed_and_popped_is_reviewed_once(world, project):
     session = begin(project)
     session.edit("a.py", "one\n2\nthree\n")
     session.shell("git stash -q")
-    assert sent(project) == {}
-    session.shell("git stash pop -q")
     assert sent(project) == {"a.py": ["2"]}
+    session.shell("git stash pop -q")
+    assert sent(project) == {"a.py": ["2"]} and len(world.codex.requests) == 1
 
 
 def test_an_edit_in_a_submodule_counts(world, project):

@@ -19,7 +19,17 @@ def test_a_ready_finding_continues_the_turn(session):
 
 
 @pytest.mark.no_codex
-def test_the_waiter_wakes_for_high_only(session):
+def test_the_waiter_wakes_for_what_would_stop_a_push(session):
+    session.edit("a.py", "x = 1  # BUG:low:Minor\n")
+    assert (session.wait().code, session.stop().stdout) == (0, "")
+    session.edit("b.py", "x = 1  # BUG:med:Edge\n")
+    woken = session.wait()
+    assert woken.code == 2 and "Edge" in woken.stderr
+
+
+@pytest.mark.no_codex
+def test_waking_can_be_kept_for_high(world):
+    session = world.project(wakeOn="high").session()
     session.edit("a.py", "x = 1  # BUG:med:Minor\n")
     assert (session.wait().code, session.stop().stdout) == (0, "")
     assert "Minor" in session.edit("b.py", BUG).context

@@ -1,6 +1,17 @@
 import sys
 
-from tests.benchmarks import chat, cost, fairness, plugin, repositories, scale, survey, tui, watch
+from tests.benchmarks import (
+    chat,
+    cost,
+    fairness,
+    plugin,
+    repositories,
+    scale,
+    survey,
+    tui,
+    turns,
+    watch,
+)
 from tests.benchmarks.tools import Row, milliseconds
 
 
@@ -11,6 +22,7 @@ def chat_rows():
 
 
 SECTIONS = {
+    "turns": turns.rows,
     "cost": cost.rows,
     "scale": scale.rows,
     "fairness": fairness.rows,

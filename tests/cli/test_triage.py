@@ -31,7 +31,7 @@ def test_a_large_batch_from_the_wake_to_its_dismissal(world, project):
     assert "more findings will follow" in session.wait().context
     assert session.prompt(MACHINE_MADE).notice.split("\n") == [
         "codexd: 24 findings (6 high, 18 med). The worst: many.py:1 F0",
-        "codexd: 30 are open in all (6 high, 18 med, 6 low). See `codexd tui`.",
+        "codexd: that makes 30 open (6 high, 18 med, 6 low). See `codexd tui`.",
     ]
     rest = session.prompt()
     assert "[med]" in rest.context and not rest.notice

@@ -193,7 +193,8 @@ def test_permission_denied_is_not_taken_for_a_daemon_that_is_not_running(world):
 def test_a_full_queue_is_refused_by_name(world, project, session):
     session.edit("a.py", BUG)
     with closing(sqlite3.connect(world.state / "state.db")) as db, db:
-        copy = "SELECT ?, project, ?, state, session, authors, last, due + 1000, data FROM changes"
+        copy = "SELECT ?, project, ?, state, session, authors, last, due + 1000, data,"
+        copy += " deadline + 1000, in_turn, snapshot FROM changes"
         db.executemany(f"INSERT INTO changes {copy} LIMIT 1", ((n, n) for n in range(MAX_QUEUED)))
     assert "limit of 5,000 files" in session.edit("b.py", BUG).notice
 

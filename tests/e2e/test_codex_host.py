@@ -180,20 +180,15 @@ def test_the_gate_blocks_three_times_at_most(world, agent):
     assert len(agent.reviews) == 1
 
 
-def test_an_attended_turn_ends_at_once_and_the_next_prompt_hears(world, project, agent, tmux):
+def test_an_attended_turn_waits_for_its_review(world, project, agent, tmux):
     released = threading.Event()
     agent.reviewer = lambda request: {**flag_markers(request), "until": released}
     agent.approve_hooks(f'[projects."{project.root}"]\ntrust_level = "trusted"\n')
     agent.steps = [{"patch": ADD_BUG}]
     command = "codex", "--no-daemon", "-s", "danger-full-access", "write it"
     pane = tmux.start(*command, cwd=project.root)
-    eventually(lambda: "codex Stop" in project.status()["hooks"])
-    released.set()
-    eventually(project.findings)
+    eventually(lambda: agent.reviews)
     assert not any("Why: Wrong-y" in request for request in agent.requests)
-    tmux("set-buffer", "anything else")
-    tmux("paste-buffer", "-p", "-t", pane)
-    tmux.expect(pane, "anything else")
-    tmux("send-keys", "-t", pane, "Enter")
+    released.set()
     eventually(lambda: "Why: Wrong-y" in agent.requests[-1])
     tmux.expect(pane, "codexd: 1 finding (1 high)")

@@ -23,33 +23,44 @@ from codexd.daemon.methods import findings as methods
 from codexd.daemon.methods.places import workspace_at
 from codexd.daemon.methods.triage import elsewhere
 from codexd.delivery.events import Edited, HostEvent
+from codexd.offload import in_thread
 from codexd.protocol import api, jobs
 from codexd.store import Store
-from tests.support.models import Request, answer, finding
+from tests.support.models import Request, answer, finding, to_settle
 from tests.support.world import CODEX
 
 _BUG = re.compile(r"^(\d+)(\+?)\| *(.*\bunsafe_(\w+)\(.*)$", re.M)
 _TITLES = "{} is not safe", "Unchecked input reaches {}", "Injection risk through {}"
-_CHANGED = re.compile(r"^(\w+) open, changed, .*`.*\bunsafe_(\w+)\(", re.M)
+_NAME = re.compile(r"\bunsafe_(\w+)\(")
+_KNOWN = re.compile(r"^(\w+) (?:open|dismissed).*`.*\bunsafe_(\w+)\(", re.M)
 
 
 class Sloppy:
-    """It reports each call of an `unsafe_` function, never twice in the same words."""
+    """It reports each new call of an `unsafe_` function, never twice in the same words.
 
-    def __init__(self, seed=0):
-        self.random = random.Random(seed)
+    It settles a finding by searching the files. With a chance of `lazy` it
+    says nothing of a call or a finding, and it may then report the call in a later review.
+    """
+
+    def __init__(self, seed=0, lazy=0):
+        self.random, self.lazy, self.reported = random.Random(seed), lazy, set()
 
     def __call__(self, request):
-        changed = {name: id for id, name in _CHANGED.findall(request.prompt)}
+        ids = {name: id for id, name in _KNOWN.findall(request.prompt)}
+        asked = {name for _, _, quote in to_settle(request) for name in _NAME.findall(quote)}
         found = []
         for path, view in request.files.items():
             for number, is_new, line, name in _BUG.findall(view):
-                if is_new or name in changed:
+                is_late = self.lazy and name not in self.reported
+                if (is_new or is_late or name in asked) and self.random.random() >= self.lazy:
                     title = self.random.choice(_TITLES).format(name)
                     near = int(number) + self.random.randint(-2, 2)
-                    found.append(finding(path, self.quote(number, line), "high", title, near))
-                    found[-1]["id"] = self.random.choice([changed.get(name, ""), ""])
-        return answer(*found)
+                    quote = self.quote(number, line)
+                    found.append(finding(path, quote, "high", title, near, id=ids.get(name, "")))
+                    self.reported.add(name)
+        gone = {name for name in asked if not request.search(f"unsafe_{name}(")}
+        fixed = [id for id, _, quote in to_settle(request) if gone & {*_NAME.findall(quote)}]
+        return answer(*found, fixed=fixed if self.random.random() >= self.lazy else [])
 
     def quote(self, number, line):
         return self.random.choice(
@@ -106,7 +117,9 @@ class Desk(ExitStack):
     async def _answer(self, ask, progress):
         request = Request("", {"input": [{"role": "user", "content": [{"text": ask.prompt}]}]}, 0)
         self.requests.append(request)
-        return json.dumps((self.script(request) if callable(self.script) else self.script)["text"])
+        request.search = lambda text: list(ask.tools._files().tree.grep("-l", "-F", "-e", text))
+        said = await in_thread(self.script, request) if callable(self.script) else self.script
+        return json.dumps(said["text"])
 
     def sh(self, script, check=True):
         done = subprocess.run(script, shell=True, cwd=self.root, capture_output=True, text=True)
@@ -151,8 +164,10 @@ class Desk(ExitStack):
     def elsewhere(self):
         return self.portal.call(elsewhere.run, self.call, api.Where(path=str(self.root)))
 
-    def ack(self, id):
-        self.portal.call(self.app.ledger.dismiss, [id], "It is meant.")
+    def ack(self, id, *, by_agent=False, share=False):
+        call = SimpleNamespace(**vars(self.call), by_agent=by_agent)
+        wanted = api.Dismiss(id=id, path=str(self.root), reason="It is meant.", share=share)
+        return self.portal.call(methods.dismiss.run, call, wanted)
 
     def _job(self, service, request):
         async def run():
@@ -163,7 +178,10 @@ class Desk(ExitStack):
         asked, job = len(self.requests), self.portal.call(run)
         assert job.state == "done", job.error
         sent = [(p, r.changed_lines(p)) for r in self.requests[asked:] for p in r.files]
-        return SimpleNamespace(code=exit_code(job), sent=dict(sent), result=job.result)
+        prompts = [request.prompt for request in self.requests[asked:]]
+        return SimpleNamespace(
+            code=exit_code(job), sent=dict(sent), prompts=prompts, result=job.result
+        )
 
     def check(self, **options):
         return self._job(self.app.checks, jobs.StartCheck(cwd=str(self.root), **options))

@@ -1,7 +1,7 @@
-"""A state machine over a repository's life, with a reviewer that quotes sloppily and rewords.
+"""A state machine over a repository's life, with a reviewer that is late, silent or rewords itself.
 
-It holds that a reported bug whose code is checked out is open or dismissed, and that `check` never
-passes a line that no review was shown. CODEXD_TEST_RUNS=200 makes it a long run.
+It holds that `check` never passes a reported bug that no person dismissed, or a line that no review
+was shown. CODEXD_TEST_RUNS sets the number of seeds.
 """
 
 import os
@@ -31,7 +31,7 @@ class Life:
     def __init__(self, desk, seed):
         self.desk, self.random, self.counter = desk, random.Random(seed), 0
         self.dismissed, self.checkouts = set(), [desk.root]
-        desk.script = Sloppy(seed)
+        desk.script = self.reviewer = Sloppy(seed, lazy=0.35 * (seed % 4 != 0))
 
     def name(self, prefix):
         self.counter += 1
@@ -53,10 +53,13 @@ class Life:
         lines = self.desk.read(path).splitlines(keepends=True)
         at = self.random.randint(0, len(lines))
         faulty = [n for n, line in enumerate(lines) if bugs(line)]
-        match self.random.choice(["bug", "bug", "line", "remove", "mend"]):
+        match self.random.choice(["bug", "bug", "line", "remove", "fix", "reword"]):
             case "bug":
                 lines.insert(at, f'    row = unsafe_{self.name("b")}("id", user)\n')
-            case "mend" if faulty:
+            case "reword" if faulty:  # The bug stays, but its line reads otherwise.
+                at = self.random.choice(faulty)
+                lines[at] = re.sub(r"\w+\)$", f"{self.name('user')})", lines[at])
+            case "fix" if faulty:
                 lines[self.random.choice(faulty)] = f'    row = {self.name("safe")}("id", user)\n'
             case "remove" if len(lines) > 1:
                 del lines[at - 1]
@@ -100,6 +103,19 @@ class Life:
         self.desk.commit()
         self.git(f"git rebase -q {self.branch()}", "git rebase --abort")
 
+    def merge(self):
+        self.desk.commit()
+        self.git(f"git merge -q {self.branch()} -m merged", "git merge --abort")
+
+    def revert(self):
+        self.desk.commit()
+        self.git("git revert --no-edit HEAD", "git reset -q --hard")
+        self.desk.sh("ls *.py || git reset -q --hard HEAD~")
+
+    def agent_dismisses(self):
+        for found in sorted(self.desk.findings("open"), key=lambda f: f.title)[:1]:
+            self.desk.ack(found.id, by_agent=True)
+
     def squash_merge(self):
         self.desk.commit()
         self.git(f"git merge -q --squash {self.branch()}", "git reset -q --hard")
@@ -127,21 +143,20 @@ class Life:
         if not fork:  # The first commit was amended.
             return
         sends = self.random.random() < 0.5
-        code = self.desk.check(review=sends).code
+        checked = self.desk.check(review=sends)
+        code, result = checked.code, checked.result
         base = self.desk.sh(f"git grep -h '' {fork}").stdout
         now = "".join(map(self.desk.read, self.files()))
-        assert code != 3 or not sends
+        assert code != 3 or not sends or self.reviewer.lazy
         if code == 0:
             assert set(now.splitlines()) - set(base.splitlines()) <= self.shown(), "not reviewed"
-            assert bugs(now) - bugs(base) <= self.dismissed, "passed with a bug"
-        elif code == 1:
+            reported = bugs(now) & self.reviewer.reported
+            assert reported - bugs(base) <= self.dismissed, "passed with a bug"
+        elif code == 1 and not self.reviewer.lazy and not result.dismissed_by_agent:
             assert bugs(now), "failed with no bug"
 
     def hold(self):
         listed = self.desk.findings()
-        live = {b for f in listed if f.status in ("open", "dismissed") for b in bugs(f.quote)}
-        here = bugs("".join(map(self.desk.read, self.files())))
-        assert here & bugs("\n".join(self.shown())) <= live, "a bug that is here is not open"
         for found in listed:
             if found.status == "open":
                 line = self.desk.read(found.file).splitlines()[found.line - 1]
@@ -149,6 +164,7 @@ class Life:
 
     def play(self):
         rare = "format rename commit amend stash pop rebase squash_merge worktree dismiss review"
+        rare += " merge revert agent_dismisses"
         moves = [*rare.split(), *["person_edits", "switch"] * 2, *["agent_edits", "check"] * 4]
         for move in [*self.random.choices(moves, k=STEPS), "check"]:
             print(move)

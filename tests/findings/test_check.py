@@ -25,7 +25,8 @@ def test_coverage_survives_what_git_does_and_only_the_rest_is_sent(desk):
         desk.sh(command)
         checked = desk.check()
         assert (checked.code, checked.sent) == (0, {}), command
-    assert checked.result.covered == ["charge.py", "newer.py"]
+    assert checked.result.reviewed == ["charge.py", "newer.py"] and len(desk.requests) == 4
+    assert desk.check().result.covered == ["charge.py", "newer.py"]
     desk.write("charge.py", desk.read("charge.py") + "by_hand()\n")
     desk.edit("small.py", "x = 1\n")
     desk.sh("cp small.py copy.py")
@@ -166,8 +167,8 @@ def test_a_remote_with_no_recorded_head_may_call_its_default_branch_trunk(desk):
     assert desk.check(commit="feat", pushed_over="0").code == 1
 
 
-def test_a_source_file_that_turns_binary_is_unreviewed_and_a_new_binary_is_left_out(desk):
+def test_a_source_file_that_turns_binary_is_unreviewed_and_a_new_binary_is_named(desk):
     desk.write("logo.png", "\0PNG")
-    assert desk.check().code == 0
+    assert desk.check().code == 0 and "logo.png: a binary file" in desk.requests[0].prompt
     desk.write("pay.py", BUGGY + "\0")
     assert desk.check().code == 3

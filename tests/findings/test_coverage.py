@@ -27,4 +27,4 @@ def test_only_reviewed_edits_are_played_again(base, reviews, goal, reached):
     pairs = [list(map(text, review.split(">"))) for review in reviews.split()]
     edits = [ReviewedEdit(*map(digest, pair), "a.py") for pair in pairs]
     texts = {digest(side): side for pair in pairs for side in pair}
-    assert replay(text(base), text(goal), edits, texts) == text(reached)
+    assert replay(text(base), text(goal), edits, texts)[0] == text(reached)

@@ -106,6 +106,7 @@ def test_a_broken_caller_is_told_to_the_author_and_closes_when_it_is_mended(desk
     assert desk.summary() == [("app.py", 4, "absent")]
     desk.sh("git stash pop -q")
     assert desk.review().code == 1
+    desk.script = calls_all_fixed
     desk.edit("app.py", APP.replace("price(order)", "price(order, 2)"))
     assert desk.summary() == [("app.py", 4, "fixed")]
 
@@ -173,7 +174,7 @@ def test_a_review_needs_no_init_and_a_dismissed_finding_fails_nothing():
         desk.write("pay.py", BUGGY)
         [found] = desk.review().result.findings
         assert [(f.id, f.source) for f in desk.findings()] == [(found.id, "review")]
-        desk.script = answer(finding("pay.py", BUG, title="Other words"))
+        desk.script = answer(finding("pay.py", BUG, title="Other words", id=found.id))
         desk.ack(found.id)
         assert [desk.review().code, desk.review(again=True).code, desk.check().code] == [0, 0, 0]
         assert f"{found.id} dismissed (It is meant.)" in desk.requests[-1].prompt
@@ -190,23 +191,24 @@ def test_the_root_of_a_monorepo_covers_its_projects():
         assert len(desk.requests) == 1
 
 
-def test_a_dismissal_does_not_pass_to_a_twin_of_its_short_line():
+def test_a_dismissal_does_not_pass_to_a_copy_of_its_short_line():
     start = "def first():\n    check_the_user()\n\ndef second():\n    read_the_input()\n"
     with Desk({"a.py": start}) as desk:
         desk.edit("a.py", start.replace("user()\n", "user()\n    unsafe_a()\n"))
         [dismissed] = desk.findings()
         desk.ack(dismissed.id)
         desk.commit("git switch -qc other main")
+        desk.script = answer(finding("a.py", "unsafe_a()", title=dismissed.title, line=6, id=""))
         desk.edit("a.py", start + "    unsafe_a()\n")
-        assert dismissed.id not in desk.requests[-1].prompt
         assert [(f.line, f.status) for f in desk.findings("open")] == [(6, "open")]
 
 
-def test_a_stashed_edit_is_logged_as_such_and_kept():
+def test_a_stashed_edit_is_logged_if_no_hook_saw_it_go():
     with Desk({"a.py": "a = 1\n"}) as desk:
         desk.write("a.py", "a = 2\n")
         desk.hook("edit", edits=(Edited(str(desk.root / "a.py"), "a = 1\n"),))
         desk.sh("git stash -q")
         desk.portal.call(desk.app.flush, EVERYTHING, 40)
-        assert "stashed or undone" in desk.read(".codex-pair/log.jsonl")
-        assert desk.portal.call(desk.app.queue.paths, str(desk.root), "shelved") == ["a.py"]
+        assert "left the work tree" in desk.read(".codex-pair/log.jsonl")
+        desk.sh("git stash pop -q")
+        assert desk.check().sent == {"a.py": ["a = 2"]}

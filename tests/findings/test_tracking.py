@@ -4,8 +4,18 @@ from codexd.findings import evidence, tracking
 from codexd.findings.anchors import CodeIndex
 from codexd.findings.evidence import Versions
 from codexd.findings.tracking import Fix, TrackedFinding
-from tests.findings.test_matching import KNOWN
+from codexd.protocol.findings import Finding
 
+KNOWN = Finding(
+    file="a.py",
+    line=2,
+    line_end=2,
+    severity="high",
+    title="Unchecked",
+    body="",
+    recommendation="",
+    quote="send(total)",
+)
 TEXT = "total = price(order)\nsend(total)\nlog(order)\n"
 MENDED = TEXT.replace("send(total)", "pay(abs(total))")
 

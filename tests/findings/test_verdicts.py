@@ -40,12 +40,12 @@ def test_a_check_that_was_removed_by_hand_counts_though_the_file_was_read_whole(
         assert verdict(desk) == FAILS
 
 
-def test_an_old_fault_is_not_the_branchs_for_what_it_adds_around_it():
+def test_an_old_fault_counts_only_for_the_branch_that_relies_on_its_review():
     with Desk({"a.py": BUY + CHARGE}) as desk:
         desk.write("a.py", BUY.replace("return 3", "return 4") + "    # Pay.\n" + CHARGE + SHIP)
         desk.script = raises(CHARGE)
         desk.review("a.py")
-        assert verdict(desk) == (0, ["open"])
+        assert verdict(desk) == FAILS
         desk.commit("git branch -f main")
         edit(desk, BUY + "    log(cart)\n" + CHARGE + "    wait(cart)\n")
         assert verdict(desk) == (0, ["open"])
@@ -136,7 +136,7 @@ def test_a_fix_follows_its_file():
 
 def test_a_broken_caller_that_is_raised_again_is_still_the_branchs():
     def again(request):
-        [id] = re.findall(r"^(\w+) open, changed", request.prompt, re.M)
+        [id] = re.findall(r"^(\w+) open, to settle", request.prompt, re.M)
         return answer(finding("app.py", "lib.price(order)", line=4, id=id))
 
     broken = LIB.replace("    return", "    assert order.paid\n    return")

@@ -28,7 +28,9 @@ def test_uncommitted_work_with_untracked_files_and_what_was_left_out(world, proj
     assert shown(world) == {"old.py": ["c"], "new/dir/file.py": [BUG.strip()]}
     assert (result["verdict"], result["state"]) == ("NEEDS_CHANGES", "done")
     assert [(f["file"], f["line"]) for f in result["findings"]] == [("new/dir/file.py", 1)]
-    assert {o["file"] for o in result["excluded"]} == {".env", "a.bin", "link", "moved.py"}
+    assert {o["file"] for o in result["excluded"]} == {".env"}
+    lines = "a.bin: a binary", "link: now a symbolic link to /etc/passwd", "moved.py: moved from"
+    assert all(line in world.codex.requests[0].prompt for line in lines)
     assert world.codex.requests[0].body["reasoning"]["effort"] == "high"
     assert not (project.root / ".codex-pair").exists()
 
@@ -208,8 +210,8 @@ def test_every_listed_path_is_reviewed_or_named(world, project):
     project.sh("echo m >> lib/l.py; chmod +x .gitmodules; cp old.py new.py; : > old.py")
     project.sh("rm same.py; mkdir same.py; touch gone; git add gone; rm gone")
     result = project.json("review", check=3)
-    assert result["reviewed"] == ["new.py", "old.py", "same.py"]
-    assert [o["file"] for o in result["excluded"]] == [".gitmodules", "gone"]
+    assert result["reviewed"] == [".gitmodules", "new.py", "old.py", "same.py"]
+    assert [o["file"] for o in result["excluded"]] == ["gone"]
     assert [o["file"] for o in result["unreviewed"]] == ["lib/"]
 
 

@@ -92,7 +92,8 @@ def test_a_stash_of_ignored_files_does_not_send_them(world, seen):
     (session := project.session()).shell("true")
     project.settle()
     project.write("conf/local.py", "MARK_HIDDEN\n")
-    session.shell("echo MARK_SHOWN >> conf/a.py && git stash -q --all -- conf")
+    session.shell("echo MARK_SHOWN >> conf/a.py")
+    session.shell("git stash -q --all -- conf")
     project.settle()
     assert seen() == {"SHOWN"}
 

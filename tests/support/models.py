@@ -125,16 +125,31 @@ def answer(*findings, **more):
     return {"text": {"findings": list(findings), **more}}
 
 
+def to_settle(request):
+    """The known findings that the reviewer has to decide on: their ids, titles and quotes."""
+    return re.findall(r"^(\w+) open, to settle, \w+, .*?:\d+: (.*?) `(.*)`$", request.prompt, re.M)
+
+
 def flag_markers(request):
-    """The default reviewer: a finding for each changed line that says `BUG:severity:title`."""
-    pattern = re.compile(r"^(\d+)\+\|(.*BUG:(\w+):(\S+).*)$", re.M)
-    return answer(
-        *(
-            finding(path, line.strip(), severity, title, int(number))
-            for path, view in request.files.items()
-            for number, line, severity, title in pattern.findall(view)
-        )
-    )
+    """The default reviewer: a finding for each changed line that says `BUG:severity:title`.
+
+    A line that also says `SOON` is unfinished. A finding to settle is fixed if its marker is gone.
+    """
+    pattern = re.compile(r"^(\d+)(\+?)\|(.*BUG:(\w+):(\S+).*)$", re.M)
+    ids = {title: id for id, title, quote in to_settle(request) if "BUG:" in quote}
+    found = [
+        finding(path, line.strip(), severity, title, int(number), id=ids.get(title, ""))
+        | ({"unfinished": True} if "SOON" in line else {})
+        for path, view in request.files.items()
+        for number, is_new, line, severity, title in pattern.findall(view)
+        if is_new or title in ids
+    ]
+    fixed = [
+        id
+        for title, id in ids.items()
+        if not re.search(rf"^ *\d+\+?\|.*:{re.escape(title)}", request.prompt, re.M)
+    ]
+    return answer(*found, fixed=fixed)
 
 
 def in_turn(*scripts):

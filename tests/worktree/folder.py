@@ -111,7 +111,10 @@ class Folder:
         """For each file of a review's target: its new lines, or why it is left out."""
         target = self.target(*named, **options)
         omitted = {o.file: o.reason for o in target.excluded + target.unreviewed}
-        return omitted | {change.path: added(change.before, change.after) for change in target.raw}
+        return omitted | {
+            c.path: added(c.before, c.after) if c.has_text else "; ".join(c.notes)
+            for c in target.raw
+        }
 
     def stored(self):
         """Every object that the store has of its own."""

@@ -72,8 +72,9 @@ def test_targets_and_scans_agree_with_git(home):
         rows = listed(folder, "git status -z --untracked-files=all --no-renames")
         target = folder.target()
         assert named_in(target) == {row[3:] for row in rows}
-        for change in target.raw:
-            assert change.after == text_on_disk(folder, change.path)
+        for change in (change for change in target.raw if change.has_text):
+            is_link = (folder.root / change.path).is_symlink()
+            assert change.after == ("" if is_link else text_on_disk(folder, change.path))
             assert change.before == text_at(folder, "HEAD", change.old_path or change.path)
         staged = listed(folder, "git diff -z --cached --name-only --no-renames")
         if not folder.sh("git ls-files --unmerged"):

@@ -11,7 +11,7 @@ from codexd.protocol.rpc import CodexdError
 from codexd.worktree import objects, snapshots
 from codexd.worktree.git import GitError
 from codexd.worktree.objects import ObjectStore
-from tests.worktree.folder import FILES, Folder
+from tests.worktree.folder import Folder
 
 
 @pytest.mark.parametrize(
@@ -102,13 +102,12 @@ def test_each_kind_of_clone(home, making):
     assert clone.reviewed(commit="HEAD") == expected
 
 
-def test_a_partial_clone_that_lacks_an_old_text_has_the_file_reviewed_whole(home):
+def test_a_partial_clone_that_lacks_an_old_text_says_how_to_fetch_it(home):
     Folder.committed(home / "up").sh("git mv a.py z.py; echo new >> z.py; git commit -qam moved")
     clone = Folder(home / "clone")
     clone.sh("git clone -q --filter=blob:none file://$PWD/../up .")
-    reviewed = clone.reviewed(commit="HEAD")
-    assert reviewed["z.py"] == [*FILES["a.py"].splitlines(), "new"]
-    assert "does not have its content" in reviewed["a.py"]
+    with pytest.raises(CodexdError, match="Run: git diff"):
+        clone.reviewed(commit="HEAD")
 
 
 @pytest.mark.parametrize("cap", ["MAX_FILES", "MAX_BYTES"])

@@ -6,12 +6,13 @@ import shutil
 import pytest
 
 from codexd import paths
-from codexd.jobs import revisions
+from codexd.jobs import differences, revisions
 from codexd.jobs import target as targets
 from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
 from codexd.project import marker
 from codexd.protocol.rpc import CodexdError
+from codexd.review import packing
 from codexd.store.texts import Texts
 from codexd.worktree import source, tree
 from codexd.worktree.git import repository_of
@@ -27,10 +28,11 @@ def module(n, package):
     return f"import {package}\n{body}"
 
 
-def test_a_move_sends_nothing_and_a_renamed_package_only_its_changed_lines(home, monkeypatch):
+def test_a_move_sends_one_line_and_a_renamed_package_only_its_changed_lines(home, monkeypatch):
     repo = Folder.committed(home / "repo", {f"old/{n}.py": module(n, "old") for n in range(100)})
     repo.sh("git mv old new")
-    assert requests_for(repo) == [] and len(repo.target().excluded) == 100
+    [parts] = requests_for(repo)
+    assert packing.without_text(packing.changes_in(parts)) == "100 files moved from old/ to new/"
     for n in range(100):
         repo.write(f"new/{n}.py", module(n, "new"))
     assert repo.reviewed() == {f"new/{n}.py": ["import new"] for n in range(100)}
@@ -73,12 +75,13 @@ def test_a_submodule_that_a_branch_moved_is_named(repo):
     place = Workspace.at(str(repo.root), {})
     assert targets.of_span(repo.snapshots, place, base).paths == []
     repo.sh("git -C sub commit -qm 2 --allow-empty; git commit -qam 2")
-    assert [o.file for o in targets.of_span(repo.snapshots, place, base).excluded] == ["sub/"]
+    [entry] = targets.of_span(repo.snapshots, place, base).raw
+    assert entry.path == "sub" and repo.sh("git -C sub rev-parse HEAD")[:12] in entry.notes[0]
 
 
 @pytest.mark.parametrize("cap", ["MAX_FILES", "MAX_REQUESTS", "MAX_CHARACTERS"])
 def test_a_target_that_is_too_large_is_refused(repo, monkeypatch, cap):
-    monkeypatch.setattr(targets, cap, 0)
+    monkeypatch.setattr(targets if hasattr(targets, cap) else differences, cap, 0)
     repo.sh("echo new >> a.py")
     with pytest.raises(CodexdError, match="Name paths to review it in parts"):
         requests_for(repo)

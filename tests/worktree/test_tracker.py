@@ -8,7 +8,7 @@ import anyio
 import pytest
 
 from codexd.background.claims import Claims
-from codexd.background.commands import Window, only_moves_files
+from codexd.background.commands import Window
 from codexd.worktree import stamps, status, tracker
 from tests.worktree.folder import FILES, Folder
 
@@ -34,15 +34,18 @@ def diverged(repo):
         (f"git rebase other || true; {RESOLVE}; git rebase --continue", {"b.py": ["resolved"]}),
         (
             f"git cherry-pick other || true; {RESOLVE}; git commit -qm x",
-            {"b.py": ["resolved"], "d.py": ["d"]},
+            {"b.py": ["resolved"]},
         ),
-        (ON_A_BRANCH, {"a.py": ["new"]}),
+        (ON_A_BRANCH, {}),
+        ("git cherry-pick -X theirs other", {}),
+        ("git checkout -q other -- b.py d.py", {}),
+        ("git checkout -q other; git rebase -q -X theirs main; echo e >> a.py", {"a.py": ["e"]}),
         (f"{ON_A_BRANCH}; {OURS_TOO}; git merge f", {"a.py": ["new"], "lib/c.py": ["main"]}),
         (
             f"{ON_A_BRANCH}; sed -i.b 1s/$/!/ a.py; rm *.b; git commit -qam m; git cherry-pick f",
             {"a.py": ["line 1!", "new"]},
         ),
-        ("echo new >> a.py; git stash -q", {"a.py": ["new"]}),
+        ("echo new >> a.py; git stash -q", {}),
         ("echo new >> a.py; git commit -qa --amend -m x", {"a.py": ["new"]}),
         # This is how jj and other tools commit.
         (
@@ -78,8 +81,7 @@ def test_what_was_written_is_found(diverged, command, expected):
     [
         "git fetch -q; git reset -q --hard origin/main",
         "git fetch -q ../repo main; git checkout -q FETCH_HEAD",
-        "git worktree add -q --detach ../w; cd ../w; echo w > b.py; git commit -qam w"
-        "; git -C ../clone merge -q $(git rev-parse @)",
+        "git pull -q",
     ],
 )
 def test_a_commit_that_was_just_made_elsewhere_is_nobodys_edit(home, repo, command):
@@ -126,8 +128,6 @@ def test_every_repository_within_is_followed(repo):
         "9/x.py": ["new"],
         "21/x.py": ["new"],
     }
-    put_away = "cd 1; git checkout -qb f; echo f > x.py; git commit -qam f; git checkout -q -"
-    assert "not checked out" in repo.written_by(put_away)["1/x.py"]
 
 
 @pytest.mark.parametrize(
@@ -218,7 +218,6 @@ def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkey
 def test_taking_our_side_of_a_conflict_is_a_resolution(diverged, command, expected):
     assert diverged.written_by("git merge other || true") == {}
     assert diverged.written_by(command) == expected
-    assert only_moves_files(command) == (not expected)
 
 
 def test_a_snapshot_that_straddles_a_switch_is_not_believed(repo):

@@ -1,13 +1,16 @@
 """Reviewing one batch of changes, from triage to the ledger."""
 
 import time
-from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
+from typing import Protocol
 
-from codexd.background.left_behind import LeftBehind
+from codexd.background import pins
+from codexd.background.authors import Author
 from codexd.background.outcomes import BatchLog, Outcomes
-from codexd.background.queue import QueuedChange
+from codexd.background.queue import Queue, QueuedChange
 from codexd.background.triage import TOO_LARGE, Due, Skipped, Triage
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure, Paused
@@ -19,23 +22,33 @@ from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
+from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import CodexdError
-from codexd.review import memory, packing, prompts
+from codexd.review import answers, memory, packing, prompts
 from codexd.review.memory import PaidReview, ReviewMemory
 from codexd.review.packing import Part
-from codexd.review.pipeline import Briefing, ReviewOutcome
+from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
 from codexd.review.reporting import Reporter
 from codexd.review.rules import Rules
 from codexd.worktree import source
+from codexd.worktree.git import GitError
 from codexd.worktree.snapshots import Snapshots
 
 MAX_PARTS = 8
 _FRESH_SECONDS = 2.0
 _MAX_SQUASHED = 50
+_LONGEST_COMMIT = 60
 _NO_TEXT = source.digest("")
 
 _Key = Callable[[FileChange, str], str]
-"""It gives what stands for a review of a file's text, by its id, under the present rules."""
+"""Makes the key under which a review of one of a file's texts is remembered."""
+
+
+class AgentTurns(Protocol):
+    """What the sessions know of their authors."""
+
+    def task_of(self, id: str) -> str: ...
+    def is_in_turn(self, author: Author) -> bool: ...
 
 
 class BatchReviewer:
@@ -43,34 +56,26 @@ class BatchReviewer:
         self,
         reporter: Reporter,
         snapshots: Snapshots,
+        queue: Queue,
         triage: Triage,
         ledger: Ledger,
         paid: ReviewMemory,
         outcomes: Outcomes,
-        task_of: Callable[[str], str],
+        turns: AgentTurns,
     ) -> None:
-        """`task_of` gives the latest prompt of a session, if it may be shared."""
+        self._queue = queue
         self._reporter, self._snapshots, self._triage = reporter, snapshots, triage
-        self._ledger, self._paid, self._outcomes, self._task_of = ledger, paid, outcomes, task_of
+        self._ledger, self._paid, self._outcomes, self._turns = ledger, paid, outcomes, turns
 
     async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
-        """Every change ends up reviewed, skipped, failed or back in the queue."""
+        """Review a batch. Every change ends up reviewed, skipped, failed or back in the queue."""
         log = self._outcomes.begin(project, caller.account.home, batch)
         try:
-            due, scope = [], Scope(project.root, project.variables)
-            for commit in {queued.commit for queued in batch} - {""}:
-                await in_thread(scope.obey, commit)
-            for verdict in await self._triage.examine(scope, batch):
-                if isinstance(verdict, Skipped):
-                    self._outcomes.skip(log, verdict)
-                elif isinstance(verdict, LeftBehind):
-                    self._outcomes.split(log, verdict)
-                else:
-                    due.append(verdict)
-            for commit in dict.fromkeys(file.queued.commit for file in due):
-                found = await in_thread(self._files, scope, commit, batch)
-                briefing = _brief(project, caller, found, self._task_of(batch[0].session))
-                await self._review(log, briefing, [f for f in due if f.queued.commit == commit])
+            found, verdicts = await self._read(project, batch)
+            for skipped in (verdict for verdict in verdicts if isinstance(verdict, Skipped)):
+                self._outcomes.skip(log, skipped)
+            if found and (due := [verdict for verdict in verdicts if isinstance(verdict, Due)]):
+                await self._review(log, await self._brief(project, caller, found, due), due)
         except Paused:
             self._outcomes.requeue(log)
         except (Failure, CodexdError) as error:
@@ -85,13 +90,44 @@ class BatchReviewer:
         finally:
             self._outcomes.end(log)
 
-    @blocking
-    def _files(self, scope: Scope, commit: str, batch: list[QueuedChange]) -> ProjectFiles:
-        if commit:
-            return files.of_commit(self._snapshots, scope, commit)
-        # A turn's end takes a snapshot anyway, and batches that come due together can share one.
-        since = max(time.time() - _FRESH_SECONDS, *(max(c.due, c.last) for c in batch))
-        return files.in_scope(self._snapshots, scope, since)
+    async def _read(
+        self, project: Project, batch: list[QueuedChange]
+    ) -> tuple[ProjectFiles | None, list[Due | Skipped]]:
+        """Read the changes and the files around them, from their pin or else from the disk."""
+        scope, pin = Scope(project.root, project.variables), batch[0].pin
+        found = await in_thread(pins.files_of, self._snapshots, scope, pin) if pin else None
+        verdicts = await self._triage.examine(scope, batch, found.tree if found else None)
+        if not found and any(isinstance(verdict, Due) for verdict in verdicts):
+            # A turn's end takes a snapshot anyway, and batches that come due together can share it.
+            due = (max(min(change.due, change.deadline), change.last) for change in batch)
+            since = min(max(time.time() - _FRESH_SECONDS, *due), time.time())
+            found = await in_thread(files.in_scope, self._snapshots, scope, since)
+        if not pin and (pin := (self._queue.get(batch[0].id) or batch[0]).pin):
+            # A commit began meanwhile, so the disk may have been read on another branch.
+            for change in batch:
+                change.pin = pin
+            return await self._read(project, batch)
+        return found, verdicts
+
+    async def _brief(
+        self, project: Project, caller: Caller, found: ProjectFiles, due: list[Due]
+    ) -> Briefing:
+        first = due[0].queued
+        writers = {author for file in due for author in file.queued.writers}
+        blocks = {
+            "task": self._turns.task_of(first.session) if project.settings.share_task else "",
+            "commits": await in_thread(_commit_messages, found, due),
+        }
+        return Briefing(
+            caller=caller,
+            settings=project.settings,
+            files=found,
+            rules=Rules(found, agent_files=project.settings.agent_files),
+            instructions=prompts.text("reviewer"),
+            lead="\n".join(prompts.fence(tag, text) for tag, text in blocks.items() if text),
+            background=True,
+            mid_turn=any(map(self._turns.is_in_turn, writers)) or self._queue.has_more_of(first),
+        )
 
     async def _review(self, log: BatchLog, briefing: Briefing, due: list[Due]) -> None:
         await self._ledger.follow_moves(briefing.files)
@@ -100,45 +136,54 @@ class BatchReviewer:
         def key(change: FileChange, text: str) -> str:
             return memory.key(briefing, change.path, text, rules[change.path])
 
-        parts = [part for file in due for part in await self._parts(log, briefing, file, key)]
         by_path = {file.change.path: file for file in due}
-        units, answered = deque(packing.units(packing.pack(parts))), False
-        while units:
-            unit = units.popleft()
+        known = await self._ledger.entries.to_tell(briefing.files, [f.change for f in due])
+        parts = [p for file in due for p in await self._parts(log, briefing, file, known, key)]
+        briefing = replace(briefing, changes=packing.changes_in(parts))
+
+        async def ask(unit: Sequence[Sequence[Part]]) -> None:
+            told = known if len(packing.changes_in(unit[0])) == len(due) else None
             try:
-                report = await self._reporter.report(briefing, unit, "background", log.next_request)
+                report = await self._reporter.report(
+                    briefing, unit, "background", log.next_request, known=told
+                )
             except Failure as failure:
                 if failure.kind != "refused":
                     raise
-                if len(unit[0]) > 1:  # Halving finds the file, and gets the others reviewed.
-                    units.extend([half] for half in packing.halve(unit[0]))
-                else:
+                if len(unit[0]) == 1:
                     self._outcomes.refused(log, by_path[unit[0][0].change.path], failure)
-                continue
-            shown, answered = [by_path[change.path] for change in report.changes], True
+                else:  # Halving finds the file, and gets the others reviewed.
+                    for half in packing.halve(unit[0]):
+                        await ask([half])
+                return
+            shown = [by_path[change.path] for change in report.changes]
             await self._outcomes.enter(log, report, shown, partial(self._remember, log, shown, key))
-        if answered:
+
+        await for_each(packing.units(packing.pack(parts)), ask, keep_going=False)
+        if not log.review.cached:
             self._outcomes.succeed(log, [*briefing.rules.notes, *briefing.files.notes])
 
-    async def _parts(self, log: BatchLog, briefing: Briefing, file: Due, key: _Key) -> list[Part]:
-        """What to show of a file. One that needs no request ends here."""
-        change = file.change
+    async def _parts(
+        self, log: BatchLog, briefing: Briefing, file: Due, known: list[Finding], key: _Key
+    ) -> list[Part]:
+        """Choose what to show of a file. One that needs no request ends here."""
+        change, entries = file.change, self._ledger.entries
+        own = [f for f in known if f.file == change.path and f.status == "open"]
+        # Only a reviewer can say what has become of these, whatever is known of the text.
+        in_doubt = [
+            f for f in known if f.stale and change.path in self._ledger.tables.tracked(f.id).files
+        ]
+        skipped = Skipped(file.queued, "reverted", change.after_id)
+        is_reverted = await entries.is_undone_by(change, in_doubt)
         of_job = memory.key_of_job(log.project.root, change.path, change.before_id, change.after_id)
-        if paid := self._paid.recall(of_job) or self._paid_for(change, key):
+        paid = None if in_doubt and not is_reverted else self._paid_for(change, key)
+        if paid := self._paid.recall(of_job) or paid:
             report = Report(files=briefing.files, changes=[change], source="background")
             await self._outcomes.enter(log, report, [file], cached=paid)
             return []
-        known = await self._ledger.to_tell(briefing.files, [change])
-        own = [
-            finding for finding in known if finding.file == change.path and finding.status == "open"
-        ]
-        skipped = Skipped(file.queued, "reverted", change.after_id, file.undone)
-        if not await self._ledger.is_undone_by(change, own):
-            lines = tuple(finding.line for finding in own if not finding.stale)
-            parts = await in_thread(
-                packing.parts_of, change, briefing.settings.max_file_bytes, lines
-            )
-            if len(parts) <= MAX_PARTS:
+        if not is_reverted:
+            lines, size = tuple(finding.line for finding in own), briefing.settings.max_file_bytes
+            if len(parts := await in_thread(packing.parts_of, change, size, lines)) <= MAX_PARTS:
                 return parts
             skipped = skipped._replace(reason=TOO_LARGE)
         self._outcomes.skip(log, skipped)
@@ -172,16 +217,19 @@ class BatchReviewer:
                 )
 
 
-def _brief(project: Project, caller: Caller, found: ProjectFiles, task: str) -> Briefing:
-    return Briefing(
-        caller=caller,
-        settings=project.settings,
-        files=found,
-        rules=Rules(found, agent_files=project.settings.agent_files),
-        instructions=prompts.text("reviewer"),
-        lead=prompts.fence("task", task) if task and project.settings.share_task else "",
-        background=True,
-    )
+@blocking
+def _commit_messages(found: ProjectFiles, due: Sequence[Due]) -> str:
+    """The messages of the commits that have taken in these changes, on whatever branch."""
+    pin, first = due[0].queued.pin, min(file.queued.first for file in due)
+    if not (pin or any(file.queued.origin.commits for file in due)):
+        return ""
+    older = [f"^{pin.head}"] if pin and pin.head else ["--max-count=1"]
+    options = "-z", "--format=commit %h%n%B", f"--since=@{int(first) - _LONGEST_COMMIT}", *older
+    paths = (f":(literal){file.change.path}" for file in due)
+    with suppress(GitError):
+        messages = found.scope.git.fields("log", *options, "HEAD", "--branches", "--", *paths)
+        return answers.clean("\n".join(messages))
+    return ""
 
 
 @blocking

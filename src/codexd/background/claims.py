@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import anyio.lowlevel
+from msgspec.structs import replace
 
 from codexd.background import intake
 from codexd.background.authors import NOBODY, Origin
@@ -14,20 +15,19 @@ from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.queue import Queue, QueueState, Selection
 from codexd.offload import blocking, in_thread
-from codexd.project import watcher
+from codexd.project import selection, watcher
 from codexd.project.change import is_data, start_of_deleted
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE, OVER_THE_WATCH_CAP
 from codexd.store.texts import Texts
-from codexd.worktree.snapshots import UNNAMED
 from codexd.worktree.tracker import Observed, Tracker
 from codexd.worktree.writing import Written
 
 MAX_COMMAND_FILES = 200
 """A command that changes more is a formatter or a generator, and only a few files are reviewed."""
 MAX_LOGGED = 2500
-_WAITING: tuple[QueueState, ...] = ("settling", "waiting", "failed", "shelved")
+_WAITING: tuple[QueueState, ...] = ("settling", "waiting", "failed")
 _FORGOTTEN = (
     "a command ran for so long, or beside so many changes, that some of its edits may not be "
     "reviewed; `codexd check` covers them all."
@@ -97,7 +97,7 @@ class Claims:
         found = [
             seen
             for seen in self._unclaimed(project, tracker, window)
-            if not (seen.file.commit or watcher.is_scratch(seen.file.path))
+            if not watcher.is_scratch(seen.file.path)
         ]
 
         def room_for(files: list[Written]) -> int:
@@ -114,7 +114,7 @@ class Claims:
         reported = {
             t.path: t.reported for t in self._queue.reported_since(project.key, window.start)
         }
-        found: dict[tuple[str, str], Observed] = {}
+        found: dict[str, Observed] = {}
         for seen in tracker.observed:
             file, is_taken = (
                 seen.file,
@@ -122,12 +122,10 @@ class Claims:
             )
             if is_taken or seen.latest < window.start or seen.earliest > window.end:
                 continue
-            if file.commit or reported.get(file.path, 0) < seen.earliest:
-                first = found.get((file.path, file.commit), seen).file
-                joined = file._replace(before=first.before, old_path=first.old_path)
-                found[file.path, file.commit] = Observed(
-                    joined, seen.earliest, seen.latest, seen.withheld
-                )
+            if reported.get(file.path, 0) < seen.earliest:
+                first = found.get(file.path, seen).file
+                joined = replace(file, before=first.before, old_path=first.old_path)
+                found[file.path] = Observed(joined, seen.earliest, seen.latest, seen.withheld)
         return list(found.values())
 
     def mark(self, tracker: Tracker, window: Window) -> bool:
@@ -156,7 +154,7 @@ class Claims:
         reasons = await in_thread(_reasons, scope, found)
         # What comes from out of scope has never been reviewed, and its old text is not shown.
         wanted = [
-            file._replace(before="", old_path="") if file.old_path in reasons else file
+            replace(file, before="", old_path="") if file.old_path in reasons else file
             for file in (seen.file for seen in found)
             if file.path not in reasons
         ]
@@ -229,17 +227,12 @@ class Claims:
             before, after = start_of_deleted(file.path, before), "" if before else None
         if after is None:
             return "binary, empty, a link or over the file size limit"
-        return StoredEdit(self._texts.put(before), self._texts.put(after), old_path, file.commit)
+        return StoredEdit(self._texts.put(before), self._texts.put(after), old_path)
 
 
 @blocking
 def _reasons(scope: Scope, found: Sequence[Observed]) -> dict[str, str]:
     """Why not to review each file that is out of scope, under its present or its old name."""
     paths = {path for seen in found for path in (seen.file.path, seen.file.old_path)} - {""}
-    by_name = {
-        path: reason
-        for path in paths
-        if (reason := UNNAMED if "\ufffd" in path else scope.excluded(path))
-    }
-    withheld = scope.withheld(paths - by_name.keys())
-    return withheld | {seen.file.path: seen.withheld for seen in found if seen.withheld} | by_name
+    unstored = {seen.file.path: seen.withheld for seen in found if seen.withheld}
+    return {**selection.left_out(scope, paths - unstored.keys(), "HEAD"), **unstored}

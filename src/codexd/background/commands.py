@@ -1,4 +1,4 @@
-"""When a shell command ran, and whether what it changed can be its author's work."""
+"""When a shell command ran, and what it says about its author's work."""
 
 import re
 
@@ -11,16 +11,19 @@ from codexd.store import new_id
 _SHELL_HOOK_LAG = 2.0
 SAME_MOMENT = 0.02
 """Two readings of a command's start may differ by this many seconds."""
-MAX_COMMAND = 2000
-"""A longer command is not parsed, and is taken to be able to write."""
-_MOVES_FILES_ONLY = re.compile(
-    r"\s*((cd|head|tail|grep|echo|true)\s[^<>`$&]*|true|head|tail"
-    r"|(git\s+(-C\s+\S+\s+)?(checkout|switch|restore|reset|pull|fetch|merge|rebase|stash|status|log|branch)"
-    r"|jj\s+(new|edit|next|prev|rebase|restore|abandon|undo|sparse|git\s+fetch|status|st|log))"
-    r"(\s[^<>`$&]*)?(2>&1)?\s*|)"
+# These only choose the moment of a review. If one misses a command, the turn's end makes up for it.
+_PUTS_AWAY = re.compile(
+    r"""\bgit(\s+(-[cC]\s+("[^"]*"|'[^']*'|\S+)|--\S+)){0,9}\s+"""
+    r"(commit\b(?!-)|stash\b(?!\s+(list|show|pop|apply|drop|clear)))"
+    r"|\bjj\s+(commit|new|edit|next|prev|squash)\b"
 )
-# Taking one side of a conflict is a resolution, and drops all that the other side changed.
-_DOES_MORE = re.compile(r"\s(-x|--exec|--output|--ours|--theirs)")
+_TESTS = re.compile(
+    r"(^|[;&|(]|\b(npx|bunx|run|exec|time|timeout \d+|-m)\s)[ \t]*(\w+=\S* ){0,9}([\w./-]{0,200}/)?"
+    r"(pytest|unittest|tox|nox|mypy|ruff|jest|vitest|tsc|eslint|rspec|phpunit|ctest|make|just|mvn"
+    r"|gradlew?|(go|cargo|npm|pnpm|yarn|bun|deno|dotnet|swift|mix|rake|bazel|zig|mise)( run)?"
+    r" (test|nextest|build|check|typecheck|lint|clippy|vet))\b",
+    re.MULTILINE,
+)
 
 
 def command_start(now: float, duration: float | None, previous_hook: float | None) -> float:
@@ -30,15 +33,18 @@ def command_start(now: float, duration: float | None, previous_hook: float | Non
     return max(now - duration - _SHELL_HOOK_LAG, min(previous_hook or 0, now - duration))
 
 
-def only_moves_files(command: str) -> bool:
-    """True of a command that does nothing but check out, pull or stash."""
-    steps = re.split(r"&&|[;|\n]", command) if len(command) <= MAX_COMMAND else [""]
-    is_plain = re.search(r"\b(git|jj)\b", "\n".join(steps)) and not _DOES_MORE.search(command)
-    return bool(is_plain) and all(map(_MOVES_FILES_ONLY.fullmatch, steps))
+def puts_work_away(command: str) -> bool:
+    """Whether a command commits or stashes, after which the edits may leave the work tree."""
+    return bool(_PUTS_AWAY.search(command))
+
+
+def runs_tests(command: str) -> bool:
+    """Whether a command tests, builds or lints."""
+    return bool(_TESTS.search(command))
 
 
 class Window(Struct):
-    """The time in which a command ran. One that ends before it starts claims nothing."""
+    """The time in which a command ran."""
 
     project: str
     origin: Origin
@@ -46,5 +52,5 @@ class Window(Struct):
     end: float
     id: str = field(default_factory=new_id)
     urgent: bool = False
-    """Its author's turn is over, so what it wrote is due at once."""
+    """Its author has committed or ended the turn, so what it wrote is due at once."""
     over_the_cap: int = 0

@@ -37,7 +37,6 @@ class StoredEdit(NamedTuple):
     before: str
     after: str
     old_path: str = ""
-    commit: str = ""
 
 
 @blocking
@@ -129,22 +128,17 @@ class Intake:
         self, place: Located, edit: StoredEdit, origin: Origin, *, by_hook: bool = False
     ) -> str | None:
         project, path = place.project, place.path
-        # Whoever commits another's edit has not written it, though a later edit may hide that.
-        last = self._queue.last_text(project.key, path) if edit.commit else None
-        if last and edit.after in last.hooked:
-            return None
         pause = self._pauses.update(project, origin.account.home)
         reason = "paused" if pause and pause.kind == "manual" else None
         if not reason and self._queue.is_full():
             reason = f"the queue is at its limit of {MAX_QUEUED:,} files"
             self._notices.add(project.key, f"edits are being skipped: {reason}.")
         with self._store.transaction():
-            if not edit.commit:
-                self._queue.note_text(project.key, path, edit.after, by_hook=by_hook)
+            self._queue.note_text(project.key, path, edit.after, by_hook=by_hook)
             if reason:
                 return self._journal.skipped(project, path, origin.tool, reason)
             step = TextEdit(origin.author, edit.before, edit.after)
-            self._queue.add(project, path, step, origin, old_path=edit.old_path, commit=edit.commit)
+            self._queue.add(project, path, step, origin, old_path=edit.old_path)
             self._publish(EditQueued(path, project=project.key))
         return None
 
@@ -165,7 +159,8 @@ class Intake:
             before = None
         if before is None and last:
             before = self._texts.get(last)
-        before = committed_text(place) if before is None else before
+        if before is None:
+            before = committed_text(place.project.root / place.path, place.project.variables)
         return StoredEdit(self._texts.put(before), self._texts.put(after))
 
 
@@ -183,17 +178,11 @@ def _pair_moves(places: Sequence[Located], edits: list[StoredEdit | str], empty:
 
 
 @blocking
-def committed_text(place: Located) -> str:
-    folder = (place.project.root / place.path).parent
+def committed_text(file: Path, env: Mapping[str, str]) -> str:
+    folder = file.parent
     if repository_of(folder):
         with suppress(GitError):
-            git = Git.of_user(folder, place.project.variables)
-            texts = blob_texts(
-                git,
-                [
-                    (place.path, id)
-                    for id, _, _ in git.objects([f"HEAD:./{os.path.basename(place.path)}"]).values()
-                ],
-            )
-            return "".join(texts.values())
+            git = Git.of_user(folder, env)
+            ids = (id for id, _, _ in git.objects([f"HEAD:./{file.name}"]).values())
+            return "".join(blob_texts(git, ((file.name, id) for id in ids)).values())
     return ""

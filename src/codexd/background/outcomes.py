@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
+from typing import Protocol
 
 import anyio
 
 from codexd.background.authors import Author
 from codexd.background.journal import Journal
-from codexd.background.left_behind import LeftBehind
 from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
 from codexd.background.queue import Queue, QueuedChange
@@ -31,8 +31,13 @@ from codexd.review import answers
 from codexd.review.memory import PaidReview
 from codexd.store import CannotWrite, Store, new_id
 
-Deliver = Callable[[Project, Update, Sequence[Author]], None]
-"""It is given each finding that is open after a review, with those who wrote its code."""
+
+class Post(Protocol):
+    """Takes a review's news to the agent and the user."""
+
+    def deliver(self, project: Project, update: Update, authors: Sequence[Author]) -> None: ...
+    def announce_fixes(self, project: Project, updates: Sequence[Update]) -> None: ...
+
 
 _LOG_VERDICTS = {
     "timeout": "timeout",
@@ -83,16 +88,11 @@ class Outcomes:
         pauses: Pauses,
         journal: Journal,
         notices: Notices,
-        deliver: Deliver,
+        post: Post,
         publish: Publish,
     ) -> None:
         self._store, self._queue, self._ledger, self._pauses = store, queue, ledger, pauses
-        self._journal, self._notices, self._deliver, self._publish = (
-            journal,
-            notices,
-            deliver,
-            publish,
-        )
+        self._journal, self._notices, self._post, self._publish = journal, notices, post, publish
 
     def begin(self, project: Project, home: str, batch: Sequence[QueuedChange]) -> BatchLog:
         review = Review(
@@ -121,24 +121,20 @@ class Outcomes:
         for change in log.unfinished.values():
             self._queue.put_back(change, "settling")
 
-    def split(self, log: BatchLog, left: LeftBehind) -> None:
-        self._queue.split(left.queued, left.by_commit)
-        del log.unfinished[left.queued.id]
-
     def skip(self, log: BatchLog, skipped: Skipped) -> None:
         change, project = skipped.queued, log.project
         with self._store.transaction():
             self._journal.skipped(project, change.path, change.origin.tool, skipped.reason)
             if skipped.reason == TOO_LARGE:
                 self._notices.add(project.key, f"{change.path} was not reviewed: {TOO_LARGE}.")
-            self._queue.finish(change, skipped.text, undone=skipped.undone)
+            self._queue.finish(change, skipped.text)
         del log.unfinished[change.id]
 
     def refused(self, log: BatchLog, file: Due, failure: Failure) -> None:
         """The provider will not read this change. That says nothing of the project's others."""
         reason = f"refused by the model's provider: {one_line(answers.clean(str(failure)), 300)}"
         self._notices.add(log.project.key, f"{file.change.path} was not reviewed: {reason}")
-        self.skip(log, Skipped(file.queued, reason, file.change.after_id, file.undone))
+        self.skip(log, Skipped(file.queued, reason, file.change.after_id))
 
     async def enter(
         self,
@@ -166,6 +162,17 @@ class Outcomes:
         for file in reviewed:
             review.files.append(file.change.path)
             del log.unfinished[file.queued.id]
+        if reviewed[0].queued.pin:
+            await self._tell_of_absent(log.project, report, recorded)
+
+    async def _tell_of_absent(self, project: Project, report: Report, recorded: Recorded) -> None:
+        """Tell the user of findings in work that is no longer checked out. No agent hears those."""
+        ids = [update.finding.id for update in recorded.raised if not update.view.unfinished]
+        now = await self._ledger.current(report.files.checkout, ids)
+        if absent := sum(finding.status == "absent" for finding in now):
+            notice = f"{count(absent, 'finding')} in work that is not checked out."
+            with suppress(*CannotWrite):
+                self._notices.add(project.key, f"{notice} See `codexd findings --status absent`.")
 
     def _enter(
         self,
@@ -183,13 +190,13 @@ class Outcomes:
         for update in recorded.updates:
             view, file = update.view, by_path.get(update.view.file)
             if view.status == "open":
-                self._deliver(
+                self._post.deliver(
                     project, update, file.authors_of(view.line, view.line_end) if file else everyone
                 )
                 # A finding in an unchanged file is logged with the first change of its request.
                 raised[(file or reviewed[0]).change.path] += [view] * update.raised
         for path, file in by_path.items():
-            self._queue.finish(file.queued, file.change.after_id, undone=file.undone)
+            self._queue.finish(file.queued, file.change.after_id)
             details: dict[str, object] = (
                 {"verdict": "cached", "originalDurationMs": round(cached.seconds * 1000)}
                 if cached
@@ -200,13 +207,7 @@ class Outcomes:
             )
             details |= state_files.log_concerns(raised[path]) | {"durationMs": log.milliseconds}
             self._journal.write(project, path, tool=file.queued.origin.tool, **details)
-            if file.queued.commit and raised[path]:
-                where = f"{path} in {file.queued.commit[:12]}, which is not checked out"
-                self._notices.add(
-                    project.key,
-                    f"{count(len(raised[path]), 'finding')} on {where}. "
-                    "See `codexd findings --status absent`.",
-                )
+        self._post.announce_fixes(project, recorded.updates)
         also()
 
     def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:

@@ -1,15 +1,14 @@
 """The queue of changes. It is in the database, so a kill loses nothing.
 
-A file has at most one change that is running and one that is not, apart from any that are in a
-commit which is not checked out. Every write wakes whoever waits on `changed`.
+A file has at most one change that is running and one that is not, apart from any that are
+pinned to a snapshot. Every write wakes whoever waits on `changed`.
 """
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from codexd.background import debounce
 from codexd.background.authors import NOBODY, Author, Origin
@@ -20,14 +19,13 @@ from codexd.worktree import source
 
 MAX_QUEUED = 5000
 _MAX_FAILURES = 3
-_HOOKED_TEXTS = 4
 
-QueueState = Literal["settling", "waiting", "running", "failed", "shelved"]
-"""The first three mean what they do in `codexd status`. docs/architecture.md has them all."""
+QueueState = Literal["settling", "waiting", "running", "failed"]
 
 EXPECTED: tuple[QueueState, ...] = ("settling", "running")
 """A change in one of these states will be reviewed without anything else having to happen."""
 UNFINISHED: tuple[QueueState, ...] = (*EXPECTED, "waiting")
+UNREVIEWED: tuple[QueueState, ...] = (*UNFINISHED, "failed")
 
 
 class TextEdit(Struct, frozen=True, array_like=True):
@@ -36,6 +34,18 @@ class TextEdit(Struct, frozen=True, array_like=True):
     author: Author
     before: str
     after: str
+
+
+class Pin(Struct, frozen=True):
+    """A snapshot that was taken `at` some time, just before a commit or a stash.
+
+    With no `tree`, it is the commit `head` itself.
+    """
+
+    tree: str
+    head: str | None
+    branch: str | None
+    at: float
 
 
 class QueuedChange(Struct, kw_only=True):
@@ -49,19 +59,23 @@ class QueuedChange(Struct, kw_only=True):
     """Its debounce began then."""
     last: float
     due: float
+    deadline: float = 0
     edits: list[TextEdit]
     """Between two of these, somebody else may have changed the file."""
-    oldest: float = 0
-    """Its first edit was made then."""
     old_path: str = ""
-    commit: str = ""
-    """If this is set, the change is reviewed in that commit instead of on disk."""
+    pin: Pin | None = None
+    """If this is set, the change is reviewed in that snapshot, and takes no further edits."""
     failures: int = 0
     outage: bool = False
     """Its last failure was no fault of its own."""
 
-    def __post_init__(self) -> None:
-        self.oldest = self.oldest or self.first
+    @property
+    def snapshot(self) -> str:
+        return (self.pin.tree or self.pin.head or "") if self.pin else ""
+
+    @property
+    def in_turn(self) -> bool:
+        return self.origin.in_turn
 
     @property
     def session(self) -> str:
@@ -91,8 +105,6 @@ class LastText(Struct):
     at: float
     reported: float = 0
     """An edit hook last accounted for the file at this time."""
-    hooked: list[str] = []
-    """These are the last few texts that edit hooks accounted for."""
 
 
 class Selection(NamedTuple):
@@ -148,18 +160,18 @@ class Queue:
         sql = f"SELECT project, session, id FROM changes WHERE state IN ({marks(states)})"
         return self._store.query(f"{sql} GROUP BY 1, 2", *states)
 
-    def next_due(self, after: float = 0) -> float | None:
-        sql = "SELECT min(due) FROM changes WHERE state = 'settling' AND due > ?"
-        due: float | None = self._store.query(sql, after)[0][0]
-        return due
+    def has_more_of(self, change: QueuedChange) -> bool:
+        """Whether a running change's turn has further changes that are yet to be reviewed."""
+        own = Selection(change.project, session=change.session)
+        return change.in_turn and bool(self.count(own, ["settling", "waiting"]))
 
     def is_full(self) -> bool:
         return self.count(EVERYTHING, UNFINISHED) >= MAX_QUEUED
 
-    def later(self, project: str, path: str, commit: str = "") -> QueuedChange | None:
-        """The file's change that is not running, to which further edits are added."""
-        found = self._table.where("project = ? AND path = ? AND state != 'running'", project, path)
-        return next((change for change in found if change.commit == commit), None)
+    def later(self, project: str, path: str, snapshot: str = "") -> QueuedChange | None:
+        """The file's change that is not running, on disk or in a snapshot."""
+        condition = "project = ? AND path = ? AND snapshot = ? AND state != 'running'"
+        return next(iter(self._table.where(condition, project, path, snapshot)), None)
 
     def last_text(self, project: str, path: str) -> LastText | None:
         return self._files.get(source.digest(project, path))
@@ -170,9 +182,8 @@ class Queue:
     def note_text(self, project: str, path: str, text: str, *, by_hook: bool = False) -> None:
         last, now = self.last_text(project, path), time.time()
         reported = now if by_hook else last.reported if last and last.text == text else 0
-        hooked = [*(last.hooked if last else ()), *[text] * by_hook][-_HOOKED_TEXTS:]
         id = source.digest(project, path)
-        self._files.put(LastText(id, project, path, text, now, reported, hooked))
+        self._files.put(LastText(id, project, path, text, now, reported))
 
     def texts_in_use(self) -> tuple[list[str], list[str]]:
         """The ids of the texts that the queue needs, and of those that it has a use for."""
@@ -181,47 +192,36 @@ class Queue:
         return [id for edit in edits for id in (edit.before, edit.after)], [id for (id,) in latest]
 
     def add(
-        self,
-        project: Project,
-        path: str,
-        edit: TextEdit,
-        origin: Origin,
-        *,
-        old_path: str = "",
-        commit: str = "",
+        self, project: Project, path: str, edit: TextEdit, origin: Origin, *, old_path: str = ""
     ) -> None:
         now = time.time()
         with self._store.transaction():
-            change = self.later(project.key, path, commit)
+            failed = self.changes(Selection(project.key, path), ["failed"])
+            self.set_state((change for change in failed if change.pin), "settling")
+            change = self.later(project.key, path)
             # A change that has not been reviewed yet moves with its file.
-            if old_path and not change and (change := self.later(project.key, old_path, commit)):
+            if old_path and not change and (change := self.later(project.key, old_path)):
                 change.path = path
-            if change and change.state == "shelved" and change.latest != edit.before:
-                self._table.delete("id = ?", change.id)  # It did not come back.
-                change = None
-            if not change:
-                change = QueuedChange(
-                    id=new_id(),
-                    project=project.key,
-                    path=path,
-                    state="settling",
-                    origin=origin,
-                    edits=[],
-                    commit=commit,
-                    first=now,
-                    last=now,
-                    due=now,
-                )
-            if change.state in ("failed", "shelved"):
+            change = change or QueuedChange(
+                id=new_id(),
+                project=project.key,
+                path=path,
+                state="settling",
+                origin=origin,
+                edits=[],
+                first=now,
+                last=now,
+                due=now,
+            )
+            if change.state == "failed":
                 change.first = now
             if origin.author != NOBODY or not change.writers:
                 change.origin = origin
             change.edits = _joined(change.edits, [edit])
             change.old_path = change.old_path or old_path
-            change.last, change.due, change.failures = (
-                now,
-                debounce.due(change.first, now, project.settings),
-                0,
+            change.last, change.failures = now, 0
+            change.due, change.deadline = debounce.timers(
+                change.first, now, project.settings, in_turn=change.in_turn
             )
             self._set(change, "settling")
 
@@ -230,9 +230,23 @@ class Queue:
         now = time.time()
         with self._store.transaction():
             for change in self.changes(selection, ["settling"]):
-                if change.due > now:
-                    change.due = now
+                if change.deadline > now:
+                    change.deadline = now
                     self._set(change, "settling")
+
+    def note_command(self, project: Project, session: str) -> None:
+        """Note that a session is still at work. A turn's latest timer holds for all its changes."""
+        own = "project = ? AND session = ? AND in_turn AND state = 'settling' AND snapshot = ''"
+        for change in self._table.where(f"{own} ORDER BY due DESC LIMIT 1", project.key, session):
+            change.due = debounce.after_command(change.due, time.time(), project.settings)
+            self._table.put(change)
+
+    def pin(self, project: str, pin: Pin) -> None:
+        """Pin the project's loose changes. That includes running ones, which may be tried again."""
+        with self._store.transaction():
+            for change in self._table.where("project = ? AND snapshot = ''", project):
+                change.pin = pin
+                self._set(change, change.state)
 
     def set_state(self, changes: Iterable[QueuedChange], state: QueueState) -> None:
         with self._store.transaction():
@@ -255,48 +269,31 @@ class Queue:
         )
         self.set_state(worth_it, "waiting")
 
-    def finish(self, change: QueuedChange, text: str | None, *, undone: bool = False) -> None:
-        """Take a change off the queue. One that was `undone`, as by a stash, may yet come back."""
+    def finish(self, change: QueuedChange, text: str | None) -> None:
+        """Take a change off the queue. `text` is the id of the text that was read."""
         with self._store.transaction():
-            later = self.later(change.project, change.path, change.commit)
-            if undone and (not later or later.edits[0].before == change.latest):
-                self.put_back(change, "shelved")
-            else:
-                self._remove(change)
-            if text is not None and not (later or change.commit):
+            self._remove(change)
+            if text is not None and not (change.pin or self.later(change.project, change.path)):
                 self.note_text(change.project, change.path, text)
 
     def put_back(self, change: QueuedChange, state: QueueState) -> None:
         """Return a running change to the queue, under any edit that has been made since."""
         with self._store.transaction():
-            later = self.later(change.project, change.path, change.commit)
+            change.pin = (self.get(change.id) or change).pin
+            later = self.later(change.project, change.path, change.snapshot)
             if later := later or self._moved_from(change):
                 later.edits = _joined(change.edits, later.edits)
                 later.old_path = change.old_path or later.old_path
-                later.oldest = min(change.oldest, later.oldest)
                 self._table.put(later)
                 self._remove(change)
             else:
                 self._set(change, state)
 
-    def split(self, change: QueuedChange, by_commit: Mapping[str, list[TextEdit]]) -> None:
-        """Return a running change to the queue, with some of its edits under their commits."""
-        moved = [edit for edits in by_commit.values() for edit in edits]
-        with self._store.transaction():
-            for commit, edits in by_commit.items():
-                self.put_back(replace(change, id=new_id(), commit=commit, edits=edits), "settling")
-            change.edits = [edit for edit in change.edits if edit not in moved]
-            if change.edits:
-                self.put_back(change, "settling")
-            else:
-                self._remove(change)
-
     def _moved_from(self, change: QueuedChange) -> QueuedChange | None:
         """The change of the file that this one's has been moved to while it was running."""
         others = self.changes(Selection(change.project), ("settling", "waiting"))
-        return next(
-            (c for c in others if (c.old_path, c.commit) == (change.path, change.commit)), None
-        )
+        wanted = change.path, change.snapshot
+        return next((c for c in others if (c.old_path, c.snapshot) == wanted), None)
 
     def _set(self, change: QueuedChange, state: QueueState) -> None:
         change.state = state

@@ -99,13 +99,14 @@ class Scheduler:
         if watching and time.monotonic() >= self._next_release:
             self._next_release = time.monotonic() + _TICK / 2
             await self._release(paused)
-        if (due := queue.next_due()) is None:
+        if not (times := debounce.due_times(queue.slots(EVERYTHING, ["settling"]))):
             return _TICK if watching else math.inf
-        if (now := time.time()) >= due and self.accepting:
-            await self._dispatch(now)
+        if (now := time.time()) >= min(times.values()) and self.accepting:
+            await self._dispatch(times, now)
         elif not self._codex.pool.size:
             await self._warm_up()
-        return min((queue.next_due(after=now) or math.inf) - time.time(), _TICK)
+        upcoming = min((due for due in times.values() if due > now), default=math.inf)
+        return min(upcoming - time.time(), _TICK)
 
     async def _release(self, paused: dict[str, str]) -> None:
         for root, home in paused.items():
@@ -135,26 +136,23 @@ class Scheduler:
                     self._codex.warm_up(caller)
                     self._shell.take_snapshot(project)  # The review's own then has little to add.
 
-    async def _dispatch(self, now: float) -> None:
+    async def _dispatch(self, times: dict[debounce.Slot, float], now: float) -> None:
         queue = self._queue
-        locked = {(slot.project, slot.path) for slot in queue.slots(EVERYTHING, ["running"])}
-        ready = [
-            s for s in queue.slots(EVERYTHING, ["settling"]) if (s.project, s.path) not in locked
-        ]
-        while slots := debounce.next_batch(ready, now):
+        while slots := debounce.next_batch(self._unlocked(times), now):
             root, lead = slots[0].project, queue.get(slots[0].id)
             # A command that ended before the change came due may have added to it.
             if self._running[root] >= self._batches_at_once or self._shell.is_unaccounted(
-                project=root, before=slots[0].due
+                project=root, before=times[slots[0]]
             ):
-                ready = [slot for slot in ready if slot.project != root]
+                times = {slot: due for slot, due in times.items() if slot.project != root}
                 continue
-            taken = {slot.path for slot in slots}
-            ready = [slot for slot in ready if slot.project != root or slot.path not in taken]
+            taken = {slot.id for slot in slots}
+            times = {slot: due for slot, due in times.items() if slot.id not in taken}
             project = await in_thread(marker.find, root, lead.origin.variables if lead else {})
             batch = [c for slot in slots if (c := queue.get(slot.id)) and c.state == "settling"]
             # A file that was moved while its review runs waits to see how that ends.
-            batch = [change for change in batch if (root, change.old_path) not in locked]
+            running = queue.paths(root, "running")
+            batch = [c for c in batch if c.old_path not in running and c.pin == batch[0].pin]
             if not (batch and self.accepting):
                 continue
             if not project or project.key != root or project.off:
@@ -165,6 +163,21 @@ class Scheduler:
                 queue.set_state(batch, "waiting")
                 if not self._codex.callers.find(batch[0].origin.account):
                     self._lacking_credentials.update(change.id for change in batch)
+
+    def _unlocked(self, times: dict[debounce.Slot, float]) -> dict[debounce.Slot, float]:
+        """Leave out the changes whose file or turn is under review.
+
+        A turn's reviews run one by one, so that each is told what the last one found.
+        """
+        running = self._queue.slots(EVERYTHING, ["running"])
+        files = {(slot.project, slot.path) for slot in running}
+        held = [*running, *(slot for slot in times if (slot.project, slot.path) in files)]
+        turns = {(slot.project, slot.session) for slot in held if slot.in_turn}
+        return {
+            slot: due
+            for slot, due in times.items()
+            if (slot.project, slot.path) not in files and (slot.project, slot.session) not in turns
+        }
 
     def _give_up(self, batch: list[QueuedChange], project: Project | None) -> None:
         """In a project that is only off for now, the change is kept."""

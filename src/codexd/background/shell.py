@@ -16,15 +16,15 @@ from codexd.background.commands import Window
 from codexd.background.intake import Located
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
-from codexd.background.queue import LastText, Queue, QueuedChange, Selection
+from codexd.background.queue import LastText, Queue, Selection
 from codexd.findings.ledger import Ledger
-from codexd.offload import blocking, in_thread
+from codexd.offload import in_thread
 from codexd.project import files, marker
 from codexd.project.marker import Project
 from codexd.project.scope import Scope
 from codexd.store import CannotWrite, Store
 from codexd.store.texts import Texts
-from codexd.worktree import history, source, stamps
+from codexd.worktree import history, stamps
 from codexd.worktree.git import Git, GitError
 from codexd.worktree.history import Bookmark
 from codexd.worktree.snapshots import Snapshot, Snapshots
@@ -103,11 +103,7 @@ class ShellEdits:
     async def text_before_commands(self, place: Located, author: Author) -> str | None:
         """If an edit has overtaken the scan for its author's command, it must cover that too."""
         followed = self._followed.get(place.project.key)
-        own = (
-            [w for w in followed.windows if w.origin.author == author and w.start <= w.end]
-            if followed
-            else []
-        )
+        own = [w for w in followed.windows if w.origin.author == author] if followed else []
         if not (followed and own) or place.refusal:
             return None
         base = followed.base  # The scan may end meanwhile, with this very edit in its snapshot.
@@ -122,7 +118,8 @@ class ShellEdits:
         with suppress(GitError):
             if base:
                 return await in_thread(base.text, place.path) or ""
-        return None if base else await in_thread(intake.committed_text, place) or None
+        file, env = place.project.root / place.path, place.project.variables
+        return None if base else await in_thread(intake.committed_text, file, env) or None
 
     def make_due(self, author: Author) -> None:
         """What this author's commands turn out to have written need not settle."""
@@ -140,13 +137,18 @@ class ShellEdits:
         return any(
             project in (None, w.project)
             and session in (None, w.origin.author.session)
-            and max(w.start, w.end) <= before
+            and w.end <= before
             for w in self._windows()
         )
 
+    def is_scanning_in(self, project: str) -> bool:
+        """Whether a scan of the project is under way or wanted."""
+        followed = self._followed.get(project)
+        return bool(followed and followed.scanning and not followed.stuck)
+
     @property
     def is_scanning(self) -> bool:
-        return any(followed.scanning and not followed.stuck for followed in self._followed.values())
+        return any(map(self.is_scanning_in, self._followed))
 
     def _windows(self) -> list[Window]:
         return [
@@ -189,6 +191,7 @@ class ShellEdits:
                     self._store.remember(_UNACCOUNTED + window.id, None)
             self._queue.changed.fire()
         followed.scanning = False
+        self._queue.changed.fire()
 
     async def _waits_for_room(self, followed: _Followed) -> bool:
         """A scan that a full disk stopped is tried until there is room."""
@@ -234,7 +237,6 @@ class ShellEdits:
                 await in_thread(tracker.save_claims)
             if window.urgent:
                 self._queue.make_due(Selection(author=window.origin.author))
-        await self.unshelve(project)
         await self._ledger.follow_moves(found := files.of_snapshot(scope, tracker.store, snapshot))
         for note in found.cut_short:
             self._warn_once(project, note)
@@ -259,20 +261,3 @@ class ShellEdits:
             if snapshot := await in_thread(tracker.scan, scope, texts, since, insist=not pauses):
                 return snapshot
             await anyio.sleep(pauses.pop(0))
-
-    async def unshelve(self, project: Project) -> None:
-        """Queue again the shelved changes that are back in their files."""
-        if shelved := self._queue.changes(Selection(project.key), ["shelved"]):
-            back = await in_thread(_that_are_back, project, shelved)
-            self._queue.set_state((c for c in back if self._queue.get(c.id) == c), "settling")
-
-
-@blocking
-def _that_are_back(project: Project, changes: Sequence[QueuedChange]) -> list[QueuedChange]:
-    back = []
-    for change in changes:
-        with suppress(source.NotText):
-            text = source.read(project.root, change.path)
-            if text is not None and source.digest(text) == change.latest:
-                back.append(change)
-    return back

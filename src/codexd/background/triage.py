@@ -6,20 +6,21 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from codexd.background import left_behind
+from codexd.background import intake
 from codexd.background.authors import NOBODY, Author
-from codexd.background.left_behind import LeftBehind
 from codexd.background.queue import Queue, QueuedChange
 from codexd.offload import blocking, heavy, in_thread
-from codexd.project import indentation, patterns
+from codexd.project import patterns, selection
 from codexd.project.change import FileChange
 from codexd.project.scope import Scope
 from codexd.store.texts import Texts
 from codexd.worktree import diff, source, stamps
+from codexd.worktree.reasons import Reason
+from codexd.worktree.tree import Tree
 
 MAX_CHANGED_BYTES = 200_000
 TOO_LARGE = "the change is too large for a background review. Run `codexd review` on it"
-PUT_ASIDE = "the edit was stashed or undone. It is reviewed if it comes back"
+GONE = "the edit has left the work tree. If it was kept, `codexd check` covers it"
 # These are the seconds between a file's being written and the arrival of its hook.
 _EDIT_HOOK_LAG = 0.5
 
@@ -30,7 +31,6 @@ class Skipped(NamedTuple):
     queued: QueuedChange
     reason: str
     text: str | None = None
-    undone: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,6 @@ class Due:
 
     queued: QueuedChange
     change: FileChange
-    undone: bool
-    """The file has changed in other ways since, and no longer has all the edits."""
     authors: dict[int, list[Author]] = field(default_factory=dict)
     """If several had a hand in it, this says who wrote each line."""
 
@@ -55,81 +53,91 @@ class Triage:
         self._queue, self._texts = queue, texts
 
     async def examine(
-        self, scope: Scope, batch: Sequence[QueuedChange]
-    ) -> list[Due | Skipped | LeftBehind]:
+        self, scope: Scope, batch: Sequence[QueuedChange], pinned: Tree | None = None
+    ) -> list[Due | Skipped]:
         ruled_out = await in_thread(ruled_out_of, scope, batch)
         return [
             Skipped(queued, reason)
             if (reason := ruled_out.get(queued.path))
-            else await self._read(scope, queued)
+            else await self._read(scope, queued, pinned)
             for queued in batch
         ]
 
-    async def _read(self, scope: Scope, queued: QueuedChange) -> Due | Skipped | LeftBehind:
+    async def _read(self, scope: Scope, queued: QueuedChange, pinned: Tree | None) -> Due | Skipped:
         try:
-            text = await self._text_now(scope, queued)
+            text = await self._text_now(scope, queued, pinned)
         except source.NotText as unreadable:
             return Skipped(queued, str(unreadable))
-        if elsewhere := await in_thread(left_behind.find, scope.git, queued, text or ""):
-            return elsewhere
         if text is None and queued.latest != self._texts.empty:
-            return Skipped(queued, "unreadable: the file was deleted", undone=True)
-        return await in_thread(self._compare, queued, text or "")
+            return Skipped(queued, "unreadable: the file was deleted")
+        return await in_thread(self._compare, scope, queued, text or "")
 
-    async def _text_now(self, scope: Scope, queued: QueuedChange) -> str | None:
+    async def _text_now(
+        self, scope: Scope, queued: QueuedChange, pinned: Tree | None
+    ) -> str | None:
         """The file now, unless it holds a later edit. That one has its own author and review."""
 
         def is_overtaken() -> bool:
-            return bool(queued.commit or self._queue.later(queued.project, queued.path))
+            is_newer = queued.pin and queued.last > queued.pin.at
+            return bool(is_newer or self._queue.later(queued.project, queued.path, queued.snapshot))
 
         def read() -> tuple[str | None, bool]:
             text = source.read(scope.root, queued.path)
             return text, source.digest(text or "") == queued.latest
 
-        text, is_latest = (None, False) if queued.commit else await in_thread(read)
+        text, is_latest = await in_thread(read)
         if is_latest:
             return text
-        if written := stamps.of(scope.root / queued.path):
+        if not pinned and (written := stamps.of(scope.root / queued.path)):
             left = min(written.ctime + _EDIT_HOOK_LAG - time.time(), _EDIT_HOOK_LAG)
             await self._queue.changed.until(is_overtaken, max(left, 0))
-        return (
-            await in_thread(self._texts.get, queued.latest)
-            if is_overtaken()
-            else (await in_thread(read))[0]
-        )
+        text = await in_thread(pinned.text, queued.path) if pinned else (await in_thread(read))[0]
+        # A snapshot lacks the files that were hidden when it was taken.
+        if is_overtaken() and not (pinned and text is None):
+            return await in_thread(self._texts.get, queued.latest)
+        return text
 
     @blocking
-    def _compare(self, queued: QueuedChange, text: str) -> Due | Skipped:
-        if reason := patterns.excluded_text(text):
-            return Skipped(queued, reason)
+    def _compare(self, scope: Scope, queued: QueuedChange, text: str) -> Due | Skipped:
         found = [(self._texts.get(e.before), self._texts.get(e.after)) for e in queued.edits]
         steps = [(before or "", after or "") for before, after in found]
         if any(None in step for step in found):  # With a text lost, all that differs is reviewed.
             steps = [(steps[0][0], text)] * len(steps)
         id = self._texts.put(text)
-        baseline, undone, size = _baseline(queued.path, steps, text)
-        if baseline == text:
-            return Skipped(queued, PUT_ASIDE if undone else "unchanged", id, undone)
-        if indentation.is_all_that_changed(queued.path, baseline, text):
-            return Skipped(queued, indentation.REASON, id, undone)
-        if text and size > MAX_CHANGED_BYTES:
-            return Skipped(queued, TOO_LARGE, id, undone)
+        if _is_replaced_by_git(scope, queued, steps, text):
+            return Skipped(queued, GONE, id)
+        baseline = _baseline(steps, text)
+        if baseline == text and id != queued.latest:
+            return Skipped(queued, GONE, id)
+        if reason := selection.of_texts(queued.path, baseline, text):
+            return Skipped(queued, reason, id)
+        if text and selection.size(queued.path, baseline, text) > MAX_CHANGED_BYTES:
+            return Skipped(queued, TOO_LARGE, id)
         change = FileChange.of(queued.path, baseline, text, queued.old_path)
-        if not change.hunks:
-            return Skipped(queued, "unchanged, but for a final newline", id, undone)
         self._texts.put(baseline)
         if len(queued.writers) < 2:
-            return Due(queued, change, undone)
-        return Due(queued, change, undone, _authors([e.author for e in queued.edits], steps, text))
+            return Due(queued, change)
+        return Due(queued, change, _authors([e.author for e in queued.edits], steps, text))
+
+
+def _is_replaced_by_git(
+    scope: Scope, queued: QueuedChange, steps: Sequence[tuple[str, str]], text: str
+) -> bool:
+    """Whether the file is as it is committed, with none of the edits' lines, as after a switch."""
+    if text == steps[-1][1]:
+        return False
+    added = set(steps[-1][1].split("\n")).difference(steps[0][0].split("\n"))
+    is_gone = bool(added) and added.isdisjoint(text.split("\n"))
+    return is_gone and text == intake.committed_text(scope.root / queued.path, scope.git.env)
 
 
 @blocking
-def ruled_out_of(scope: Scope, batch: Sequence[QueuedChange]) -> dict[str, str]:
-    """Why not to review each of those that are out of scope. The rules may have changed."""
-    reasons = {queued.path: reason for queued in batch if (reason := scope.excluded(queued.path))}
-    rest = [queued for queued in batch if queued.path not in reasons]
-    ignored = scope.git.ignored(queued.path for queued in rest)
-    return {**scope.withheld(queued.path for queued in rest), **ignored, **reasons}
+def ruled_out_of(scope: Scope, batch: Sequence[QueuedChange]) -> dict[str, Reason]:
+    """Say why not to review each of those that are out of scope. The rules may have changed."""
+    paths, pin = {queued.path for queued in batch}, batch[0].pin
+    reasons = selection.left_out(scope, paths, pin.head if pin else "HEAD")
+    # A snapshot never has what git ignores, but a hook may report an edit to any file.
+    return scope.git.ignored(paths - reasons.keys()) | reasons
 
 
 @blocking
@@ -141,8 +149,8 @@ def is_likely_to_be_sent(scope: Scope, queued: QueuedChange) -> bool:
 
 
 @heavy
-def _baseline(path: str, steps: Sequence[tuple[str, str]], text: str) -> tuple[str, bool, int]:
-    """The file as it would be without the edits, whether they were undone, and how much differs.
+def _baseline(steps: Sequence[tuple[str, str]], text: str) -> str:
+    """Work out the file as it would be without the edits.
 
     What others changed between the edits, or since, is merged in, and so is not shown as changed.
     """
@@ -152,12 +160,7 @@ def _baseline(path: str, steps: Sequence[tuple[str, str]], text: str) -> tuple[s
             baseline = max(baseline, before, key=lambda start: diff.distance(start, after))
         else:
             baseline, latest = diff.merge(baseline, latest, before), after
-    undone = False
-    if text != latest:
-        old, new, now = (set(version.split("\n")) for version in (baseline, latest, text))
-        undone = not (new - old <= now and now.isdisjoint(old - new))
-        baseline = text if text == baseline else diff.merge(baseline, latest, text)
-    return baseline, undone, diff.distance(indentation.like(text, baseline, path), text)
+    return text if text == baseline else diff.merge(baseline, latest, text)
 
 
 @heavy

@@ -17,6 +17,7 @@ from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.outcomes import Outcomes
 from codexd.background.pauses import Pauses
+from codexd.background.pins import Pins
 from codexd.background.queue import EVERYTHING, EXPECTED, UNFINISHED, Queue, Selection
 from codexd.background.scheduler import Scheduler
 from codexd.background.shell import ShellEdits
@@ -30,6 +31,7 @@ from codexd.delivery.hooks import Hooks
 from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.sessions import Sessions
 from codexd.delivery.turn_end import TurnEnd
+from codexd.delivery.unfinished import UnfinishedFindings
 from codexd.findings.coverage import Coverage
 from codexd.findings.ledger import Ledger
 from codexd.jobs.chat import conversation
@@ -62,18 +64,18 @@ class App:
 
         # Every kind of review shares these.
         self.texts = texts = Texts(paths.texts(), source.digest)
-        upgrade.convert_version_1(store, texts)
+        upgrade.finish(store, texts)
         self.snapshots = snapshots = Snapshots(paths.snapshots())
         self.codex = codex = Codex(store, tasks)
         self.coverage = coverage = Coverage(store, texts)
-        self.ledger = ledger = Ledger(store, coverage, publish, tasks)
+        self.ledger = ledger = Ledger(store, coverage, publish)
         paid = ReviewMemory(store)
         reporter = Reporter(codex, ledger, paid)
 
         # An edit comes in.
         self.queue = queue = Queue(store, Pulse())
         self.journal = journal = Journal(store, publish)
-        notices = Notices(store)
+        self.notices = notices = Notices(store)
         self.pauses = pauses = Pauses(store, codex.accounts, journal, notices, publish)
         self.intake = intake = Intake(store, queue, texts, pauses, journal, notices, publish)
         claims = Claims(queue, texts, intake, journal, notices)
@@ -83,24 +85,26 @@ class App:
 
         # Hooks report edits, and take findings.
         self.sessions = sessions = Sessions(store)
-        self.mailbox = mailbox = Mailbox(store, ledger, queue, sessions, notices, publish)
-        self.activity = activity = Activity(queue, intake, shell, sessions)
+        unfinished = UnfinishedFindings(store, ledger, queue, shell, sessions)
+        self.mailbox = mailbox = Mailbox(
+            store, ledger, queue, sessions, notices, unfinished, publish
+        )
+        pins = Pins(queue, snapshots, shell)
+        self.activity = activity = Activity(queue, intake, shell, pins, sessions)
         turn_end = TurnEnd(activity, queue, mailbox, sessions, notices)
         greeting = Greeting(ledger, pauses, journal, notices)
         self.hooks = Hooks(codex.callers, sessions, mailbox, activity, turn_end, greeting)
 
         # An edit is reviewed.
-        outcomes = Outcomes(
-            store, queue, ledger, pauses, journal, notices, mailbox.deliver, publish
-        )
+        outcomes = Outcomes(store, queue, ledger, pauses, journal, notices, mailbox, publish)
         reviewer = BatchReviewer(
-            reporter, snapshots, Triage(queue, texts), ledger, paid, outcomes, sessions.task_of
+            reporter, snapshots, queue, Triage(queue, texts), ledger, paid, outcomes, sessions
         )
         self.scheduler = Scheduler(tasks, queue, codex, reviewer, pauses, shell, journal)
 
         # Work is asked for by name.
         self.jobs = jobs = Runner(store, tasks, publish)
-        self.reviews = reviews = Reviews(store, jobs, snapshots, texts, reporter, ledger)
+        self.reviews = reviews = Reviews(jobs, snapshots, texts, reporter, ledger)
         self.checks = Checks(
             jobs, snapshots, texts, reviews, ledger, coverage, self._finish_background
         )
@@ -112,6 +116,7 @@ class App:
 
         jobs.recover({"chat": conversation.work})
         self.debates.recover()
+        tasks.start_soon(unfinished.run)
         tasks.start_soon(backups.recover_daily)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
         """Each hook last ran at this time."""

@@ -30,7 +30,6 @@ _LIMITS = [
     ("verdicts", "at", 30, 10_000, "1"),
     ("files", "at", 30, 5000, "1"),
     ("changes", "last", 30, 2000, "state = 'failed'"),
-    ("changes", "last", 1, 200, "state = 'shelved'"),
     ("sessions", "seen", 30, 2000, "id NOT IN (SELECT session FROM deliveries WHERE NOT heard)"),
     ("notices", "at", 7, 200, "1"),
     ("jobs", "created", 90, 2000, "state NOT IN ('queued', 'running')"),
@@ -77,6 +76,7 @@ async def prune(store: Store, now: float) -> None:
     )
     if store.query("SELECT count(*) FROM findings") != findings:
         await delete("finding_files", "finding NOT IN (SELECT id FROM findings)")
+        await delete("rulings", "finding NOT IN (SELECT id FROM findings)")
         await delete("sightings", "finding_id NOT IN (SELECT id FROM findings)")
     for (checkout,) in store.query("SELECT DISTINCT checkout FROM checked_files"):
         if not os.path.isdir(checkout):

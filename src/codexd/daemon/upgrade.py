@@ -1,4 +1,4 @@
-"""Converting what version 1 of the database held in ways that SQL alone cannot."""
+"""Converting what earlier versions of the database held, in the ways that SQL alone cannot."""
 
 import zlib
 from collections.abc import Iterator
@@ -8,10 +8,12 @@ from typing import Any
 import msgspec
 
 from codexd.background.authors import Author, Origin
-from codexd.background.queue import LastText, QueuedChange, TextEdit
+from codexd.background.queue import LastText, Pin, QueuedChange, TextEdit
 from codexd.findings.anchors import Anchor, bare, squeeze, words_of
+from codexd.findings.coverage import ReviewedEdit
+from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables
-from codexd.findings.tracking import Fix, TrackedFinding
+from codexd.findings.tracking import Fix, ReviewerRuling, TrackedFinding
 from codexd.project import marker
 from codexd.protocol.findings import Finding
 from codexd.store import Store, Table
@@ -24,14 +26,56 @@ _FIXED_BY_A_REVIEW = "a later review found it fixed"
 _Row = dict[str, Any]
 
 
-def convert_version_1(store: Store, texts: Texts) -> None:
-    """It runs before the daemon serves anyone.
+def finish(store: Store, texts: Texts) -> None:
+    """Convert the old rows before the daemon serves anyone. A crash leaves them as they were."""
+    tables = {name for (name,) in store.query("SELECT name FROM sqlite_master")}
+    if "findings_v1" in tables:
+        _convert_version_1(store, texts)
+    if "version_2" in tables:
+        with store.transaction():
+            _pin_changes(store)
+            _add_rulings(store)
+            store.query("DROP TABLE version_2")
 
-    A crash half way leaves the old tables as they were.
-    """
-    if not store.query("SELECT 1 FROM sqlite_master WHERE name = 'findings_v1'"):
-        return
 
+def _pin_changes(store: Store) -> None:
+    """Give the queue its deadlines. A change that version 2 kept in a commit is pinned to that."""
+    changes = Table(store, "changes", QueuedChange)
+    for (data,) in store.query("SELECT data FROM changes"):
+        row = msgspec.json.decode(data)
+        state = "settling" if row["state"] == "shelved" else row["state"]
+        change = msgspec.convert(row | {"state": state, "deadline": row["due"]}, QueuedChange)
+        if commit := row.get("commit"):
+            change.pin = Pin("", commit, None, change.last)
+        changes.put(change)
+
+
+def _add_rulings(store: Store) -> None:
+    """Link each finding to the reviews that raised and fixed it, which were entered just after."""
+    tables, sql = FindingTables(store), "SELECT id, status, closed FROM findings"
+    covered = """SELECT before, after, path FROM coverage
+        WHERE repository = ?1 AND path = ?2 AND at BETWEEN ?3 - 1 AND ?3 + 30 ORDER BY at LIMIT 1"""
+    commits = {
+        repository: list[str | None]()
+        for (repository,) in store.query("SELECT DISTINCT repository FROM coverage")
+    }
+    for id, status, closed in store.query(f"{sql} ORDER BY created DESC"):
+        finding = tables.tracked(id)
+        for at in finding.created, *(fix.at for fix in finding.fixes):
+            rows = (
+                r for p in finding.files for r in store.query(covered, finding.repository, p, at)
+            )
+            keys = [ReviewedEdit(*row).key for row in rows]
+            finding.rulings.append(ReviewerRuling(at, at != finding.created, "", keys))
+        tables.put(finding)
+        tables.note_status(id, status, closed)
+        commits.setdefault(finding.repository, []).append(finding.commit)
+    homes = Homes(store, tables)
+    for repository, known in commits.items():
+        homes.note(repository, known)
+
+
+def _convert_version_1(store: Store, texts: Texts) -> None:
     def rows(table: str) -> list[_Row]:
         return [msgspec.json.decode(data) for (data,) in store.query(f"SELECT data FROM {table}")]
 
@@ -113,7 +157,7 @@ def _finding(row: _Row) -> TrackedFinding:
     if old.status == "fixed":
         finding.status = "open"
         if not row["lapsed"]:  # One that lapsed was closed with no review.
-            # Where the code itself stayed, what mended it is not known, so the fix holds
+            # Where the code itself stayed, what fixed it is not known, so the fix holds
             # everywhere.
             stayed = not (anchor and row["stale"])
             finding.fixes = [

@@ -1,23 +1,33 @@
 """What an agent does to its files, passed on to the background reviews."""
 
+import math
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 
 from msgspec.structs import replace
 
-from codexd.background import commands
+from codexd.background import commands, debounce
 from codexd.background.authors import Author
 from codexd.background.commands import Window
 from codexd.background.intake import Intake, Located
+from codexd.background.pins import Pins
 from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.background.shell import ShellEdits
 from codexd.delivery.hook_call import LONGEST_HOLD, HookCall
 from codexd.delivery.sessions import Sessions
 from codexd.store import CannotWrite
 
+_LONGEST_COMMAND = 600
+
 
 class Activity:
-    def __init__(self, queue: Queue, intake: Intake, shell: ShellEdits, sessions: Sessions) -> None:
+    def __init__(
+        self, queue: Queue, intake: Intake, shell: ShellEdits, pins: Pins, sessions: Sessions
+    ) -> None:
+        self._pins = pins
+        self._running: dict[Author, tuple[HookCall, float]] = {}
+        """These commands have begun, and their authors have not been heard from since."""
         self._queue, self._intake, self._shell, self._sessions = queue, intake, shell, sessions
 
     async def edited(
@@ -50,47 +60,86 @@ class Activity:
                 lambda: not any(self._queue.count(s, EXPECTED) for s in held), LONGEST_HOLD
             )
 
-    def command_began(self, call: HookCall, at: float) -> None:
-        self._sessions.set_open_commands(
-            call.author, [*self._sessions.open_commands(call.author), at]
-        )
+    async def command_began(self, call: HookCall, at: float) -> None:
+        event, still_open = call.event, self._sessions.open_commands(call.author)
+        if commands.puts_work_away(event.command):
+            if still_open:
+                self._compare(call, min(still_open))
+            await self._pins.pin(call.projects)
+        self._review_if_tested(call, at)
+        self._running[call.author] = call, at
+        if event.detached:
+            self._sessions.set_open_commands(call.author, [*still_open, at])
 
     def command_ended(self, call: HookCall, at: float, previous_hook: float | None) -> None:
         event = call.event
         start = commands.command_start(at, event.seconds, previous_hook)
-        self._compare(call, None if commands.only_moves_files(event.command) else start)
+        self._compare(call, start)
+        with suppress(*CannotWrite):  # On a full disk the timers stay as they are.
+            for project in call.projects.values():
+                self._queue.note_command(project, call.author.session)
+            if commands.puts_work_away(event.command):
+                self._make_due(call.author)
+            self._review_if_tested(call, start)  # Not every host has a hook before a command.
         # Only what began with this command is closed by it.
         older = [
             t for t in self._sessions.open_commands(call.author) if t < start - commands.SAME_MOMENT
         ]
         self._sessions.set_open_commands(call.author, older + [start] * event.detached)
 
+    def acted(self, author: Author) -> None:
+        """Note that an author's last command is over, or was refused."""
+        self._running.pop(author, None)
+
+    def close_interrupted(self, call: HookCall) -> None:
+        """Look for the edits of commands that Escape, or the death of their host, cut short."""
+        for author, (began, at) in list(self._running.items()):
+            if author == call.author or not self._sessions.is_in_turn(author):
+                self.acted(author)
+                self._compare(began, at, at + _LONGEST_COMMAND)
+                if author != call.author:
+                    self._make_due(author)
+
     def take_snapshots(self, call: HookCall) -> None:
         for project in call.projects.values():
             self._shell.take_snapshot(project)
 
     def turn_ended(self, call: HookCall) -> None:
-        """The author's files need not settle any longer."""
+        """Start the review of a turn's work. A subagent's waits for its parent's turn to end."""
         if still_open := self._sessions.open_commands(call.author):
             self._compare(call, min(still_open))
             self._sessions.set_open_commands(call.author, [])
-        self._shell.make_due(call.author)
-        self._queue.make_due(Selection(author=call.author))
+        if call.event.kind == "end":
+            self._queue.make_due(Selection(session=call.author.session))
+        if not self._sessions.is_in_turn(call.author):
+            for author in {call.author, *self._with_ended_agents(call.author.session)}:
+                self._make_due(author)
 
-    def _compare(self, call: HookCall, start: float | None) -> None:
-        """Look for what a command that began at `start` changed. With None, it is nobody's."""
-        origin, now = replace(call.origin, tool=call.event.tool or "Bash"), time.time()
+    def _review_if_tested(self, call: HookCall, at: float) -> None:
+        if commands.runs_tests(call.event.command):
+            own = self._queue.changes(Selection(author=call.author), ["settling"])
+            if any(debounce.is_due_at_tests(change.first, at) for change in own):
+                self._make_due(call.author)
+
+    def _make_due(self, author: Author) -> None:
+        self._shell.make_due(author)
+        self._queue.make_due(Selection(author=author))
+
+    def _compare(self, call: HookCall, start: float, end: float = math.inf) -> None:
+        """Look for what a command that began at `start` changed."""
+        commits, now = commands.puts_work_away(call.event.command), time.time()
+        origin = replace(call.origin, tool=call.event.tool or "Bash", commits=commits)
         for key, project in call.projects.items():
-            self._shell.command_ran(
-                project, Window(key, origin, start, now) if start else Window(key, origin, now, 0)
-            )
+            self._shell.command_ran(project, Window(key, origin, start, min(now, end)))
+
+    def _with_ended_agents(self, session_id: str) -> list[Author]:
+        """The session's own agent, and the subagents that it answers for."""
+        session = self._sessions.get(session_id)
+        return [Author(session_id, a) for a in ("", *(session.ended_agents if session else ()))]
 
     def is_review_coming(self, session_id: str) -> bool:
         """Whether a review is on its way that this session's own agent would hear of."""
-        session = self._sessions.get(session_id)
-        own = [
-            Author(session_id, agent) for agent in ("", *(session.ended_agents if session else ()))
-        ]
+        own = self._with_ended_agents(session_id)
         return (
             self._shell.is_unaccounted(session=session_id)
             or any(self._queue.count(Selection(author=author), EXPECTED) for author in own)

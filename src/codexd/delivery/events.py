@@ -55,6 +55,8 @@ class HostEvent:
     shows_notices: bool = True
     has_waiter: bool = False
     """A second hook waits for reviews after the turn ends."""
+    in_turn: bool = True
+    """Its host says when the turn ends. A client of the socket does not."""
     relayed: tuple[Relayed, ...] = ()
     """The commands of codexd's own that the sandbox stopped, and that need no approval."""
     bridge: str = ""

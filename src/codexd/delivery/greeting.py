@@ -34,9 +34,8 @@ class Greeting:
         found: set[str] = set()
         for project in list(call.projects.values()):
             await self._ledger.refresh(checkout := marker.checkout_of(project.root))
-            found |= {
-                f.id for f in self._ledger.listed(checkout, "open", severities=("critical", "high"))
-            }
+            serious = self._ledger.listed(checkout, "open", severities=("critical", "high"))
+            found |= {finding.id for finding in serious if not finding.unfinished}
         return found
 
 

@@ -76,6 +76,9 @@ class Hooks:
                 self._mailbox.inherit(call.author.session, key)
         if event.kind in _MODEL_ACTED:
             call.state.just_told.clear()
+            self._activity.acted(call.author)
+        elif event.kind in ("start", "prompt", "end"):
+            self._activity.close_interrupted(call)
 
         match event.kind:
             case "start":
@@ -91,8 +94,8 @@ class Hooks:
                 await self._activity.hold_for_review([place for place, _ in edits if event.room])
             case "other_tool":  # It may follow an edit whose own hook could not answer.
                 await self._activity.hold_for_review([place for _, place in places.edits])
-            case "shell_start" if event.detached:
-                self._activity.command_began(call, now)
+            case "shell_start":
+                await self._activity.command_began(call, now)
             case "shell_end":
                 self._activity.command_ended(call, now, previous)
             case "stop":
@@ -117,7 +120,7 @@ class Hooks:
         projects = {project.key: project for project in (*named, *earlier) if not project.off}
         self._sessions.heard_from(event, list(projects))
         account = self._callers.register(env).account
-        origin = Origin(event.author, event.tool, account, marker.variables(env))
+        origin = Origin(event.author, event.tool, account, marker.variables(env), event.in_turn)
         return HookCall(
             event, env, origin, self._state_of(event.author), projects, [p.key for p in named]
         )
@@ -159,11 +162,11 @@ class Hooks:
                 self._mailbox.pass_to_parent(subagent)
 
     def _leave(self, call: HookCall) -> None:
+        self._sessions.left(call.author, whole_session=call.event.kind == "end")
         self._activity.turn_ended(call)
         self._turn_end.dismiss_waiter(call)
         self._mailbox.take_back(call.state.just_told)
         call.state.just_told.clear()
-        self._sessions.left(call.author, whole_session=call.event.kind == "end")
         if call.author.agent:
             self._mailbox.pass_to_parent(call.author)
 

@@ -14,6 +14,7 @@ from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.delivery import messages
 from codexd.delivery.messages import Item, MessageKind
 from codexd.delivery.sessions import Sessions
+from codexd.delivery.unfinished import UnfinishedFindings
 from codexd.findings.ledger import Ledger
 from codexd.findings.recording import Update
 from codexd.findings.roots import relative_to
@@ -36,6 +37,8 @@ class _Delivery(Struct):
     heard: bool = False
     sent: bool = False
     """A person asked for it to be told."""
+    settled: bool = False
+    """The user has been told that it is no longer open."""
 
     @property
     def id(self) -> str:
@@ -61,9 +64,10 @@ class Mailbox:
         queue: Queue,
         sessions: Sessions,
         notices: Notices,
+        unfinished: UnfinishedFindings,
         publish: Publish,
     ) -> None:
-        self._store, self._ledger, self._queue = store, ledger, queue
+        self._store, self._ledger, self._queue, self._unfinished = store, ledger, queue, unfinished
         self._sessions, self._notices, self._publish = sessions, notices, publish
         self._deliveries = Table(store, "deliveries", _Delivery)
         self._in_transit: set[str] = set()
@@ -81,6 +85,8 @@ class Mailbox:
     def deliver(self, project: Project, update: Update, authors: Sequence[Author]) -> None:
         """Address a finding that is open after a review of these authors' change."""
         finding, id = update.finding, update.finding.id
+        if finding.unfinished:
+            self._unfinished.hold(id, authors)
         if update.raised and messages.is_told(finding.severity, project.settings):
             if update.brought_in and finding.fixes:  # It was fixed, and is back.
                 self._deliveries.delete("finding = ?", id)
@@ -92,6 +98,25 @@ class Mailbox:
                 author = Author(row.session, row.agent)
                 if self._sessions.hearer(author, row.project).session == row.session:
                     self._address(id, row.project, author, "reminder")
+
+    def announce_fixes(self, project: Project, updates: Sequence[Update]) -> None:
+        """Tell the user when a review closes the last of the findings that a session has heard."""
+        statuses = {update.finding.id: update.view.status for update in updates}
+        fixed = [id for id, status in statuses.items() if status == "fixed"]
+        heard = (row for id in fixed for row in self._deliveries.where("finding = ? AND heard", id))
+        checkout = marker.checkout_of(project.root)
+        for session in {row.session for row in heard}:
+            rows = self._deliveries.where("session = ?", session)
+            rows = [row for row in rows if row.project == project.key and not row.settled]
+            now = (
+                self._ledger.sightings.statuses(checkout, {row.finding for row in rows}) | statuses
+            )
+            told = [now.get(id) for id in {row.finding for row in rows if row.heard}]
+            if "fixed" in told and all(now.get(row.finding) != "open" for row in rows):
+                self._notices.add(project.key, messages.all_clear(told.count("fixed"), len(told)))
+                for row in rows:
+                    row.settled = row.heard
+                    self._deliveries.put(row)
 
     def send(self, findings: Sequence[str], project: str, session: str) -> None:
         """Address findings at a person's wish, whether or not the session has heard them."""
@@ -136,14 +161,17 @@ class Mailbox:
                 self._address(row.finding, row.project, Author(session), "new")
 
     async def _still_true(self, rows: list[_Delivery]) -> list[Item]:
-        """Those whose finding is open in the files as they are now."""
+        """Pick the deliveries whose finding is open in the files as they are now."""
         items = []
         for project in {row.project for row in rows}:
             own, root = [row for row in rows if row.project == project], Path(project)
             current = await self._ledger.current(marker.checkout_of(root), {r.finding for r in own})
             by_id = {f.id: relative_to(root, f) for f in current if f.status == "open"}
+            own = [row for row in own if row.finding in by_id]
             items += [
-                Item(by_id[row.finding], row.kind, row.sent) for row in own if row.finding in by_id
+                Item(by_id[row.finding], row.kind, row.sent)
+                for row in own
+                if row.sent or not by_id[row.finding].unfinished
             ]
         # The review that is on its way may find that an edit to the same lines was the fix.
         return [
@@ -157,6 +185,7 @@ class Mailbox:
 
     async def unheard(self, author: Author) -> list[Item]:
         self._store_told()
+        await self._unfinished.release()
         rows = self._deliveries.where(
             "session = ? AND NOT heard AND agent = ?", author.session, author.agent
         )

@@ -93,8 +93,17 @@ def headline(items: Collection[Item], open_counts: Mapping[str, int]) -> str:
     joint = ". The worst: " if len(items) > 1 else ": "
     line = f"codexd: {count(len(items), 'finding')} ({numbers}){joint}{lead}"
     if (total := sum(open_counts.values())) > len(items):
-        line += f"\ncodexd: {total:,} are open in all ({tally(open_counts)}). See `codexd tui`."
+        line += f"\ncodexd: that makes {total:,} open ({tally(open_counts)}). See `codexd tui`."
     return line
+
+
+def all_clear(fixed: int, told: int) -> str:
+    """The line that ends a round of findings. The others were dismissed, or their code is gone."""
+    if fixed < told:
+        return (
+            f"{fixed} of the {told} findings {'is' if fixed == 1 else 'are'} fixed. None is open."
+        )
+    return "the finding is fixed." if told == 1 else f"all {told} findings are fixed."
 
 
 def _how_to_dismiss(reader: Reader) -> str:

@@ -15,6 +15,8 @@ from codexd.store import CannotWrite, Store, Table
 
 _PRESUMED_ENDED = 24 * 3600
 _SEEN_IS_STORED_EVERY = 60
+_PRESUMED_INTERRUPTED = 900
+_ENDS_OF_WORK = ("start", "stop", "wait", "agent_end", "end")
 _MAX_ENDED_AGENTS = 200
 _MAX_OPEN_COMMANDS = 100
 _PROJECT = "project:"
@@ -29,6 +31,8 @@ class Session(Struct):
     """This is the host's process, for hosts that may never say that a session ended."""
     projects: list[str] = []
     ended_agents: list[str] = []
+    working: list[str] = []
+    """These agents are in the middle of a turn. The session's own has an empty name."""
     open_commands: dict[str, list[float]] = {}
     """For each agent, these are the starts of the commands that have not been heard to end."""
     nudges: int = 0
@@ -64,6 +68,10 @@ class Sessions:
             session.ended_agents = [
                 agent for agent in session.ended_agents if agent != author.agent
             ]
+        is_working = event.in_turn and kind not in _ENDS_OF_WORK
+        # A host also starts a session anew when it compacts the conversation in mid-turn.
+        if is_working != (author.agent in session.working) and kind != "start":
+            session.working = sorted({*session.working} ^ {author.agent})
         for root in projects:
             if root not in session.projects:
                 session.projects = [*session.projects, root]
@@ -82,9 +90,9 @@ class Sessions:
         return list(self._store.facts(_PROJECT, bool))
 
     def prompted(self, id: str, task: str) -> None:
-        """An interrupted turn leaves commands open, but the user has had the files since."""
+        """Begin a turn. An interrupted one leaves commands open, which end here."""
         if session := self.get(id):
-            self._put(replace(session, task=task, nudges=0, open_commands={}))
+            self._put(replace(session, task=task, nudges=0, open_commands={}, working=[""]))
 
     def left(self, author: Author, *, whole_session: bool) -> None:
         if session := self.get(author.session):
@@ -94,6 +102,13 @@ class Sessions:
                 if whole_session
                 else replace(session, ended_agents=agents)
             )
+
+    def is_in_turn(self, author: Author) -> bool:
+        """Whether an author, or the agent that it works for, is still at work."""
+        session = self.get(author.session)
+        if not session or session.ended or {"", author.agent}.isdisjoint(session.working):
+            return False
+        return time.time() - session.seen < _PRESUMED_INTERRUPTED and not _dead(session.pid)
 
     def task_of(self, id: str) -> str:
         return session.task if (session := self.get(id)) else ""

@@ -1,6 +1,7 @@
 """The end of an agent's turn: the Stop gate, and the waiter that wakes an idle session."""
 
 import time
+from contextlib import suppress
 
 from codexd.background.notices import Notices
 from codexd.background.queue import Queue, Selection
@@ -12,11 +13,18 @@ from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.messages import MAX_NUDGES, PAUSED, Item
 from codexd.delivery.sessions import Sessions
 from codexd.protocol.findings import reaches
+from codexd.store import CannotWrite
 
 LONGEST_WAIT = 3500.0
 """The waiter is installed with a longer timeout than this many seconds."""
 
 _SIBLING_HOOK = 0.5
+_NOTICEABLE_SECONDS = 0.5
+_WHY_IT_WAITED = (
+    "this agent cannot be woken once its turn is over, so each turn waits for its review. "
+    "`wakeOn: off` in .codex-pair/context.md turns that off."
+)
+_STILL_RUNNING = "this turn's review is still running. Any findings come with your next prompt."
 
 
 class TurnEnd:
@@ -35,25 +43,34 @@ class TurnEnd:
         event, state, session = call.event, call.state, call.author.session
         self._activity.turn_ended(call)
         self._activity.take_snapshots(call)
-        # With no waiter and nobody attending, this hook is the run's last chance to hear.
-        last_chance = not (event.has_waiter or event.attended)
+        # A host that cannot be woken hears of its last review in this hook, or too late.
         waits = [
             settings.stop_wait_ms / 1000
             for settings in call.settings
-            if settings.block_on != "off" or (last_chance and settings.wake_on != "off")
+            if settings.block_on != "off" or (not event.has_waiter and settings.wake_on != "off")
         ]
         state.gating = True
         try:
             if waits and self._sessions.nudges(session) < MAX_NUDGES:
-                await self._changed.until(
-                    lambda: not self._activity.is_review_coming(session),
-                    min(max(waits), LONGEST_HOLD),
-                )
+                await self._hold(call, min(max(waits), LONGEST_HOLD))
             reply = await self._nudge(call, gate=True)
         finally:
             state.gating, state.stopped_at = False, time.monotonic()
             self._changed.fire()
         return reply or replies.with_findings(self._mailbox, call, [])
+
+    async def _hold(self, call: HookCall, seconds: float) -> None:
+        """Wait for the turn's reviews, and tell a person who is watching why."""
+        session, began = call.author.session, time.monotonic()
+        await self._changed.until(lambda: not self._activity.is_review_coming(session), seconds)
+        if not (call.event.attended and call.projects) or call.event.has_waiter:
+            return
+        project = next(iter(call.projects))
+        with suppress(*CannotWrite):
+            if self._activity.is_review_coming(session):
+                self._notices.add(project, _STILL_RUNNING)
+            elif time.monotonic() - began > _NOTICEABLE_SECONDS:
+                self._notices.add(project, _WHY_IT_WAITED, once=_WHY_IT_WAITED)
 
     async def wait(self, call: HookCall) -> HookReply:
         """A session has one waiter.

@@ -22,10 +22,7 @@ _DIFF_MARK = re.compile(r"^[+-](?=\s)", re.MULTILINE)
 _FORMATTING = re.compile(r"""(?:[^\S\n]|['"`,;()\\])+""")
 _ELLIPSIS = re.compile(r"\[\.\.\.\]|\.{3,}|…")
 _COMMENT = re.compile(r"\s+(#|//).*")
-_ONLY_COMMENT = re.compile(r"\s*(#|//|/\*|\*\s|\*/|\*$|--\s)")
-_FUNCTION = re.compile(r"\s*(\w+ ){0,2}(def|func|fn|fun|function|sub|public|private|protected)\b")
-_LEAD_UP = 100
-_MAX_COPIES = 2000
+_MAX_COPIES = 1000
 _LONGEST_OMISSION = 2000
 _NEIGHBOUR = 200
 _DISTINCTIVE = 12
@@ -79,17 +76,6 @@ def bare(text: str) -> str:
     return "".join(bare_lines(text))
 
 
-def spelt_out(quote: str, other: str) -> str:
-    """A quote without its formatting, and with what `...` leaves out taken from another quote."""
-    whole, pieces = bare(other), [bare(piece) for piece in _ELLIPSIS.split(quote)]
-    start = end = whole.find(pieces[0])
-    for piece in pieces:
-        if start < 0 or (end := whole.find(piece, end)) < 0 or not any(pieces):
-            return bare(quote)
-        end += len(piece)
-    return whole[start : end if pieces[-1] else None]
-
-
 def words_of(text: str) -> str:
     return " ".join(re.findall(r"\w+", max(text.split("\n"), key=len)[:500], re.ASCII)[:8])
 
@@ -117,8 +103,10 @@ class CodeIndex:
         plain = without_gutter(quote)
         for spelling in dict.fromkeys((quote, plain, _DIFF_MARK.sub("", plain))):
             wanted, pieces = bare(spelling), [p for p in map(bare, _ELLIPSIS.split(spelling)) if p]
-            if spans := list(self._spans([wanted])) or list(self._spans(pieces)):
-                best = min(spans, key=lambda s: (self._distance(s, near), self._code(s) != wanted))
+            if spans := list(self._spans([wanted], near)) or list(self._spans(pieces, near)):
+                best = min(
+                    spans, key=lambda s: (self._distance(s, near), self._code(s) != wanted, s)
+                )
                 return self._anchor(best)
         return None
 
@@ -148,7 +136,7 @@ class CodeIndex:
         """
         places = [
             (self._neighbours(anchor, at), self._span(at, len(anchor.code)))
-            for at in self._offsets(anchor.code)
+            for at in self._offsets(anchor.code, anchor.line)
         ]
         whole = [place for place in places if self._code(place[1]) == anchor.code]
         # A formatter may have joined the lines to their neighbours.
@@ -156,10 +144,10 @@ class CodeIndex:
         if not (whole or joined):
             return None
         neighbours, best = max(
-            whole + joined, key=lambda p: (p[0], -self._distance(p[1], anchor.line))
+            whole + joined, key=lambda p: (p[0], -self._distance(p[1], anchor.line), -p[1][0])
         )
-        # With a copy fewer, what is left may be a twin of the lines that were mended.
-        if len(whole) < anchor.copies and neighbours <= min(anchor.shared, 1):
+        # With a copy fewer, what is left may be another copy than the one that was fixed.
+        if len(whole) < min(anchor.copies, _MAX_COPIES) and neighbours <= min(anchor.shared, 1):
             return None
         if beyond_doubt and not neighbours and is_common(anchor):
             return None
@@ -172,31 +160,22 @@ class CodeIndex:
             found if found and (found.above, found.below) == (anchor.above, anchor.below) else None
         )
 
-    def lead_up(self, anchor: Anchor) -> int:
-        """A checksum of the statements that lead to an anchor of this text, in its function."""
-        depth, found = indent_of(self._source[anchor.line - 1]) if self._source else 0, []
-        for line in reversed(self._source[max(anchor.line - 1 - _LEAD_UP, 0) : anchor.line - 1]):
-            code, indent = bare(_COMMENT.sub("", line[:500])), indent_of(line)
-            if not code or indent > depth or _ONLY_COMMENT.match(line):
-                continue
-            is_function = _FUNCTION.match(line)
-            if indent < depth or not is_function:
-                found.append(code)
-            if is_function or indent == 0 < depth:
-                break
-            depth = indent
-        return zlib.crc32("".join(found).encode())
-
-    def _offsets(self, wanted: str) -> Iterator[int]:
-        offset = -1
+    def _offsets(self, wanted: str, near: int) -> Iterator[int]:
+        """Where some code starts. Of very many copies, it gives those on either side of a line."""
+        after = before = self._starts[bisect.bisect_left(self._numbers, near)]
         for _ in range(_MAX_COPIES if wanted else 0):
-            if (offset := self._all.find(wanted, offset + 1)) < 0:
-                return
-            yield offset
+            if (after := self._all.find(wanted, after)) < 0:
+                break
+            yield after
+            after += 1
+        for _ in range(_MAX_COPIES if wanted else 0):
+            if (before := self._all.rfind(wanted, 0, before + len(wanted) - 1)) < 0:
+                break
+            yield before
 
-    def _spans(self, pieces: list[str]) -> Iterator[_Span]:
+    def _spans(self, pieces: list[str], near: int) -> Iterator[_Span]:
         """The places that have these pieces in order, and not far apart."""
-        for start in self._offsets(pieces[0]) if pieces else ():
+        for start in self._offsets(pieces[0], near) if pieces else ():
             end = start + len(pieces[0])
             for piece in pieces[1:]:
                 found = self._all.find(piece, end, end + _LONGEST_OMISSION + len(piece))
@@ -226,9 +205,9 @@ class CodeIndex:
         code, first, last = self._code(span), self._numbers[span[0]], self._numbers[span[1]]
         above = "".join(self._lines[max(span[0] - 1, 0) : span[0]])[-_NEIGHBOUR:]
         below = "".join(self._lines[span[1] + 1 : span[1] + 2])[:_NEIGHBOUR]
-        twins = [s for s in self._spans([code]) if s != span and self._code(s) == code]
+        copies = [s for s in self._spans([code], first) if s != span and self._code(s) == code]
         written = "\n".join(self._source[first - 1 : last])
         exact = zlib.crc32(squeeze(written).encode())
-        anchor = Anchor(first, last, code, above, below, len(twins) + 1, exact, words_of(written))
-        shared = (self._neighbours(anchor, self._starts[twin[0]]) for twin in twins)
+        anchor = Anchor(first, last, code, above, below, len(copies) + 1, exact, words_of(written))
+        shared = (self._neighbours(anchor, self._starts[copy[0]]) for copy in copies)
         return replace(anchor, shared=max(shared, default=0))

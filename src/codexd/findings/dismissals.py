@@ -1,12 +1,17 @@
-"""Dismissing findings and opening them again, which holds in every checkout."""
+"""Dismissing findings and opening them again, for one person or for the team."""
 
-import os
+import re
 import time
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from codexd.findings import sharing
+from codexd.findings.anchors import bare
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
+from codexd.offload import in_thread
+from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Dismisser
 from codexd.protocol.rpc import Code, CodexdError
@@ -19,45 +24,86 @@ class Dismissals:
         self._store, self._tables, self._sightings = store, tables, sightings
 
     async def dismiss(self, ids: list[str], reason: str, by: Dismisser = "user") -> None:
+        """Dismiss findings of one repository. An agent's word never replaces a stronger one."""
         findings = list(map(self._tables.tracked, ids))
         if not reason.strip():
             raise CodexdError(Code.INVALID_PARAMS, "Give a reason: later reviews are told why.")
         for finding in findings:
-            finding.status, finding.reason = "dismissed", one_line(reason, 2000)
-            finding.closed, finding.dismissed_by = time.time(), by
-            finding.disputed |= by == "codex"
-        await self._change(*findings)
+            if by != "agent" or finding.dismissed_by in (None, "agent"):
+                finding.status, finding.reason = "dismissed", one_line(reason, 2000)
+                finding.closed, finding.dismissed_by = time.time(), by
+                finding.disputed |= by == "codex"
+        await self._change(findings)
+
+    async def share(self, ids: list[str], reason: str, checkout: Checkout) -> None:
+        """Write dismissals into a checkout, to be committed."""
+        paths = {}
+        for view in await self._sightings.current(checkout, ids):
+            paths[view.id] = await in_thread(sharing.write, checkout.top, view, reason)
+        findings = self._tables.some(list(paths))
+        for finding in findings:
+            finding.shared = paths[finding.id]
+        await self._change(findings)
+
+    async def load_shared(self, files: ProjectFiles, paths: Iterable[str]) -> list[str]:
+        """Enter the team's dismissals above these files. Returns their paths from the root."""
+        checkout, listed = files.checkout, await in_thread(sharing.listed, files, paths)
+
+        def is_new(path: str) -> bool:
+            known = self._tables.some(self._tables.ids_in(checkout.repository, [path]))
+            return all(finding.shared != path for finding in known)
+
+        if new := [path for path in listed if is_new(checkout.prefix + path)]:
+            found = await in_thread(sharing.read, files, new)
+            with self._store.transaction():
+                for shared in found:
+                    if shared.shared and is_new(shared.shared):
+                        self._tables.put(self._merged(shared))
+        return listed
+
+    def _merged(self, shared: TrackedFinding) -> TrackedFinding:
+        """Attach a dismissal to the finding that it names, if this ledger has that."""
+        for own in self._tables.some(self._tables.ids_in(shared.repository, shared.paths)):
+            wording = (own.title.casefold(), bare(own.quote))
+            if own.id == shared.id or wording == (shared.title.casefold(), bare(shared.quote)):
+                own.shared, own.reason = shared.shared, shared.reason
+                return own
+        if self._tables.get(shared.id) or not re.fullmatch("[a-z][a-z0-9]{5}", shared.id):
+            shared.id = self._tables.new_id()
+        return shared
 
     async def uphold(self, id: str, reason: str) -> None:
-        """Codex's ruling outweighs an agent's dismissal, but not the user's."""
+        """Note Codex's ruling, which outweighs an agent's dismissal but not the user's."""
         finding = self._tables.tracked(id)
         finding.upheld, finding.disputed = reason, True
         if finding.dismissed_by == "agent":
             _reopen(finding)
-        await self._change(finding)
+        await self._change([finding])
 
-    async def restore(self, ids: list[str]) -> None:
+    async def restore(self, ids: list[str], near: Checkout | None) -> None:
+        """Open dismissed findings again, and delete their shared dismissals from the checkout."""
+        views = [await self._sightings.get(id, near) for id in ids]
+        if other := next((view for view in views if view.status != "dismissed"), None):
+            raise CodexdError(
+                Code.CONFLICT, f"Finding {other.id} is {other.status}, not dismissed."
+            )
         findings = list(map(self._tables.tracked, ids))
         for finding in findings:
-            if finding.status != "dismissed":
-                status = (await self._sightings.get(finding.id, None)).status
-                raise CodexdError(
-                    Code.CONFLICT, f"Finding {finding.id} is {status}, not dismissed."
-                )
+            if finding.shared:
+                top = self._sightings.checkout_for(finding, near).top
+                Path(top, finding.shared).unlink(missing_ok=True)
+            if finding.shared and not finding.rulings:  # This ledger had only the file's word.
+                finding.shared = None
             _reopen(finding)
-        await self._change(*findings)
+        await self._change(findings)
 
-    async def _change(self, *findings: TrackedFinding) -> None:
-        """They are of one repository."""
+    async def _change(self, findings: Sequence[TrackedFinding]) -> None:
         with self._store.transaction():
             for finding in findings:
                 self._tables.put(finding)
-        tops = {top for finding in findings for top in self._tables.checkouts_with(finding.id)}
-        paths = {path for finding in findings for path in finding.files}
-        for top in map(Path, filter(os.path.isdir, tops)):
-            await self._sightings.refresh(Checkout(top, top, findings[0].repository), paths)
+        await self._sightings.refresh_everywhere(findings)
 
 
 def _reopen(finding: TrackedFinding) -> None:
-    finding.status, finding.reason, finding.closed = "open", None, None
-    finding.dismissed_by = None
+    finding.status, finding.closed, finding.dismissed_by = "open", None, None
+    finding.reason = finding.reason if finding.shared else None

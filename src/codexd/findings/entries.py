@@ -6,18 +6,20 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
 import anyio
-import msgspec.structs
+from msgspec.structs import replace
 
-from codexd.findings import recording
+from codexd.findings import coverage, recording, reviewed
 from codexd.findings.coverage import Coverage
-from codexd.findings.recording import Reviewed, Update
+from codexd.findings.dismissals import Dismissals
+from codexd.findings.homes import Homes
+from codexd.findings.recording import Said, Update
 from codexd.findings.relations import Edits
 from codexd.findings.report import Recorded, Report
+from codexd.findings.reviewed import Reviewed
 from codexd.findings.roots import from_top, in_checkout
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
-from codexd.findings.twins import Twins
 from codexd.offload import blocking, in_thread
 from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
@@ -26,6 +28,9 @@ from codexd.protocol.findings import Finding, rank
 from codexd.store import CannotWrite, Store
 from codexd.worktree import source
 
+_MAX_MOVED = 20
+_SET_BY_PEOPLE = ("status", "reason", "closed", "dismissed_by", "upheld", "disputed", "shared")
+
 
 class Entries:
     def __init__(
@@ -33,41 +38,36 @@ class Entries:
         store: Store,
         tables: FindingTables,
         sightings: Sightings,
+        dismissals: Dismissals,
+        homes: Homes,
         coverage: Coverage,
-        twins: Twins,
     ) -> None:
         self._store, self._tables, self._sightings = store, tables, sightings
-        self._coverage, self._twins = coverage, twins
+        self._dismissals, self._homes, self._coverage = dismissals, homes, coverage
         self._recording: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
 
     async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
         """The known findings that a review of these changes must take into account."""
-        ids = self._depending_on(files.checkout, changes, ())
-        others = await self._tables.load(
-            list({*self._tables.ids_with(files.checkout, "open")} - ids)
-        )
-        known = await self._tables.load(list(ids))
-        known += await in_thread(_may_be_mended, files, changes, others) if others else []
-        if not known:
-            return []
-        reviewed = await in_thread(_reviewed, files, changes, known, ())
-        told = await in_thread(recording.to_tell, known, reviewed)
-        return [from_top(files.checkout, finding) for finding in told]
+        checkout, tables = files.checkout, self._tables
+        await self._dismissals.load_shared(files, [change.path for change in changes])
+        ids = self._depending_on(checkout, changes, ())
+        others = {*tables.ids_with(checkout, "open"), *tables.ids_with(checkout, "dismissed")} - ids
+        known = await tables.load(list(ids))
+        if others:
+            known += await in_thread(_related, files, changes, await tables.load(list(others)))
+        return await in_thread(_to_tell, files, changes, known) if known else []
 
-    async def is_undone_by(self, change: FileChange, told: Sequence[Finding]) -> bool:
-        """Whether a change only takes a file back to how it was before one of these came in."""
-        origins = {f.origin for f in await self._tables.load([f.id for f in told if f.stale])}
-        return (
-            bool(change.after and origins)
-            and await in_thread(source.digest, change.after) in origins
-        )
+    async def is_undone_by(self, change: FileChange, in_doubt: Sequence[Finding]) -> bool:
+        """Whether a change only takes a file back to how it was before these were written in it."""
+        origins = {f.origin for f in await self._tables.load([f.id for f in in_doubt])}
+        if not (change.after and origins) or "" in origins:
+            return False
+        return await in_thread(source.digest, change.after) in origins
 
     async def preview(self, report: Report) -> Recorded:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""
-        files = report.files
-        known = await self._touched_by(report)
-        updates = await in_thread(_updates, report, known)
-        return Recorded([u._replace(view=from_top(files.checkout, u.view)) for u in updates])
+        updates = await in_thread(_updates, report, await self._touched_by(report))
+        return Recorded([u._replace(view=from_top(report.files.checkout, u.view)) for u in updates])
 
     async def record(
         self, report: Report, also: Callable[[Recorded], None] = lambda _: None
@@ -75,18 +75,18 @@ class Entries:
         """Enter a review. `also` runs in the same transaction, so that all of it holds or none."""
         checkout = report.files.checkout
         async with self._recording[checkout.repository]:
-            known = await self._touched_by(report)
-            updates = await in_thread(_updates, report, known) if known or report.findings else []
-            new = [update.finding for update in updates if not update.finding.id]
+            known = {finding.id: finding for finding in await self._touched_by(report)}
+            is_needed = known or report.findings
+            updates = await in_thread(_updates, report, list(known.values())) if is_needed else []
             with self._store.transaction():
-                recorded = Recorded([self._enter(update, report) for update in updates])
-                self._coverage.add(checkout, report.covered)
+                entered = (self._enter(u, known.get(u.finding.id), report) for u in updates)
+                recorded = Recorded(list(entered))
+                self._coverage.add(checkout, report.covered, report.files.head)
                 also(recorded)
-            self._twins.seek_soon(report.files, [finding.id for finding in new])
+            self._homes.note(checkout.repository, [report.files.head])
         with suppress(*CannotWrite):  # The next reader checks them.
-            await self._sightings.refresh(
-                checkout, {path for u in updates for path in u.finding.files}
-            )
+            paths = {path for update in updates for path in update.finding.files}
+            await self._sightings.refresh(checkout, paths)
         return recorded
 
     def _depending_on(
@@ -101,20 +101,20 @@ class Entries:
         named = {finding.file for finding in report.findings}
         ids = self._depending_on(report.files.checkout, report.changes, named)
         mentioned = {*report.fixed, *(finding.id for finding in report.findings)}
-        return await self._tables.load(list(ids | mentioned.intersection(report.told)))
+        told = mentioned.intersection(report.told) if report.changes else report.told
+        return await self._tables.load(list({*ids, *told}))
 
-    def _enter(self, update: Update, report: Report) -> Update:
+    def _enter(self, update: Update, earlier: TrackedFinding | None, report: Report) -> Update:
         finding, view, checkout = update.finding, update.view, report.files.checkout
-        if not finding.id:
+        if not earlier:
             finding.id, finding.source = view.id, view.source = self._tables.new_id(), report.source
             finding.repository, finding.project = checkout.repository, str(checkout.top)
-        elif (now := self._tables.get(finding.id)) and now.status != finding.status:
-            # It was dismissed or restored while the review was being entered.
-            finding.status, finding.reason, finding.closed = now.status, now.reason, now.closed
-            view.status = now.status
-        if now := self._tables.get(finding.id):
-            finding.dismissed_by, finding.upheld = now.dismissed_by, now.upheld
-            finding.disputed, finding.twins = now.disputed, now.twins
+        elif now := self._tables.get(finding.id):
+            # It may have been dismissed, restored or released while the review was being entered.
+            for name in (*_SET_BY_PEOPLE, "unfinished"):
+                if (value := getattr(now, name)) != getattr(earlier, name):
+                    setattr(finding, name, value)
+            view.status = now.status if now.status != earlier.status else view.status
         if update.raised:
             finding.commit, finding.tree = report.files.head, report.files.tree.id
         self._tables.put(finding)
@@ -123,21 +123,30 @@ class Entries:
 
 
 @blocking
-def _may_be_mended(
+def _related(
     files: ProjectFiles, changes: Sequence[FileChange], findings: Sequence[TrackedFinding]
 ) -> list[TrackedFinding]:
-    """The worst of those in other files that the changes bear on.
-
-    Only these files are then read.
-    """
+    """Pick the findings in other files that the changes bear on, before any file is read."""
     prefix = files.checkout.prefix
     edits = Edits(in_checkout(prefix, changes))
     paths = sorted({f.file[len(prefix) :] for f in findings if f.file.startswith(prefix)})
     found = files.tree.grep_words(edits.modules, "-l", paths=paths) if paths and changes else ()
     naming = {prefix + path for path in found}
-    ranked = sorted(findings, key=lambda finding: (rank(finding.severity), -finding.created))
-    related = (f for f in ranked if f.file in naming or edits.bear_on(f, ""))
-    return list(itertools.islice(related, recording.MAX_TOLD_OF_OTHER_FILES))
+    ranked = sorted(findings, key=lambda f: (f.status != "open", rank(f.severity), -f.created))
+    related = (f for f in ranked if not f.unfinished and (f.file in naming or edits.bear_on(f, "")))
+    unfinished = [finding for finding in findings if finding.unfinished]
+    return unfinished + list(itertools.islice(related, reviewed.MAX_TOLD_OF_OTHER_FILES))
+
+
+@blocking
+def _to_tell(
+    files: ProjectFiles, changes: Sequence[FileChange], known: Sequence[TrackedFinding]
+) -> list[Finding]:
+    told = reviewed.to_tell(known, _reviewed(files, changes, known, ()))
+    views = [from_top(files.checkout, finding) for finding in told]
+    # A finding quotes its file, which may have been made private since.
+    visible = {*files.visible(view.file for view in views if not view.file.startswith("../"))}
+    return [view for view in views if view.file in visible]
 
 
 @blocking
@@ -147,20 +156,27 @@ def _reviewed(
     known: Sequence[TrackedFinding],
     more: Collection[str],
 ) -> Reviewed:
-    prefix = files.checkout.prefix
+    prefix, changes = files.checkout.prefix, [change for change in changes if change.has_text]
     wanted = {path[len(prefix) :] for f in known for path in f.files if path.startswith(prefix)}
     texts = files.texts({*wanted, *more} - {change.path for change in changes})
-    return Reviewed(
-        in_checkout(prefix, changes), {prefix + path: text for path, text in texts.items()}
-    )
+    others = {prefix + path: text for path, text in texts.items()}
+    return Reviewed(in_checkout(prefix, changes), others, files.branch)
 
 
 @blocking
 def _updates(report: Report, known: Sequence[TrackedFinding]) -> list[Update]:
     files, prefix = report.files, report.files.checkout.prefix
-    reviewed = _reviewed(files, report.changes, known, {f.file for f in report.findings})
-    reported = [msgspec.structs.replace(f, file=prefix + f.file) for f in report.findings]
-    mended_by = {id: in_checkout(prefix, since) for id, since in report.mended_by.items()}
-    return recording.apply(
-        known, reviewed, reported, set(report.fixed), set(report.told), mended_by
+    moved = [c.path for c in report.changes if c.old_path and not c.has_text][:_MAX_MOVED]
+    edits = {
+        prefix + c.path: [edit.key for edit in coverage.edits_of(c, prefix)] for c in report.changes
+    }
+    said = Said(
+        [replace(finding, file=prefix + finding.file) for finding in report.findings],
+        set(report.fixed),
+        set(report.told),
+        edits or report.rests_on,
+        [prefix + path for path in moved],
+        {id: in_checkout(prefix, since) for id, since in report.fixed_by.items()},
     )
+    named = {*moved, *(finding.file for finding in report.findings)}
+    return recording.apply(known, _reviewed(files, report.changes, known, named), said)

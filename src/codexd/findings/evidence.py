@@ -15,7 +15,6 @@ from codexd.offload import LARGE_TEXT
 from codexd.worktree import diff, source
 
 _SAMPLE = 100
-_SKETCH = 32
 _SIGNS_OF_A_PLACE = 5
 
 # Each step of a review asks about the same large file. Only a short-lived helper process sees one.
@@ -42,6 +41,8 @@ class Evidence(Struct, frozen=True):
     removed: list[int]
     sign: Sign = "line"
     places: list[ChangedPlace] = []
+    core: list[int] = []
+    """A fix needs every one of these lines."""
 
 
 class Versions:
@@ -71,10 +72,6 @@ class Versions:
             self._checksums[key] = set(_numbered(pieces if repeats else set(pieces)))
         return self._checksums[key]
 
-    def sketch(self, path: str) -> list[int]:
-        """A small sample of a file's lines, by which it is known again under another name."""
-        return sorted(self.checksums(path, "line", repeats=False))[:_SKETCH]
-
     def share_in_force(self, evidence: Sequence[Evidence]) -> float:
         """How much of a change these files have, from 0 to 1."""
         votes: list[bool] = []
@@ -85,8 +82,21 @@ class Versions:
             votes += signs or [self.digest(file.path) != file.before]
         return sum(votes) / len(votes) if votes else 1
 
+    def part_in_force(self, evidence: Sequence[Evidence]) -> list[Evidence]:
+        """Cut a change down to the lines that these files still have, or still lack."""
+        parts = []
+        for file in evidence:
+            here = self.checksums(file.path, file.sign)
+            added, removed = sorted(here & {*file.added}), sorted({*file.removed} - here)
+            if added or removed:
+                core = sorted(self.checksums(file.path, "line") & {*file.core})
+                parts.append(replace(file, added=added, removed=removed, places=[], core=core))
+        return parts
+
     def has_undone(self, evidence: Sequence[Evidence]) -> bool:
-        """Whether any one place that a change touched is here as it was before."""
+        """Whether a line of a fix's core is gone, or any place that it touched is as before."""
+        if any(not self.checksums(file.path, "line").issuperset(file.core) for file in evidence):
+            return True
         return any(
             self.checksums(file.path, "exact line").isdisjoint(place.added)
             and 2 * len(self.checksums(file.path, "exact pair") & {*place.broken})
@@ -100,16 +110,33 @@ def between(before: Versions, after: Versions, paths: Iterable[str]) -> list[Evi
     return [_difference(before, after, path, "line") for path in paths]
 
 
-def of_fix(before: Versions, after: Versions, paths: Iterable[str]) -> list[Evidence]:
-    """Nobody says which of the changed places is the fix, so each is also noted on its own."""
+def of_fix(
+    before: Versions, after: Versions, paths: Collection[str], fault: tuple[str, int]
+) -> list[Evidence]:
+    """Take the evidence of a change that fixed the fault at some path and line.
+
+    Nobody says which of the changed places is the fix, so each is also noted on its own. The lines
+    added nearest to the fault are its core, or all that were added if its own file is unchanged.
+    """
     signs: tuple[Sign, ...] = "line", "pair", "exact line"
     found = []
     for path in paths:
         tries = (_difference(before, after, path, sign) for sign in signs)
         file = next((f for f in tries if f.added or f.removed), None)
         file = file or Evidence(path, before.digest(path), [], [])
-        found.append(replace(file, places=list(_places(before, after, path))))
+        core = file.added if file.sign == "line" and fault[0] not in paths else []
+        core = _added_near(before, after, *fault) if path == fault[0] else core
+        found.append(replace(file, places=list(_places(before, after, path)), core=core))
     return found
+
+
+def _added_near(before: Versions, after: Versions, path: str, line: int) -> list[int]:
+    old, new = (bare_lines(side.texts.get(path, "")) for side in (before, after))
+    hunks = [(h.new_start, h.new_end) for h in diff.hunks(old, new) if h.new_start < h.new_end]
+    away = [max(start - line, line - 1 - end, 0) for start, end in hunks]
+    nearest = (h for h, lines in zip(hunks, away, strict=True) if lines == min(away))
+    added = {text for start, end in nearest for text in new[start:end] if text}
+    return sorted(_numbered(added))[:_SAMPLE]
 
 
 def continued(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Evidence]:

@@ -2,59 +2,58 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
-from anyio.abc import TaskGroup
-
-from codexd.findings import branches
+from codexd.findings import branches, gate, moves
 from codexd.findings.coverage import Coverage
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.entries import Entries
-from codexd.findings.lost import LostFindings
+from codexd.findings.gate import BranchFindings, Lineage
+from codexd.findings.homes import Homes
 from codexd.findings.roots import from_top, relative_to
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
-from codexd.findings.twins import Twins
-from codexd.offload import in_thread
+from codexd.offload import blocking, in_thread
 from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
 from codexd.protocol.events import Publish
 from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, Severity, worst_first
 from codexd.store import Store
-from codexd.worktree.git import Git
+from codexd.worktree.git import Git, GitError
 
 _FIXED_ELSEWHERE = 1000
+_SEARCHES_REMEMBERED = 64
+_SNAPSHOTS_SEARCHED = 20
 
 
 class Ledger:
-    """It answers questions itself, and hands each kind of change to the part that makes it."""
+    """Answers questions about findings. Its parts make the changes.
 
-    def __init__(
-        self, store: Store, coverage: Coverage, publish: Publish, tasks: TaskGroup
-    ) -> None:
-        self._tables = tables = FindingTables(store)
+    `entries` takes in reviews, `dismissals` takes people's decisions, and `sightings` keeps each
+    checkout's statuses true to its files.
+    """
+
+    def __init__(self, store: Store, coverage: Coverage, publish: Publish) -> None:
+        self._store = store
+        self.tables = tables = FindingTables(store)
+        self.homes = homes = Homes(store, tables)
+        self.sightings = sightings = Sightings(store, tables, homes, publish)
+        self.dismissals = dismissals = Dismissals(store, tables, sightings)
+        self.entries = Entries(store, tables, sightings, dismissals, homes, coverage)
         self.tracked, self.open_counts = tables.tracked, tables.open_counts
         self.totals, self.new_by_day = tables.totals, tables.new_by_day
-
-        sightings = Sightings(store, tables, publish)
         self.refresh, self.current, self.get = sightings.refresh, sightings.current, sightings.get
-
-        twins = Twins(store, tables, tasks)
-        entries = Entries(store, tables, sightings, coverage, twins)
-        self.to_tell, self.is_undone_by = entries.to_tell, entries.is_undone_by
-        self.preview, self.record = entries.preview, entries.record
-
-        dismissals = Dismissals(store, tables, sightings)
-        self.dismiss, self.restore = dismissals.dismiss, dismissals.restore
-        self.uphold = dismissals.uphold
-
-        lost = LostFindings(store, tables, sightings, twins)
-        self.has_lost, self.follow_moves = lost.has_lost, lost.follow_moves
+        self.to_tell, self.preview = self.entries.to_tell, self.entries.preview
+        self.record = self.entries.record
+        self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
 
     async def all_tracked(self, ids: Sequence[str]) -> list[TrackedFinding]:
         wanted = list(dict.fromkeys(id.strip().lower() for id in ids))
-        found = {finding.id: finding for finding in await self._tables.load(wanted)}
-        return [found.get(id) or self.tracked(id) for id in wanted]
+        found = {finding.id: finding for finding in await self.tables.load(wanted)}
+        return [found.get(id) or self.tables.tracked(id) for id in wanted]
 
     def listed(
         self,
@@ -65,45 +64,114 @@ class Ledger:
         severities: Collection[Severity] = SEVERITIES,
         limit: int = -1,
     ) -> list[Finding]:
-        """As of the last `refresh`. `under` and the findings' files are relative to the root."""
+        """List findings as of the last refresh. `under` and their files start at the root."""
         place = f"{checkout.prefix}{under}".rstrip("/")
-        seen = self._tables.sightings(checkout, status, place and f"{place}/", severities, limit)
+        seen = self.tables.sightings(checkout, status, place and f"{place}/", severities, limit)
         return sorted(
             (relative_to(checkout.root, sighting.finding) for sighting in seen), key=worst_first
         )
 
-    async def brought_in(
+    def has_lost(self, checkout: Checkout) -> bool:
+        return bool(self.tables.lost_ids(checkout))
+
+    async def follow_moves(self, files: ProjectFiles) -> None:
+        """Bring the checkout's findings up to date, and seek those whose code has left its file."""
+        checkout = files.checkout
+        await self.sightings.refresh(checkout)
+        earlier, searched = self._searched.pop(files.root, (files, set()))
+        ids = self.tables.lost_ids(checkout)
+        self._searched[files.root] = files, set(ids)
+        if len(self._searched) > _SEARCHES_REMEMBERED:
+            del self._searched[next(iter(self._searched))]
+        if earlier.tree.id == files.tree.id:
+            ids = [id for id in ids if id not in searched]
+        if not ids:
+            return
+        homes = await in_thread(_new_homes, earlier, files, await self.tables.load(ids), searched)
+        with self._store.transaction():
+            for finding in self.tables.some(list(homes)):
+                self.tables.put(finding.moved_to(homes[finding.id]))
+        await self.sightings.refresh(checkout, homes.values())
+
+    async def standing(
         self,
         files: ProjectFiles,
         base: ProjectFiles,
-        changed: Collection[str],
+        lineage: Lineage,
         renamed: Mapping[str, str],
         reviewed_as: Collection[tuple[str, str]],
-    ) -> list[Finding]:
-        """The findings that are open in `files` and not in `base`, which differs in `changed`.
+    ) -> BranchFindings:
+        """Judge the findings that a branch has to answer for.
 
-        Those that would be, had an agent not dismissed them, are among them.
         `reviewed_as` pairs files with names under which they were reviewed, as `renamed` does with
-        their names in the base. What is not checked out has had no search for moved code.
+        their names in the base.
         """
         checkout, prefix = files.checkout, files.checkout.prefix
-        moved = [(prefix + new, prefix + old) for new, old in (*renamed.items(), *reviewed_as)]
-        paths = {*(prefix + path for path in changed), *(old for _, old in moved)}
-        known = await self._tables.load(self._tables.ids_in(checkout.repository, paths))
         names: defaultdict[str, list[str]] = defaultdict(list)
-        for new, old in moved:
-            names[old].append(new)
+        for new, old in (*renamed.items(), *reviewed_as):
+            names[prefix + old].append(prefix + new)
+        ids = self.tables.ids_in(checkout.repository, {*lineage.changed, *names})
+        ids += self.tables.ids_ruled_by(lineage.relied_on)
+        known = await self.tables.load(list(set(ids)))
+        known = [finding for finding in known if finding.repository == checkout.repository]
+        if not known:
+            return BranchFindings()
         for finding in known:
             finding.paths += [new for old in finding.paths for new in names[old]]
-        found = await in_thread(branches.brought_in, known, files, base, renamed) if known else []
-        return [from_top(checkout, finding) for finding in found]
+        found = await in_thread(_judge, known, files, base, renamed, lineage)
+        return BranchFindings(
+            *([from_top(checkout, f) for f in some] for some in vars(found).values())
+        )
 
     async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, list[str]]:
         """Which of the findings that are not open here are open on each other local branch."""
         git = git.at(checkout.top)
         if not (others := await in_thread(branches.others, git)):
             return {}
-        absent = self._tables.ids_with(checkout, "absent")
-        fixed = self._tables.ids_with(checkout, "fixed", _FIXED_ELSEWHERE)
-        findings = await self._tables.load(absent + fixed)
+        absent = self.tables.ids_with(checkout, "absent")
+        fixed = self.tables.ids_with(checkout, "fixed", _FIXED_ELSEWHERE)
+        findings = await self.tables.load(absent + fixed)
         return await in_thread(branches.open_on, git, others, findings) if findings else {}
+
+
+@blocking
+def _new_homes(
+    earlier: ProjectFiles, now: ProjectFiles, lost: list[TrackedFinding], searched: set[str]
+) -> dict[str, str]:
+    """Seek each finding in what has changed since the last search, or since it was raised."""
+    by_start = defaultdict(list)
+    for finding in sorted(lost, key=lambda finding: -finding.created):
+        is_searched = finding.id in searched
+        by_start[(earlier.tree.id, None) if is_searched else (finding.tree, finding.commit)].append(
+            finding
+        )
+    homes: dict[str, str] = {}
+    for (tree, commit), some in list(by_start.items())[:_SNAPSHOTS_SEARCHED]:
+        with suppress(GitError):
+            if then := files_then(now, tree, commit):
+                homes |= moves.between(then, now, some)
+    return homes
+
+
+@blocking
+def files_then(now: ProjectFiles, tree: str, commit: str | None) -> ProjectFiles | None:
+    """An earlier snapshot of the files, or its commit if that is all that is left."""
+    if tree and now.store.objects.git.objects([tree]):
+        return replace(now, tree=now.store.tree(tree))
+    return replace(now, tree=now.store.of_commit(now.scope.git, commit)) if commit else None
+
+
+@blocking
+def _judge(
+    findings: list[TrackedFinding],
+    files: ProjectFiles,
+    base: ProjectFiles,
+    renamed: Mapping[str, str],
+    lineage: Lineage,
+) -> BranchFindings:
+    prefix = files.checkout.prefix
+    paths = {path[len(prefix) :] for f in findings for path in f.files if path.startswith(prefix)}
+    then = base.texts({*paths, *(renamed[path] for path in paths if path in renamed)})
+    then |= {new: then[old] for new, old in renamed.items() if old in then}
+    now, before = ({prefix + p: t for p, t in side.items()} for side in (files.texts(paths), then))
+    return gate.judge(findings, now, before, lineage)

@@ -1,69 +1,50 @@
-"""What a review is told of the known findings, and what its answer makes of them. It is pure."""
+"""What a reviewer's answer makes of the known findings. It is pure.
+
+The reviewer's word decides. A report continues the finding whose id it gives, and a finding is
+fixed only if it is listed in `fixed`.
+"""
 
 import time
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import asdict, replace
 
-from codexd.findings import evidence, formatting, matching, tracking
-from codexd.findings.anchors import Anchor
+from codexd.findings import evidence, tracking
+from codexd.findings.anchors import Anchor, bare
 from codexd.findings.evidence import Evidence, Versions
 from codexd.findings.relations import Edits
-from codexd.findings.tracking import Fix, Presence, TrackedFinding
+from codexd.findings.reviewed import Known, Reviewed
+from codexd.findings.tracking import Fix, Presence, ReviewerRuling, TrackedFinding
 from codexd.offload import heavy
 from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
 
 T = TypeVar("T")
 
-MAX_TOLD = 100
-MAX_TOLD_OF_OTHER_FILES = 20
-_KEPT_ANCHORS = 8
+_KEPT_VERSIONS = 8
+_KEPT_RULINGS = 30
+_MAX_EDITS = 300
 _KEPT_LINES_OF_A_FIX = 5
+_SAME_PLACE = 5
+_FIXED = "a later review found it fixed"
+_REWORDED = ("line", "line_end", "title", "body", "recommendation", "quote", "anchored")
 
 
 @dataclass(frozen=True)
-class Reviewed:
-    """The files around a review. `others` has the unchanged ones that findings depend on."""
+class Said:
+    """A reviewer's answer. Only a finding that it was `told` of can be fixed or named by id."""
 
-    changes: Sequence[FileChange]
-    others: Mapping[str, str]
-
-    @property
-    def text_size(self) -> int:
-        return max(
-            [*(c.text_size for c in self.changes), *map(len, self.others.values())], default=0
-        )
-
-    @cached_property
-    def before(self) -> Versions:
-        return Versions({**self.others, **{c.path: c.before for c in self.changes}})
-
-    @cached_property
-    def after(self) -> Versions:
-        return Versions({**self.others, **{c.path: c.after for c in self.changes}})
-
-    @cached_property
-    def changed(self) -> dict[str, FileChange]:
-        return {change.path: change for change in self.changes}
-
-    @cached_property
-    def _edits(self) -> Edits:
-        return Edits(self.changes)
-
-    def bear_on(self, finding: TrackedFinding) -> bool:
-        return self._edits.bear_on(finding, self.after.texts.get(finding.file, ""))
-
-    def renamed(self, finding: TrackedFinding) -> TrackedFinding:
-        moved = [
-            c.path
-            for c in self.changes
-            if c.old_path in finding.paths and c.path not in finding.paths
-        ]
-        return finding.moved_to(moved[0]) if moved else finding
+    findings: Sequence[Finding]
+    fixed: Collection[str]
+    told: Collection[str]
+    edits: Mapping[str, Sequence[str]]
+    """These are the keys of the edits that it read, by path."""
+    moved: Collection[str] = ()
+    """These files were shown only as having moved."""
+    fixed_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
+    """This has what changed since a finding was raised, if that is more than the review showed."""
 
 
 class Update(NamedTuple):
@@ -77,133 +58,187 @@ class Update(NamedTuple):
     """It was not open before the change."""
 
 
-class _Known(NamedTuple):
-    finding: TrackedFinding
-    before: Presence
-    after: Presence
-
-    @property
-    def is_replaced(self) -> bool:
-        old, new = self.before.anchor, self.after.anchor
-        if self.before.status != "open" or not old:
-            return False
-        return not new or (self.after.edited and new.code != old.code)
-
-    @property
-    def view(self) -> Finding:
-        if self.is_replaced:
-            return replace(tracking.shown(self.finding, self.before), stale=True)
-        return tracking.shown(self.finding, self.after)
-
-    @property
-    def candidate(self) -> Finding:
-        """As `matching` wants it, `stale` only if its place is not known."""
-        here = self.before if self.is_replaced and not self.after.anchor else self.after
-        return replace(tracking.shown(self.finding, here), stale=not self.after.anchor)
-
-
-def _known(findings: Sequence[TrackedFinding], files: Reviewed) -> list[_Known]:
-    renamed = map(files.renamed, findings)
-    return [
-        _Known(f, tracking.find(f, files.before), tracking.find(f, files.after)) for f in renamed
-    ]
-
-
 @heavy
-def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding]:
-    """What is open or dismissed in the changed files, and what they may have mended elsewhere."""
-    own, elsewhere = [], []
-    for known in _known(findings, files):
-        view = known.view
-        if known.after.has_twin:
-            continue
-        if view.file in files.changed and view.status in ("open", "dismissed"):
-            own.append(view)
-        elif view.status == "open" and files.bear_on(known.finding):
-            elsewhere.append(view)
-    for some in own, elsewhere:
-        some.sort(key=lambda f: (f.status != "open", not f.stale, rank(f.severity), -f.created))
-    return own[:MAX_TOLD] + elsewhere[:MAX_TOLD_OF_OTHER_FILES]
+def apply(findings: Sequence[TrackedFinding], files: Reviewed, said: Said) -> list[Update]:
+    """Update the findings that a review touches. Its reports come first, in their order."""
+    known = {finding.id: files.known(finding) for finding in findings}
+    dismissed = [k for k in known.values() if k.after.status == "dismissed"]
+    updates: list[Update | None] = []
+    for new in said.findings:
+        same = (id for id, old in known.items() if repeats(new, old.finding, old.after))
+        id = new.id if new.id in said.told and new.id in known else next(same, "")
+        if id and _is_elsewhere(new, known[id]):
+            id = ""
+        updates.append(_raise(new, known.pop(id, None), files, said))
+    repeated = {new.id for new in said.findings}
+    for id, old in known.items():
+        update = None
+        if id in said.told and old.after.status != "dismissed":
+            update = _fix(old, files, said) if id in said.fixed else None
+            meant = [k for k in dismissed if id in said.fixed or k.finding.id in repeated]
+            update = update or _dismissed_as(old, meant if not files.changes else [])
+        updates.append(update or _left_standing(old, files, said))
+    return [update for update in updates if update]
 
 
-@heavy
-def apply(
-    findings: Sequence[TrackedFinding],
-    files: Reviewed,
-    reported: Sequence[Finding],
-    fixed: Collection[str],
-    told: Collection[str],
-    mended_by: Mapping[str, Sequence[FileChange]],
-) -> list[Update]:
-    """The findings that a review touches. Only one that the reviewer was `told` of can be fixed.
-
-    `mended_by` has, by id, what changed since a finding was raised, if that is not just `files`.
-    """
-    known = {k.finding.id: k for k in _known(findings, files)}
-    candidates = [
-        k.candidate
-        for k in known.values()
-        if (k.after.anchor or k.is_replaced or k.finding.status == "dismissed")
-        and not k.after.has_twin
-    ]
-    matched = matching.match(reported, candidates)
-    updates = [
-        _raise(new, known.pop(matched.get(index, ""), None), files)
-        for index, new in enumerate(reported)
-    ]
-    for old in known.values():
-        finding, here, was_told = old.finding, old.after, old.finding.id in told
-        if old.is_replaced and was_told:
-            reason = (
-                "a later review found it fixed"
-                if finding.id in fixed
-                else "its code was replaced, and the review did not raise it again"
-            )
-            updates.append(
-                _fix(old, Fix(time.time(), reason, replacement=_replacement(old, files)))
-            )
-        elif (
-            here.status == "open"
-            and was_told
-            and finding.id in fixed
-            and (proof := _proof(finding, mended_by.get(finding.id, files.changes), files))
-        ):
-            updates.append(_fix(old, Fix(time.time(), "a later review found it fixed", proof)))
-        elif here.anchor and here.status != "fixed":
-            is_back = here.status == "open" and old.before.status != "open"
-            if is_back or files.changed.keys() & {here.path, *(c.path for c in finding.cause)}:
-                kept = _anchored(finding, here.path, here.anchor)
-                if _lead_up(old.before, files.before) in finding.lead_ups:
-                    kept = _known_in(kept, here, files.after)
-                kept.survived = 0 if is_back else finding.survived + 1
-                view = tracking.shown(kept, here._replace(stale=False))
-                updates.append(Update(kept, view, raised=is_back, brought_in=is_back))
-    return updates
+def repeats(new: Finding, old: TrackedFinding, here: Presence) -> bool:
+    """Whether a report is a known finding word for word, on the same code."""
+    titles = {title.casefold() for title in (old.title, *old.titles)}
+    if new.file != here.path or new.title.casefold() not in titles:
+        return False
+    return (
+        overlaps(new, here) if new.anchored and here.anchor else bare(new.quote) == bare(old.quote)
+    )
 
 
-def _proof(
-    finding: TrackedFinding, changes: Sequence[FileChange], files: Reviewed
-) -> list[Evidence]:
-    """The fix holds only where these lines are. If nothing has changed, nothing was fixed."""
-    mending, text = Reviewed(changes, {}), files.after.texts.get(finding.file, "")
+def overlaps(finding: Finding, here: Presence) -> bool:
+    place = here.anchor if finding.file == here.path else None
+    return bool(place and place.line <= finding.line_end and finding.line <= place.line_end)
+
+
+def _is_elsewhere(new: Finding, old: Known) -> bool:
+    """Whether a report is outside the place that a dismissal covers."""
+    if old.after.status != "dismissed" or not new.anchored:
+        return False
+    if new.file != old.after.path:
+        return True
+    if not old.after.anchor:  # Its own lines are gone, so only the reviewer can say.
+        return new.id != old.finding.id
+    near = replace(new, line=new.line - _SAME_PLACE, line_end=new.line_end + _SAME_PLACE)
+    return not overlaps(near, old.after)
+
+
+def _raise(new: Finding, old: Known | None, files: Reviewed, said: Said) -> Update:
+    anchor = files.after.index(new.file).at(new.line, new.line_end)
+    if not old:
+        finding = _ruled(_first_seen(new, anchor, files, said), files, said, is_fixed=False)
+        return Update(
+            finding, tracking.shown(finding, Presence("open", new.file, anchor)), True, True
+        )
+    finding = _anchored(old.finding, new.file, anchor)
+    finding.severity = min(finding.severity, new.severity, key=rank)
+    if old.after.status == "dismissed":
+        view = tracking.shown(finding, Presence("dismissed", new.file, anchor))
+        return Update(_ruled(finding, files, said, is_fixed=False), view, raised=True)
+    is_back = old.before.status != "open"
+    finding.titles = _first_and_latest(list(dict.fromkeys([finding.title, *finding.titles])))
+    finding = replace(finding, **{name: getattr(new, name) for name in _REWORDED})
+    finding.unfinished |= new.unfinished and is_back
+    finding.survived = 0 if is_back else finding.survived + 1
+    finding = _kept_open(finding, files)
+    if is_back or old.is_in_doubt or not files.changes:
+        finding = _ruled(finding, files, said, is_fixed=False)
+    return Update(
+        finding, tracking.shown(finding, Presence("open", new.file, anchor)), True, is_back
+    )
+
+
+def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed, said: Said) -> TrackedFinding:
+    finding = TrackedFinding(
+        **asdict(replace(new, id="")),
+        repository="",
+        paths=[new.file],
+        anchors=[*filter(None, [anchor])],
+    )
+    change = files.changed.get(new.file)
+    if change and anchor and _touches(change, anchor):
+        # A line that was only moved or reformatted may have been at fault before, too.
+        is_new = not files.before.index(new.file).follow(anchor)
+        finding.origin = files.before.digest(new.file) if is_new else ""
+    else:
+        finding.cause = evidence.between(files.before, files.after, files.changed)
+        finding.cause += evidence.between(Versions({}), files.after, said.moved)
+    return finding
+
+
+def _kept_open(finding: TrackedFinding, files: Reviewed) -> TrackedFinding:
+    """Drop whatever would close a finding in these files, where it has just been left standing."""
+    fixes = [fix for fix in finding.fixes if not tracking.is_in_force(fix, finding, files.after)]
+    finding = replace(finding, fixes=fixes)
+    if tracking.find(finding, files.after).status != "open":
+        # If the change rewrote what caused it, the new lines become part of the cause.
+        rewritten = {file.path for file in finding.cause} & files.changed.keys()
+        later = evidence.between(files.before, files.after, sorted(rewritten))
+        finding.cause = evidence.continued(finding.cause, later)
+    if tracking.find(finding, files.after).status != "open":
+        finding.origin, finding.cause = "", []
+    return finding
+
+
+def _left_standing(old: Known, files: Reviewed, said: Said) -> Update | None:
+    """Update a finding of which the reviewer said nothing. Silence fixes nothing."""
+    finding, here = old.finding, old.after
+    was_asked = finding.id in said.told and (old.is_in_doubt or not files.changes)
+    is_back = here.status == "open" and old.before.status != "open"
+    if was_asked and not here.anchor and finding.cause and tracking.follow(finding, files.after):
+        finding = _kept_open(finding, files)  # It has outlived what was taken for its cause.
+        here = tracking.find(finding, files.after)
+    if (old.is_in_doubt or was_asked or is_back) and here.status != "dismissed":
+        finding = _ruled(finding, files, said, is_fixed=False)
+    elif (
+        here.status == "fixed" or not here.anchor or files.changed.keys().isdisjoint(finding.files)
+    ):
+        return None
+    finding = _anchored(finding, here.path, here.anchor)
+    finding.survived = 0 if is_back else finding.survived + 1
+    if here.presumed:
+        here = Presence("absent", here.path)
+    return Update(finding, tracking.shown(finding, here._replace(stale=False)), is_back, is_back)
+
+
+def _dismissed_as(old: Known, dismissed: Sequence[Known]) -> Update | None:
+    """Close a finding that the reviewer takes for one which the team has dismissed on its lines."""
+    view = tracking.shown(old.finding, old.after)
+    for same in (k.finding for k in dismissed if k.finding.shared and overlaps(view, k.after)):
+        finding = replace(old.finding, shared=same.shared, reason=same.reason)
+        return Update(finding, tracking.shown(finding, old.after._replace(status="dismissed")))
+    return None
+
+
+def _fix(old: Known, files: Reviewed, said: Said) -> Update | None:
+    """Record where the reviewer's word holds. If nothing has changed, nothing was fixed."""
+    finding, here = old.finding, old.after
+    if here.status != "open" or here.edited:
+        fix = Fix(
+            time.time(), _FIXED, None, _replacement(old, files), files.after.digest(here.path)
+        )
+    elif proof := _proof(old, said.fixed_by.get(finding.id, files.changes), files):
+        fix = Fix(time.time(), _FIXED, proof)
+    else:
+        return None
+    if old.is_replaced and finding.cause and tracking.follow(finding, files.after):
+        fix = replace(fix, evidence=_proof(old, files.changes, files))  # Its own code has stayed.
+    finding = replace(finding, fixes=[*finding.fixes[-_KEPT_VERSIONS:], fix])
+    finding = _ruled(finding, files, said, is_fixed=True)
+    return Update(finding, tracking.shown(finding, here._replace(status="fixed", fix=fix)))
+
+
+def _ruled(
+    finding: TrackedFinding, files: Reviewed, said: Said, *, is_fixed: bool
+) -> TrackedFinding:
+    """Note a review's word on a finding, with the edits that it rests on."""
+    # Files that were read whole, as by `codexd review FILE`, have nothing to do with each other.
+    is_narrow = is_fixed or not any(change.before for change in files.changes)
+    own = [key for path in finding.files for key in said.edits.get(path, ())] if is_narrow else []
+    keys = own or [key for keys in said.edits.values() for key in keys][:_MAX_EDITS]
+    rulings = [*finding.rulings, ReviewerRuling(time.time(), is_fixed, files.branch, keys)]
+    return replace(finding, rulings=rulings[:1] + rulings[1:][-_KEPT_RULINGS:])
+
+
+def _proof(old: Known, changes: Sequence[FileChange], files: Reviewed) -> list[Evidence]:
+    """The lines that a fix consists of, with what is left of an earlier fix that it has altered."""
+    finding, fixing = old.finding, Reviewed(changes, {})
+    text = files.after.texts.get(finding.file, "")
     related = [change.path for change in changes if Edits([change]).bear_on(finding, text)]
-    shown = [path for path in related if path in files.changed]
-    paths = shown or related or mending.changed
-    return evidence.of_fix(mending.before, mending.after, paths)
+    paths = [path for path in related if path in files.changed] or related or fixing.changed
+    earlier = tracking.evidence_here(old.before.fix, finding, files.after) if old.before.fix else []
+    place = old.after.anchor or old.before.anchor
+    fault = old.after.path, place.line if place else finding.line
+    proof = evidence.of_fix(fixing.before, fixing.after, paths, fault)
+    return proof + files.after.part_in_force(earlier)
 
 
-def _lead_up(place: Presence, files: Versions) -> int | None:
-    return files.index(place.path).lead_up(place.anchor) if place.anchor else None
-
-
-def _known_in(finding: TrackedFinding, place: Presence, files: Versions) -> TrackedFinding:
-    if (lead_up := _lead_up(place, files)) is None:
-        return finding
-    known = list(dict.fromkeys([lead_up, *finding.lead_ups]))
-    return replace(finding, lead_ups=_first_and_latest(known))
-
-
-def _replacement(old: _Known, files: Reviewed) -> Anchor | None:
+def _replacement(old: Known, files: Reviewed) -> Anchor | None:
     """What stands where the finding's code stood. For a removal, that is the lines around it."""
     place, change = old.before.anchor, files.changed.get(old.before.path)
     if not (place and change):
@@ -218,59 +253,6 @@ def _replacement(old: _Known, files: Reviewed) -> Anchor | None:
     return None
 
 
-def _fix(old: _Known, fix: Fix) -> Update:
-    finding = replace(old.finding, fixes=[*old.finding.fixes[-_KEPT_ANCHORS:], fix])
-    return Update(finding, tracking.shown(finding, old.after._replace(status="fixed", fix=fix)))
-
-
-def _raise(new: Finding, old: _Known | None, files: Reviewed) -> Update:
-    anchor, change = (
-        files.after.index(new.file).at(new.line, new.line_end),
-        files.changed.get(new.file),
-    )
-    if old and old.finding.status == "dismissed":
-        finding = _anchored(old.finding, new.file, anchor)
-        return Update(
-            finding, tracking.shown(finding, Presence("dismissed", new.file, anchor)), raised=True
-        )
-    is_new = not old or old.before.status != "open"
-    if old:
-        said = {name: getattr(new, name) for name in _REWORDED}
-        finding = _anchored(replace(old.finding, **said), new.file, anchor)
-        finding.fixes = [
-            fix for fix in finding.fixes if not tracking.is_in_force(fix, finding, files.after)
-        ]
-        finding.survived = 0 if is_new else finding.survived + 1
-        # If the change rewrote what caused it, the new lines become part of the cause.
-        if not is_new and tracking.find(finding, files.after).status != "open":
-            rewritten = {file.path for file in finding.cause} & files.changed.keys()
-            later = evidence.between(files.before, files.after, sorted(rewritten))
-            finding.cause = evidence.continued(finding.cause, later)
-        # What was just reported is open here, whatever became of its first cause.
-        if tracking.find(finding, files.after).status != "open":
-            finding.origin, finding.cause = "", []
-    else:
-        anchors = [anchor] if anchor else []
-        finding = TrackedFinding(
-            **asdict(replace(new, id="")), repository="", paths=[new.file], anchors=anchors
-        )
-        finding.sketch = files.after.sketch(new.file)
-        finding.origin = files.before.digest(new.file) if change else ""
-        if not (change and anchor and _touches(change, anchor)):
-            finding.cause = evidence.between(files.before, files.after, files.changed)
-        elif earlier := files.before.index(new.file).follow(anchor):
-            finding.was_there = True
-            # A formatter may have brought an old fault to light, which its undoing would not mend.
-            if formatting.is_reformatted(change, earlier, anchor):
-                finding.origin = ""
-    here = Presence("open", new.file, anchor)
-    finding = _known_in(finding, here, files.after)
-    return Update(finding, tracking.shown(finding, here), raised=True, brought_in=is_new)
-
-
-_REWORDED = ("line", "line_end", "severity", "title", "body", "recommendation", "quote", "anchored")
-
-
 def _touches(change: FileChange, anchor: Anchor) -> bool:
     return any(
         h.new_start < anchor.line_end and anchor.line <= h.new_end > h.new_start
@@ -279,18 +261,16 @@ def _touches(change: FileChange, anchor: Anchor) -> bool:
 
 
 def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> TrackedFinding:
-    """It keeps its earlier places too, since other branches may still have those."""
+    """Give a finding its present place. It keeps earlier ones, which other branches may have."""
     anchors = finding.anchors
     if anchor and anchor.code:
-        others = (
-            a
-            for a in anchors
-            if (a.code, a.above, a.below) != (anchor.code, anchor.above, anchor.below)
+        place = anchor.code, anchor.above, anchor.below
+        anchors = _first_and_latest(
+            [anchor, *(a for a in anchors if (a.code, a.above, a.below) != place)]
         )
-        anchors = _first_and_latest([anchor, *others])
     lines = (anchor.line, anchor.line_end) if anchor else (finding.line, finding.line_end)
     return replace(finding.moved_to(path), anchors=anchors, line=lines[0], line_end=lines[1])
 
 
 def _first_and_latest(versions: list[T]) -> list[T]:
-    return versions[: _KEPT_ANCHORS - 1] + versions[_KEPT_ANCHORS - 1 :][-1:]
+    return versions[: _KEPT_VERSIONS - 1] + versions[_KEPT_VERSIONS - 1 :][-1:]

@@ -1,4 +1,4 @@
-"""Whether changes to other files could mend a finding. It is pure."""
+"""Whether changes to other files could fix a finding. It is pure."""
 
 import os
 import re
@@ -21,7 +21,7 @@ class Edits:
         self._words = set(_WORD.findall(self._text))
 
     def bear_on(self, finding: TrackedFinding, its_file: str) -> bool:
-        """They do if either side names the other. `its_file` is the text that the finding is in."""
+        """Whether either side names the other. `its_file` is the text that the finding is in."""
         said = f"{finding.quote} {finding.title} {finding.body} {finding.recommendation} {its_file}"
         return (
             not self._paths.isdisjoint(finding.files)

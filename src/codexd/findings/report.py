@@ -21,8 +21,10 @@ class Report:
     told: Collection[str] = ()
     """The reviewer was shown the known findings with these ids."""
     covered: Sequence[FileChange] = ()
-    mended_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
+    fixed_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
     """For findings that are called fixed, this has what changed since each was raised."""
+    rests_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """If it read no change, its word holds with the edits that have these keys, by ledger path."""
 
 
 @dataclass

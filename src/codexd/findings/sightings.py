@@ -8,14 +8,16 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from codexd.findings import tracking
+from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables, Sighting
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.project.files import mask
 from codexd.project.marker import Checkout
+from codexd.project.scope import Scope
 from codexd.protocol.events import FindingChanged, Publish
-from codexd.protocol.findings import Finding
+from codexd.protocol.findings import Finding, FindingStatus
 from codexd.store import CannotWrite, Store, new_id
 from codexd.worktree import source, stamps
 
@@ -23,12 +25,13 @@ _FINDINGS_AT_ONCE = 100
 
 
 class Sightings:
-    def __init__(self, store: Store, tables: FindingTables, publish: Publish) -> None:
-        self._store, self._tables, self._publish = store, tables, publish
+    def __init__(self, store: Store, tables: FindingTables, homes: Homes, publish: Publish) -> None:
+        self._store, self._tables, self._homes, self._publish = store, tables, homes, publish
 
     async def refresh(self, checkout: Checkout, paths: Iterable[str] | None = None) -> None:
         """Check findings against those of these files that have changed since the last time."""
         tables = self._tables
+        await self._homes.adopt(checkout)
         wanted = tables.paths(checkout.repository) if paths is None else list(paths)
         if not wanted:
             return
@@ -46,12 +49,22 @@ class Sightings:
             current = {f.id: f for f in tables.some([finding.id for finding in findings])}
             with self._store.transaction():
                 for finding, sighting in zip(findings, seen, strict=True):
-                    # Whoever has changed it meanwhile checks it, unless they only noted twins.
-                    if (then := current.get(finding.id)) and finding == replace(
-                        then, twins=finding.twins
-                    ):
+                    if finding == current.get(finding.id):  # Else its changer checks it.
                         self._save(checkout, sighting, finding.project == str(checkout.top))
         tables.end_check(checkout, changed, token)
+
+    async def refresh_everywhere(self, findings: Sequence[TrackedFinding]) -> None:
+        """Check findings that have just been changed, in each checkout that has seen them."""
+        paths = {path for finding in findings for path in finding.files}
+        seen = {(top, f.repository) for f in findings for top in self._tables.checkouts_with(f.id)}
+        for top, repository in seen:
+            if os.path.isdir(top):
+                await self.refresh(Checkout(Path(top), Path(top), repository), paths)
+
+    def statuses(self, checkout: Checkout, ids: Iterable[str]) -> dict[str, FindingStatus]:
+        """Give the findings' statuses as of the last refresh."""
+        seen = (self._tables.sighting(id, checkout) for id in ids)
+        return {sighting.finding_id: sighting.status for sighting in seen if sighting}
 
     async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
         """These findings as they stand in a checkout's files at this moment."""
@@ -65,15 +78,18 @@ class Sightings:
 
     async def get(self, id: str, near: Checkout | None) -> Finding:
         """One finding, in the caller's checkout if that has it, else in one where it was seen."""
+        if near:
+            await self._homes.adopt(near)
         finding = self._tables.tracked(id)
+        found = await self.current(self.checkout_for(finding, near), [finding.id])
+        return next(iter(found), finding.public())
+
+    def checkout_for(self, finding: TrackedFinding, near: Checkout | None) -> Checkout:
+        if near and near.repository == finding.repository:
+            return near
         tops = [finding.project, *self._tables.checkouts_with(finding.id)]
         top = Path(next(filter(os.path.isdir, tops), finding.project))
-        checkout = (
-            near
-            if near and near.repository == finding.repository
-            else Checkout(top, top, finding.repository)
-        )
-        return next(iter(await self.current(checkout, [finding.id])), finding.public())
+        return Checkout(top, top, finding.repository)
 
     def _save(self, checkout: Checkout, sighting: Sighting, was_raised_here: bool) -> None:
         earlier = self._tables.sighting(sighting.finding_id, checkout)
@@ -89,9 +105,10 @@ class Sightings:
 
 
 def _following(earlier: Sighting | None, now: Sighting) -> Sighting:
-    """A fix outlives later edits to its lines, but cannot vouch for another change to the fault.
+    """Correct a presumed fix by what this checkout saw before.
 
-    The files look alike in both cases, so it goes by whether the finding was fixed here before.
+    A fix outlives later edits to its lines, but cannot vouch for another change to the fault. The
+    files look alike in both cases, so it goes by whether the finding was fixed here before.
     """
     if now.presumed and earlier and earlier.status != "fixed" and earlier.last_fix == now.last_fix:
         view = replace(now.finding, status="absent", reason=None, closed=None)
@@ -101,7 +118,7 @@ def _following(earlier: Sighting | None, now: Sighting) -> Sighting:
 
 @blocking
 def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
-    """A file that could change again without its stamp moving gets an empty one."""
+    """Stamp each file. One that could change again without its stamp moving gets an empty one."""
     found = {path: stamps.of(f"{top}/{path}") for path in paths}
     return {
         path: str(s and tuple(s)) if not s or stamps.is_settled(s) else ""
@@ -113,6 +130,7 @@ def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
 def _sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
     """How the findings stand in the files on disk."""
     texts = {}
+    Scope(top, {}).learn_secrets()  # The anchors are of masked text.
     for path in {path for finding in findings for path in finding.files}:
         with suppress(source.NotText):
             if (text := source.read(top, path)) is not None:
@@ -137,6 +155,7 @@ def _sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
                 lost,
                 view,
                 here.presumed,
+                finding.unfinished,
                 finding.fixes[-1].at if finding.fixes else None,
             )
         )

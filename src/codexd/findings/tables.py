@@ -4,7 +4,6 @@ import os
 from collections.abc import Collection, Iterable, Sequence
 
 import anyio
-import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -18,7 +17,7 @@ _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _FIRST_ID_LETTERS = 23
 _AT_ONCE = 500
 _LOADED_AT_ONCE = 200
-MAX_LOST = 2000
+_MAX_LOST = 2000
 # It steps from one path to the next in the index, however many findings each has.
 _PATHS = """
     WITH RECURSIVE paths(path) AS (
@@ -44,6 +43,7 @@ class Sighting(Struct):
     finding: Finding
     presumed: bool = False
     """Its code is gone, but no reviewed fix is to be seen here."""
+    unfinished: bool = False
     last_fix: float | None = None
     """This was the time of its latest fix, on any branch."""
 
@@ -64,25 +64,32 @@ class FindingTables:
                 return id
 
     def put(self, finding: TrackedFinding) -> None:
-        """Every checkout will check the finding against its files again."""
+        """Store a finding, and have every checkout check it against its files again."""
         self._findings.put(finding)
         self._store.query("DELETE FROM finding_files WHERE finding = ?", finding.id)
+        for edit in {edit for ruling in finding.rulings for edit in ruling.edits}:
+            self._store.query("INSERT OR IGNORE INTO rulings VALUES (?, ?)", edit, finding.id)
         for path in finding.files:
             key = finding.repository, path
             self._store.query("INSERT INTO finding_files VALUES (?, ?, ?)", *key, finding.id)
             self._store.query("DELETE FROM checked_files WHERE repository = ? AND path = ?", *key)
 
     def note_status(self, id: str, status: FindingStatus, closed: float | None) -> None:
-        """Totals and the age of closed findings go by these two columns."""
+        """Set the columns that totals and the age of closed findings go by."""
         self._store.query(
             "UPDATE findings SET status = ?, closed = ? WHERE id = ?", status, closed, id
         )
 
-    def note_twins(self, id: str, twins: list[str]) -> None:
-        """They change nothing about its status, which `put` would reset."""
-        if finding := self.get(id):
-            data = msgspec.json.encode(replace(finding, twins=twins))
-            self._store.query("UPDATE findings SET data = ? WHERE id = ?", data, id)
+    def move(self, old: str, checkout: Checkout) -> None:
+        """Hand the ledger of a repository that is gone to another."""
+        new, query = checkout.repository, self._store.query
+        for (id,) in query("SELECT id FROM findings WHERE repository = ?", old):
+            [(status, closed)] = query("SELECT status, closed FROM findings WHERE id = ?", id)
+            self.put(replace(self.tracked(id), repository=new, project=str(checkout.top)))
+            self.note_status(id, status, closed)
+            query("DELETE FROM sightings WHERE finding_id = ?", id)
+        query("UPDATE OR REPLACE coverage SET repository = ? WHERE repository = ?", new, old)
+        query("DELETE FROM checked_files WHERE repository = ?", old)
 
     def some(self, ids: Sequence[str]) -> list[TrackedFinding]:
         return self._findings.where(f"id IN ({marks(ids)})", *ids)
@@ -107,6 +114,11 @@ class FindingTables:
         sql = "SELECT finding FROM finding_files WHERE repository = ? AND path = ?"
         return list({id for path in paths for (id,) in self._store.query(sql, repository, path)})
 
+    def ids_ruled_by(self, edits: Iterable[str]) -> list[str]:
+        """The findings that the reviews of these edits had a word on."""
+        sql = "SELECT finding FROM rulings WHERE edit = ?"
+        return list({id for edit in edits for (id,) in self._store.query(sql, edit)})
+
     def paths(self, repository: str) -> list[str]:
         return [path for (path,) in self._store.query(_PATHS, repository)]
 
@@ -122,7 +134,7 @@ class FindingTables:
                 self._store.query("REPLACE INTO checked_files VALUES (?, ?, ?, ?)", *key, token)
 
     def end_check(self, checkout: Checkout, stamps: dict[str, str], token: str) -> None:
-        """A file whose findings were changed meanwhile has lost its token, and stays unchecked."""
+        """Mark files as checked, except those that lost their token to a change meanwhile."""
         sql = "UPDATE checked_files SET stamp = ? WHERE repository = ? AND path = ? AND stamp = ?"
         with self._store.transaction():
             for path, stamp in stamps.items():
@@ -148,7 +160,7 @@ class FindingTables:
         severities: Collection[Severity],
         limit: int,
     ) -> list[Sighting]:
-        """Open ones come worst first, and the others latest first. `under` is a file or folder."""
+        """List those under a file or folder: open ones worst first, and others latest first."""
         order = "instr('critical high med low', severity), " if status == "open" else ""
         condition = f"""checkout = ? AND status = ? AND instr(file || '/', ?) = 1
             AND severity IN ({marks(severities)}) ORDER BY {order} created DESC LIMIT ?"""
@@ -157,7 +169,7 @@ class FindingTables:
         )
 
     def ids_with(self, checkout: Checkout, status: FindingStatus, limit: int = -1) -> list[str]:
-        """The latest come first."""
+        """The findings with a status in a checkout, the latest first."""
         sql = """SELECT finding_id FROM sightings
             WHERE checkout = ? AND status = ? AND instr(file, ?) = 1
             ORDER BY created DESC LIMIT ?"""
@@ -166,11 +178,12 @@ class FindingTables:
 
     def lost_ids(self, checkout: Checkout) -> list[str]:
         sql = "SELECT finding_id FROM sightings WHERE checkout = ? AND lost ORDER BY created DESC"
-        return [id for (id,) in self._store.query(f"{sql} LIMIT ?", str(checkout.top), MAX_LOST)]
+        return [id for (id,) in self._store.query(f"{sql} LIMIT ?", str(checkout.top), _MAX_LOST)]
 
     def open_counts(self, checkout: Checkout) -> dict[str, int]:
         sql = """SELECT severity, count(*) FROM sightings
-            WHERE checkout = ? AND status = 'open' AND instr(file, ?) = 1 GROUP BY 1"""
+            WHERE checkout = ? AND status = 'open' AND NOT unfinished AND instr(file, ?) = 1
+            GROUP BY 1"""
         return dict(self._store.query(sql, str(checkout.top), checkout.prefix))
 
     def totals(self, checkout: Checkout | None, since: float) -> dict[str, int]:

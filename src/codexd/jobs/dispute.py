@@ -10,7 +10,6 @@ from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
 from codexd.project import files
-from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, StartDispute
@@ -26,7 +25,6 @@ from codexd.worktree.snapshots import Snapshots
 _SECONDS = 10 * 60
 _RULINGS = ("withdraw", "uphold")
 _SPELLINGS = {"withdrawn": "withdraw", "upheld": "uphold"}
-_MAX_LINES = 200
 
 
 class DisputeAnswer(Answer[Reported]):
@@ -79,11 +77,11 @@ class Disputes:
             ruling = next((r for r in rulings if r.ruling == "uphold"), rulings[0])
             reason = answers.clean(ruling.reason)
             if ruling.ruling == "uphold":
-                await self._ledger.uphold(finding.id, one_line(reason, 2000))
+                await self._ledger.dismissals.uphold(finding.id, one_line(reason, 2000))
                 result.ruling, result.evidence = "upheld", outcome.findings
             else:
                 both = f"{one_line(objection, 1000).rstrip('.')}. Codex withdrew it: {reason}"
-                await self._ledger.dismiss([finding.id], both, "codex")
+                await self._ledger.dismissals.dismiss([finding.id], both, "codex")
                 result.ruling = "withdrawn"
             result.reason = reason
             result.finding = await self._ledger.get(finding.id, found.checkout)
@@ -153,12 +151,7 @@ def fenced(finding: Finding) -> str:
 @blocking
 def _view(found: ProjectFiles, finding: Finding) -> list[Part]:
     """Show the finding's lines in their function, with none marked as changed."""
-    text = found.text_of(finding.file)
-    change = FileChange(finding.file, text or "", text or "", [])
-    if text is None and (found.root / finding.file).exists():
+    if found.text_of(finding.file) is None and (found.root / finding.file).exists():
         message = f"{finding.file} is out of scope or no text now, so Codex cannot be shown it."
         raise CodexdError(Code.UNAVAILABLE, message)
-    if not text:
-        return [Part(change, "This file is empty, or was deleted.")]
-    lines = tuple(range(finding.line, finding.line_end + 1))[:_MAX_LINES]
-    return packing.parts_of(change, packing.MAX_REQUEST_BYTES, lines)
+    return packing.around(found, [finding])

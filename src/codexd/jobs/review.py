@@ -1,13 +1,15 @@
 """A review on request: of uncommitted work, a branch, commits or files."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+from msgspec.structs import replace as replace_fields
+
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
-from codexd.findings.ledger import Ledger
+from codexd.findings.ledger import Ledger, files_then
 from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions
 from codexd.jobs import target as targets
@@ -15,7 +17,6 @@ from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
-from codexd.project import files
 from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import (
@@ -33,13 +34,13 @@ from codexd.review import answers, packing, prompts
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, for_each
 from codexd.review.reporting import Reporter
-from codexd.store import Store
 from codexd.store.texts import Texts
 from codexd.worktree.git import GitError
 from codexd.worktree.snapshots import Snapshots
 
 SECONDS = 20 * 60
-_MAX_MENDING_FILES = 200
+_MAX_FIXING_FILES = 200
+_SETTLED_AT_ONCE = 20
 _VERDICTS = {
     "code": ("SAFE", "NEEDS_CHANGES"),
     "plan": ("PLAN_APPROVED", "REVISE_PLAN"),
@@ -60,14 +61,13 @@ class ReviewPlan:
 class Reviews:
     def __init__(
         self,
-        store: Store,
         runner: Runner,
         snapshots: Snapshots,
         texts: Texts,
         reporter: Reporter,
         ledger: Ledger,
     ) -> None:
-        self._store, self._runner, self._snapshots, self._texts = store, runner, snapshots, texts
+        self._runner, self._snapshots, self._texts = runner, snapshots, texts
         self._reporter, self._ledger = reporter, ledger
 
     async def start(self, caller: Caller, place: Workspace, request: StartReview) -> JobRecord:
@@ -126,6 +126,8 @@ class Reviews:
         self, run: Run, plan: ReviewPlan, result: ReviewResult, on_progress: Callable[[], None]
     ) -> None:
         """Ask, and keep `result` current, so that a job that ends early has something."""
+        changes = packing.changes_in([part for parts in plan.requests for part in parts])
+        plan = replace(plan, briefing=replace(plan.briefing, changes=changes))
         briefing, units = plan.briefing, packing.units(plan.requests)
         await self._ledger.follow_moves(briefing.files)
 
@@ -178,19 +180,47 @@ class Reviews:
         if not (changes or kept):
             return others
         report = replace(report, changes=changes, covered=changes, findings=kept)
-        recorded = await self._ledger.record(
-            replace(report, mended_by=await self._mended_by(report))
+        recorded = await self._ledger.entries.record(
+            replace(report, fixed_by=await self._fixed_by(report))
         )
         if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded.updates):
             result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
         return recorded.open + others
 
-    async def _mended_by(self, report: Report) -> dict[str, list[FileChange]]:
-        """A target may hold the fault as well as its fix, so the fix is what has changed since."""
-        fixed = [self._ledger.tracked(id) for id in report.fixed if id in report.told]
+    async def settle(
+        self,
+        run: Run,
+        briefing: Briefing,
+        findings: Sequence[Finding],
+        relied_on: Mapping[str, Sequence[str]],
+    ) -> None:
+        """Put findings to a reviewer, who says of each whether it still holds."""
+        briefing, found = replace(briefing, lead=prompts.text("settle")), briefing.files
+        hidden = await in_thread(found.scope.withheld, [finding.file for finding in findings])
+        findings = [finding for finding in findings if finding.file not in hidden]
+
+        async def ask(start: int) -> None:
+            some = findings[start : start + _SETTLED_AT_ONCE]
+            run.note(f"asking whether {count(len(some), 'finding')} can be closed")
+            parts = await in_thread(packing.around, found, some)
+            others = await self._ledger.entries.to_tell(found, packing.changes_in(parts))
+            known = [replace_fields(finding, stale=True) for finding in some]
+            known += [finding for finding in others if finding.status == "dismissed"]
+            report = await self._reporter.report(
+                briefing, [parts], "check", run.progress, known=known
+            )
+            await self._ledger.entries.record(
+                replace(report, changes=[], covered=[], rests_on=relied_on)
+            )
+
+        await for_each(range(0, len(findings), _SETTLED_AT_ONCE), ask)
+
+    async def _fixed_by(self, report: Report) -> dict[str, list[FileChange]]:
+        """Find what has changed since each fixed finding was raised. A target may hold both."""
+        fixed = [self._ledger.tables.tracked(id) for id in report.fixed if id in report.told]
         shown = {change.path for change in report.changes}
         since = {
-            moment: await in_thread(_changes_since, self._snapshots, report.files, shown, *moment)
+            moment: await in_thread(_changes_since, report.files, shown, *moment)
             for moment in {(finding.tree, finding.commit) for finding in fixed}
         }
         return {f.id: found for f in fixed if (found := since[f.tree, f.commit]) is not None}
@@ -198,26 +228,22 @@ class Reviews:
 
 @blocking
 def _changes_since(
-    snapshots: Snapshots, now: ProjectFiles, shown: set[str], tree: str, commit: str | None
+    now: ProjectFiles, shown: set[str], tree: str, commit: str | None
 ) -> list[FileChange] | None:
-    """If the snapshot is gone, its commit stands in. Returns None if that is gone too."""
+    """Compare the files with an earlier snapshot. Returns None if that is gone."""
     with suppress(GitError):
-        if now.store.objects.git.objects([tree]):
-            then = replace(now, tree=now.store.tree(tree))
-        elif commit:
-            then = files.of_commit(snapshots, now.scope, commit)
-        else:
+        if not (then := files_then(now, tree, commit)):
             return None
         changed = [change.path for change in now.tree.differences_from(then.tree)]
         # The fix is most likely in a file that the reviewer was shown.
-        changed = sorted(changed, key=lambda path: path not in shown)[:_MAX_MENDING_FILES]
+        changed = sorted(changed, key=lambda path: path not in shown)[:_MAX_FIXING_FILES]
         old, new = then.texts(changed), now.texts(changed)
         return [FileChange(p, old.get(p, ""), new.get(p, ""), []) for p in old | new]
     return None
 
 
 def _without_id(finding: Finding) -> Finding:
-    """A finding that enters no ledger has no id."""
+    """Strip a finding that enters no ledger of its id."""
     finding.id, finding.source = "", "review"
     return finding
 
@@ -237,7 +263,7 @@ def threshold(given: str | None, default: Threshold) -> Threshold:
 
 
 def result_for(target: Target, requests: Sequence[Sequence[Part]]) -> ReviewResult:
-    """Each file counts as unreviewed until its answer is in."""
+    """Begin a result, in which each file is unreviewed until its answer is in."""
     paths = dict.fromkeys(part.change.path for parts in requests for part in parts)
     waiting = [Omission(path, "the review ended before its turn") for path in paths]
     return ReviewResult(
@@ -252,11 +278,13 @@ def result_for(target: Target, requests: Sequence[Sequence[Part]]) -> ReviewResu
 def conclude(result: ReviewResult, kind: ReviewKind, fail_on: Threshold) -> None:
     result.findings.sort(key=worst_first)
     result.fail_on = fail_on
-    result.failing = any(reaches(found.severity, fail_on) for found in result.findings)
+    # An agent's own word ends its reminders, but does not settle a serious finding.
+    held = [found for found in result.dismissed_by_agent if reaches(found.severity, "high")]
+    result.failing = any(reaches(found.severity, fail_on) for found in result.findings + held)
     good, bad = _VERDICTS[kind]
-    if result.failing or any(reaches(found.severity, "med") for found in result.findings):
+    if result.failing or any(reaches(found.severity, "med") for found in result.findings + held):
         result.verdict = bad
-    elif result.unreviewed:
+    elif result.unreviewed or any(reaches(f.severity, fail_on) for f in result.unconfirmed):
         result.verdict = "INCOMPLETE"
     else:
         result.verdict = good if result.reviewed or result.covered else "NOTHING_REVIEWED"

@@ -1,6 +1,6 @@
 """One file's change, in the form in which it may be shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from codexd.offload import heavy
@@ -17,8 +17,13 @@ def is_data(path: str) -> bool:
 
 
 def start_of_deleted(path: str, text: str) -> str:
-    """That is enough to say what the file was, and for code, which names it defined."""
+    """Cut a deleted file down to enough to say what it was, and which names it defined."""
     return text[: _kept_of_deleted(path)]
+
+
+def moved_from(old_path: str) -> tuple[str, ...]:
+    """The note that a file has moved, if it has."""
+    return (f"moved from {old_path}",) if old_path else ()
 
 
 def _kept_of_deleted(path: str) -> int:
@@ -33,6 +38,18 @@ class RawChange:
     before: str
     after: str
     old_path: str = ""
+    notes: tuple[str, ...] = ()
+    """These say what the texts do not show, such as a new mode. They may be all that there is."""
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.before or self.after)
+
+    def shown(self) -> "FileChange":
+        notes = tuple(map(secrets.mask, self.notes))
+        if not self.has_text:
+            return FileChange(self.path, "", "", [], old_path=self.old_path, notes=notes)
+        return replace(_compare(self.path, self.before, self.after, self.old_path), notes=notes)
 
     def __post_init__(self) -> None:
         # It is made in a thread, so the digests cost the event loop nothing later.
@@ -62,13 +79,17 @@ class FileChange:
     before_id: str = ""
     after_id: str = ""
     old_path: str = ""
-    masked: bool = False
     is_cut: bool = False
     """The file was deleted, and `before` is only its start."""
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, path: str, before: str, after: str, old_path: str = "") -> "FileChange":
-        return _compare(path, before, after, old_path)
+        return RawChange(path, before, after, old_path, moved_from(old_path)).shown()
+
+    @property
+    def has_text(self) -> bool:
+        return bool(self.before or self.after)
 
     @property
     def text_size(self) -> int:
@@ -82,6 +103,4 @@ def _compare(path: str, before: str, after: str, old_path: str) -> FileChange:
     hunks = diff.hunks(source.lines(compared), source.lines(after))
     ids, shown = (source.digest(before), source.digest(after)), secrets.mask(after)
     is_cut = not after and len(before) == _kept_of_deleted(path)
-    return FileChange(
-        path, secrets.mask(before), shown, hunks, *ids, old_path, shown != after, is_cut
-    )
+    return FileChange(path, secrets.mask(before), shown, hunks, *ids, old_path, is_cut)

@@ -129,7 +129,10 @@ class FindingView(Struct):
 
 
 class Dismiss(FindingId, kw_only=True):
+    """With `share`, the dismissal is also written into the team's folder, to be committed."""
+
     reason: Annotated[str, Meta(max_length=2000)]
+    share: bool = False
 
 
 class OneOrAll(Params):

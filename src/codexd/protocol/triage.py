@@ -20,6 +20,7 @@ class FindingIds(Params):
 
 class DismissMany(FindingIds, kw_only=True):
     reason: Annotated[str, Meta(max_length=2000)]
+    share: bool = False
 
 
 class SendFindings(FindingIds, kw_only=True):

@@ -18,10 +18,11 @@ _FENCED = re.compile(
     r"^[ \t]*(`{3,}|~{3,})[ \t]*\w*[ \t]*\r?\n(.*?)\s*\1\s*$", re.DOTALL | re.MULTILINE
 )
 _LOOK_AHEAD = 20_000
+_TYPES = {inspect.IntType: "integer", inspect.StrType: "string", inspect.BoolType: "boolean"}
 
 
 def one_of(values: tuple[str, ...]) -> Meta:
-    """The schema offers these, while another spelling of one is still read."""
+    """Have the schema offer these values, while another spelling of one is still read."""
     return Meta(extra_json_schema={"enum": list(values)})
 
 
@@ -44,21 +45,13 @@ class Reported(Struct, kw_only=True):
         parse_severity(self.severity)
 
     @property
-    def continues(self) -> str | None:
-        """The id of the known finding that it claims to be, or "" if it claims to be new."""
-        return None
-
-    @property
     def is_about_code(self) -> bool:
         return True
 
 
-class ReportedWithId(Reported, kw_only=True):
+class ReportedForLedger(Reported, kw_only=True):
     id: str | None = None
-
-    @property
-    def continues(self) -> str | None:
-        return self.id
+    unfinished: bool = False
 
 
 R = TypeVar("R", bound=Reported, covariant=True)
@@ -68,35 +61,36 @@ class Answer(Struct, Generic[R]):
     findings: list[R]
 
 
-class AnswerWithFixes(Answer[ReportedWithId]):
-    """A reviewer that is shown known findings gives this."""
+class LedgerAnswer(Answer[ReportedForLedger]):
+    """A review's answer. `id` and `fixed` are asked for only if it is told of known findings."""
 
     fixed: list[str] = []
 
 
 @cache
-def schema_of(kind: type) -> dict[str, object]:
+def schema_of(kind: type, without: tuple[str, ...] = ()) -> dict[str, object]:
     """The schema as strict mode wants it, with every field required and no others."""
-    return _schema(inspect.type_info(kind))
+    return _schema(inspect.type_info(kind), without)
 
 
-def _schema(info: inspect.Type) -> dict[str, object]:
+def _schema(info: inspect.Type, without: tuple[str, ...]) -> dict[str, object]:
     match info:
         case inspect.StructType(fields=fields):
-            properties = {field.encode_name: _schema(field.type) for field in fields}
+            asked = (field for field in fields if field.name not in without)
+            properties = {field.encode_name: _schema(field.type, without) for field in asked}
             closed = {"required": list(properties), "additionalProperties": False}
             return {"type": "object", "properties": properties, **closed}
         case inspect.ListType(item_type=item):
-            return {"type": "array", "items": _schema(item)}
+            return {"type": "array", "items": _schema(item, without)}
         case inspect.UnionType(types=types):  # A null is read, but is not asked for.
-            return _schema(next(t for t in types if not isinstance(t, inspect.NoneType)))
+            return _schema(next(t for t in types if not isinstance(t, inspect.NoneType)), without)
         case inspect.Metadata(type=inner, extra_json_schema=extra):
-            return _schema(inner) | (extra or {})
-    return {"type": {inspect.IntType: "integer", inspect.StrType: "string"}[type(info)]}
+            return _schema(inner, without) | (extra or {})
+    return {"type": _TYPES[type(info)]}
 
 
 def parse(text: str, kind: type[T]) -> T:
-    """Some providers put the JSON in a Markdown fence, with or without words around it."""
+    """Read an answer. Some providers put the JSON in a Markdown fence, among other words."""
     fenced = [] if text.lstrip().startswith("{") else _FENCED.findall(text)
     try:
         return msgspec.json.decode(fenced[-1][1] if fenced else text, type=kind)

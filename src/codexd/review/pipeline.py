@@ -18,9 +18,9 @@ from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
 from codexd.project.words import WordIndex
 from codexd.protocol.findings import Finding
-from codexd.protocol.text import one_line
 from codexd.review import answers, names, packing, placing, prompts
-from codexd.review.answers import Answer, AnswerWithFixes, Reported
+from codexd.review.answers import Answer, LedgerAnswer, Reported
+from codexd.review.known import describe
 from codexd.review.packing import Part
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
@@ -44,6 +44,10 @@ class Briefing:
     """This comes before the files, to say such things as what the change is for."""
     background: bool = False
     """Nobody is waiting for a verdict, so even findings that quote nothing real are kept."""
+    mid_turn: bool = False
+    """The author is still at work, so a finding may be marked as `unfinished`."""
+    changes: Sequence[FileChange] = ()
+    """This is the whole change. A request that shows only a part of it names the rest."""
     answer: type[Answer[Any]] | None = None
     """A workflow may ask for more than findings. Its thread is kept, so that it can go on."""
 
@@ -90,7 +94,8 @@ async def review(
 
     Every further try comes out of `progress.retries`.
     """
-    kind = briefing.answer or (AnswerWithFixes if known else Answer[Reported])
+    kind = briefing.answer or LedgerAnswer
+    unasked = ("id", "fixed") * (not known) + ("unfinished",) * (not briefing.mid_turn)
     opening = await in_thread(compose, briefing, parts, known)
     request = TurnRequest(
         caller=briefing.caller,
@@ -98,8 +103,8 @@ async def review(
         settings=briefing.settings,
         instructions=briefing.instructions,
         prompt=follow_up.prompt if follow_up else opening,
-        schema=answers.schema_of(kind),
-        tools=ReviewerTools(lambda: briefing.files, packing.changes_in(parts)),
+        schema=answers.schema_of(kind, () if briefing.answer else unasked),
+        tools=ReviewerTools(lambda: briefing.files, briefing.changes or packing.changes_in(parts)),
         access=Access("none"),
         background=briefing.background,
         keep=briefing.answer is not None,
@@ -144,35 +149,32 @@ def _next_try(
 @blocking
 def compose(briefing: Briefing, parts: Sequence[Part], known: Sequence[Finding] = ()) -> str:
     """The prompt. What repeats from one request to the next comes first, so that it is cached."""
-    changes = packing.changes_in(parts)
-    # A file that has moved is also gone from its old place, which others may still name.
-    moved = [
-        Part(FileChange(c.old_path, "moved\n", "", [Hunk(0, 1, 0, 0)]), "")
-        for c in changes
-        if c.old_path
-    ]
-    where = names.describe(
-        [*parts, *moved],
-        briefing.words,
-        [f.quote for f in known if f.status == "open"],
-    )
+    changes, with_text = packing.changes_in(parts), [p for p in parts if p.change.has_text]
+    # What has moved is also gone from its old place, which others may still name.
+    old_places = (old + "index" * old.endswith("/") for old, _ in packing.moves_in(changes) if old)
+    moved = [Part(FileChange(old, "moved\n", "", [Hunk(0, 1, 0, 0)]), "") for old in old_places]
+    quotes = [finding.quote for finding in known if finding.status == "open"]
+    blocks = {
+        "entries": packing.without_text([change for change in changes if not change.has_text]),
+        "rest": packing.others(briefing.changes, changes),
+        "earlier": describe(known, briefing.files, {part.change.path for part in with_text}),
+        "map": names.describe([*with_text, *moved], briefing.words, quotes),
+    }
+    earlier = "debate-earlier" if briefing.answer else "earlier"
+    explained = {"entries": "entries", "rest": "split", "earlier": earlier}
     pieces = [
         briefing.rules.text([change.path for change in changes]),
+        prompts.text("mid-turn") if briefing.mid_turn else "",
         briefing.lead,
-        *(part.block() for part in parts),
-        known and prompts.text("debate-earlier" if briefing.answer else "earlier"),
-        known and prompts.fence("earlier", "\n".join(map(_describe, known))),
-        where and prompts.fence("map", where),
+        *(part.block() for part in with_text),
     ]
-    return "\n".join(piece for piece in pieces if piece and isinstance(piece, str))
-
-
-def _describe(finding: Finding) -> str:
-    state = "open, changed" if finding.stale else "open"
-    if finding.status == "dismissed":
-        state = f"dismissed ({one_line(answers.clean(finding.reason or ''), 500)})"
-    what = f"{finding.severity}, {one_line(finding.file, 500)}:{finding.line}: {finding.title}"
-    return f"{finding.id} {state}, {what} `{one_line(finding.quote)}`"
+    for tag, text in blocks.items():
+        if text:
+            pieces += (
+                prompts.text(explained[tag]) if tag in explained else "",
+                prompts.fence(tag, text),
+            )
+    return "\n".join(filter(None, pieces))
 
 
 @blocking
@@ -187,15 +189,19 @@ def _outcome(
     if insist and not briefing.background and quoting and not any(f.anchored for f in quoting):
         message = "Codex answered about some other revision: none of its quotes is in the target."
         raise Failure("misquoted", message)
+    for finding in findings:
+        finding.unfinished &= briefing.mid_turn
     if not briefing.answer:
         findings = placing.adopt_strays(findings, changes, briefing.files)
-    fixed = answer.fixed if isinstance(answer, AnswerWithFixes) else []
+    fixed = answer.fixed if isinstance(answer, LedgerAnswer) else []
     return ReviewOutcome(
         findings, frozenset(id.strip().lower() for id in fixed), answer.findings, [answer]
     )
 
 
-async def for_each(shares: Iterable[T], ask: Callable[[T], Awaitable[None]]) -> None:
+async def for_each(
+    shares: Iterable[T], ask: Callable[[T], Awaitable[None]], *, keep_going: bool = True
+) -> None:
     """Ask a few at a time, so that one job never fills the pool. An error waits for the others."""
     waiting, errors = iter(shares), []
 
@@ -205,6 +211,8 @@ async def for_each(shares: Iterable[T], ask: Callable[[T], Awaitable[None]]) -> 
                 await ask(share)
             except Exception as error:
                 errors.append(error)
+            if errors and not keep_going:
+                return
 
     async with anyio.create_task_group() as tasks:
         for _ in range(_REQUESTS_AT_ONCE):

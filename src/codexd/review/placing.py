@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from codexd.findings import anchors, matching
+from codexd.findings import anchors
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Versions
 from codexd.offload import blocking, heavy
@@ -18,7 +18,7 @@ from codexd.project.change import FileChange
 from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding, parse_severity
 from codexd.protocol.text import one_line
-from codexd.review.answers import Reported, clean
+from codexd.review.answers import Reported, ReportedForLedger, clean
 from codexd.worktree import source
 
 
@@ -27,7 +27,7 @@ def place(
     reports: Sequence[Reported], changes: Sequence[FileChange], files: ProjectFiles
 ) -> list[Finding]:
     """One finding for each report. One with no place at all has line 0."""
-    shown = {change.path: change for change in changes}
+    shown = {change.path: change for change in changes if change.has_text}
     named = [
         report.file if report.file in shown else _path(report.file, files) for report in reports
     ]
@@ -71,7 +71,8 @@ def _place(
             *[min(hint, length)] * 2,
         )
     return Finding(
-        id=matching.NEW if report.continues == "" else (report.continues or "").strip().lower(),
+        id=(report.id or "").strip().lower() if isinstance(report, ReportedForLedger) else "",
+        unfinished=isinstance(report, ReportedForLedger) and report.unfinished,
         file=path,
         line=line,
         line_end=line_end,
@@ -99,7 +100,7 @@ def _search(
 
 
 def _beside_removal(quote: str, change: FileChange, files: Versions) -> Anchor | None:
-    """A finding that quotes a removed line is placed on the nearest line that is left."""
+    """Place a quote of a removed line on the nearest line that is left."""
     old = source.lines(change.before)
     for hunk in change.hunks:
         removed = "\n".join(old[hunk.old_start : hunk.old_end])

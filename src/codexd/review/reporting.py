@@ -8,7 +8,7 @@ from codexd.codex.service import Codex
 from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
 from codexd.offload import in_thread
-from codexd.protocol.findings import Source
+from codexd.protocol.findings import Finding, Source
 from codexd.review import memory, packing
 from codexd.review.memory import ReviewMemory
 from codexd.review.packing import Part
@@ -27,6 +27,7 @@ class Reporter:
         source: Source,
         new_progress: Callable[[], Progress],
         *,
+        known: Sequence[Finding] | None = None,
         reuse: bool = False,
         again: bool = False,
     ) -> Report:
@@ -34,10 +35,11 @@ class Reporter:
 
         The answer on each part of a split file is kept, so that it is not paid for again if a later
         part fails. With `reuse` every answer is kept, for as long as no file changes. With `again`
-        no earlier answer is used.
+        no earlier answer is used. `known` spares asking the ledger, if the caller has done so.
         """
         changes = packing.changes_in(unit[0])
-        known = await self._ledger.to_tell(briefing.files, changes)
+        if known is None:
+            known = await self._ledger.entries.to_tell(briefing.files, changes)
         said, told = ReviewOutcome([]), {finding.id for finding in known}
         is_kept, tree = reuse or len(unit) > 1, briefing.files.tree.id if reuse else ""
         rules = await in_thread(briefing.rules.text, [c.path for c in changes]) if is_kept else ""

@@ -98,4 +98,15 @@ MIGRATIONS = [
     ) WITHOUT ROWID;
     CREATE INDEX coverage_by_result ON coverage (repository, after);
     """,
+    # `daemon/upgrade.py` finishes this one too, and then drops `version_2`.
+    """
+    CREATE TABLE version_2 (unused);
+    ALTER TABLE changes ADD COLUMN deadline REAL;
+    ALTER TABLE changes ADD COLUMN in_turn INTEGER;
+    ALTER TABLE changes ADD COLUMN snapshot TEXT;
+    ALTER TABLE sightings ADD COLUMN unfinished INTEGER DEFAULT 0;
+    ALTER TABLE coverage ADD COLUMN head TEXT;
+    CREATE TABLE rulings (edit TEXT, finding TEXT, PRIMARY KEY (edit, finding)) WITHOUT ROWID;
+    DELETE FROM checked_files;
+    """,
 ]

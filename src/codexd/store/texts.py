@@ -42,6 +42,8 @@ class Texts:
         """Returns None if the text was collected, or if a power cut spoilt it."""
         if id == self.empty:
             return ""
+        if len(id) != len(self.empty) or not id.isalnum():  # It is about to name a file to delete.
+            raise ValueError(f"{id!r} is not the id of a text")
         with suppress(FileNotFoundError):
             text = (self._folder / id).read_bytes().decode(errors="replace")
             if self._digest(text) == id:

@@ -44,22 +44,9 @@ def is_workspace(top: Path) -> bool:
     return os.path.isdir(top / ".jj/working_copy")
 
 
-def commits(top: Path, revisions: str, field: str = "commit_id") -> list[str]:
-    ids = _run(top, "log", "--no-graph", f"--revisions={revisions}", f'-T{field} ++ " "').split()
+def commits(top: Path, revisions: str) -> list[str]:
+    ids = _run(top, "log", "--no-graph", f"--revisions={revisions}", '-Tcommit_id ++ " "').split()
     return [id for id in ids if id.strip("0")]
-
-
-def left_since(top: Path, time: float) -> list[str]:
-    """The commits that have been the working copy since `time`, and are not under it now."""
-    heads = stamps.of(_repository(top) / "op_heads/heads")
-    if not heads or stamps.latest_time(heads.ctime) < time:
-        return []
-    template = r'if(self.snapshot(), id ++ time.end().format(" %s%.3f") ++ "\n")'
-    rows = map(str.split, source.lines(_run(top, "op", "log", "--no-graph", f"-T{template}")))
-    if not (operations := [id for id, ended in rows if float(ended) >= time]):
-        return []
-    worked_on = commits(top, "|".join(f"at_operation({id}, @)" for id in operations), "change_id")
-    return commits(top, f"({'|'.join(f'change_id({id})' for id in worked_on)}) ~ ::@")
 
 
 def checked_out(top: Path, paths: list[str]) -> list[str]:

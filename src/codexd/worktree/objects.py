@@ -16,6 +16,7 @@ _CONFIG = {
     "core.compression": "1",
     "core.fsync": "none",
     "core.attributesFile": os.devnull,
+    "core.ignoreCase": "false",  # Or a tree would keep the old spelling of a renamed folder.
     "core.protectNTFS": "false",  # Nothing is ever checked out, so any name will do.
     "fastimport.unpackLimit": "0",
     "pack.threads": "1",

@@ -12,6 +12,8 @@ class Cause(Enum):
     BINARY = auto()
     LINK = auto()
     """This is a symbolic link or a submodule. Like a binary file, it is described in a line."""
+    NO_LINES = auto()
+    """It is text, but none of the lines that can be shown has changed."""
 
 
 class Reason(str):

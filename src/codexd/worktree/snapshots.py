@@ -22,12 +22,13 @@ from codexd.protocol.text import one_line
 from codexd.worktree import filters, objects, source, stamps, status
 from codexd.worktree.git import Git, GitError, Repository, repository_at, repository_of
 from codexd.worktree.objects import ObjectStore
+from codexd.worktree.reasons import Reason, unreadable
 from codexd.worktree.status import Uncommitted
 from codexd.worktree.tree import FOLDER, Tree
 
 MAX_FILES = 250_000
 MAX_BYTES = 2 * 1024**3
-UNNAMED = "unreadable: its name is not UTF-8"
+UNNAMED = unreadable("unreadable: its name is not UTF-8")
 _UNUSED_SECONDS = 30 * 24 * 3600
 _OPEN_STORES = 32
 
@@ -41,7 +42,7 @@ class SnapshotRules(Protocol):
     def pruned(self) -> Sequence[str]: ...
     @property
     def own_folder(self) -> Path: ...
-    def unstorable(self, path: str) -> str | None: ...
+    def unstorable(self, path: str) -> Reason | None: ...
     def is_project(self, folder: str) -> bool: ...
 
 
@@ -51,18 +52,19 @@ class Snapshot:
     taken: float
     repositories: dict[str, Uncommitted] = field(default_factory=dict)
     """The folder itself is "". Each repository within it goes by its path and a slash."""
-    withheld: dict[str, str] = field(default_factory=dict)
+    withheld: dict[str, Reason] = field(default_factory=dict)
     """These uncommitted files are not in the tree, each for the reason given."""
     broken: dict[str, str] = field(default_factory=dict)
     """Git cannot read these inner repositories, so all of their files are withheld."""
 
 
 class _Stored(NamedTuple):
-    """A file as it was last read. With no `id`, `mode` is the reason why it is no text."""
+    """A file as it was last read. It has an `id`, or else the `reason` why it is no text."""
 
     stamp: stamps.Stamp | None
     mode: str
     id: str
+    reason: Reason | None = None
 
 
 class SnapshotStore:
@@ -170,9 +172,9 @@ class SnapshotStore:
             self._files, self._latest, self._taken = {}, None, None
             self.collect()
             tree = self._build(layout, wanted)
-        withheld |= {path: file.mode for path, file in self._files.items() if not file.id}
+        withheld |= {path: file.reason for path, file in self._files.items() if file.reason}
         for prefix, reason in broken.items():
-            withheld |= dict.fromkeys(self._files_in(rules, prefix), reason)
+            withheld |= dict.fromkeys(self._files_in(rules, prefix), unreadable(reason))
         return Snapshot(tree, began, repositories, withheld, broken)
 
     def _files_in(self, rules: SnapshotRules, prefix: str) -> list[str]:
@@ -229,8 +231,8 @@ class SnapshotStore:
             if data is None:
                 raise source.NotText("unreadable: it vanished while it was read")
             source.check_is_text(data)
-        except source.NotText as reason:
-            return _Stored(stamp, str(reason), ""), None
+        except source.NotText as error:
+            return _Stored(stamp, "", "", error.reason), None
         mode = "100755" if os.access(self.root / path, os.X_OK) else "100644"
         return _Stored(stamp, mode, self.objects.blob_id(data)), data
 
@@ -298,9 +300,9 @@ def _with_inner(
 
 def _withheld(
     rules: SnapshotRules, repositories: dict[str, Uncommitted], began: float
-) -> dict[str, str]:
+) -> dict[str, Reason]:
     """The uncommitted files that may not be stored. Those that only seem changed are struck off."""
-    withheld: dict[str, str] = {}
+    withheld: dict[str, Reason] = {}
     for prefix, found in repositories.items():
         git = rules.git.at(rules.git.folder / prefix)
         if found.filters:
@@ -319,7 +321,10 @@ def _withheld(
         withheld |= {prefix + path: why for path, why in filtered.items() if path not in touched}
         hidden = [path for path in filtered if filtered[path] != filters.IN_LFS]
         for path in filters.of_same_size(git, hidden):
-            withheld[prefix + path] += filters.PERHAPS_TOUCHED
+            why = withheld[prefix + path]
+            withheld[prefix + path] = Reason(
+                why + filters.PERHAPS_TOUCHED, why.cause, why.rule_file
+            )
     return withheld
 
 

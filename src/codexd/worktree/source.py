@@ -11,17 +11,23 @@ import msgspec
 import webencodings
 
 from codexd.offload import blocking
+from codexd.worktree.reasons import Cause, Reason, unreadable
 
 MAX_FILE_BYTES = 4 * 1024 * 1024
 TOO_LARGE = f"larger than the file size limit of {MAX_FILE_BYTES // 2**20} MB"
-A_LINK = "a symbolic link"
-BINARY = "binary file (it has NUL bytes)"
+A_LINK = Reason("a symbolic link", Cause.LINK)
+A_SUBMODULE = Reason("a submodule", Cause.LINK)
+BINARY = Reason("binary file (it has NUL bytes)", Cause.BINARY)
 _EXPANDED_ID = re.compile(r"\$Id: [\da-f]{40,64} \$")
 _UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class NotText(Exception):
     """The file cannot be reviewed. The message is the reason to log."""
+
+    @property
+    def reason(self) -> Reason:
+        return self.args[0] if isinstance(self.args[0], Reason) else unreadable(str(self))
 
 
 class Forbidden(NotText):

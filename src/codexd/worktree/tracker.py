@@ -6,20 +6,20 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from codexd.offload import blocking
-from codexd.worktree import history, stamps
+from codexd.worktree import history, stamps, writing
 from codexd.worktree.git import GitError, repository_of
 from codexd.worktree.history import Bookmark, History
 from codexd.worktree.snapshots import Snapshot, SnapshotRules, SnapshotStore
-from codexd.worktree.tree import Difference, Tree, blob_texts, differences
-from codexd.worktree.writing import Interval, Written
+from codexd.worktree.tree import Difference, Tree, blob_texts
+from codexd.worktree.writing import Written
 
 _CLAIMABLE_SECONDS = 12 * 3600
 MAX_CLAIMABLE = 20_000
 _LOCK_PATIENCE = 30
 _MOVING_PARTS = "HEAD", "logs/HEAD", "index.lock"
-_PUT_AWAY = "committed in a repository within the project, and not checked out there"
 
 
 class Observed(Struct, array_like=True, gc=False):
@@ -135,18 +135,16 @@ class Tracker:
 
     @blocking
     def wait_for_git(self) -> None:
-        """Half way through a checkout, its files look like edits. A crash leaves an old lock."""
-        if repository := repository_of(self.store.root):
-            lock = repository.folder / "index.lock"
-            while (stamp := stamps.of(lock)) and 0 <= time.time() - stamp.mtime < _LOCK_PATIENCE:
-                time.sleep(0.1)
+        """Wait while git is at work. Half way through a checkout, its files look like edits."""
+        while not self._position_of_git():
+            time.sleep(0.1)
 
     def _position_of_git(self) -> tuple[object, ...] | None:
-        """A snapshot that straddles a switch mixes two branches. While git works, this is None."""
+        """Mark where git stands, or give None while it works. A crash may leave an old lock."""
         if not (repository := repository_of(self.store.root)):
             return (None,)
         head, log, lock = (stamps.of(repository.folder / name) for name in _MOVING_PARTS)
-        return None if lock and time.time() - lock.mtime < _LOCK_PATIENCE else (head, log)
+        return None if lock and 0 <= time.time() - lock.mtime < _LOCK_PATIENCE else (head, log)
 
     def _advance(
         self,
@@ -165,7 +163,7 @@ class Tracker:
             for prefix, found in now.repositories.items()
         }
         old = self._earlier_tree(rules, last, histories)
-        changes, blobs = self._changes(old, now.tree, reported)
+        changes = self._changes(old, now.tree, reported)
         # A file that was moved out of scope is gone, for the code that stays.
         changes = [
             part
@@ -177,35 +175,14 @@ class Tracker:
         for prefix in sorted(histories, reverse=True):
             own = [change for change in changes if change.path.startswith(prefix)]
             changes = [change for change in changes if not change.path.startswith(prefix)]
-            git, past, mark = (
-                rules.git.at(self.store.root / prefix),
-                histories[prefix],
-                marks.get(prefix),
-            )
-            has_stashed = past.bookmark.stashes != (mark.stashes if mark else [])
-            puts_away = has_stashed or past.left or any(move.written for move in past.moves)
-            is_needed = not prefix and (puts_away or (own and mark and mark.unfinished))
-            earlier = self._uncommitted_in(old, rules, past) | blobs if is_needed else {}
             own = [_strip(change, prefix) for change in own]
-            interval = Interval(
-                git,
-                self.store.objects,
-                past,
-                now.repositories[prefix],
-                mark.stashes if mark else None,
-                earlier,
-                own,
-            )
-            written += [_prefixed(file, prefix) for file in interval.written()]
+            git, uncommitted = rules.git.at(self.store.root / prefix), now.repositories[prefix]
+            found = writing.written(git, self.store.objects, histories[prefix], uncommitted, own)
+            written += [_prefixed(file, prefix) for file in found]
         if written or not self._clock:
             self._clock = stamps.mount_clock(rules.own_folder)
         observed = list(self._observe(now, written, since, is_first=not last))
-        inner = tuple(filter(None, histories))
-        for seen in observed:
-            # A commit of an inner repository is no state of the project, so it cannot be reviewed.
-            if seen.file.commit and seen.file.path.startswith(inner):
-                seen.withheld = _PUT_AWAY
-        bookmarks = {prefix: past.bookmark for prefix, past in histories.items()}
+        bookmarks = {prefix: past.now for prefix, past in histories.items()}
         return _TrackerState(now.tree.id, now.taken, bookmarks, observed)
 
     def _earlier_tree(
@@ -213,16 +190,14 @@ class Tracker:
     ) -> Tree:
         """A repository that has not been seen before is taken to have been as it was committed."""
         unseen = {
-            prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.start)
+            prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.earlier.head)
             for prefix, past in histories.items()
-            if not last or (past.start and prefix not in last.bookmarks)
+            if not last or (past.earlier.head and prefix not in last.bookmarks)
         }
         return self.store.graft({"": self.store.tree(last.tree), **unseen} if last else unseen)
 
-    def _changes(
-        self, old: Tree, new: Tree, reported: Mapping[str, str]
-    ) -> tuple[list[Difference], dict[str, str]]:
-        """How the trees differ, with each reported text in the place of the old one, and its id."""
+    def _changes(self, old: Tree, new: Tree, reported: Mapping[str, str]) -> list[Difference]:
+        """How the trees differ, with each reported text in the place of the old one."""
         objects, changes = self.store.objects, new.differences_from(old)
         blobs = {path: objects.blob_id(text.encode()) for path, text in reported.items()}
         entries = new.entries(reported)
@@ -244,16 +219,12 @@ class Tracker:
             if not c.old and c.new in vanished
             else c
             for c in by_path.values()
-        ], blobs
-
-    def _uncommitted_in(self, old: Tree, rules: SnapshotRules, past: History) -> dict[str, str]:
-        committed = self.store.of_commit(rules.git, past.start)
-        return {change.path: change.new for change in differences(old.git, committed.id, old.id)}
+        ]
 
     def _observe(
         self, now: Snapshot, written: list[Written], since: float, *, is_first: bool
     ) -> Iterator[Observed]:
-        files = [file for file in written if file.commit or file.path not in now.withheld]
+        files = [file for file in written if file.path not in now.withheld]
         mount, clock = self._clock, time.time()
         for file in files + [Written(path, "", "") for path in now.withheld]:
             is_stored = bool(file.before or file.after)
@@ -267,7 +238,7 @@ class Tracker:
             if is_stored and not is_first and not self._is_timed(file, at > clock, latest < since):
                 at, latest = since, clock
             if latest >= since:
-                withheld = None if is_stored else now.withheld[file.path]
+                withheld = None if is_stored else str(now.withheld[file.path])
                 yield Observed(file, max(at, since), min(latest, clock), withheld)
 
     def _is_timed(self, file: Written, is_in_future: bool, is_old: bool) -> bool:
@@ -292,4 +263,4 @@ def _strip(change: Difference, prefix: str) -> Difference:
 
 
 def _prefixed(file: Written, prefix: str) -> Written:
-    return file._replace(path=prefix + file.path, old_path=file.old_path and prefix + file.old_path)
+    return replace(file, path=prefix + file.path, old_path=file.old_path and prefix + file.old_path)

@@ -1,201 +1,97 @@
-"""Which files somebody wrote between two snapshots, and what each would hold if nobody had."""
+"""Which files somebody wrote between two snapshots.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+That is what has changed on disk, less what existing or fetched commits, or a stash, brought in.
+"""
 
-from codexd.worktree import diff
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from codexd.worktree import diff, history
 from codexd.worktree.git import Git
-from codexd.worktree.history import History, is_left_behind
+from codexd.worktree.history import History
 from codexd.worktree.objects import ObjectStore
 from codexd.worktree.status import Uncommitted
 from codexd.worktree.tree import SUBMODULE, Difference, blob_texts, differences
 
 _FILES_AT_ONCE = 50
-_LIKELY_STASHES = 5
 _CONFLICT = "\n<<<<<<< "
 
-_Blobs = Mapping[str, tuple[str, str]]
-"""For each path that a step changed, this gives the blob before it and the blob after it."""
 
-
-class Written(NamedTuple):
-    """`before` and `after` are blob ids. With a `commit`, the file is there and not on disk."""
+class Written(Struct, frozen=True, array_like=True, order=True):
+    """`before` is the blob that the file would hold if nobody had written it."""
 
     path: str
     before: str
     after: str
     old_path: str = ""
-    commit: str = ""
 
 
-@dataclass
-class Interval:
-    """One repository between two snapshots. `changes` has its paths as they were and are now."""
-
-    git: Git
-    store: ObjectStore
-    history: History
-    now: Uncommitted
-    earlier_stashes: Sequence[str] | None
-    earlier_blobs: Mapping[str, str]
-    """These files were uncommitted at the earlier snapshot, or have been reported since."""
-    changes: Sequence[Difference]
-
-    def written(self) -> list[Written]:
-        committed = {path for step in self._steps(written=True) for path in step}
-        # A file that went back to how it is committed was discarded, which is not writing.
-        watched = {*self.now.present, *self.now.deleted, *committed}
-        watched |= self._resolved(watched)
-        # Where nothing is committed, a deletion has no other witness than the snapshots.
-        changes = [
-            c
-            for c in self.changes
-            if c.mode != SUBMODULE and (c.path in watched or not (c.new or self.now.head))
-        ]
-        found = [
-            Written(c.path, c.old, c.new, "" if c.old_path == c.path else c.old_path)
-            for c in changes
-        ]
-        found = self._after([*self._steps(written=False), *self._brought_back()], found)
-        modes = {c.path for c in changes if c.only_mode}.difference(*self._steps(written=False))
-        found = [f for f in found if f.before != f.after or f.old_path or f.path in modes]
-        found = self._less_conflicts(self._less_stashed(found))
-        return found + list(dict.fromkeys(self._left_behind()))
-
-    def _resolved(self, watched: set[str]) -> set[str]:
-        """A conflict may be resolved to the committed text. An abort ends it with no commit."""
-        if not (self.history.bookmark.unfinished or any(m.written for m in self.history.moves)):
-            return set()
-        back = [c for c in self.changes if c.path in self.earlier_blobs and c.path not in watched]
-        marked = self._with_markers((c.path, c.old) for c in back)
-        return {change.path for change in back if change.old in marked}
-
-    def _with_markers(self, blobs: Iterable[tuple[str, str]]) -> set[str]:
-        texts = blob_texts(self.store.git, blobs)
-        return {id for id, text in texts.items() if _CONFLICT in f"\n{text}"}
-
-    @cached_property
-    def _all_steps(self) -> list[_Blobs]:
-        return [self._blobs(move.old, move.new) for move in self.history.moves]
-
-    def _steps(self, *, written: bool) -> list[_Blobs]:
-        pairs = zip(self.history.moves, self._all_steps, strict=True)
-        return [step for move, step in pairs if move.written == written]
-
-    def _brought_back(self) -> Iterator[_Blobs]:
-        """The reverse of each commit that was made, left, and perhaps merged or picked later.
-
-        Git did bring in that text, but somebody had only just written it.
-        """
-        moves = self.history.moves
-        for index in reversed(range(len(moves))):
-            if moves[index].written and sum(not move.written for move in moves[index:]) > 1:
-                step = self._all_steps[index].items()
-                yield {path: (new, self.earlier_blobs.get(path, old)) for path, (old, new) in step}
-
-    def _blobs(self, old: str | None, new: str) -> _Blobs:
-        found = differences(self.git, old or self.store.empty_tree, new, "--relative")
-        return {
-            change.path: (change.old, change.new) for change in found if change.mode != SUBMODULE
-        }
-
-    def _after(self, steps: Sequence[_Blobs], files: list[Written]) -> list[Written]:
-        """The files, each with a `before` that has taken these steps."""
-        for step in steps:
-            files = [self._rename_by(step, file) for file in files]
-            names = {f.path: f.old_path if f.old_path in step else f.path for f in files}
-            blobs = {path: step[name] for path, name in names.items() if name in step}
-            tangled = [f for f in files if f.path in blobs and f.before not in blobs[f.path]]
-            results = {path: new for path, (_, new) in blobs.items()}
-            for start in range(0, len(tangled), _FILES_AT_ONCE):
-                results |= self._merge(tangled[start : start + _FILES_AT_ONCE], blobs)
-            files = [file._replace(before=results.get(file.path, file.before)) for file in files]
+def written(
+    git: Git, store: ObjectStore, past: History, now: Uncommitted, changes: Sequence[Difference]
+) -> list[Written]:
+    """Find what was written in one repository. `changes` is how its two snapshots differ."""
+    changes = [change for change in changes if change.mode != SUBMODULE]
+    files = [Written(c.path, c.old, c.new, c.old_path * (c.old_path != c.path)) for c in changes]
+    if not (files and now.head):
         return files
+    stopped = history.stopped_at(git)
+    # An abort also takes the markers away, but leaves neither a commit nor a merge under way.
+    resolved = _conflicted(store, ((f.path, f.before) for f in files if stopped or past.made))
+    marked = _conflicted(store, ((f.path, f.after) for f in files if f.path in now.unmerged))
+    own = {*now.present, *now.deleted, *_committed(git, store, past)} - resolved - marked
+    rest = _less_checked_out(git, past.earlier.tips, [f for f in files if f.path in own])
+    for old, new in history.steps(git, past, stopped) if rest else ():
+        step = {c.path: c for c in differences(git, old or store.empty_tree, new, "--relative")}
+        rest = _after(store, step, rest)
+    modes = {change.path for change in changes if change.only_mode}
+    rest = [f for f in rest if f.before != f.after or f.old_path or f.path in modes]
+    return rest + [file for file in files if file.path in resolved]
 
-    def _rename_by(self, step: _Blobs, file: Written) -> Written:
-        """If git itself moved a file, nobody else did."""
-        if file.old_path in step and file.path in step and not step[file.path][0]:
-            return file._replace(before="", old_path="")
-        return file
 
-    def _merge(self, files: list[Written], step: _Blobs) -> dict[str, str]:
-        wanted = ((f.path, id) for f in files for id in (f.before, f.after, *step[f.path]))
-        texts, results, new = blob_texts(self.store.git, wanted), {}, []
-        for file in files:
-            text = diff.merge(*(texts.get(id, "") for id in (file.before, *step[file.path])))
-            if text == texts.get(file.after, ""):
-                results[file.path] = file.after
-            else:
-                new.append(data := text.encode())
-                results[file.path] = self.store.blob_id(data)
-        self.store.add_blobs(new)
-        return results
+def _conflicted(store: ObjectStore, blobs: Iterable[tuple[str, str]]) -> set[str]:
+    """The paths whose blobs have git's conflict markers."""
+    listed = list(blobs)
+    texts = blob_texts(store.git, listed)
+    return {path for path, id in listed if _CONFLICT in f"\n{texts.get(id, '')}"}
 
-    def _stash_parts(self, stash: str) -> list[tuple[str, _Blobs]]:
-        """A stash has one commit for tracked files, and may have another for untracked ones."""
-        parts = [(stash, self._blobs(f"{stash}^1", stash))]
-        if untracked := self.git.commit_of(f"{stash}^3"):
-            parts.append((untracked, self._blobs(None, untracked)))
-        return parts
 
-    def _less_stashed(self, files: list[Written]) -> list[Written]:
-        """Leave out what an earlier stash has brought back."""
-        stashes, kept = self.earlier_stashes or [], set(self.history.bookmark.stashes)
-        # One that has gone was popped. Of the others, only the latest few are likely to be applied.
-        popped_or_latest = (
-            s for n, s in enumerate(stashes) if s not in kept or n < _LIKELY_STASHES
-        )
-        for stash in sorted(popped_or_latest, key=lambda stash: stash in kept):
-            if not files or not self.git.commit_of(stash):
-                continue
-            steps = [blobs for _, blobs in self._stash_parts(stash)]
-            popped = zip(files, self._after(steps, files), strict=True)
-            pairs = [(f, then) for f, then in popped if then.before != f.after or then == f]
-            files = [then if self._is_nearer(then, file) else file for file, then in pairs]
+def _committed(git: Git, store: ObjectStore, past: History) -> set[str]:
+    """The files that new commits made unlike every commit that they were built on."""
+    if not (past.made and past.now.head):
+        return set()
+    bases = past.bases or [store.empty_tree]
+    changed = (differences(git, base, past.now.head, "--relative") for base in bases)
+    return set.intersection(*({change.path for change in some} for some in changed))
+
+
+def _less_checked_out(git: Git, tips: Sequence[str], files: list[Written]) -> list[Written]:
+    """Leave out a few files that were taken from a branch, as by `git restore --source`."""
+    if len(files) > _FILES_AT_ONCE:
         return files
+    names = {f"{tip}:./{f.path}": f.path for tip in tips for f in files if f.before != f.after}
+    known = {(names[name], id) for name, (id, _, _) in git.objects(names).items()}
+    return [file for file in files if (file.path, file.after) not in known]
 
-    def _is_nearer(self, one: Written, other: Written) -> bool:
-        """Whether a file was more likely edited from one earlier text than from another."""
-        if one == other:
-            return False
-        ids = one.before, other.before, one.after
-        texts = blob_texts(self.store.git, ((one.path, id) for id in ids))
-        first, second, after = (texts.get(id, "") for id in ids)
-        return diff.distance(first, after) < diff.distance(second, after)
 
-    def _less_conflicts(self, files: list[Written]) -> list[Written]:
-        """Leave out the files in which git has just put its conflict markers."""
-        unmerged = set(self.now.unmerged)
-        suspects = [file for file in files if file.path in unmerged]
-        marked = self._with_markers((f.path, id) for f in suspects for id in (f.before, f.after))
-        return [file for file in files if file.after not in marked or file.before in marked]
-
-    def _left_behind(self) -> Iterator[Written]:
-        """What was written and then put away, in a commit on another branch or in a stash."""
-        moves = self.history.moves
-        for index, (move, step) in enumerate(zip(moves, self._all_steps, strict=True)):
-            if move.written and is_left_behind(self.git, self.now.head, move.new):
-                earlier = [
-                    s for m, s in zip(moves[:index], self._all_steps, strict=False) if not m.written
-                ]
-                yield from self._put_away(move.new, step, earlier)
-        for commit in self.history.left:
-            step = self._blobs(self.git.commit_of(f"{commit}^"), commit)
-            yield from self._put_away(commit, step, [])
-        for stash in self.history.bookmark.stashes:
-            if self.earlier_stashes is not None and stash not in self.earlier_stashes:
-                for commit, step in self._stash_parts(stash):
-                    yield from self._put_away(commit, step, [])
-
-    def _put_away(self, commit: str, step: _Blobs, earlier: list[_Blobs]) -> list[Written]:
-        on_disk = {change.path: change.new for change in self.changes}
-        files = [Written(path, old, new, commit=commit) for path, (old, new) in step.items()]
-        own = [
-            f._replace(before=self.earlier_blobs[f.path])
-            for f in files
-            if f.path in self.earlier_blobs
-        ]
-        files = [f for f in files if f.path not in self.earlier_blobs] + self._after(earlier, own)
-        return [file for file in files if file.after not in (file.before, on_disk.get(file.path))]
+def _after(store: ObjectStore, step: dict[str, Difference], files: list[Written]) -> list[Written]:
+    """Apply a step to each file's `before`, if that explains some of its change."""
+    moved = {f.path: step[f.old_path] for f in files if f.old_path in step and step[f.old_path].new}
+    step = moved | step
+    touched = [file for file in files if file.path in step and file.before != file.after]
+    befores: dict[str, str] = {}
+    for start in range(0, len(touched), _FILES_AT_ONCE):
+        some, blobs = touched[start : start + _FILES_AT_ONCE], []
+        ids = {f.path: (f.before, step[f.path].old, step[f.path].new, f.after) for f in some}
+        texts = blob_texts(store.git, ((path, id) for path in ids for id in ids[path]))
+        for file in some:
+            before, old, new, after = (texts.get(id, "") for id in ids[file.path])
+            merged = diff.merge(before, old, new)
+            if merged == after != before or step[file.path].new == file.after != "":
+                befores[file.path] = file.after
+            elif diff.distance(merged, after) < diff.distance(before, after):
+                blobs.append(merged.encode())
+                befores[file.path] = store.blob_id(blobs[-1])
+        store.add_blobs(blobs)
+    return [replace(f, before=befores[f.path]) if f.path in befores else f for f in files]

@@ -102,12 +102,12 @@ def test_secrets_stay_home_in_every_round_and_a_large_diff_is_split(world, branc
     leak = found("PASSWORD=hunter2-swordfish", title="Committed", file=".env")
     debate.submit(leak, found(ROUNDS, title="Rounding"))
     openings = list(world.codex.requests)
-    assert len(openings) == 4
+    assert len(openings) == 3
     assert {file for r in openings for file in r.files} == {"keys.py", "long.py", "shop.py"}
 
     debate.reply(position("FINDING-2", "maintain", f"Try {TOKEN}"))
-    later = [request for request in world.codex.requests[4:] if request.outputs]
-    assert len(later) == 2 and all(DIVIDES in request.outputs[0] for request in later)
+    later = [request for request in world.codex.requests[3:] if request.outputs]
+    assert len(later) == 1 and all(DIVIDES in request.outputs[0] for request in later)
     [about_shop] = [request for request in later if "Rounding" in request.prompt]
     assert f"6+|    {ROUNDS}" in about_shop.raw and "Committed" not in about_shop.prompt
     sent = "".join(request.raw for request in world.codex.requests)

@@ -8,7 +8,7 @@ from codexd.background import intake
 from codexd.background.authors import NOBODY, Author, Origin
 from codexd.background.commands import Window
 from codexd.background.intake import Located
-from codexd.background.queue import UNFINISHED, Selection
+from codexd.background.queue import UNFINISHED, UNREVIEWED, Selection
 from codexd.daemon.methods.findings import catch_up
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
@@ -53,7 +53,6 @@ async def scan(call: Call, params: api.Scan) -> api.Scanned:
 @handles(api.SWEEP)
 async def sweep(call: Call, params: api.Where) -> Empty:
     project = await project_at(call, params.path)
-    await call.app.shell.unshelve(project)
     await catch_up(call, marker.checkout_of(project.root))
     return Empty()
 
@@ -75,10 +74,12 @@ async def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
     if isinstance(place := await _locate(call, params.path), str):
         return api.Queued(False, place)
     this_file = Selection(place.project.key, place.path)
-    is_queued = app.queue.count(this_file, (*UNFINISHED, "failed"))
+    is_queued = app.queue.count(this_file, UNREVIEWED)
     before = "" if whole and not is_queued else params.before
     if params.session:
-        event = HostEvent("edit", Author(params.session), place.project.key, tool=_TOOL)
+        event = HostEvent(
+            "edit", Author(params.session), place.project.key, tool=_TOOL, in_turn=False
+        )
         hook = app.hooks.begin(event, call.env, [place.project])
         [reason] = await app.activity.edited(hook, [(place, before)])
     elif not whole and await _is_reported(call, place):

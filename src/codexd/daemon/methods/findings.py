@@ -19,9 +19,11 @@ from codexd.protocol.findings import (
     FindingStatus,
     parse_severity,
     rank,
+    reaches,
     worst_first,
 )
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.text import one_line
 from codexd.worktree import source, spelling
 from codexd.worktree.git import repository_at
 
@@ -29,7 +31,7 @@ _LINES_AROUND = 4
 
 
 async def catch_up(call: Call, checkout: Checkout) -> None:
-    """A checkout, a stash or a move may have happened with no hook to tell of it."""
+    """Bring the findings up to date. A checkout or a move may have had no hook to tell of it."""
     ledger = call.app.ledger
     await ledger.refresh(checkout)
     if ledger.has_lost(checkout):
@@ -41,6 +43,7 @@ async def catch_up(call: Call, checkout: Checkout) -> None:
 @handles(api.FINDINGS)
 async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
     checkout = checkout_at(params.path)
+    await call.app.ledger.homes.adopt(checkout)
     is_known = marker.root_of(str(checkout.root)) or repository_at(checkout.top)
     if not (is_known or call.app.ledger.totals(checkout, 0)):
         raise CodexdError(Code.PROJECT_OFF, marker.missing(params.path))
@@ -94,11 +97,33 @@ def _code_around(finding: Finding) -> list[tuple[int, str]]:
 
 @handles(api.DISMISS)
 async def dismiss(call: Call, params: api.Dismiss) -> Finding:
-    await call.app.ledger.dismiss([params.id], params.reason, "agent" if call.by_agent else "user")
+    near = checkout_at(params.path) if params.path else None
+    finding = call.app.ledger.tables.tracked((await _get(call, params)).id)
+    checkout = call.app.ledger.sightings.checkout_for(finding, near)
+    await dismiss_all(call, checkout, [finding.id], params.reason, share=params.share)
     return await _get(call, params)
+
+
+async def dismiss_all(
+    call: Call, checkout: Checkout, ids: list[str], reason: str, *, share: bool
+) -> None:
+    """Dismiss findings, and tell the user of serious ones that an agent has set aside."""
+    ledger = call.app.ledger
+    await ledger.dismissals.dismiss(ids, reason, "agent" if call.by_agent else "user")
+    if share:
+        await ledger.dismissals.share(ids, reason, checkout)
+    for finding in await ledger.sightings.current(checkout, ids) if call.by_agent else ():
+        if finding.dismissed_by == "agent" and reaches(finding.severity, "high") and not share:
+            what = f"{finding.severity} finding, {one_line(finding.title, 100)}"
+            call.app.notices.add(
+                finding.project,
+                f'the agent dismissed a {what}: "{one_line(reason, 200)}". It still fails `codexd '
+                f"check`. If you agree, run `codexd ack {finding.id} --reason TEXT` yourself.",
+            )
 
 
 @handles(api.RESTORE)
 async def restore(call: Call, params: api.FindingId) -> Finding:
-    await call.app.ledger.restore([params.id])
+    near = checkout_at(params.path) if params.path else None
+    await call.app.ledger.dismissals.restore([params.id], near)
     return await _get(call, params)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from codexd.daemon.methods.findings import dismiss_all
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
 from codexd.findings.roots import relative_to
@@ -17,8 +18,9 @@ _AT_ONCE = 200
 
 
 async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[Finding]]:
-    """One wrong id stops them all."""
-    checkout, found = checkout_at(params.path), await call.app.ledger.all_tracked(params.ids)
+    """Look up findings of the caller's repository. One wrong id stops them all."""
+    await call.app.ledger.homes.adopt(checkout := checkout_at(params.path))
+    found = await call.app.ledger.all_tracked(params.ids)
     if stray := next((f for f in found if f.repository != checkout.repository), None):
         message = f"Finding {stray.id} belongs to {stray.project}. Run this there."
         raise CodexdError(Code.INVALID_PARAMS, message)
@@ -26,7 +28,7 @@ async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[Fi
 
 
 def _batches(findings: list[Finding]) -> Iterator[list[str]]:
-    """Hooks get their turn between two. A file's findings are together, so it is checked once."""
+    """Group ids by file, in batches between which hooks get their turn."""
     ids = [finding.id for finding in sorted(findings, key=attrgetter("file"))]
     return (ids[start : start + _AT_ONCE] for start in range(0, len(ids), _AT_ONCE))
 
@@ -44,17 +46,19 @@ async def _current(call: Call, checkout: Checkout, findings: list[Finding]) -> l
 async def dismiss_many(call: Call, params: triage.DismissMany) -> list[Finding]:
     checkout, findings = await _own(call, params)
     for ids in _batches(findings):
-        await call.app.ledger.dismiss(ids, params.reason, "agent" if call.by_agent else "user")
+        await dismiss_all(call, checkout, ids, params.reason, share=params.share)
     return await _current(call, checkout, findings)
 
 
 @handles(triage.RESTORE_MANY)
 async def restore_many(call: Call, params: triage.FindingIds) -> list[Finding]:
     checkout, findings = await _own(call, params)
-    if other := next((f for f in findings if f.status != "dismissed"), None):
+    if other := next(
+        (f for f in await _current(call, checkout, findings) if f.status != "dismissed"), None
+    ):
         raise CodexdError(Code.CONFLICT, f"Finding {other.id} is not dismissed, so none changed.")
     for ids in _batches(findings):
-        await call.app.ledger.restore(ids)
+        await call.app.ledger.dismissals.restore(ids, checkout)
     return await _current(call, checkout, findings)
 
 

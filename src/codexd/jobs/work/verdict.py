@@ -17,8 +17,7 @@ from codexd.jobs.work.backup import Backup, HeldReview, shown
 from codexd.jobs.work.describing import text_bytes
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, in_thread
-from codexd.project import files
-from codexd.project.change import FileChange
+from codexd.project import files, selection
 from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
 from codexd.protocol.jobs import TaskResult
@@ -30,6 +29,7 @@ from codexd.review.reporting import Reporter
 from codexd.store import CannotWrite
 from codexd.store.texts import Texts
 from codexd.worktree import objects, source
+from codexd.worktree.reasons import Reason
 from codexd.worktree.snapshots import UNNAMED, Snapshots
 from codexd.worktree.tree import FOLDER
 
@@ -76,7 +76,7 @@ class Verdicts:
         async def cover(unit: Sequence[Sequence[Part]]) -> None:
             run.note("reviewing the work")
             report = await self._reporter.report(briefing, unit, "review", run.progress)
-            foreseen = await self._ledger.preview(report)
+            foreseen = await self._ledger.entries.preview(report)
             paths = [change.path for change in report.changes]
             held = HeldReview(paths, list(report.findings), list(report.fixed), list(report.told))
             async with saving:
@@ -106,7 +106,7 @@ class Verdicts:
         """
         if backup.record.reviews:
             for report in await in_thread(self._reports, backup):
-                await self._ledger.record(report)
+                await self._ledger.entries.record(report)
             backup.record.reviews = []
             await in_thread(backup.save)
 
@@ -126,7 +126,7 @@ class Verdicts:
             for change in raw:  # Coverage refers to them.
                 self._texts.put(change.before)
                 self._texts.put(change.after)
-            changes = [FileChange.of(c.path, c.before, c.after, c.old_path) for c in raw]
+            changes = [change.shown() for change in raw]
             reports.append(
                 Report(
                     files=target.files,
@@ -155,19 +155,19 @@ def _key(backup: Backup, step: Step) -> str | None:
 def _target(backup: Backup, around: ProjectFiles) -> Target:
     """Express the work as a change to the project, so that the project's scope applies."""
     steps = [step for step in backup.record.steps if step.ids]
-    withheld = around.scope.withheld(shown(step.path) for step in steps)
-    left_out: dict[str, str] = {}
+    reasons = selection.left_out(around.scope, (shown(step.path) for step in steps), around.head)
+    left_out: dict[str, Reason] = {}
     for step in steps:
         path = shown(step.path)
         try:
-            if reason := withheld.get(path) or around.scope.unstorable(path):
+            if reason := reasons.get(path):
                 raise source.NotText(reason)
             if path != step.path:
                 raise source.NotText(UNNAMED)
             if text_bytes(step.new, backup.blobs) is None:
                 text_bytes(step.old, backup.blobs)
         except source.NotText as why:
-            left_out[path] = str(why)
+            left_out[path] = why.reason
 
     def layout(side: int) -> Iterator[bytes]:
         yield objects.put(FOLDER, around.tree.id, "")

@@ -1,0 +1,101 @@
+"""Which findings a branch has to answer for. It is pure.
+
+A check takes on the findings of every review that it relies on, and of the branch's other reviews.
+Each is open, or settled by a reviewer or a person, or else unconfirmed.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from codexd.findings import recording, reviewed, tracking
+from codexd.findings.evidence import Versions
+from codexd.findings.tracking import Presence, ReviewerRuling, TrackedFinding
+from codexd.offload import heavy
+from codexd.protocol.findings import Finding
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """The reviews that lead from a base to a branch. Edits are given by their keys."""
+
+    changed: Collection[str]
+    relied_on: Collection[str]
+    in_base: Collection[str]
+    """These edits lead up to the base."""
+    branch: str | None
+    since: float = 0
+    """If the base is an earlier state of the branch itself, it was committed then."""
+
+    def relies_on(self, ruling: ReviewerRuling) -> bool:
+        """A finding comes with any edit that its review read. A fix needs all that it rests on."""
+        found = [key in self.relied_on for key in ruling.edits]
+        return any(found) and (all(found) or not ruling.is_fixed)
+
+    def rulings_on(self, finding: TrackedFinding) -> list[ReviewerRuling]:
+        """The words on a finding that concern this branch, the latest last."""
+        is_changed = any(path in self.changed for path in finding.files)
+        return [r for r in finding.rulings if self.relies_on(r) or (is_changed and self._is_own(r))]
+
+    def _is_own(self, ruling: ReviewerRuling) -> bool:
+        is_landed = ruling.at < self.since or any(key in self.in_base for key in ruling.edits)
+        return ruling.branch == self.branch and not is_landed
+
+
+@dataclass
+class BranchFindings:
+    open: list[Finding] = field(default_factory=list)
+    dismissed_by_agent: list[Finding] = field(default_factory=list)
+    """These would be open or unconfirmed, but for an agent's own word."""
+    unconfirmed: list[Finding] = field(default_factory=list)
+    """Their code has changed or gone, and no reviewer has said that they are fixed."""
+    to_ask: list[Finding] = field(default_factory=list)
+    """A reviewer could settle these: the unconfirmed ones, and any that the team may have meant."""
+
+
+@heavy
+def judge(
+    findings: Sequence[TrackedFinding],
+    texts: Mapping[str, str],
+    base: Mapping[str, str],
+    lineage: Lineage,
+) -> BranchFindings:
+    now, then, standing = Versions(texts), Versions(base), BranchFindings()
+    shared = [(f, tracking.find(f, now)) for f in findings if f.shared in texts]
+    for stored in findings:
+        by_agent = stored.dismissed_by == "agent" and stored.shared not in texts
+        finding = replace(stored, status="open") if by_agent else stored
+        here, rulings = tracking.find(finding, now), lineage.rulings_on(finding)
+        is_open = here.status == "open" and not _is_inherited(finding, rulings, now, then)
+        if not (is_open or _is_unconfirmed(here, rulings, lineage)):
+            continue
+        if by_agent:
+            standing.dismissed_by_agent.append(tracking.shown(stored, tracking.find(stored, now)))
+        elif is_open:
+            standing.open.append(view := tracking.shown(finding, here))
+            last = max((ruling.at for ruling in finding.rulings), default=0)
+            if any(recording.overlaps(view, place) and f.created > last for f, place in shared):
+                standing.to_ask.append(view)
+        else:
+            standing.unconfirmed.append(tracking.shown(finding, Presence("absent", here.path)))
+            place = tracking.follow(finding, now) or here._replace(
+                anchor=now.index(here.path).guess(finding.quote, finding.line)
+            )
+            standing.to_ask.append(reviewed.in_doubt(finding, place))
+    return standing
+
+
+def _is_unconfirmed(here: Presence, rulings: Sequence[ReviewerRuling], lineage: Lineage) -> bool:
+    if not (rulings and (here.status == "absent" or here.presumed)):
+        return False
+    return not (rulings[-1].is_fixed and lineage.relies_on(rulings[-1]))
+
+
+def _is_inherited(
+    finding: TrackedFinding, rulings: Sequence[ReviewerRuling], now: Versions, then: Versions
+) -> bool:
+    """Whether the base has an open finding too, with its cause, and no review of ours raised it."""
+    if rulings or tracking.find(finding, then).status != "open":
+        return False
+    return then.share_in_force(finding.cause) >= now.share_in_force(finding.cause)
