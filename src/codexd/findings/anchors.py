@@ -7,6 +7,8 @@ review calls it fixed, which is the safe side.
 
 import bisect
 import difflib
+import fnmatch
+import glob
 import itertools
 import re
 import zlib
@@ -15,6 +17,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
+from codexd.project.secrets import MASK
 from codexd.worktree import source
 
 _GUTTER = re.compile(r"^\s*(\d+\+?|-)\|", re.MULTILINE)
@@ -152,6 +155,22 @@ class CodeIndex:
         if beyond_doubt and not neighbours and is_common(anchor):
             return None
         return self._anchor(best)
+
+    def follow_masked(self, anchor: Anchor) -> Anchor | None:
+        """Find the same code where more of it is masked, as once its password is in `.env`."""
+        height = anchor.line_end - anchor.line
+        masked = [number for number, line in enumerate(self._source, 1) if MASK in line]
+        for number in sorted(masked, key=lambda number: abs(number - anchor.line))[:_NEARBY]:
+            for first in range(max(number - height, 1), number + 1):
+                span = (
+                    bisect.bisect_left(self._numbers, first),
+                    bisect.bisect_right(self._numbers, first + height) - 1,
+                )
+                pieces = self._code(span).split(MASK)
+                # In `fnmatch` each star takes linear time.
+                if fnmatch.fnmatchcase(anchor.code, "*".join(map(glob.escape, pieces))):
+                    return self._anchor(span) if any(pieces) else None
+        return None
 
     def follow_edited(self, anchor: Anchor, quote: str) -> Anchor | None:
         """Where the lines are if they were edited, but kept both the quote and their neighbours."""

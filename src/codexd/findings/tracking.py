@@ -161,6 +161,8 @@ def follow(finding: TrackedFinding, files: Versions) -> Presence | None:
         for anchor in finding.anchors:
             if found := index.follow(anchor, beyond_doubt=is_closed):
                 return Presence("open", path, found, stale=anchor.exact not in (0, found.exact))
+        if not finding.fixes and (found := index.follow_masked(finding.anchors[0])):
+            return Presence("open", path, found)
         is_quoted = finding.anchored and not finding.fixes
         if is_quoted and (found := index.follow_edited(finding.anchors[0], finding.quote)):
             return Presence("open", path, found, stale=True, edited=True)
