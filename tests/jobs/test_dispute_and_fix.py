@@ -77,7 +77,7 @@ def test_a_dispute_is_withdrawn_or_upheld_and_an_agents_own_word_is_shown(world,
     project.cli("ack", floats, "--reason", "I know better.", env=AGENT)
     own_word = "Dismissed on the agent's own word, though Codex upheld it"
     assert own_word in project.cli("findings", floats).stdout
-    checked = project.cli("check", "--no-review").stdout
+    checked = " ".join(project.cli("check", "--no-review").stdout.split())
     assert own_word in checked and floats in checked and rate not in checked
     job = world.call("findings.dispute", id=floats, reason="Is the agent right?")
     assert world.call("jobs.wait", id=job["id"])["result"]["finding"]["status"] == "open"
@@ -99,7 +99,7 @@ def test_fix_apply_and_undo_over_a_dirty_tree(world, project):
     world.codex.script = worker(f"{mend}; {WRITES}; {looks}; mkdir dist; : > dist/x", reports_fixed)
     said = project.cli("fix", found["id"]).stdout
     id = re.search(r"codexd apply (fix-\w+)", said)[1]
-    assert "+total = price // 100" in said and "SAFE" in said and "worktree: dist/" in said
+    assert "+total = price // 100" in said and "Passed" in said and "worktree: dist/" in said
     assert "logo.png was changed: binary" in said and "run.sh has mode 640" in said
     worked, reviewed = world.codex.requests[-2:]
     assert " M cart.py" in worked.outputs[0]

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from codexd.codex.permissions import MAX_HIDDEN
-from codexd.codex.request import Access
+from codexd.codex.request import TurnRequest
 from codexd.jobs.work import throwaway
 from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.workspace import Workspace
@@ -44,20 +44,26 @@ class Confinement:
         return {*_private(scope, found, tokens), *outside}
 
     @blocking
-    def for_writing(self, access: Access, backup: Backup, env: Mapping[str, str]) -> Access:
+    def for_writing(self, turn: TurnRequest, backup: Backup) -> TurnRequest:
         """Confine a task that writes, and make its copy if it works in one."""
-        scratch, scope, copy = str(backup.scratch), self.place.scope(), backup.job_root
+        scratch, env = str(backup.scratch), turn.caller.whole_env
         own = dict.fromkeys(("TMPDIR", "XDG_CACHE_HOME", "npm_config_cache"), scratch)
+        access = replace(turn.access, scratch=scratch, variables=own)
         if not self.result.worktree:
-            own["PATH"] = os.pathsep.join([str(backup.tools), env.get("PATH", os.defpath)])
-            hidden = partial(self.in_place, backup.tools)
-            return replace(access, scratch=scratch, variables=own, hidden=hidden)
+            # Codex adds its own programs to the PATH that it inherits, and not to one that is set.
+            path = os.pathsep.join([str(backup.tools), env.get("PATH", os.defpath)])
+            caller = replace(turn.caller, whole_env=env | {"PATH": path})
+            access = replace(access, hidden=partial(self.in_place, backup.tools))
+            return replace(turn, caller=caller, access=access)
+        scope, copy = self.place.scope(), backup.job_root
         backup.make_copy(scope, found := sandbox.survey(scope))
         (copy / marker.FOLDER).mkdir()  # It is never applied, so a write there must fail.
         own |= throwaway.variables_for_copy(backup.tools, scope.root, copy, env)
         outside = _outside(scope, self.place.variables)
         paths = {copy / marker.FOLDER, *_all_but_packages(scope, found, copy), *outside}
-        return replace(access, scratch=scratch, variables=own, hidden=paths.copy)
+        access = replace(access, variables=own, hidden=paths.copy)
+        # The daemon's tools would read the project, and not the copy.
+        return replace(turn, root=copy, tools=None, access=access)
 
 
 def _private(scope: Scope, found: Survey, tokens: Collection[str] = ()) -> set[Path]:

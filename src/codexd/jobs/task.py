@@ -168,11 +168,8 @@ class Tasks:
         async with self._backups.recording(backup, result):
             if result.worktree:
                 run.note("copying the project")
-                # The daemon's tools would read the project, and not the copy.
-                turn = replace(turn, root=backup.job_root, tools=None)
-            confinement = Confinement(place, result)
-            access = await in_thread(confinement.for_writing, access, backup, turn.caller.whole_env)
-            progress = await _run(self._codex, replace(turn, access=access), run, result, begin)
+            turn = await in_thread(Confinement(place, result).for_writing, turn, backup)
+            progress = await _run(self._codex, turn, run, result, begin)
             if access.images:
                 await in_thread(_fetch_images, progress.images, backup, run.job.id)
         if access.images and not any(f.lower().endswith(_IMAGES) for f in result.files_changed):

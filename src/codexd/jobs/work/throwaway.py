@@ -155,7 +155,7 @@ def variables_for_copy(
     """Choose the variables that lead a command to the copy's files instead of the project's."""
     shutil.copy(Path(__file__).with_name("sitecustomize.py"), tools)
     original = re.compile(rf"(?<![^:]){re.escape(str(origin))}(?![^:/])")
-    paths = {name: env[name] for name in env if name.endswith(("PATH", "VIRTUAL_ENV"))}
+    paths = {name: env[name] for name in env if re.fullmatch(".+PATH|VIRTUAL_ENV", name)}
     moved = {name: original.sub(lambda _: str(copy), value) for name, value in paths.items()}
     return {name: value for name, value in moved.items() if value != env[name]} | {
         "PYTHONPATH": os.pathsep.join(filter(None, (str(tools), moved.get("PYTHONPATH")))),
