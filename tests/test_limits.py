@@ -147,12 +147,13 @@ NO_LIMITS = {
         codex.worker:5 jobs.check:10""",
     "it chooses the context and the hints around a change, whose own lines are all shown": """
         review.excerpts* review.names.* review.outline* review.places.* review.subjects*
-        review.views* review.syntax.* review.search._WIDTH jobs.dispute._MAX_LINES
+        review.views* review.syntax.* review.search.* jobs.dispute._MAX_LINES
         project.words:500 project.words:5000""",
     "it tunes how text is matched or recognised": """findings.anchors* findings.matching.*
         findings.evidence.* findings.branches._AROUND findings.recording._KEPT_*
         findings.lost._NARROW_SEARCH findings.coverage:5 jobs.debate.matching.* worktree.diff.*
         project.secrets:* project.patterns:* review.rules._SHORTEST_REPEAT offload.LARGE_TEXT
+        review.claude_rules.MAX_HOPS
         review.answers._LOOK_AHEAD worktree.history:60 store.texts._PROBE_BYTES
         findings.moves._SAME_FILE project.sandbox._OVERLAP""",
     "it lays out a screen, an id, a draft or a message": """cli.* tui.* install.draft* *:12

@@ -19,7 +19,7 @@ _GITHUB = {"critical": "error", "high": "error", "med": "warning", "low": "notic
 _GITLAB = {"critical": "blocker", "high": "critical", "med": "major", "low": "minor"}
 
 
-class Remark(NamedTuple):
+class Annotation(NamedTuple):
     """A finding to show on its line. `standing` says what is special about it, if anything."""
 
     finding: Finding
@@ -37,21 +37,21 @@ class Remark(NamedTuple):
         return "\n\n".join(filter(None, (self.standing, self.finding.body, fix)))
 
 
-def annotate(remarks: Sequence[Remark], failure: str) -> None:
+def annotate(annotations: Sequence[Annotation], failure: str) -> None:
     """Print workflow commands. `failure` comes first, so that the limit never drops it."""
     if failure:
         _command("error", failure, title="codexd")
     shown = Counter(error=int(bool(failure)))
-    for remark in remarks:
-        finding = remark.finding
+    for annotation in annotations:
+        finding = annotation.finding
         level = "notice" if finding.status == "dismissed" else _GITHUB[finding.severity]
         shown[level] += 1
         if shown[level] > MAX_ANNOTATIONS_OF_A_LEVEL:
             place = f"{one_line(finding.file, 4096)}:{finding.line}"
-            output.say(f"Past GitHub's limit on annotations: {place}: {remark.title}", err=True)
+            output.say(f"Past GitHub's limit on annotations: {place}: {annotation.title}", err=True)
         else:
             lines = {"line": finding.line, "endLine": finding.line_end}
-            _command(level, remark.text, file=finding.file, **lines, title=remark.title)
+            _command(level, annotation.text, file=finding.file, **lines, title=annotation.title)
 
 
 def _command(name: str, message: str, **properties: object) -> None:
@@ -74,14 +74,14 @@ def add_to_summary(markdown: str) -> None:
         file.write(data)
 
 
-def code_quality(remarks: Sequence[Remark]) -> None:
-    output.say_json([_code_quality_entry(remark) for remark in remarks])
+def code_quality(annotations: Sequence[Annotation]) -> None:
+    output.say_json([_code_quality_entry(annotation) for annotation in annotations])
 
 
-def _code_quality_entry(remark: Remark) -> dict[str, object]:
-    finding = remark.finding
+def _code_quality_entry(annotation: Annotation) -> dict[str, object]:
+    finding = annotation.finding
     return {
-        "description": f"{remark.title}\n\n{remark.text}",
+        "description": f"{annotation.title}\n\n{annotation.text}",
         "check_name": f"codex/{finding.severity}",
         # GitLab shows findings with one fingerprint as one, and a plan's findings have no id.
         "fingerprint": finding.id or source.digest(finding.file, finding.quote, finding.title),

@@ -11,7 +11,7 @@ import click
 
 from codexd.cli import COULD_NOT_RUN, FOUND, outcomes, output, pull_requests, sarif
 from codexd.cli.output import say, style
-from codexd.cli.pull_requests import Remark
+from codexd.cli.pull_requests import Annotation
 from codexd.protocol.findings import Finding, doubt, tally
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, Omission, ReviewResult, TaskResult
 from codexd.protocol.text import count, listing, one_line
@@ -99,7 +99,7 @@ def _summary(job: Job, result: ReviewResult) -> str:
     return f"{first} ({result.target}). {found}{rest}{' The job did not finish.' * job.partial}"
 
 
-def _set_aside(result: ReviewResult) -> list[Remark]:
+def _set_aside(result: ReviewResult) -> list[Annotation]:
     """The findings that are not open, and that a person should still look at."""
 
     def by_agent(finding: Finding) -> str:
@@ -107,10 +107,10 @@ def _set_aside(result: ReviewResult) -> list[Remark]:
         return f"{output.status_of(finding)}. Its reason: {_reason(finding)}{settle}"
 
     return [
-        *(Remark(finding, f"{_UNCONFIRMED}.") for finding in result.unconfirmed),
-        *(Remark(finding, by_agent(finding)) for finding in result.dismissed_by_agent),
+        *(Annotation(finding, f"{_UNCONFIRMED}.") for finding in result.unconfirmed),
+        *(Annotation(finding, by_agent(finding)) for finding in result.dismissed_by_agent),
         *(
-            Remark(f, f"This branch dismisses it for everyone, in {f.shared}: {_reason(f)}")
+            Annotation(f, f"This branch dismisses it for everyone, in {f.shared}: {_reason(f)}")
             for f in result.dismissed_by_branch
         ),
     ]
@@ -212,8 +212,8 @@ def _sarif(job: Job, result: ReviewResult) -> None:
 def _github(job: Job, result: ReviewResult) -> None:
     last_line = f"{_outcome(job, result)}: {_summary(job, result)}"
     failure = "\n".join([last_line, *filter(None, [job.error])])
-    remarks = [*map(Remark, result.findings), *_set_aside(result)]
-    pull_requests.annotate(remarks, failure if exit_code(job) or job.error else "")
+    annotations = [*map(Annotation, result.findings), *_set_aside(result)]
+    pull_requests.annotate(annotations, failure if exit_code(job) or job.error else "")
     with redirect_stdout(io.StringIO()) as page:
         _markdown(job, result)
     pull_requests.add_to_summary(page.getvalue())
@@ -221,7 +221,7 @@ def _github(job: Job, result: ReviewResult) -> None:
 
 
 def _gitlab(job: Job, result: ReviewResult) -> None:
-    pull_requests.code_quality([*map(Remark, result.findings), *_set_aside(result)])
+    pull_requests.code_quality([*map(Annotation, result.findings), *_set_aside(result)])
     for finding in result.findings:
         say(output.heading(finding, finding.id), f"  {one_line(finding.title, 255)}", err=True)
     _log(job, result)
