@@ -77,7 +77,7 @@ def test_a_dispute_is_withdrawn_or_upheld_and_an_agents_own_word_is_shown(world,
     project.cli("ack", floats, "--reason", "I know better.", env=AGENT)
     own_word = "Dismissed on the agent's own word, though Codex upheld it"
     assert own_word in project.cli("findings", floats).stdout
-    checked = " ".join(project.cli("check", "--no-review").stdout.split())
+    checked = " ".join(project.cli("check", "--no-review", check=1).stdout.split())
     assert own_word in checked and floats in checked and rate not in checked
     job = world.call("findings.dispute", id=floats, reason="Is the agent right?")
     assert world.call("jobs.wait", id=job["id"])["result"]["finding"]["status"] == "open"
