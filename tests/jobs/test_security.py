@@ -150,8 +150,8 @@ def test_jj_is_only_asked_to_look(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
     jj._run(tmp_path, "log")
     assert "--ignore-working-copy" in (tmp_path / "asked").read_text()
-    asked = re.findall(r'_run\(top, "(op", "\w+|sparse", "\w+|\w+)', inspect.getsource(jj))
-    assert set(asked) == {"log", 'op", "log', 'sparse", "list'}
+    asked = re.findall(r'_run\(top, "(\w+)", "([\w-]+)', inspect.getsource(jj))
+    assert set(asked) == {("log", "--no-graph"), ("sparse", "list")}
 
 
 def test_another_user_is_refused_at_both_ends_of_the_socket(world, monkeypatch):
