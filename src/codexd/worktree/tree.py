@@ -77,7 +77,9 @@ class Tree:
     def entries(self, paths: Iterable[str]) -> dict[str, TreeEntry]:
         wanted, found = sorted(set(paths)), dict[str, TreeEntry]()
         for start in range(0, len(wanted), _PATHS_AT_ONCE):
-            found |= {e.path: e for e in self._list("--", *wanted[start : start + _PATHS_AT_ONCE])}
+            # Without -t, git leaves out a folder if a path below it is wanted too.
+            listed = self._list("-t", "--", *wanted[start : start + _PATHS_AT_ONCE])
+            found |= {entry.path: entry for entry in listed}
         return {path: found[path] for path in wanted if path in found}
 
     def children(self, folder: str) -> list[TreeEntry]:
