@@ -7,7 +7,7 @@ import pytest
 from codexd.codex.failures import MAX_RETRIES, Failure, RetryBudget
 from codexd.jobs.debate.answers import Rebuttal
 from codexd.review import answers
-from codexd.review.answers import Answer, AnswerWithFixes, Reported
+from codexd.review.answers import Answer, LedgerAnswer, Reported
 from tests.support.models import answer, finding, flag_markers, in_turn
 
 BIG = "".join(f"def f{n}(a):\n    b = a + {n}\n    return b * {n}\n\n\n" for n in range(500))
@@ -23,7 +23,11 @@ def test_json_in_a_fence_is_read(frame):
 
 
 def test_schemas_are_strict_and_follow_the_structs():
-    for kind, added in (Answer[Reported], []), (AnswerWithFixes, ["id"]), (Rebuttal, ["category"]):
+    for kind, added in (
+        (Answer[Reported], []),
+        (LedgerAnswer, ["id", "unfinished"]),
+        (Rebuttal, ["category"]),
+    ):
         item = answers.schema_of(kind)["properties"]["findings"]["items"]
         assert item["required"] == FIELDS + added and item["additionalProperties"] is False
         assert item["properties"]["severity"]["enum"] == ["critical", "high", "med", "low"]

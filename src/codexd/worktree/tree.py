@@ -144,7 +144,10 @@ def read_entries(
     size = 0
     for entry in files:
         if entry.mode in (LINK, SUBMODULE):
-            yield entry.path, source.NotText(source.A_LINK if entry.mode == LINK else "a submodule")
+            yield (
+                entry.path,
+                source.NotText(source.A_LINK if entry.mode == LINK else source.A_SUBMODULE),
+            )
         elif entry.size > source.MAX_FILE_BYTES:
             yield entry.path, source.NotText(source.TOO_LARGE)
         else:
