@@ -49,17 +49,14 @@ def test_an_edit_by_an_mcp_tool_is_reviewed(world, project, gemini):
     assert [entry["tool"] for entry in project.log()] == ["mcp_files_save"]
 
 
-def test_an_attended_turn_ends_at_once_and_the_next_prompt_hears(world, project, gemini, tmux):
+def test_an_attended_turn_waits_for_its_review(world, project, gemini, tmux):
     released = threading.Event()
     world.codex.script = lambda request: {**flag_markers(request), "until": released}
     gemini.steps = [call("write_file", file_path="a.py", content=f"{BUG}\n")]
     pane = tmux.start("gemini", "--yolo", "-i", "write it", cwd=project.root)
-    eventually(lambda: "gemini AfterAgent" in project.status()["hooks"])
-    released.set()
-    eventually(project.findings)
+    eventually(lambda: world.codex.requests)
+    tmux.expect(pane, "codexd")
     assert len(gemini.requests) == 2
-    tmux("send-keys", "-t", pane, "-l", "anything else")
-    tmux.expect(pane, "anything else")
-    # Gemini CLI takes an Enter that closely follows other keys as part of a paste.
-    eventually(lambda: tmux("send-keys", "-t", pane, "Enter") or len(gemini.requests) == 3)
+    released.set()
+    eventually(lambda: len(gemini.requests) == 3)
     assert "Why: Wrong-y" in gemini.requests[2]

@@ -62,7 +62,6 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         name=name,
         tool=tool,
         command=command,
-        attended=False,  # Nothing tells a headless run apart.
         room=_ROOM,
     )
     # A call has no id, but both of its hooks repeat its arguments.
