@@ -12,7 +12,7 @@ from codexd.cli.checks import Check
 from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
-from codexd.worktree import push_hook
+from codexd.worktree import git, push_hook
 
 
 @click.command()
@@ -27,7 +27,7 @@ def doctor(as_json: bool) -> int:
       codexd doctor
     """
     with output.working("checking"):
-        results = [*_through_the_daemon(), checks.service()]
+        results = [*_git(), *_through_the_daemon(), checks.service()]
     healthy = all(check.result != "fail" for check in results)
     if as_json:
         output.say_json({"ok": healthy, "checks": results})
@@ -35,6 +35,13 @@ def doctor(as_json: bool) -> int:
         for check in results:
             check.show()
     return 0 if healthy else COULD_NOT_RUN
+
+
+def _git() -> Iterator[Check]:
+    try:
+        git.require_version()
+    except git.GitError as error:
+        yield Check("git", "fail", str(error))
 
 
 def _rules(client: Client) -> Check:
