@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from codexd.project import secrets
+from codexd.project import files, secrets
 from codexd.project.scope import Scope
+from codexd.worktree.snapshots import Snapshots
 
 SECRET = """
     secrets.prod.yaml secrets-staging.json prod.secrets.yml config/secrets.local.toml creds.json
@@ -121,3 +122,12 @@ def test_a_vanished_list_holds_until_there_is_a_new_one(world, project):
     assert not reason()
     project.sh("git clean -qxfd")
     assert not reason()
+
+
+def test_a_commits_files_cannot_be_opened_without_its_rules(world):
+    listed = {".codex-pair.example/ignore": "people/\n", "people/a.txt": "a\n", "b.py": "b\n"}
+    project = world.project(files=listed)
+    commit = project.sh("git rev-parse HEAD && git rm -rq .codex-pair.example").strip()
+    with world.inside():
+        found = files.of_commit(Snapshots(world.base / "store"), Scope(project.root, {}), commit)
+        assert found.texts(["people/a.txt", "b.py"]) == {"b.py": "b\n"}

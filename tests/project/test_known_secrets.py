@@ -9,7 +9,7 @@ import pytest
 from codexd import offload
 from codexd.project import known_secrets
 from codexd.project.secrets import MASK, mask
-from tests.support.models import answer
+from tests.support.models import answer, finding
 from tests.support.projects import Project
 from tests.support.world import files_with
 
@@ -172,6 +172,21 @@ def test_no_known_value_reaches_a_reviewer_or_the_disk(world):
     assert sent(world).count(f"open_shop('{MASK}'") >= 3
     assert [value for value in (VALUE, only_in_env, spoken) if value in sent(world)] == []
     assert not files_with(spoken, world.state / "texts") + files_with("yellowmarmot", world.state)
+
+
+def test_a_finding_that_quoted_a_value_before_it_was_known_stays_open_and_masked(world, project):
+    session, line = project.session(), f"db = connect(host, '{VALUE}', timeout=None)"
+    world.codex.script = [answer(finding("db.py", line, title=f"Login {VALUE} can hang"))]
+    session.reviewed("db.py", f"import shop\n{line}\nuse(db)\n")
+    project.write(".env", f"DB_PASS={VALUE}\n")
+    world.codex.requests.clear()
+    world.codex.script = [answer()]
+    session.reviewed("db.py", f"import shop\n{line}\nuse(db)\nclose(db)\n")
+    assert "can hang" in sent(world) and VALUE not in sent(world)
+    assert len(project.findings()) == 1
+    world.cli("stop")
+    project.write("db.py", f"import shop\n{line}\nuse(db)\n")
+    assert len(project.findings()) == 1
 
 
 @pytest.mark.no_codex

@@ -3,7 +3,7 @@
 import math
 import os
 from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -45,6 +45,13 @@ class ProjectFiles:
     def notes(self) -> list[str]:
         unread = f"Codex saw the changes but could not read other files: {self.problem}"
         return [unread] * bool(self.problem) + sorted(self.cut_short)
+
+    @blocking
+    def at(self, commit: str | None) -> "ProjectFiles":
+        """Open a commit's files. What that commit says is private is added to the scope."""
+        if commit:
+            self.scope.add_rules_of(commit)
+        return replace(self, tree=self.store.of_commit(self.scope.git, commit))
 
     def inside(self, named: str) -> str | None:
         """The path that a model means, which may be absolute. It is None if it leads outside."""
@@ -108,8 +115,5 @@ def of_tree(
 
 @blocking
 def of_commit(snapshots: Snapshots, scope: Scope, commit: str | None) -> ProjectFiles:
-    """Open a commit's files. What that commit says is private is added to the scope."""
     store = snapshots.of(scope.git)
-    if commit:
-        scope.add_rules_of(commit)
-    return ProjectFiles(scope, store, store.of_commit(scope.git, commit), commit)
+    return ProjectFiles(scope, store, store.of_commit(scope.git, None), commit).at(commit)

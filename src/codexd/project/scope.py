@@ -50,7 +50,7 @@ class Scope:
 
     @blocking
     def add_rules_of(self, commit: str) -> None:
-        """Also hide what a commit says is private. `files.of_commit` does this for its own."""
+        """Also hide what a commit says is private. `ProjectFiles.at` does this for its own."""
         self.add_rules(committed.of(self.git, commit))
 
     def add_rules(self, rules: committed.Committed) -> None:
@@ -58,8 +58,6 @@ class Scope:
             self._added.append(rules)
             self._lists, self._paths, self._folders = {}, {}, {}
             vars(self).pop("_linked_folded", None)
-
-    obey = add_rules_of
 
     @blocking
     def learn_secrets(self) -> None:
