@@ -85,11 +85,13 @@ def test_a_rule_file_that_is_not_text_is_left_out_aloud(world, snapshot):
     appended = b"Be kind.\n" + "Be brief.\n".encode("utf-16-le")
     project = world.project(files={"AGENTS.md": appended})
     project.write("CLAUDE.md", appended)
+    project.write(".claude/rules/a.md", appended)
     found = Rules(snapshot(project), agent_files=True)
     assert [file.path for file in found.for_paths([])] == [".codex-pair/context.md"]
     assert [note.split(": ")[0] for note in found.notes] == [
         "AGENTS.md is not sent",
         "CLAUDE.md is not sent",
+        ".claude/rules/a.md is not sent",
     ]
 
 
@@ -170,6 +172,7 @@ def test_an_override_replaces_agents_md_and_review_md_is_always_sent(world, snap
         "docs/a.md": "Not imported.",
         "api/AGENTS.md": "Replaced.",
         "api/AGENTS.override.md": "Instead.",
+        ".claude/rules/old.md": "---\rpaths: old/\r---\rOld.\r",
         ".claude/rules/sql.md": "\ufeff---\r\npaths:\r\n  - '*.sql'\r\n---\r\nSql.\r\n",
     }
     found = snapshot(world.project(files=files, marker=False))

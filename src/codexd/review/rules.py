@@ -115,6 +115,10 @@ class Rules:
         names = (SHARED_CONTEXT, _REVIEW, *(_AGENT_FILES if self._agent_files else ()))
         listed = self._list_rules(folders) if self._agent_files and folders else {}
         wanted = [folder + name for folder in folders for name in names]
+        # A rule that the snapshot left out is asked for too, so that the user hears of it.
+        left_out = (self._files.checkout.prefix + path for path in self._files.withheld)
+        below = tuple(f"{folder}{_RULES}/" for folder in folders if self._agent_files)
+        wanted += (path for path in left_out if path.startswith(below) and path.endswith(".md"))
         self._load([*wanted, *(path for paths in listed.values() for path in paths)])
         for folder in folders:
             texts = {n: file.text.strip() for n in names if (file := self._texts[folder + n])}
@@ -169,7 +173,7 @@ class Rules:
         for top, tree, scope, some in self._by_tree(real.values()):
             for path, text in tree.texts(p[len(top) :] for p in self._visible(top, scope, some)):
                 if isinstance(text, str):
-                    texts[top + path] = RuleFile(top + path, mask(text))
+                    texts[top + path] = RuleFile(top + path, mask(text).replace("\r", "\n"))
                 else:
                     self._note(self._shown(top + path), text)
         self._texts |= {path: texts.get(to) for path, to in real.items()}
