@@ -125,3 +125,18 @@ def test_a_review_of_what_is_staged_sees_what_a_commit_of_all_files_stages(world
     project.sh("echo 'b = 1' > b.py && git add b.py && git commit -qm fine")
     project.sh("echo 'c = 1' > c.py && git add c.py && echo 'x = 1  # BUG:high:Boom' >> a.py")
     assert "Boom" in project.sh("git commit -am faulty 2>&1", check=1)
+
+
+def test_a_serious_finding_that_no_reviewer_could_call_fixed_stops_the_push(world):
+    project = with_remote(world)
+    push(project, "main")
+    project.cli("install", "git")
+    project.sh("git switch -qc feat")
+    commit(project, "b.py", "b = 1  # BUG:high:Boom\n")
+    push(project, "feat", check=1)
+    commit(project, "b.py", "def b():\n    return 2\n")
+    world.codex.script = {"status": 400}
+    said = " ".join(push(project, "feat", check=1).split())
+    assert "Boom" in said and "no reviewer has said that it is fixed" in said
+    project.configure(failOn="critical")
+    assert "does not stop the push" in push(project, "feat")
