@@ -99,13 +99,6 @@ def test_codexs_subagents_type_nothing(parse):
     assert not parse("codex", "UserPromptSubmit", prompt="<subagent_notification>done").typed
 
 
-def test_a_session_that_may_be_headless_is_unattended(parse, tmp_path):
-    assert not parse("codex", "Stop", transcript_path=None).attended
-    assert not parse("codex", "Stop", transcript_path=str(tmp_path)).attended
-    assert not parse("gemini", "AfterAgent").attended
-    assert not parse("cursor", "stop").attended
-
-
 @pytest.mark.parametrize(
     ("host", "stop", "field", "prompt"),
     [

@@ -33,7 +33,7 @@ values = st.recursive(
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(keys, inner, max_size=2),
     max_leaves=3,
 )
-environments = st.dictionaries(st.sampled_from(["CLAUDE_PID", "CODEXD_HOST_PID"]), odd)
+environments = st.dictionaries(st.sampled_from(["CLAUDE_PID"]), odd)
 
 
 def survives(host, payload, env):

@@ -173,7 +173,7 @@ def test_the_command_survives_any_path_and_never_blocks(world):
         command = shim.shell_command("gemini")
         with mock.patch.object(shim, "_interpreter", lambda: str(odd / "gone")):
             without_python = shim.shell_command("gemini")
-    assert re.findall(r"\$[\w{]+", command) == ["$PPID"]  # Gemini CLI would expand these
+    assert not re.findall(r"\$[\w{]+", command)  # Gemini CLI would expand these
     for shell in ("sh", "bash"):
         world.run(shell, "-c", command, env={"CODEX_PAIR_DISABLED": "1"}, check=0)
         world.run(shell, "-c", without_python, check=1)

@@ -1,8 +1,6 @@
 """Codex, as the agent that edits."""
 
-import os
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 
 import msgspec
@@ -32,16 +30,7 @@ _MACHINE_MADE = ("<hook_prompt", "<subagent_notification")
 class _CodexPayload(HookPayload):
     turn_id: str = ""
     agent_id: str | None = None
-    transcript_path: str | None = None
     tool_use_id: str = ""
-
-
-class _Thread(msgspec.Struct):
-    source: object
-
-
-class _FirstRecord(msgspec.Struct):
-    payload: _Thread
 
 
 _decode = msgspec.json.Decoder(_CodexPayload).decode
@@ -70,19 +59,10 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             relayed = relayed_by(command, given.tool_response)
             return turn.after_command(replace(event, command=command, relayed=relayed), call)
         case "Stop", _:
-            return replace(event, kind="stop", attended=_is_attended(given.transcript_path))
+            return replace(event, kind="stop")
         case _ if name in SESSION_EVENTS:
             return replace(event, kind=SESSION_EVENTS[name], shows_notices=name == "SessionStart")
     return None
-
-
-def _is_attended(transcript: str | None) -> bool:
-    """Whether a person started the thread. Only the transcript says, and there may be none."""
-    if transcript and os.path.isfile(transcript):
-        with suppress(OSError, ValueError), open(transcript, "rb") as file:
-            record = msgspec.json.decode(file.readline(1 << 20), type=_FirstRecord)
-            return record.payload.source in ("cli", "vscode")
-    return False
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:

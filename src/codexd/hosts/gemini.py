@@ -1,10 +1,8 @@
 """Gemini CLI."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 
 import msgspec
 
@@ -26,7 +24,6 @@ _EDIT_TOOLS = {"write_file", "replace"}
 _SHELL = "run_shell_command"
 # A headless run puts what the SessionStart hooks said before the user's prompt.
 _ADDED_CONTEXT = re.compile(r"\A<hook_context>[^<]*</hook_context>\s*")
-_PROMPT_OPTION = re.compile(rb"\0(-[a-z]*p|--prompt)[\0=]")
 
 
 class _Display(msgspec.Struct, rename="camel"):
@@ -71,7 +68,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "AfterTool":
             return event
         case "AfterAgent":
-            return replace(event, kind="stop", attended=_is_attended(env))
+            return replace(event, kind="stop")
         case "SessionEnd":
             return replace(event, kind="end", shows_notices=False)
     return None
@@ -84,20 +81,6 @@ def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResul
     if not (path := shown.file_path or arguments.file_path):
         raise ValueError(f"the {given.tool_name} event names no file")
     return Edited(absolute(given.cwd, path), "" if shown.is_new_file else shown.original_content)
-
-
-def _is_attended(env: Mapping[str, str]) -> bool:
-    """Whether a person is present. No hook is told, so this inspects Gemini CLI's process."""
-    pid = env.get("CODEXD_HOST_PID", "")
-    if not pid.isdecimal() or "true" in (env.get("CI"), env.get("GITHUB_ACTIONS")):
-        return False
-    try:
-        arguments = Path(f"/proc/{pid}/cmdline").read_bytes()
-        streams = [os.readlink(f"/proc/{pid}/fd/{number}") for number in (0, 1)]
-    except OSError:
-        return False
-    on_terminal = all(stream.startswith(("/dev/pts/", "/dev/tty")) for stream in streams)
-    return on_terminal and not _PROMPT_OPTION.search(arguments)
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:

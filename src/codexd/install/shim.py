@@ -19,7 +19,7 @@ _SYSTEM_PYTHON = Path("/usr/bin/python3")
 # Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.
 _LAUNCH = f"import sys;sys.path[:0]=sys.argv[1:2];import {NAME};{NAME}.main(*sys.argv[2:])"
 # Gemini CLI reads every exit code above 1 as "block", such as 127 for an interpreter that is gone.
-_GUARD = 'CODEXD_HOST_PID=$PPID "$@" || exit 1'
+_GUARD = '"$@" || exit 1'
 
 
 def location() -> Path:
