@@ -90,6 +90,7 @@ class Desk(ExitStack):
             "[user]\nname = Test\nemail = test@example.invalid\n[init]\ndefaultBranch = main\n"
         )
         self.root, self.script, self.requests = self.home / "project", Sloppy(), []
+        self.notices = []
         for name, text in files.items():
             self.write(name, text)
         self.sh("git init -q && git add -A && git commit -qm start && git switch -qc feat")
@@ -143,6 +144,7 @@ class Desk(ExitStack):
             event = HostEvent(kind, Author(session), str(self.root), **fields)
             reply = await self.app.hooks.handle(event, os.environ)
             reply.close(True)
+            self.notices += reply.notices
             return reply.context
 
         return self.portal.call(handle)
