@@ -114,7 +114,8 @@ def test_a_killed_host_loses_neither_its_edits_nor_its_findings(world, project):
     project.write("b.py", "cut short  # BUG:high:Cut\n")
     host.kill()
     host.wait()
-    heard = (heir := project.session("heir")).start().context + heir.wait().stderr
+    heard = (heir := project.session("heir")).start().context
+    project.settle()
     heard += heir.prompt().context
     assert heard.count("Why: Passes-is-undefined") == heard.count("Why: Cut") == 1
 

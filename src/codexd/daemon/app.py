@@ -110,7 +110,7 @@ class App:
         )
         verdicts = Verdicts(snapshots, texts, reporter, ledger, paid)
         self.backups = backups = Backups(paths.backups(), jobs, ledger, verdicts, publish)
-        self.tasks = Tasks(store, jobs, codex, snapshots, ledger, backups, verdicts)
+        self.tasks = Tasks(jobs, codex, snapshots, ledger, backups, verdicts)
         self.disputes = Disputes(jobs, codex, snapshots, ledger)
         self.debates = Debates(store, codex, jobs, snapshots, texts, ledger)
 

@@ -11,17 +11,15 @@ from msgspec import Struct
 from codexd.findings.anchors import Anchor, CodeIndex, bare
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking
-from codexd.project import marker
 from codexd.project.files import ProjectFiles
+from codexd.project.selection import DISMISSALS
 from codexd.protocol.findings import Finding, parse_severity
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line, printable
 
-FOLDER = f"{marker.EXAMPLE}/dismissed"
-
 
 class _Shared(Struct, kw_only=True):
-    """A dismissal as its file has it. `file` is relative to the folder that holds `FOLDER`."""
+    """A dismissal as its file has it. `file` is relative to the folder that holds `DISMISSALS`."""
 
     reason: str
     title: str
@@ -34,7 +32,7 @@ class _Shared(Struct, kw_only=True):
 @blocking
 def write(top: Path, finding: Finding, reason: str) -> str:
     """Write a finding's dismissal into its project. Returns the file's path from the top."""
-    path = os.path.relpath(f"{finding.project}/{FOLDER}/{finding.id}.toml", top)
+    path = os.path.relpath(f"{finding.project}/{DISMISSALS}/{finding.id}.toml", top)
     if os.path.realpath(top / path) != str(top / path):
         raise CodexdError(Code.CONFLICT, f"{top / path} leads through a link. Remove that first.")
     fields = {name: getattr(finding, name) for name in _Shared.__struct_fields__}
@@ -49,7 +47,7 @@ def write(top: Path, finding: Finding, reason: str) -> str:
 @blocking
 def listed(files: ProjectFiles, paths: Iterable[str]) -> list[str]:
     """The dismissals in the folders above these files, as paths from the root."""
-    folders = {str(folder / FOLDER) for path in paths for folder in PurePosixPath(path).parents}
+    folders = {str(folder / DISMISSALS) for path in paths for folder in PurePosixPath(path).parents}
     present = files.tree.entries(folder for folder in folders if not folder.startswith("../"))
     found = (path for folder in present for path in files.tree.paths(folder))
     return [path for path in found if path.lower().endswith(".toml")]
@@ -69,7 +67,7 @@ def read(files: ProjectFiles, paths: Iterable[str]) -> list[TrackedFinding]:
 
 def _finding(files: ProjectFiles, path: str, shared: _Shared) -> TrackedFinding:
     checkout = files.checkout
-    file = os.path.normpath(path.rpartition(FOLDER)[0] + shared.file.replace("\\", "/"))
+    file = os.path.normpath(path.rpartition(DISMISSALS)[0] + shared.file.replace("\\", "/"))
     if not files.inside(file) == file:
         raise ValueError(f"{shared.file} is outside the project")
     anchor = CodeIndex(files.text_of(file) or "").place(shared.quote, shared.line)

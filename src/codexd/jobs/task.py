@@ -32,7 +32,6 @@ from codexd.protocol.text import listing, printable
 from codexd.review import answers, prompts
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
-from codexd.store import Store
 from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
 
@@ -59,7 +58,6 @@ MODES: dict[Mode, _Terms] = {
 class Tasks:
     def __init__(
         self,
-        store: Store,
         runner: Runner,
         codex: Codex,
         snapshots: Snapshots,
@@ -67,7 +65,7 @@ class Tasks:
         backups: Backups,
         verdicts: Verdicts,
     ) -> None:
-        self._store, self._runner, self._codex, self._snapshots = store, runner, codex, snapshots
+        self._runner, self._codex, self._snapshots = runner, codex, snapshots
         self._ledger, self._backups, self._verdicts = ledger, backups, verdicts
 
     async def fix(self, caller: Caller, place: Workspace, request: StartFix) -> JobRecord:

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from codexd.offload import blocking, heavy
-from codexd.project import indentation, patterns
+from codexd.project import indentation, marker, patterns
 from codexd.project.scope import Scope
 from codexd.worktree import diff, source
 from codexd.worktree.git import Git, repository_of
@@ -19,6 +19,7 @@ from codexd.worktree.snapshots import UNNAMED
 from codexd.worktree.tree import blob_texts
 
 ATTRIBUTES = ".gitattributes"
+DISMISSALS = f"{marker.EXAMPLE}/dismissed"
 _GENERATED = "linguist-generated"
 _DENSE_LINE = 1000
 _SHOWN_OF_A_DENSE_LINE = 200
@@ -37,6 +38,8 @@ def left_out(
         for path in paths
     }
     reasons = {path: reason for path, reason in by_name.items() if reason}
+    shared = (path for path in by_name if f"/{os.path.dirname(path)}".endswith(f"/{DISMISSALS}"))
+    reasons |= {p: Reason("a shared dismissal") for p in shared if p.lower().endswith(".toml")}
     reasons |= scope.withheld(by_name.keys() - reasons.keys())
     rest = by_name.keys() - reasons.keys() - set(named)
     generated = (p for p in _generated(scope.git, rest, base) if not scope.is_brought_back(p))

@@ -47,16 +47,15 @@ def _fill(text, world, now):
     return re.sub(r"@DIGEST\((.*?)\)@", lambda m: _digest(*m[1].split("|")), text)
 
 
-def restore(world):
+def restore(world, folder=HERE):
     """Returns what the released version showed of the state."""
     now = int(time.time())
     state, home, shown = (
-        _fill((HERE / name).read_text(), world, now)
+        _fill((folder / name).read_text(), world, now)
         for name in ("state.sql", "home.txt", "shown.json")
     )
-    folder = world.home / ".local/state/codexd"
-    folder.mkdir(mode=0o700, parents=True)
-    with closing(sqlite3.connect(folder / "state.db")) as database:
+    world.state.mkdir(mode=0o700, parents=True)
+    with closing(sqlite3.connect(world.state / "state.db")) as database:
         database.executescript(state)
     pieces = re.split(r"\n==> (\d+) (.+) <==\n", home)[1:]
     for mode, path, text in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
