@@ -188,6 +188,7 @@ def test_an_attended_turn_waits_for_its_review(world, project, agent, tmux):
     command = "codex", "--no-daemon", "-s", "danger-full-access", "write it"
     pane = tmux.start(*command, cwd=project.root)
     eventually(lambda: agent.reviews)
+    tmux.expect(pane, "waiting for the review of this turn")
     assert not any("Why: Wrong-y" in request for request in agent.requests)
     released.set()
     eventually(lambda: "Why: Wrong-y" in agent.requests[-1])

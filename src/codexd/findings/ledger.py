@@ -158,7 +158,7 @@ def files_then(now: ProjectFiles, tree: str, commit: str | None) -> ProjectFiles
     """An earlier snapshot of the files, or its commit if that is all that is left."""
     if tree and now.store.objects.git.objects([tree]):
         return replace(now, tree=now.store.tree(tree))
-    return replace(now, tree=now.store.of_commit(now.scope.git, commit)) if commit else None
+    return now.at(commit) if commit else None
 
 
 @blocking

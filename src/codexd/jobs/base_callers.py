@@ -7,7 +7,6 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 from codexd.offload import blocking, heavy
 from codexd.project.change import RawChange
@@ -34,7 +33,7 @@ def gained(
     notes = {}
     for fork, some in by_fork.items():
         names = {change.path: _redefined(change) for change in some}
-        then = replace(base, tree=base.store.of_commit(git, fork))
+        then = base.at(fork)
         lines = _new_lines(then, base, set[str]().union(*names.values()))
         for path, own in names.items():
             if uses := [line for line in lines if _uses(line[1], own)]:
