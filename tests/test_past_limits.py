@@ -19,6 +19,7 @@ import pytest
 from codexd.background import batch, queue
 from codexd.background.authors import Author
 from codexd.bridge import command, server
+from codexd.changes import change
 from codexd.cli import following
 from codexd.daemon import housekeeping
 from codexd.delivery import hooks
@@ -33,11 +34,12 @@ from codexd.jobs.work import backup as backups
 from codexd.jobs.work import describing, inventory
 from codexd.jobs.work.backup import Backup
 from codexd.jobs.work.blobs import Blobs
-from codexd.project import change, consent, files, marker, settings, words
+from codexd.project import consent, marker, settings
 from codexd.protocol import debate, text, triage
 from codexd.protocol.jobs import ReviewResult, TaskResult
 from codexd.protocol.rpc import CodexdError
 from codexd.review import answers, tools
+from codexd.scope import files, words
 from codexd.store import Store, texts
 from codexd.tui import feed
 from codexd.worktree import git, history, jj, objects, snapshots, source

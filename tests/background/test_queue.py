@@ -5,11 +5,11 @@ import pytest
 
 from codexd.background.authors import Author, Origin
 from codexd.background.queue import EVERYTHING, UNFINISHED, Pin, Queue, TextEdit
-from codexd.background.triage import GONE, Triage
+from codexd.background.reading import GONE, ChangeReader
 from codexd.codex.caller import Account
 from codexd.project import marker
-from codexd.project.scope import Scope
 from codexd.pulse import Pulse
+from codexd.scope.scope import Scope
 from codexd.store import Store
 from codexd.store.texts import Texts
 from codexd.worktree import source
@@ -30,7 +30,7 @@ class Bench:
 
     def due(self):
         [queued] = self.queue.changes(EVERYTHING, UNFINISHED)
-        examine = Triage(self.queue, self.texts).examine
+        examine = ChangeReader(self.queue, self.texts).examine
         [due] = anyio.run(examine, Scope(self.project.root, {}), [queued])
         return due.change.path, due.change.before, due.change.after
 
@@ -74,7 +74,7 @@ def test_a_file_that_git_has_replaced_is_not_taken_for_the_edit(bench):
     bench.add("a.py", A, B)
     [queued] = bench.queue.changes(EVERYTHING, UNFINISHED)
     bench.queue.set_state([queued], "running")
-    examine = Triage(bench.queue, bench.texts).examine
+    examine = ChangeReader(bench.queue, bench.texts).examine
     [skipped] = anyio.run(examine, Scope(bench.project.root, {}), [queued])
     assert skipped.reason == GONE
 

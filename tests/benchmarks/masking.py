@@ -14,7 +14,8 @@ import time
 from contextlib import suppress
 
 from codexd import offload
-from codexd.project import known_secrets, patterns, secrets
+from codexd.masking import known_secrets, secrets
+from codexd.scope import patterns
 from codexd.worktree import source
 from tests.project import generated_secrets
 

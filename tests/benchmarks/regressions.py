@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.worktree import diff, source
 
 _SOURCE = re.compile(r"\.(c|h|cc|cpp|py|js|ts|tsx|go|rs|java|rb|sh)$")

@@ -10,7 +10,7 @@ import time
 from contextlib import closing
 
 from codexd.project import marker
-from codexd.project.watcher import Watcher
+from codexd.watch.watcher import Watcher
 from tests.benchmarks.tools import Row, fresh_world, milliseconds
 
 SMALL, LARGE = 2000, 20_000

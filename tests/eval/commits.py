@@ -9,9 +9,10 @@ import anyio
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
 from codexd.codex.service import Codex
-from codexd.project import files, settings
-from codexd.project.scope import Scope
+from codexd.project import settings
 from codexd.review import packing
+from codexd.scope import files
+from codexd.scope.scope import Scope
 from codexd.store import Store
 from codexd.worktree.snapshots import Snapshots
 from tests.benchmarks import regressions

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import anyio
 
+from codexd.changes.change import FileChange
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
 from codexd.codex.service import Codex
 from codexd.project import marker
-from codexd.project.change import FileChange
-from codexd.project.files import on_disk
 from codexd.protocol.findings import reaches
 from codexd.review import packing, prompts
 from codexd.review.pipeline import Briefing, review
 from codexd.review.rules import Rules
+from codexd.scope.files import on_disk
 from codexd.store import Store
 from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots

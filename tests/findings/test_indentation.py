@@ -2,8 +2,8 @@
 
 import pytest
 
-from codexd.project import indentation
-from codexd.project.change import FileChange
+from codexd.changes import indentation
+from codexd.changes.change import FileChange
 from tests.findings.desk import Desk
 from tests.support.models import answer
 

@@ -27,7 +27,7 @@ def test_neither_an_edit_on_another_branch_nor_a_long_stay_there_fixes_it(desk):
     desk.commit("git switch -qc hotfix main")
     desk.edit("pay.py", PAY + "fix()\n")
     assert (desk.summary(), desk.elsewhere()) == (ABSENT, {"feat": 1})
-    totals = desk.portal.call(desk.app.ledger.totals, marker.checkout_of(desk.root), 0)
+    totals = desk.portal.call(desk.app.ledger.tables.totals, marker.checkout_of(desk.root), 0)
     assert totals == {"absent": 1}
     assert desk.hook("start", "second") == ""
     desk.portal.call(prune, desk.app.store, time.time() + 1000 * 24 * 3600)

@@ -13,9 +13,9 @@ import pytest
 from codexd.jobs.work import inventory, rewriting
 from codexd.jobs.work.backup import Backup
 from codexd.jobs.work.describing import describe
-from codexd.project import files, sandbox
 from codexd.protocol.jobs import TaskResult
 from codexd.protocol.rpc import CodexdError
+from codexd.scope import files, sandbox
 from codexd.worktree.snapshots import Snapshots
 from tests.jobs.trees import state_of
 from tests.support.world import files_with

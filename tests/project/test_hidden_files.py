@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from codexd.project import files, secrets
-from codexd.project.scope import Scope
+from codexd.masking import secrets
+from codexd.scope import files
+from codexd.scope.scope import Scope
 from codexd.worktree.snapshots import Snapshots
 
 SECRET = """

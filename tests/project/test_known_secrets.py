@@ -7,8 +7,8 @@ from urllib.parse import quote
 import pytest
 
 from codexd import offload
-from codexd.project import known_secrets
-from codexd.project.secrets import MASK, mask
+from codexd.masking import known_secrets
+from codexd.masking.secrets import MASK, mask
 from tests.support.models import answer, finding
 from tests.support.projects import Project
 from tests.support.world import files_with

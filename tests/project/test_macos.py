@@ -8,7 +8,7 @@ from codexd.codex import permissions
 from codexd.codex.caller import caller_from
 from codexd.codex.request import TurnRequest
 from codexd.project import marker
-from codexd.project.scope import Scope
+from codexd.scope.scope import Scope
 from codexd.worktree import spelling
 
 

@@ -2,8 +2,9 @@ import subprocess
 
 import pytest
 
-from codexd.project import marker, patterns
-from codexd.project.scope import Scope
+from codexd.project import marker
+from codexd.scope import patterns
+from codexd.scope.scope import Scope
 from codexd.worktree import source
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.project.secrets import MASK, mask
+from codexd.masking.secrets import MASK, mask
 from tests.project import generated_secrets
 
 ALPHANUMERIC = string.ascii_letters + string.digits

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from codexd.project import marker, notifications, watcher
+from codexd.project import marker
 from codexd.protocol.rpc import CodexdError
+from codexd.watch import notifications, watcher
 from tests.support.world import eventually
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it is about inotify")

@@ -1,6 +1,6 @@
 import pytest
 
-from codexd.project import files
+from codexd.scope import files
 from codexd.worktree.snapshots import Snapshots
 
 

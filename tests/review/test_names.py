@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.project.change import FileChange
-from codexd.project.words import WordIndex
+from codexd.changes.change import FileChange
 from codexd.review import names, packing, views
+from codexd.scope.words import WordIndex
 
 
 class Files:

@@ -6,7 +6,7 @@ import shutil
 import anyio
 import pytest
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.review import search, tools
 from codexd.review.tools import MAX_LINES, MAX_MATCHES, ReviewerTools
 

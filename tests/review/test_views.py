@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.review import prompts, views
 from codexd.worktree.diff import Hunk
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from codexd import paths
 from codexd.jobs import choosing
 from codexd.jobs.workspace import Workspace
-from codexd.project.scope import Scope
+from codexd.scope.scope import Scope
 from codexd.worktree import stamps
 from codexd.worktree.snapshots import Snapshots
 from codexd.worktree.tracker import Tracker

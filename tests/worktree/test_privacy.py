@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from codexd.project.files import on_disk
+from codexd.scope.files import on_disk
 from codexd.worktree.filters import IN_LFS
 from tests.worktree.folder import FILES, Folder
 

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from codexd.project.files import on_disk
-from codexd.project.words import WordIndex
 from codexd.protocol.rpc import CodexdError
+from codexd.scope.files import on_disk
+from codexd.scope.words import WordIndex
 from codexd.worktree import objects, snapshots
 from codexd.worktree.git import GitError
 from codexd.worktree.objects import ObjectStore

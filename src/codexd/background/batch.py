@@ -1,4 +1,4 @@
-"""Reviewing one batch of changes, from triage to the ledger."""
+"""Reviewing one batch of changes, from the queue to the ledger."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -11,17 +11,14 @@ from codexd.background import pins
 from codexd.background.authors import Author
 from codexd.background.outcomes import BatchLog, Outcomes
 from codexd.background.queue import Queue, QueuedChange
-from codexd.background.triage import TOO_LARGE, Due, Skipped, Triage
+from codexd.background.reading import TOO_LARGE, ChangeReader, Due, Skipped
+from codexd.changes.change import FileChange
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure, Paused
 from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
 from codexd.offload import blocking, in_thread
-from codexd.project import files
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.project.marker import Project
-from codexd.project.scope import Scope
 from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import CodexdError
 from codexd.review import answers, memory, packing, prompts
@@ -30,6 +27,9 @@ from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
 from codexd.review.reporting import Reporter
 from codexd.review.rules import Rules
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
+from codexd.scope.scope import Scope
 from codexd.worktree import source
 from codexd.worktree.git import GitError
 from codexd.worktree.snapshots import Snapshots
@@ -57,14 +57,14 @@ class BatchReviewer:
         reporter: Reporter,
         snapshots: Snapshots,
         queue: Queue,
-        triage: Triage,
+        reader: ChangeReader,
         ledger: Ledger,
         paid: ReviewMemory,
         outcomes: Outcomes,
         turns: AgentTurns,
     ) -> None:
         self._queue = queue
-        self._reporter, self._snapshots, self._triage = reporter, snapshots, triage
+        self._reporter, self._snapshots, self._reader = reporter, snapshots, reader
         self._ledger, self._paid, self._outcomes, self._turns = ledger, paid, outcomes, turns
 
     async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
@@ -96,7 +96,7 @@ class BatchReviewer:
         """Read the changes and the files around them, from their pin or else from the disk."""
         scope, pin = Scope(project.root, project.variables), batch[0].pin
         found = await in_thread(pins.files_of, self._snapshots, scope, pin) if pin else None
-        verdicts = await self._triage.examine(scope, batch, found.tree if found else None)
+        verdicts = await self._reader.examine(scope, batch, found.tree if found else None)
         if not found and any(isinstance(verdict, Due) for verdict in verdicts):
             # A turn's end takes a snapshot anyway, and batches that come due together can share it.
             due = (max(min(change.due, change.deadline), change.last) for change in batch)

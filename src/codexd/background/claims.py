@@ -14,13 +14,14 @@ from codexd.background.intake import Intake, Located, StoredEdit
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.queue import Queue, QueueState, Selection
+from codexd.changes import selection
+from codexd.changes.change import is_data, start_of_deleted
 from codexd.offload import blocking, in_thread
-from codexd.project import selection, watcher
-from codexd.project.change import is_data, start_of_deleted
 from codexd.project.marker import Project
-from codexd.project.scope import Scope
 from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE, OVER_THE_WATCH_CAP
+from codexd.scope.scope import Scope
 from codexd.store.texts import Texts
+from codexd.watch import watcher
 from codexd.worktree.tracker import Observed, Tracker
 from codexd.worktree.writing import Written
 

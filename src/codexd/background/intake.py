@@ -11,11 +11,13 @@ from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
 from codexd.background.queue import MAX_QUEUED, Queue, TextEdit
+from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
-from codexd.project import marker, patterns, secrets
+from codexd.project import marker
 from codexd.project.marker import Project
-from codexd.project.scope import Scope
 from codexd.protocol.events import EditQueued, Publish
+from codexd.scope import patterns
+from codexd.scope.scope import Scope
 from codexd.store import Store
 from codexd.store.texts import Texts
 from codexd.worktree import source, spelling

@@ -14,7 +14,7 @@ from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
 from codexd.background.queue import Queue, QueuedChange
-from codexd.background.triage import TOO_LARGE, Due, Skipped
+from codexd.background.reading import TOO_LARGE, Due, Skipped
 from codexd.codex import pause as rules
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
@@ -147,7 +147,7 @@ class Outcomes:
         """If the disk is full, the answer is held until there is room, and not paid for again."""
         while True:
             try:
-                recorded = await self._ledger.record(
+                recorded = await self._ledger.entries.record(
                     report, partial(self._enter, log, reviewed, also, cached)
                 )
                 break
@@ -168,7 +168,7 @@ class Outcomes:
     async def _tell_of_absent(self, project: Project, report: Report, recorded: Recorded) -> None:
         """Tell the user of findings in work that is no longer checked out. No agent hears those."""
         ids = [update.finding.id for update in recorded.raised if not update.view.unfinished]
-        now = await self._ledger.current(report.files.checkout, ids)
+        now = await self._ledger.sightings.current(report.files.checkout, ids)
         if absent := sum(finding.status == "absent" for finding in now):
             notice = f"{count(absent, 'finding')} in work that is not checked out."
             with suppress(*CannotWrite):

@@ -166,7 +166,7 @@ class Pauses:
 
 
 def _setup_stamp(project: Project, home: str) -> str:
-    """It moves when the user does something that may mend a run of failures."""
+    """It moves when the user does something that may fix a run of failures."""
     ours = map(stamps.content_stamp, (paths.config(), project.owner / MARKER))
     return source.digest(config_files.stamp(home), config_files.login_stamp(home), *ours)
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from codexd.background.queue import UNREVIEWED, Pin, Queue, Selection
 from codexd.background.shell import ShellEdits
 from codexd.offload import blocking, in_thread
-from codexd.project import files, marker
-from codexd.project.files import ProjectFiles
-from codexd.project.scope import Scope
+from codexd.project import marker
 from codexd.protocol.rpc import CodexdError
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
+from codexd.scope.scope import Scope
 from codexd.store import CannotWrite
 from codexd.worktree.snapshots import Snapshots
 

@@ -11,9 +11,9 @@ import msgspec
 
 from codexd.background.journal import Journal
 from codexd.background.queue import Queue
-from codexd.project import patterns
 from codexd.project.marker import Project
 from codexd.protocol.status import DaemonInfo, Day, Pause, Stats, Status, Usage
+from codexd.scope import patterns
 from codexd.store import Store, marks
 
 _RECENT = 5

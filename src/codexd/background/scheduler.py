@@ -9,7 +9,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.background import debounce, triage
+from codexd.background import debounce, reading
 from codexd.background.batch import BatchReviewer
 from codexd.background.journal import Journal
 from codexd.background.pauses import Pauses
@@ -22,8 +22,8 @@ from codexd.codex.service import Codex
 from codexd.offload import in_thread
 from codexd.project import marker, settings
 from codexd.project.marker import Project
-from codexd.project.scope import Scope
 from codexd.protocol.status import Pause
+from codexd.scope.scope import Scope
 from codexd.store import CannotWrite
 
 # Waits are cut to this, since the event loop's clock stands still while a laptop sleeps.
@@ -132,7 +132,7 @@ class Scheduler:
             project = await in_thread(marker.reopen, change.project, change.origin.variables)
             if project and (caller := self._admit(project, change)):
                 scope = Scope(project.root, project.variables)
-                if await in_thread(triage.is_likely_to_be_sent, scope, change):
+                if await in_thread(reading.is_likely_to_be_sent, scope, change):
                     self._codex.warm_up(caller)
                     self._shell.take_snapshot(project)  # The review's own then has little to add.
 

@@ -19,9 +19,10 @@ from codexd.background.notices import Notices
 from codexd.background.queue import LastText, Queue, Selection
 from codexd.findings.ledger import Ledger
 from codexd.offload import in_thread
-from codexd.project import files, marker
+from codexd.project import marker
 from codexd.project.marker import Project
-from codexd.project.scope import Scope
+from codexd.scope import files
+from codexd.scope.scope import Scope
 from codexd.store import CannotWrite, Store
 from codexd.store.texts import Texts
 from codexd.worktree import history, stamps

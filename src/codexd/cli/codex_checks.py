@@ -44,7 +44,7 @@ def codex(health: Health, model: str | None = None) -> Iterator[Check]:
         yield Check("model", "fail", f"This ChatGPT login offers no model {model}.", fix)
     if health.sandbox:
         yield Check("sandbox", "ok", "Codex's sandbox starts.")
-    elif not obstacle:  # Until that is mended, a failure here says nothing of the sandbox.
+    elif not obstacle:  # Until that is fixed, a failure here says nothing of the sandbox.
         detail = f"{health.problem}\nThis stops only tasks that have a shell. Reviewers have none."
         yield Check("sandbox", "warn", detail, sandbox_fix())
     if health.tasks_forbidden:

@@ -31,7 +31,7 @@ def watch(path: str, as_json: bool) -> None:
       codexd watch
     """
     from codexd.project import marker
-    from codexd.project.watcher import Watcher
+    from codexd.watch.watcher import Watcher
 
     status = client.call(api.STATUS, api.Where(path=os.path.abspath(path)))
     project = marker.find(path, os.environ)

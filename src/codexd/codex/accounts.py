@@ -33,7 +33,7 @@ class _AccountRecord(Struct):
     login_file: str = ""
     has_credits: bool = False
     workspace_refused_at: float = 0
-    """The workspace's own credits or cap ran out at this time. No window's reset mends that."""
+    """The workspace's own credits or cap ran out at this time. No window's reset fixes that."""
     hourly_limit: int = 0
     checks: int = 0
     next_check: float = 0

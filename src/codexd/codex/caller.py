@@ -16,7 +16,8 @@ from msgspec import Struct
 from codexd import paths
 from codexd.codex import config_files
 from codexd.codex.failures import Failure
-from codexd.project import known_secrets, settings
+from codexd.masking import known_secrets
+from codexd.project import settings
 from codexd.protocol.hosts import HOST_KEYS
 from codexd.worktree import source, stamps
 

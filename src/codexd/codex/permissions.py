@@ -10,9 +10,10 @@ from pathlib import Path
 from codexd import paths
 from codexd.codex.failures import Failure
 from codexd.codex.request import TurnRequest
+from codexd.masking import secrets
 from codexd.offload import blocking
-from codexd.project import sandbox, secrets
 from codexd.protocol.hosts import HOST_LOGINS
+from codexd.scope import sandbox
 
 # It is random, because a project's own Codex configuration could add to a profile it can name.
 PROFILE = f"codexd-{os.urandom(4).hex()}"

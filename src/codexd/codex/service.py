@@ -22,11 +22,11 @@ from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.threads import Threads
 from codexd.codex.turn import Turn
 from codexd.codex.worker import Worker
+from codexd.masking import secrets
 from codexd.offload import in_thread
-from codexd.project import secrets
-from codexd.project.scope import Scope
 from codexd.protocol.status import Health
 from codexd.protocol.text import one_line
+from codexd.scope.scope import Scope
 from codexd.store import Store
 
 log = structlog.get_logger()

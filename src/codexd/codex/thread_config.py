@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from codexd.codex.request import TurnRequest
 from codexd.codex.setup import CodexSetup
-from codexd.project import known_secrets
+from codexd.masking import known_secrets
 
 # At each turn Codex runs git in the project, outside the sandbox, which would execute the
 # repository's filters and send its remotes upstream. Commands do not inherit this.

@@ -19,9 +19,9 @@ from codexd.background.outcomes import Outcomes
 from codexd.background.pauses import Pauses
 from codexd.background.pins import Pins
 from codexd.background.queue import EVERYTHING, EXPECTED, UNFINISHED, Queue, Selection
+from codexd.background.reading import ChangeReader
 from codexd.background.scheduler import Scheduler
 from codexd.background.shell import ShellEdits
-from codexd.background.triage import Triage
 from codexd.codex.service import Codex
 from codexd.daemon import upgrade
 from codexd.daemon.events import EventStream
@@ -98,7 +98,7 @@ class App:
         # An edit is reviewed.
         outcomes = Outcomes(store, queue, ledger, pauses, journal, notices, mailbox, publish)
         reviewer = BatchReviewer(
-            reporter, snapshots, queue, Triage(queue, texts), ledger, paid, outcomes, sessions
+            reporter, snapshots, queue, ChangeReader(queue, texts), ledger, paid, outcomes, sessions
         )
         self.scheduler = Scheduler(tasks, queue, codex, reviewer, pauses, shell, journal)
 

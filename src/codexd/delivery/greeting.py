@@ -33,7 +33,7 @@ class Greeting:
         """The ids of the serious findings that are open in the session's projects."""
         found: set[str] = set()
         for project in list(call.projects.values()):
-            await self._ledger.refresh(checkout := marker.checkout_of(project.root))
+            await self._ledger.sightings.refresh(checkout := marker.checkout_of(project.root))
             serious = self._ledger.listed(checkout, "open", severities=("critical", "high"))
             found |= {finding.id for finding in serious if not finding.unfinished}
         return found

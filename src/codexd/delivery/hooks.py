@@ -18,8 +18,9 @@ from codexd.delivery.hook_call import HookCall, HookState
 from codexd.delivery.mailbox import Mailbox, Outgoing
 from codexd.delivery.sessions import Sessions
 from codexd.delivery.turn_end import TurnEnd
+from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
-from codexd.project import marker, secrets
+from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.text import shorten
 from codexd.worktree import push_hook, stamps

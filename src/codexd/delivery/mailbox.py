@@ -126,7 +126,9 @@ class Mailbox:
         self._queue.changed.fire()
 
     def open_counts(self, projects: Collection[str]) -> Counter[str]:
-        counts = (self._ledger.open_counts(marker.checkout_of(Path(root))) for root in projects)
+        counts = (
+            self._ledger.tables.open_counts(marker.checkout_of(Path(root))) for root in projects
+        )
         return sum(map(Counter, counts), Counter())
 
     def hearers(self, finding: str) -> list[Hearer]:
@@ -165,7 +167,9 @@ class Mailbox:
         items = []
         for project in {row.project for row in rows}:
             own, root = [row for row in rows if row.project == project], Path(project)
-            current = await self._ledger.current(marker.checkout_of(root), {r.finding for r in own})
+            current = await self._ledger.sightings.current(
+                marker.checkout_of(root), {r.finding for r in own}
+            )
             by_id = {f.id: relative_to(root, f) for f in current if f.status == "open"}
             own = [row for row in own if row.finding in by_id]
             items += [

@@ -17,7 +17,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 from msgspec.structs import replace
 
-from codexd.project.secrets import MASK
+from codexd.masking.secrets import MASK
 from codexd.worktree import source
 
 _GUTTER = re.compile(r"^\s*(\d+\+?|-)\|", re.MULTILINE)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from codexd.findings import tracking
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking
-from codexd.project.files import mask
+from codexd.scope.files import mask
 from codexd.worktree.git import Git
 from codexd.worktree.tree import blob_texts
 

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from operator import itemgetter
 from typing import NamedTuple
 
+from codexd.changes import conflicts, indentation
+from codexd.changes.change import FileChange, RawChange
 from codexd.offload import blocking, heavy
-from codexd.project import conflicts, indentation
-from codexd.project.change import FileChange, RawChange
 from codexd.project.marker import Checkout
 from codexd.store import Store
 from codexd.store.texts import Texts
@@ -163,15 +163,15 @@ def replay(
                 ways[text] = {*ways.get(text, ()), *ways[start], edit}
         results[edit.after] = _nearest(after, [*found, results.pop(edit.after, found[0])])
     nearest = _nearest(goal, [base, *reversed(results.values())])
-    return indentation.like(goal, nearest, path), [e for e in edits if e in ways[nearest]]
+    return indentation.reindented(goal, nearest, path), [e for e in edits if e in ways[nearest]]
 
 
 def _merged(text: str, before: str, after: str, path: str) -> str:
     """Merge an edit into a text. Indentation that has no meaning is no obstacle."""
     if text == before:
         return after
-    before = indentation.like(after, before, path)
-    return diff.merge(indentation.like(before, text, path), before, after)
+    before = indentation.reindented(after, before, path)
+    return diff.merge(indentation.reindented(before, text, path), before, after)
 
 
 def _start_for(before: str, previous: str | None, results: dict[str, str]) -> str:

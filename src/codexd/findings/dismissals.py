@@ -11,11 +11,11 @@ from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import in_thread
-from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Dismisser
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
+from codexd.scope.files import ProjectFiles
 from codexd.store import Store
 
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
+from codexd.changes.change import FileChange
 from codexd.findings import coverage, recording, reviewed
 from codexd.findings.coverage import Coverage
 from codexd.findings.dismissals import Dismissals
@@ -21,10 +22,9 @@ from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, in_thread
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Finding, rank
+from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite, Store
 from codexd.worktree import source
 

@@ -17,10 +17,10 @@ from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, in_thread
-from codexd.project.files import ProjectFiles
 from codexd.project.marker import Checkout
 from codexd.protocol.events import Publish
 from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, Severity, worst_first
+from codexd.scope.files import ProjectFiles
 from codexd.store import Store
 from codexd.worktree.git import Git, GitError
 
@@ -43,11 +43,6 @@ class Ledger:
         self.sightings = sightings = Sightings(store, tables, homes, publish)
         self.dismissals = dismissals = Dismissals(store, tables, sightings)
         self.entries = Entries(store, tables, sightings, dismissals, homes, coverage)
-        self.tracked, self.open_counts = tables.tracked, tables.open_counts
-        self.totals, self.new_by_day = tables.totals, tables.new_by_day
-        self.refresh, self.current, self.get = sightings.refresh, sightings.current, sightings.get
-        self.to_tell, self.preview = self.entries.to_tell, self.entries.preview
-        self.record = self.entries.record
         self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
 
     async def all_tracked(self, ids: Sequence[str]) -> list[TrackedFinding]:

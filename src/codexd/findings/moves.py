@@ -6,7 +6,7 @@ from codexd.findings.anchors import has_neighbours
 from codexd.findings.evidence import Versions
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, heavy
-from codexd.project.files import ProjectFiles
+from codexd.scope.files import ProjectFiles
 
 _MAX_FILES = 500
 

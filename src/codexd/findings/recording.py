@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import asdict, replace
 
+from codexd.changes.change import FileChange
 from codexd.findings import evidence, tracking
 from codexd.findings.anchors import Anchor, bare
 from codexd.findings.evidence import Evidence, Versions
@@ -18,7 +19,6 @@ from codexd.findings.relations import Edits
 from codexd.findings.reviewed import Known, Reviewed
 from codexd.findings.tracking import Fix, Presence, ReviewerRuling, TrackedFinding
 from codexd.offload import heavy
-from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
 
 T = TypeVar("T")

@@ -4,8 +4,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from codexd.changes.change import FileChange
 from codexd.findings.tracking import TrackedFinding
-from codexd.project.change import FileChange
 
 _WORD = re.compile(r"\w+")
 _NAME = re.compile(r"[A-Za-z_]\w{2,}")

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from codexd.changes.change import FileChange
 from codexd.findings.recording import Update
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding, Source
+from codexd.scope.files import ProjectFiles
 
 
 @dataclass(frozen=True, kw_only=True)

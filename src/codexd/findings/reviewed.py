@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from codexd.changes.change import FileChange
 from codexd.findings import moves, tracking
 from codexd.findings.evidence import Versions
 from codexd.findings.relations import Edits
 from codexd.findings.tracking import Presence, TrackedFinding
 from codexd.offload import heavy
-from codexd.project.change import FileChange
 from codexd.protocol.findings import Finding, rank
 
 MAX_TOLD = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec.structs
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Finding
 

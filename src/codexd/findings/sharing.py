@@ -8,14 +8,14 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec import Struct
 
+from codexd.changes.selection import DISMISSALS
 from codexd.findings.anchors import Anchor, CodeIndex, bare
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking
-from codexd.project.files import ProjectFiles
-from codexd.project.selection import DISMISSALS
 from codexd.protocol.findings import Finding, parse_severity
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line, printable
+from codexd.scope.files import ProjectFiles
 
 
 class _Shared(Struct, kw_only=True):

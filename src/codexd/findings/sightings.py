@@ -13,11 +13,11 @@ from codexd.findings.tables import FindingTables, Sighting
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
-from codexd.project.files import mask
 from codexd.project.marker import Checkout
-from codexd.project.scope import Scope
 from codexd.protocol.events import FindingChanged, Publish
 from codexd.protocol.findings import Finding, FindingStatus
+from codexd.scope.files import mask
+from codexd.scope.scope import Scope
 from codexd.store import CannotWrite, Store, new_id
 from codexd.worktree import source, stamps
 

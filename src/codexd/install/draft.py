@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.project.marker import TEAM_CONTEXT
 from codexd.protocol.text import one_line
 from codexd.worktree import source

@@ -8,12 +8,12 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from codexd.changes.change import RawChange
 from codexd.offload import blocking, heavy
-from codexd.project.change import RawChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.text import one_line
 from codexd.review import syntax
 from codexd.review.outline import Outline
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 
 _MAX_NAMED = 10

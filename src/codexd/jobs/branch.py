@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from codexd.changes.change import RawChange, moved_from
 from codexd.findings.coverage import Coverage, Covered, ReviewedEdit
 from codexd.findings.gate import BranchFindings, Lineage
 from codexd.findings.ledger import Ledger
@@ -10,11 +11,10 @@ from codexd.findings.roots import from_top
 from codexd.jobs import base_callers
 from codexd.jobs.target import Target
 from codexd.offload import blocking, in_thread
-from codexd.project import files
-from codexd.project.change import RawChange, moved_from
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import StartCheck
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
 from codexd.worktree.snapshots import Snapshots
 
 _FILES_AT_ONCE = 100

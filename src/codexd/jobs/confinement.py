@@ -14,11 +14,12 @@ from codexd.jobs.work import throwaway
 from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
-from codexd.project import denied, marker, sandbox
-from codexd.project.sandbox import Survey
-from codexd.project.scope import Scope
+from codexd.project import marker
 from codexd.protocol.jobs import TaskResult
 from codexd.protocol.text import listing, one_line
+from codexd.scope import denied, sandbox
+from codexd.scope.sandbox import Survey
+from codexd.scope.scope import Scope
 from codexd.worktree.git import repository_at
 
 

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codexd.changes import selection
+from codexd.changes.change import RawChange, moved_from, start_of_deleted
 from codexd.offload import blocking
-from codexd.project import marker, selection
-from codexd.project.change import RawChange, moved_from, start_of_deleted
-from codexd.project.files import ProjectFiles
+from codexd.project import marker
 from codexd.protocol.jobs import Omission
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 from codexd.worktree.git import repository_at
 from codexd.worktree.reasons import Cause, Reason, unreadable

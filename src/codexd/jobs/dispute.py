@@ -9,8 +9,6 @@ from codexd.findings.roots import relative_to
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
-from codexd.project import files
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, StartDispute
 from codexd.protocol.rpc import Code, CodexdError
@@ -20,6 +18,8 @@ from codexd.review.answers import Answer, Reported
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, review
 from codexd.review.rules import Rules
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
 from codexd.worktree.snapshots import Snapshots
 
 _SECONDS = 10 * 60
@@ -84,7 +84,7 @@ class Disputes:
                 await self._ledger.dismissals.dismiss([finding.id], both, "codex")
                 result.ruling = "withdrawn"
             result.reason = reason
-            result.finding = await self._ledger.get(finding.id, found.checkout)
+            result.finding = await self._ledger.sightings.get(finding.id, found.checkout)
 
         title, seconds = f"{finding.id} {finding.title}", briefing.settings.timeout_ms / 1000
         return self._runner.start(
@@ -99,7 +99,7 @@ class Disputes:
                     f"{finding.id} is being disputed. `codexd wait {job.id}` gives the answer."
                 )
                 raise CodexdError(Code.CONFLICT, message)
-        if by_agent and (tracked := self._ledger.tracked(finding.id)).disputed:
+        if by_agent and (tracked := self._ledger.tables.tracked(finding.id)).disputed:
             state = (
                 f"Codex has upheld it: {tracked.upheld}" if tracked.upheld else "It was reopened"
             )
@@ -121,11 +121,11 @@ async def open_findings(
         raise CodexdError(Code.UNAVAILABLE, f"{found.problem}.")
     await ledger.follow_moves(found)
     findings = []
-    for id in dict.fromkeys(ledger.tracked(id).id for id in ids):
-        if (tracked := ledger.tracked(id)).repository != found.checkout.repository:
+    for id in dict.fromkeys(ledger.tables.tracked(id).id for id in ids):
+        if (tracked := ledger.tables.tracked(id)).repository != found.checkout.repository:
             message = f"Finding {id} belongs to {tracked.project}. Run this there."
             raise CodexdError(Code.INVALID_PARAMS, message)
-        finding = relative_to(found.root, await ledger.get(id, found.checkout))
+        finding = relative_to(found.root, await ledger.sightings.get(id, found.checkout))
         if finding.status != "open" and not (dismissed_too and finding.dismissed_by == "agent"):
             message = f"Finding {id} is {finding.status} here. `codexd findings {id}` shows it."
             raise CodexdError(Code.CONFLICT, message)

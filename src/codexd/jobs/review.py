@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
+from codexd.changes.change import FileChange
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.findings.ledger import Ledger, files_then
@@ -17,8 +18,6 @@ from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import (
     Finding,
     Source,
@@ -34,6 +33,7 @@ from codexd.review import answers, packing, prompts
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, for_each
 from codexd.review.reporting import Reporter
+from codexd.scope.files import ProjectFiles
 from codexd.store.texts import Texts
 from codexd.worktree.git import GitError
 from codexd.worktree.snapshots import Snapshots

@@ -5,19 +5,21 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from codexd.changes import selection
+from codexd.changes.change import RawChange
 from codexd.jobs import differences
 from codexd.jobs.differences import Differences, too_large
 from codexd.jobs.revisions import Span
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
-from codexd.project import files, marker, selection
-from codexd.project.change import RawChange
-from codexd.project.files import ProjectFiles
+from codexd.project import marker
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
 from codexd.review import packing
 from codexd.review.packing import Part
 from codexd.review.rules import Rules
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
 from codexd.store.texts import Texts
 from codexd.worktree import source, status
 from codexd.worktree.git import repository_of

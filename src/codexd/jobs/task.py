@@ -22,9 +22,9 @@ from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.work.service import Backups
 from codexd.jobs.work.verdict import Verdicts
 from codexd.jobs.workspace import Workspace
+from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
-from codexd.project import files, marker, secrets
-from codexd.project.files import ProjectFiles, mask
+from codexd.project import marker
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import Mode, Start, StartFix, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
@@ -32,6 +32,8 @@ from codexd.protocol.text import listing, printable
 from codexd.review import answers, prompts
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles, mask
 from codexd.worktree import source
 from codexd.worktree.snapshots import Snapshots
 

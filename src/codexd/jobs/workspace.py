@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from codexd.codex.caller import WORKER_MARK
+from codexd.masking import secrets
 from codexd.offload import blocking
-from codexd.project import marker, secrets, settings
-from codexd.project.scope import Scope
+from codexd.project import marker, settings
 from codexd.protocol.jobs import Effort, JobOptions
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.scope.scope import Scope
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_at
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lsprotocol import types
 
 from codexd.findings.anchors import Anchor, CodeIndex
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.protocol.findings import Finding, doubt
 from codexd.protocol.text import one_line, printable
 

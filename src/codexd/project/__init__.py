@@ -1,1 +1,1 @@
-"""A project's own files: the marker, its settings, its scope, its secrets and its log."""
+"""A project that has opted in: its marker, its settings and the files that codexd keeps there."""

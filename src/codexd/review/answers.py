@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct, inspect
 
 from codexd.codex.failures import Failure
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.protocol.findings import SEVERITIES, parse_severity
 from codexd.protocol.text import one_line, printable, shorten
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.review import syntax
 from codexd.review.outline import Outline
 from codexd.worktree import source

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 
 from codexd.offload import blocking
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding
 from codexd.protocol.text import one_line
 from codexd.review.answers import clean
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 
 # The first few come with their reasoning and their code. The caller has put those to settle first.

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 from codexd.offload import heavy
-from codexd.project.words import FirstMentions, WordIndex
 from codexd.review import excerpts, places, subjects, syntax, views
 from codexd.review.outline import Outline
 from codexd.review.packing import Part, changes_in
 from codexd.review.places import Hit, Place
 from codexd.review.subjects import ChangedFile, ChangedName
+from codexd.scope.words import FirstMentions, WordIndex
 
 _MAX_NAMES, _MAX_PLACES, _MAX_FILES, _MAX_LONERS = 80, 400, 30, 8
 _LIST_BYTES, _CODE_BYTES = 1600, 4500

@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from codexd.changes import selection
+from codexd.changes.change import FileChange, moved_from
 from codexd.offload import blocking, heavy
-from codexd.project import selection
-from codexd.project.change import FileChange, moved_from
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding
 from codexd.protocol.text import one_line
 from codexd.review import prompts, views
+from codexd.scope.files import ProjectFiles
 
 MAX_REQUEST_BYTES = 64 * 1024
 _MAX_FILES = 100

@@ -8,15 +8,13 @@ from typing import Any, NamedTuple, TypeVar
 import anyio
 import msgspec
 
+from codexd.changes.change import FileChange
 from codexd.codex.caller import Caller
 from codexd.codex.failures import MAX_RETRIES, Failure
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
 from codexd.offload import blocking, in_thread
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
-from codexd.project.words import WordIndex
 from codexd.protocol.findings import Finding
 from codexd.review import answers, names, packing, placing, prompts
 from codexd.review.answers import Answer, LedgerAnswer, Reported
@@ -24,6 +22,8 @@ from codexd.review.known import describe
 from codexd.review.packing import Part
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
+from codexd.scope.files import ProjectFiles
+from codexd.scope.words import WordIndex
 from codexd.worktree.diff import Hunk
 
 T = TypeVar("T")

@@ -10,15 +10,15 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from codexd.changes.change import FileChange
 from codexd.findings import anchors
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Versions
 from codexd.offload import blocking, heavy
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.findings import Finding, parse_severity
 from codexd.protocol.text import one_line
 from codexd.review.answers import Reported, ReportedForLedger, clean
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 
 

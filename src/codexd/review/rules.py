@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from codexd.offload import blocking
 from codexd.project import marker, settings
-from codexd.project.files import ProjectFiles, mask
-from codexd.project.patterns import folders_above
-from codexd.project.scope import RULE_FILES, Scope
 from codexd.review import claude_rules, prompts
+from codexd.scope.files import ProjectFiles, mask
+from codexd.scope.patterns import folders_above
+from codexd.scope.scope import RULE_FILES, Scope
 from codexd.worktree import source
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import LINK, Tree

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pathspec import GitIgnoreSpec
 
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.worktree import source
 from codexd.worktree.tree import Tree
 

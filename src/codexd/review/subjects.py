@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.review import syntax, views
 from codexd.review.outline import Outline
 

@@ -9,14 +9,14 @@ from functools import partial
 import msgspec
 from msgspec import Struct
 
+from codexd.changes.change import FileChange
 from codexd.codex.request import ToolReply
 from codexd.offload import LARGE_TEXT, blocking, heavy, in_process, in_thread
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import one_line
 from codexd.review import search, views
 from codexd.review.search import MatchingLine
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 
 MAX_LINES = 400

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from codexd.project.change import FileChange
+from codexd.changes.change import FileChange
 from codexd.review import excerpts, syntax
 from codexd.review.outline import Outline
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
 from codexd.offload import blocking, in_thread
-from codexd.project import files, marker
+from codexd.project import marker
 from codexd.project.marker import Checkout
 from codexd.protocol import api
 from codexd.protocol.findings import (
@@ -24,6 +24,7 @@ from codexd.protocol.findings import (
 )
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
+from codexd.scope import files
 from codexd.worktree import source, spelling
 from codexd.worktree.git import repository_at
 
@@ -33,7 +34,7 @@ _LINES_AROUND = 4
 async def catch_up(call: Call, checkout: Checkout) -> None:
     """Bring the findings up to date. A checkout or a move may have had no hook to tell of it."""
     ledger = call.app.ledger
-    await ledger.refresh(checkout)
+    await ledger.sightings.refresh(checkout)
     if ledger.has_lost(checkout):
         await ledger.follow_moves(
             await in_thread(files.on_disk, call.app.snapshots, checkout.root, call.env)
@@ -45,7 +46,7 @@ async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
     checkout = checkout_at(params.path)
     await call.app.ledger.homes.adopt(checkout)
     is_known = marker.root_of(str(checkout.root)) or repository_at(checkout.top)
-    if not (is_known or call.app.ledger.totals(checkout, 0)):
+    if not (is_known or call.app.ledger.tables.totals(checkout, 0)):
         raise CodexdError(Code.PROJECT_OFF, marker.missing(params.path))
     try:
         severities = SEVERITIES[: rank(parse_severity(params.severity or "low")) + 1]
@@ -76,7 +77,9 @@ def _with_fixes(call: Call, checkout: Checkout, findings: list[Finding]) -> list
 
 
 async def _get(call: Call, params: api.FindingId) -> Finding:
-    return await call.app.ledger.get(params.id, checkout_at(params.path) if params.path else None)
+    return await call.app.ledger.sightings.get(
+        params.id, checkout_at(params.path) if params.path else None
+    )
 
 
 @handles(api.FINDING)

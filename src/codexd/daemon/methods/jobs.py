@@ -43,7 +43,7 @@ async def start_fix(call: Call, params: jobs.StartFix) -> Job:
 @handles(jobs.DISPUTE, waits=True)
 async def start_dispute(call: Call, params: jobs.StartDispute) -> Job:
     app = call.app
-    path = params.path or (await app.ledger.get(params.id, None)).project
+    path = params.path or (await app.ledger.sightings.get(params.id, None)).project
     place = await workspace_at(call, path if not os.path.isfile(path) else os.path.dirname(path))
     return (await app.disputes.start(call.caller, place, params, by_agent=call.by_agent)).public()
 

@@ -6,12 +6,13 @@ from codexd.daemon.methods.places import checkout_at, known_projects, project_at
 from codexd.daemon.rpc import Call, handles
 from codexd.jobs import spending
 from codexd.offload import in_thread
-from codexd.project import files, marker, settings
+from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Pause, Stats, Status
 from codexd.review.rules import Rules
+from codexd.scope import files
 
 
 @handles(api.STATUS)
@@ -40,7 +41,7 @@ async def projects(call: Call, _: Empty) -> list[Status]:
 async def _bring_up_to_date(call: Call, project: Project) -> Pause | None:
     """The files or the pause may have changed with no hook to tell of it. Returns the pause."""
     call.app.sessions.list_project(project.key)
-    await call.app.ledger.refresh(marker.checkout_of(project.root))
+    await call.app.ledger.sightings.refresh(marker.checkout_of(project.root))
     return call.app.pauses.update(project, call.caller.account.home)
 
 
@@ -49,7 +50,7 @@ def _status(call: Call, project: Project, pause: Pause | None) -> Status:
     report = reports.status(project, pause, app.queue, app.journal, app.info())
     report.hooks, report.quota = app.heard, app.codex.accounts.windows(call.caller.account.home)
     checkout = marker.checkout_of(project.root)
-    report.open_findings = app.ledger.open_counts(checkout)
+    report.open_findings = app.ledger.tables.open_counts(checkout)
     report.work_waiting = app.jobs.waiting_work(checkout.top)
     try:
         call.caller.binary()
@@ -80,10 +81,10 @@ async def stats(call: Call, params: api.Since) -> Stats:
     checkout = checkout_at(params.path) if params.path else None
     call.let_others_in()
     if checkout:
-        await ledger.refresh(checkout)
+        await ledger.sightings.refresh(checkout)
     since = min(days.values())
     on_request = await spending.total(store, str(checkout.top) if checkout else None, since)
-    found, new = ledger.totals(checkout, since), ledger.new_by_day(checkout, since)
+    found, new = ledger.tables.totals(checkout, since), ledger.tables.new_by_day(checkout, since)
     project = str(checkout.root) if checkout else None
     return await reports.stats(store, project, days, on_request, found, new)
 

@@ -37,7 +37,8 @@ async def _current(call: Call, checkout: Checkout, findings: list[Finding]) -> l
     found = []
     for ids in _batches(findings):
         found += [
-            relative_to(checkout.root, f) for f in await call.app.ledger.current(checkout, ids)
+            relative_to(checkout.root, f)
+            for f in await call.app.ledger.sightings.current(checkout, ids)
         ]
     return sorted(found, key=worst_first)
 
@@ -82,14 +83,14 @@ async def send(call: Call, params: triage.SendFindings) -> triage.Hearer:
 
 @handles(triage.TRAIL)
 def trail(call: Call, params: api.ById) -> triage.Trail:
-    finding = call.app.ledger.tracked(params.id)
+    finding = call.app.ledger.tables.tracked(params.id)
     return triage.Trail(finding.project, finding.commit, call.app.mailbox.hearers(finding.id))
 
 
 @handles(triage.BRANCHES)
 async def branches(call: Call, params: api.Where) -> triage.Branches:
     checkout, ledger = checkout_at(params.path), call.app.ledger
-    await ledger.refresh(checkout)
+    await ledger.sightings.refresh(checkout)
     if not repository_at(checkout.top):
         return triage.Branches()
     git = Git.of_user(checkout.top, call.env)

@@ -13,11 +13,11 @@ from codexd.jobs.chat.watching import Chat, Watch
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import in_thread
-from codexd.project.files import mask
 from codexd.protocol.chat import StartChat
 from codexd.protocol.jobs import ChatResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable
+from codexd.scope.files import mask
 
 _CHECK_EVERY = 0.5
 

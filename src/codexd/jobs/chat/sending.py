@@ -6,7 +6,7 @@ import anyio
 
 from codexd.jobs.chat.panes import CodexPane
 from codexd.jobs.chat.screen import Screen
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.protocol.chat import PaneState
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import printable

@@ -9,7 +9,7 @@ from codexd.jobs.chat import rollout, sending
 from codexd.jobs.chat.panes import CodexPane
 from codexd.jobs.chat.screen import Screen
 from codexd.jobs.runner import Run
-from codexd.project import secrets
+from codexd.masking import secrets
 from codexd.protocol.jobs import ChatResult
 from codexd.protocol.text import printable
 

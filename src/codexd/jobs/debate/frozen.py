@@ -9,15 +9,15 @@ from typing import NamedTuple
 
 import msgspec
 
+from codexd.changes.change import FileChange
 from codexd.jobs.debate.record import DebateRecord
 from codexd.offload import blocking
-from codexd.project import files
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
-from codexd.project.scope import Scope
 from codexd.review import packing
 from codexd.review.packing import Part
 from codexd.review.rules import Rules
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
+from codexd.scope.scope import Scope
 from codexd.worktree.git import GitError
 from codexd.worktree.snapshots import Snapshots
 

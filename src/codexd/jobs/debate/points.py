@@ -4,15 +4,15 @@ from collections.abc import Sequence
 
 from msgspec.structs import asdict, replace
 
+from codexd.changes.change import FileChange
 from codexd.jobs.debate.answers import ReportedWithCategory
+from codexd.masking import secrets
 from codexd.offload import blocking
-from codexd.project import secrets
-from codexd.project.change import FileChange
-from codexd.project.files import ProjectFiles
 from codexd.protocol.debate import Assessment, Claim, Point, Side
 from codexd.protocol.findings import Finding
 from codexd.review import answers, placing
 from codexd.review.answers import Reported
+from codexd.scope.files import ProjectFiles
 from codexd.worktree import source
 
 MAX_PROSE = 4000

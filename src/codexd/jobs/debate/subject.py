@@ -11,13 +11,13 @@ from codexd.jobs.revisions import MAX_COMMITS
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
-from codexd.project.files import mask
 from codexd.protocol.debate import StartDebate, Subject
 from codexd.protocol.jobs import Effort
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count, one_line, shorten
 from codexd.review import prompts
 from codexd.review.packing import Part
+from codexd.scope.files import mask
 from codexd.worktree import source
 from codexd.worktree.git import Git, repository_of
 from codexd.worktree.snapshots import Snapshots

@@ -47,7 +47,7 @@ class Turns:
     async def _open(self, share: Share, parts: Sequence[Part], progress: Progress) -> None:
         """Codex is given the lead and the files, and nothing of the agent's."""
         briefing = replace(self._briefing, answer=Opening)
-        known = await self._ledger.to_tell(briefing.files, packing.changes_in(parts))
+        known = await self._ledger.entries.to_tell(briefing.files, packing.changes_in(parts))
         outcome = await review(self._codex, briefing, parts, progress, known)
         share.sealed = points.of(outcome.findings, outcome.reports, "codex")
         first = outcome.answers[0]

@@ -19,13 +19,13 @@ from codexd.jobs.work import inventory, rewriting, throwaway
 from codexd.jobs.work.blobs import Blobs
 from codexd.jobs.work.inventory import Inventory, Step
 from codexd.offload import blocking
-from codexd.project.files import ProjectFiles
-from codexd.project.sandbox import Survey
-from codexd.project.scope import Scope
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import WorkState
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import listing, one_line
+from codexd.scope.files import ProjectFiles
+from codexd.scope.sandbox import Survey
+from codexd.scope.scope import Scope
 from codexd.store import new_id
 from codexd.worktree import stamps
 from codexd.worktree.git import Git, repository_of

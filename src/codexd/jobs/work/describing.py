@@ -9,10 +9,10 @@ from codexd.jobs.work.backup import Backup, shown
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, heavy
-from codexd.project import patterns
-from codexd.project.files import mask
 from codexd.protocol.jobs import TaskResult
 from codexd.protocol.text import listing, one_line, printable, shorten
+from codexd.scope import patterns
+from codexd.scope.files import mask
 from codexd.worktree import diff, source
 
 _MAX_DIFF = 1_000_000

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
 from codexd.offload import blocking
-from codexd.project import patterns, sandbox
-from codexd.project.scope import Scope
+from codexd.scope import patterns, sandbox
+from codexd.scope.scope import Scope
 from codexd.worktree import filters, stamps
 from codexd.worktree.git import Git, GitError, repository_at
 

@@ -75,16 +75,16 @@ class Backups:
                 raise CodexdError(error.code, message) from None
             review = job.result.review if isinstance(job.result, TaskResult) else None
             read = set(review.reviewed if review else ())
-            await self._verdicts.excuse(backup, [step for step in steps if step.path in read])
-            await self._ledger.refresh(marker.checkout_of(backup.root))
+            await self._verdicts.spare_review(backup, [step for step in steps if step.path in read])
+            await self._ledger.sightings.refresh(marker.checkout_of(backup.root))
         return job
 
     async def undo(self, id: str) -> JobRecord:
         async with self._locked(id, "applied") as (job, backup):
             steps = await in_thread(backup.rewrite, "undone")
             self._save_state(job, "undone")
-            await self._verdicts.excuse(backup, steps)
-            await self._ledger.refresh(marker.checkout_of(backup.root))
+            await self._verdicts.spare_review(backup, steps)
+            await self._ledger.sightings.refresh(marker.checkout_of(backup.root))
         return job
 
     async def discard(self, id: str) -> JobRecord:

@@ -14,13 +14,14 @@ from pathlib import Path
 from codexd.jobs.work import inventory
 from codexd.jobs.work.blobs import Blobs, Entry
 from codexd.jobs.work.inventory import Step
+from codexd.masking.secrets import MASK
 from codexd.offload import blocking
-from codexd.project import marker, sandbox
-from codexd.project.files import mask
-from codexd.project.sandbox import Survey
-from codexd.project.scope import Scope
-from codexd.project.secrets import MASK
+from codexd.project import marker
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.scope import sandbox
+from codexd.scope.files import mask
+from codexd.scope.sandbox import Survey
+from codexd.scope.scope import Scope
 from codexd.worktree import diff, source, stamps
 from codexd.worktree.git import Git, repository_of
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import anyio
 
+from codexd.changes import selection
 from codexd.codex.caller import Caller
 from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
@@ -17,8 +18,6 @@ from codexd.jobs.work.backup import Backup, HeldReview, shown
 from codexd.jobs.work.describing import text_bytes
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, in_thread
-from codexd.project import files, selection
-from codexd.project.files import ProjectFiles
 from codexd.project.settings import Settings
 from codexd.protocol.jobs import TaskResult
 from codexd.review import memory, packing
@@ -26,6 +25,8 @@ from codexd.review.memory import ReviewMemory
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
 from codexd.review.reporting import Reporter
+from codexd.scope import files
+from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite
 from codexd.store.texts import Texts
 from codexd.worktree import objects, source
@@ -110,7 +111,7 @@ class Verdicts:
             backup.record.reviews = []
             await in_thread(backup.save)
 
-    async def excuse(self, backup: Backup, steps: Sequence[Step]) -> None:
+    async def spare_review(self, backup: Backup, steps: Sequence[Step]) -> None:
         """An agent that runs `apply` or `undo` seems to make these changes, but wrote none."""
         with suppress(*CannotWrite):  # They are then reviewed.
             for step in steps:

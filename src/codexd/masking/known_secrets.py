@@ -14,9 +14,9 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from codexd import offload
-from codexd.project import passwords
-from codexd.project.passwords import Stretch
-from codexd.project.randomness import is_surely_a_key
+from codexd.masking import passwords
+from codexd.masking.passwords import Stretch
+from codexd.masking.randomness import is_surely_a_key
 from codexd.worktree import source, stamps
 
 _SETTING = re.compile(

@@ -3,8 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from codexd.changes import conflicts, indentation
+from codexd.masking import secrets
 from codexd.offload import heavy
-from codexd.project import conflicts, indentation, secrets
 from codexd.worktree import diff, source
 
 MAX_DELETED_CHARACTERS = 256 * 1024
@@ -99,7 +100,7 @@ class FileChange:
 @heavy
 def _compare(path: str, before: str, after: str, old_path: str) -> FileChange:
     if (compared := conflicts.unmatchable(before, after)) == before:
-        compared = indentation.like(after, before, path)
+        compared = indentation.reindented(after, before, path)
     hunks = diff.hunks(source.lines(compared), source.lines(after))
     ids, shown = (source.digest(before), source.digest(after)), secrets.mask(after)
     is_cut = not after and len(before) == _kept_of_deleted(path)

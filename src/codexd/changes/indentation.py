@@ -101,10 +101,10 @@ _LANGUAGES: dict[str, Callable[[str], _Spans]] = {
 def is_all_that_changed(path: str, before: str, after: str) -> bool:
     before, after = before.removesuffix("\n"), after.removesuffix("\n")
     is_possible = before != after and before.count("\n") == after.count("\n")
-    return is_possible and like(after, before, path) == after
+    return is_possible and reindented(after, before, path) == after
 
 
-def like(model: str, text: str, path: str) -> str:
+def reindented(model: str, text: str, path: str) -> str:
     """`text`, with each line indented as it is in `model`, wherever that has no meaning in both."""
     return _like(model, text, suffix) if (suffix := _suffix(path)) in _LANGUAGES else text
 

@@ -9,9 +9,11 @@ import tempfile
 from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
+from codexd.changes import indentation
 from codexd.offload import blocking, heavy
-from codexd.project import indentation, marker, patterns
-from codexd.project.scope import Scope
+from codexd.project import marker
+from codexd.scope import patterns
+from codexd.scope.scope import Scope
 from codexd.worktree import diff, source
 from codexd.worktree.git import Git, repository_of
 from codexd.worktree.reasons import Cause, Reason
@@ -86,7 +88,7 @@ def of_texts(path: str, before: str, after: str) -> Reason | None:
 def size(path: str, before: str, after: str) -> int:
     """Estimate how many characters of a change a reviewer would be shown."""
     before, after = without_minified(before), without_minified(after)
-    return diff.distance(indentation.like(after, before, path), after)
+    return diff.distance(indentation.reindented(after, before, path), after)
 
 
 @blocking

@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-from codexd.project.randomness import is_surely_a_key, looks_random, looks_scrambled
+from codexd.masking.randomness import is_surely_a_key, looks_random, looks_scrambled
 
 Stretch = tuple[int, int]
 

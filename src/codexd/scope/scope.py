@@ -6,8 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from codexd.masking import known_secrets
 from codexd.offload import blocking
-from codexd.project import committed, denied, kept_lists, known_secrets, links, marker, patterns
+from codexd.project import kept_lists, marker
+from codexd.scope import committed, denied, links, patterns
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
 from codexd.worktree.reasons import Cause, Reason, unreadable

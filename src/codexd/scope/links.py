@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from codexd.masking import secrets
 from codexd.offload import blocking
-from codexd.project import secrets
 from codexd.worktree import stamps
 
 # These are full of downloads and logs, whose ids and checksums would pass for secrets.

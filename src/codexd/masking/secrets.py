@@ -6,10 +6,10 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
+from codexd.masking import known_secrets, passwords
+from codexd.masking.passwords import Stretch
+from codexd.masking.randomness import looks_random
 from codexd.offload import heavy
-from codexd.project import known_secrets, passwords
-from codexd.project.passwords import Stretch
-from codexd.project.randomness import looks_random
 
 MASK = "[masked]"
 

@@ -7,11 +7,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from codexd.masking import secrets
 from codexd.offload import blocking, heavy
-from codexd.project import committed, marker, secrets
+from codexd.project import marker
 from codexd.project.marker import Checkout
-from codexd.project.scope import Scope
 from codexd.protocol.rpc import CodexdError
+from codexd.scope import committed
+from codexd.scope.scope import Scope
 from codexd.worktree.snapshots import Snapshot, Snapshots, SnapshotStore
 from codexd.worktree.tree import FOLDER, LINK, SUBMODULE, Tree
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from codexd.offload import blocking
-from codexd.project import patterns
-from codexd.project.files import mask
-from codexd.project.scope import Scope
+from codexd.scope import patterns
+from codexd.scope.files import mask
+from codexd.scope.scope import Scope
 from codexd.worktree import filters
 from codexd.worktree.git import repository_of
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from codexd.masking import secrets
 from codexd.offload import LARGE_TEXT, blocking
-from codexd.project import secrets
-from codexd.project.scope import Scope
+from codexd.scope.scope import Scope
 from codexd.worktree.tree import Tree, read_entries
 
 _MAX_MENTIONS = 100_000

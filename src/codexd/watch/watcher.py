@@ -8,10 +8,12 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from codexd.project import marker, notifications, patterns
+from codexd.project import marker
 from codexd.project.marker import Project
-from codexd.project.notifications import EventsLost, FileEvent
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.scope import patterns
+from codexd.watch import notifications
+from codexd.watch.notifications import EventsLost, FileEvent
 from codexd.worktree import git
 
 _LONGEST_BURST_SECONDS = 2

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from codexd.background import intake
 from codexd.background.authors import NOBODY, Author
 from codexd.background.queue import Queue, QueuedChange
+from codexd.changes import selection
+from codexd.changes.change import FileChange
 from codexd.offload import blocking, heavy, in_thread
-from codexd.project import patterns, selection
-from codexd.project.change import FileChange
-from codexd.project.scope import Scope
+from codexd.scope import patterns
+from codexd.scope.scope import Scope
 from codexd.store.texts import Texts
 from codexd.worktree import diff, source, stamps
 from codexd.worktree.reasons import Reason
@@ -48,7 +49,7 @@ class Due:
         return list(dict.fromkeys(own)) or self.queued.writers
 
 
-class Triage:
+class ChangeReader:
     def __init__(self, queue: Queue, texts: Texts) -> None:
         self._queue, self._texts = queue, texts
 

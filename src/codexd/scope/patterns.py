@@ -7,9 +7,10 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from codexd.masking import secrets
 from codexd.offload import blocking, heavy
-from codexd.project import build_folders, secrets
 from codexd.project.marker import FOLDER
+from codexd.scope import build_folders
 from codexd.worktree import source, spelling
 from codexd.worktree.reasons import Reason
 

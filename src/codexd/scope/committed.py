@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from codexd.offload import blocking
 from codexd.project import marker
-from codexd.project.links import has_secret_name
+from codexd.scope.links import has_secret_name
 from codexd.worktree import jj
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import LINK, blob_texts

@@ -1,0 +1,1 @@
+"""What counts as a change to a file, and which changes are reviewed."""

@@ -1,0 +1,1 @@
+"""Noticing the files that any editor saves."""
