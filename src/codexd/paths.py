@@ -5,7 +5,8 @@ find the same daemon.
 """
 
 import os
-import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _MAX_SOCKET_BYTES = 100  # macOS allows 103
@@ -57,12 +58,34 @@ def config() -> Path:
     return Path.home() / ".config/codexd/config.toml"
 
 
+@contextmanager
+def replacing(
+    path: Path, draft: Path | None = None, *, dir_fd: int | None = None
+) -> Iterator[Path]:
+    """Yield a free name beside `path`. What the caller makes there replaces `path` in one step."""
+    draft = draft or path.with_name(f"{path.name}.{os.urandom(6).hex()}")
+    try:
+        yield draft
+        os.replace(draft, path, src_dir_fd=dir_fd, dst_dir_fd=dir_fd)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft, dir_fd=dir_fd)
+        raise
+
+
+def write(path: Path, data: bytes, mode: int = 0o600, *, dir_fd: int | None = None) -> None:
+    """Replace a file, so that a crash leaves the old one or the new one. No link is followed."""
+    with replacing(path, dir_fd=dir_fd) as draft:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=dir_fd)
+        with open(descriptor, "wb") as file:
+            os.fchmod(descriptor, mode)
+            file.write(data)
+
+
 def write_private(path: Path, data: bytes) -> None:
-    """Replace a file in the state folder in one step. Only the user can read it."""
+    """Replace a file in the state folder, making its folder if need be."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
-        draft.write(data)
-    os.replace(draft.name, path)
+    write(path, data)
 
 
 def shipped(name: str) -> Path:

@@ -11,6 +11,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.util import load_yaml_guess_indent
 
+from codexd import paths
 from codexd.project import marker, state_files
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
@@ -104,11 +105,7 @@ def _save(path: Path, yaml: YAML, document: dict[Any, Any]) -> None:
                 file.write(f"\n**/.forge/{_NAME}*\n")
     text = io.BytesIO()
     yaml.dump(document, text)
-    draft = path.with_name(f"{_NAME}.{os.getpid()}")
-    with draft.open("xb") as output:
-        draft.chmod(path.stat().st_mode if path.exists() else 0o600)
-        output.write(text.getvalue())
-    draft.replace(path)
+    paths.write(path, text.getvalue(), path.stat().st_mode if path.exists() else 0o600)
 
 
 def _is_tracked(path: Path) -> bool:

@@ -9,6 +9,7 @@ from typing import IO
 
 import msgspec
 
+from codexd import paths
 from codexd.project.marker import FOLDER, Project
 from codexd.protocol.findings import Finding
 from codexd.protocol.text import shorten
@@ -57,12 +58,6 @@ def _open(folder: int, name: str, mode: str) -> IO[bytes]:
     )
 
 
-def _replace(folder: int, name: str, data: bytes) -> None:
-    with _open(folder, f"{name}.new", "wb") as file:
-        file.write(data)
-    os.replace(f"{name}.new", name, src_dir_fd=folder, dst_dir_fd=folder)
-
-
 def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
     line = msgspec.json.encode({"timestamp": timestamp(now), **fields}, enc_hook=str) + b"\n"
     limit = project.settings.max_log_bytes
@@ -72,7 +67,7 @@ def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
             # At most half stays, so that the next entries do not each rewrite the file.
             file.seek(-min(file.tell(), max(limit // 2, len(line) + 1)), os.SEEK_END)
             kept = file.readlines()[1:][-_KEPT_LINES:]
-            _replace(folder, LOG, b"".join(kept) or line)
+            paths.write(Path(LOG), b"".join(kept) or line, dir_fd=folder)
 
 
 def log_concerns(problems: list[Finding]) -> dict[str, object]:
@@ -95,7 +90,8 @@ def read_sentinel(project: Project) -> Sentinel | None:
 def write_sentinel(project: Project, sentinel: Sentinel | None) -> None:
     """None writes the empty file that means a manual pause."""
     with _folder(project, state=True) as folder:
-        _replace(folder, "paused", msgspec.json.encode(sentinel) if sentinel else b"")
+        data = msgspec.json.encode(sentinel) if sentinel else b""
+        paths.write(Path("paused"), data, dir_fd=folder)
 
 
 def remove_sentinel(project: Project) -> None:

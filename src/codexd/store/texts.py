@@ -2,12 +2,12 @@
 
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from codexd import paths
 from codexd.offload import blocking
 
 MAX_BYTES = 200_000_000
@@ -31,10 +31,8 @@ class Texts:
             try:
                 os.utime(self._folder / id)
             except FileNotFoundError:
-                self._folder.mkdir(mode=0o700, exist_ok=True)
-                draft = self._folder / f"{id}.{threading.get_ident()}"
-                self.bytes_added += draft.write_bytes(text.encode())
-                draft.replace(self._folder / id)
+                paths.write_private(self._folder / id, data := text.encode())
+                self.bytes_added += len(data)
         return id
 
     @blocking

@@ -86,13 +86,11 @@ def follow(top: Path, store: Path, fill_index: Callable[[str], None]) -> None:
         if source.read_bytes(folder / "followed") == operations:
             return
         if not (folder / "HEAD").exists():
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            (folder / "HEAD").write_text(f"{_UNBORN}\n")
+            paths.write_private(folder / "HEAD", f"{_UNBORN}\n".encode())
         (folder / "commondir").write_bytes(bytes(store))
         parent = next(iter(commits(top, "parents(@)")), "")
         fill_index(parent)
-        (folder / "HEAD.new").write_text(f"{parent or _UNBORN}\n")
-        (folder / "HEAD.new").replace(folder / "HEAD")
+        paths.write(folder / "HEAD", f"{parent or _UNBORN}\n".encode())
         (folder / "followed").write_bytes(operations)
 
 

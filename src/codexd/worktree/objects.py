@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable
 from pathlib import Path
 
+from codexd import paths
 from codexd.worktree.git import Git, GitError
 
 _COLLECT_AT_PACKS = 50
@@ -49,7 +50,7 @@ class ObjectStore:
             path for path in dict.fromkeys([*known, *map(bytes, borrowed)]) if os.path.isdir(path)
         ]
         if wanted != known:
-            self.write(alternates, b"".join(path + b"\n" for path in wanted))
+            paths.write(alternates, b"".join(path + b"\n" for path in wanted))
         os.utime(self.folder)  # Its age tells when it is no longer in use.
         return is_new
 
@@ -64,11 +65,7 @@ class ObjectStore:
                 part.unlink()
         self._is_checked = True
 
-    def write(self, file: Path, data: bytes) -> None:
-        """Replace a file of the store, so that a crash leaves the old one or the new one."""
-        draft = file.with_name(f"{file.name}.new")
-        draft.write_bytes(data)
-        draft.replace(file)
+    write = staticmethod(paths.write)
 
     def blob_id(self, data: bytes) -> str:
         return hashlib.new(self.algorithm, b"blob %d\0" % len(data) + data).hexdigest()
@@ -97,8 +94,7 @@ class ObjectStore:
 
     def keep(self, name: str, ids: Iterable[str]) -> None:
         """Have these objects outlive the daemon, for a month or until the name is used again."""
-        (self.folder / "kept").mkdir(exist_ok=True)
-        self.write(self.folder / "kept" / name, " ".join(ids).encode())
+        paths.write_private(self.folder / "kept" / name, " ".join(ids).encode())
 
     @property
     def needs_collecting(self) -> bool:
