@@ -41,7 +41,7 @@ class QuotaWindow(Struct, frozen=True):
 
 
 class Review(Struct, kw_only=True):
-    """One batch of changes and what came of it. `high` includes critical findings."""
+    """One batch of changes and what came of it. `high` includes the `critical` findings."""
 
     id: str
     project: str
@@ -49,6 +49,7 @@ class Review(Struct, kw_only=True):
     files: list[str]
     outcome: Literal["clean", "findings", "failed"]
     seconds: float = 0
+    critical: int = 0
     high: int = 0
     med: int = 0
     low: int = 0
@@ -83,6 +84,9 @@ class Status(Struct, kw_only=True):
     reason: str | None = None
     pause: Pause | None = None
     settings: dict[str, Any] = {}
+    turn_debounce_ms: int = 0
+    turn_debounce_max_ms: int = 0
+    """These two apply during an agent's turn, in place of `debounceMs` and `debounceMaxMs`."""
     problems: list[str] = []
     quota: list[QuotaWindow] = []
     settling: list[str] = []
@@ -105,6 +109,13 @@ class Day(Struct):
     """These were raised for the first time."""
 
 
+class QuotaShare(Struct):
+    """A window of the account's quota, and the reviews that every project has sent in it."""
+
+    window: QuotaWindow
+    reviews: int
+
+
 class Stats(Struct, kw_only=True):
     """Latencies are of reviews that made a request and completed."""
 
@@ -118,6 +129,7 @@ class Stats(Struct, kw_only=True):
     days: list[Day]
     usage_on_request: Usage
     """Jobs and debates used this. The other figures, but `findings`, are for background reviews."""
+    quota: list[QuotaShare] = []
 
 
 class Obstacle(Struct, frozen=True):
