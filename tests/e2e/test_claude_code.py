@@ -1,8 +1,10 @@
 """The real Claude Code and the real Codex, with codexd between them."""
 
 import json
+import os
 import sys
 import threading
+import time
 
 import pytest
 
@@ -11,6 +13,7 @@ from tests.support.models import flag_markers
 from tests.support.world import eventually
 
 BUGGY = "def refund(total):\n    return total * 1.1  # BUG:high:Refund-exceeds-total\n"
+TURN_SECONDS = int(os.environ.get("CODEXD_TEST_TURN_SECONDS", 0))
 
 
 @pytest.fixture(autouse=True)
@@ -112,29 +115,66 @@ def test_a_subagents_open_finding_reaches_the_parent(world, project):
     assert "Why: Refund-exceeds-total" in str(parent[-1])
 
 
-def test_an_idle_session_is_woken_by_high_but_not_by_med(world, project, tmux):
+def start_in_a_terminal(project, tmux):
     claude.skip_first_run_dialogs(project)
-    released = threading.Event()
-    world.codex.script = lambda request: {**flag_markers(request), "until": released}
-    world.claude.steps = [claude.write(project, "pay.py", BUGGY), {"text": "First turn over."}]
-    pane = tmux.start("claude", "--permission-mode", "acceptEdits", cwd=project.root)
+    options = "--permission-mode", "acceptEdits", "--allowedTools=Bash"
+    pane = tmux.start("claude", *options, cwd=project.root)
     tmux.expect(pane, "accept edits")
     tmux.type(pane, "write it")
-    tmux.expect(pane, "First turn over.")
-    eventually(lambda: world.codex.requests)
-    assert len(world.claude.requests) == 2
+    return pane
 
-    minor = "x = 1  # BUG:med:Edge-case\n"
-    world.claude.steps = [claude.write(project, "edge.py", minor), {"text": "Second turn over."}]
+
+def test_a_turn_costs_one_request_and_its_med_finding_wakes_the_agent(world, project, tmux):
+    def later(step):
+        return lambda _: time.sleep(TURN_SECONDS / 2) or step
+
+    released = threading.Event()
+    world.codex.script = lambda request: {**flag_markers(request), "until": released}
+    world.claude.steps = [
+        claude.write(project, "edge.py", "x = 1  # BUG:med:Edge-case\n"),
+        later(claude.write(project, "b.py", "b = 1\n")),
+        later(claude.bash("echo c = 1 > c.py")),
+        {"text": "First turn over."},
+    ]
+    pane = start_in_a_terminal(project, tmux)
+    eventually(lambda: len(world.claude.requests) == 4, 40 + TURN_SECONDS)
+    tmux.expect(pane, "First turn over.")
+    [request] = eventually(lambda: world.codex.requests)
+    assert sorted(request.files) == ["b.py", "c.py", "edge.py"]
+
+    world.claude.steps = [
+        claude.write(project, "edge.py", "x = 2\n"),
+        {"text": "Second turn over."},
+    ]
     released.set()
     tmux.expect(pane, "Second turn over.")
-    assert "Why: Refund-exceeds-total" in world.claude.requests[2]
-    tmux.expect(pane, "codexd: 1 finding (1 high): pay.py:2 Refund-exceeds-total")
-
-    eventually(lambda: len(project.findings()) == 2)
-    eventually(lambda: not any("wait" in p.info["cmdline"] for p in world.processes()))
-    assert len(world.claude.requests) == 4
-    tmux.type(pane, "anything else")
-    eventually(lambda: len(world.claude.requests) == 5)
     assert "Why: Edge-case" in world.claude.requests[4]
-    tmux.expect(pane, "codexd: 1 finding (1 med)")
+    tmux.expect(pane, "codexd: 1 finding (1 med): edge.py:1 Edge-case")
+
+    eventually(lambda: project.findings("fixed"))
+    eventually(lambda: not any("wait" in p.info["cmdline"] for p in world.processes()))
+    assert (len(world.claude.requests), len(world.codex.requests)) == (6, 2)
+    tmux.type(pane, "anything else")
+    tmux.expect(pane, "codexd: the finding is fixed.")
+
+
+def test_escape_in_mid_turn_loses_no_edit(world, project, tmux):
+    command = "echo 'y = 1  # BUG:high:Cut' > cut.py; sleep 60"
+    world.claude.steps = [claude.write(project, "pay.py", BUGGY), claude.bash(command)]
+    pane = start_in_a_terminal(project, tmux)
+    eventually((project.root / "cut.py").exists)
+    tmux("send-keys", "-t", pane, "Escape")
+    tmux.expect(pane, "Interrupted")
+    tmux.type(pane, "never mind")
+    eventually(lambda: all(f"Why: {w}" in world.claude.requests[-1] for w in ("Cut", "Refund")))
+    assert len(world.codex.requests) == 1
+
+
+def test_a_commit_and_a_switch_in_one_command_lose_no_edit(world, project):
+    project.sh("git switch -qc work")
+    command = "git add -A && git commit -qm 'Add refunds' && git switch -q main"
+    world.claude.steps = [claude.write(project, "pay.py", BUGGY), claude.bash(command)]
+    claude.headless(project)
+    [request] = world.codex.requests
+    assert list(request.files) == ["pay.py"] and "Add refunds" in request.prompt
+    assert [found["title"] for found in project.findings("absent")] == ["Refund-exceeds-total"]
