@@ -47,7 +47,7 @@ class Place(NamedTuple):
     name: str
     is_definition: bool
     is_orphan: bool
-    """It uses a name that the change removed."""
+    """Whether the line uses a name that the change removed."""
 
 
 def ties(names: Iterable[ChangedName], hits: Mapping[str, Sequence[Hit]]) -> Mapping[str, float]:
