@@ -17,6 +17,11 @@ def home() -> Path:
     return Path(os.path.abspath(moved)) if moved else Path.home() / ".local/state/codexd"
 
 
+def holds_home(folder: Path) -> bool:
+    """Tell whether a real path is the user's home folder or above it, and so is no project."""
+    return Path.home().resolve().is_relative_to(folder)
+
+
 def socket() -> Path:
     """The daemon's socket. The shim, which cannot import this, works out the same path."""
     folder = bytes(home())

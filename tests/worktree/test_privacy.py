@@ -94,3 +94,10 @@ def test_nothing_out_of_scope_is_stored_however_it_gets_there(repo):
     assert written.keys() == set(hidden.split()) - {"ignored/a.py"}
     assert "link" in written["config/local.conf"] and "link" in repo.reviewed()["config/local.conf"]
     assert b"KEPT" in repo.stored() and b"HIDDEN" not in repo.stored()
+
+
+def test_dotfiles_hide_no_clone_when_the_home_folder_is_reached_through_a_link(home, monkeypatch):
+    Folder(home / "real").sh("git init -q; echo '*' > .gitignore; git init -q project/api")
+    (home / "link").symlink_to(home / "real")
+    monkeypatch.setenv("HOME", str(home / "link"))
+    assert Folder(home / "real/project").scope.git.ignored(["api/a.py"]) == {}

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from codexd import paths
 from codexd.offload import blocking
+from codexd.paths import holds_home as holds_home
 from codexd.project import kept_lists, settings
 from codexd.protocol.text import count
 from codexd.worktree import git, source, spelling, stamps
@@ -140,11 +141,6 @@ def shared_with(repository: git.Repository) -> Path | None:
 def _has_main_checkout(repository: git.Repository) -> bool:
     """A bare repository may be called `.git` too, but it has no index."""
     return bool(repository.main_checkout) and os.path.exists(repository.common / "index")
-
-
-def holds_home(folder: Path) -> bool:
-    """Such a folder is no project."""
-    return Path.home().resolve().is_relative_to(folder)
 
 
 def top(folder: Path) -> Path:

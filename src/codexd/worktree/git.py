@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from codexd.offload import blocking
+from codexd.paths import holds_home
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import jj
 from codexd.worktree.reasons import Reason, unreadable
@@ -298,9 +299,9 @@ class Git:
         return reasons
 
     def _ignores_repository(self, top: Path) -> bool:
-        """A repository of dotfiles ignores all else in the home folder, which says nothing."""
+        """Tell whether an inner repository is ignored. Dotfiles ignore all, so they have no say."""
         outer, inner = repository_of(top.parent), str(top.relative_to(self.folder))
-        is_dotfiles = outer and Path.home().is_relative_to(outer.top)
+        is_dotfiles = outer and holds_home(outer.top)
         return not is_dotfiles and self.ignored([inner]).get(inner) == _IGNORED
 
     def _ignored(self, group: Mapping[str, str]) -> dict[str, Reason]:
