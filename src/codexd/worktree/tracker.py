@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from codexd import paths
 from codexd.offload import blocking
 from codexd.worktree import history, stamps, writing
 from codexd.worktree.git import GitError, repository_of
@@ -125,7 +126,7 @@ class Tracker:
     def _write(self, state: _TrackerState) -> None:
         blobs = {id for seen in state.observed for id in (seen.file.before, seen.file.after)}
         self.store.objects.keep("tracker", {state.tree, *blobs} - {""})
-        self.store.objects.write(self._file, msgspec.json.encode(state, enc_hook=str))
+        paths.write(self._file, msgspec.json.encode(state, enc_hook=str))
 
     @blocking
     def texts(self, files: Sequence[Written]) -> dict[str, str]:
