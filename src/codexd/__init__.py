@@ -1,3 +1,3 @@
 """Codex as a background reviewer for a coding agent."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
