@@ -154,6 +154,7 @@ class Outcomes:
             except CannotWrite:
                 await anyio.sleep(_RETRY_SECONDS)
         review, ranks = log.review, [rank(update.view.severity) for update in recorded.raised]
+        review.critical += ranks.count(0)
         review.high += ranks.count(0) + ranks.count(1)
         review.med += ranks.count(2)
         review.low += ranks.count(3)

@@ -9,10 +9,20 @@ from operator import attrgetter
 import anyio.lowlevel
 import msgspec
 
+from codexd.background import debounce
 from codexd.background.journal import Journal
 from codexd.background.queue import Queue
 from codexd.project.marker import Project
-from codexd.protocol.status import DaemonInfo, Day, Pause, Stats, Status, Usage
+from codexd.protocol.status import (
+    DaemonInfo,
+    Day,
+    Pause,
+    QuotaShare,
+    QuotaWindow,
+    Stats,
+    Status,
+    Usage,
+)
 from codexd.scope import patterns
 from codexd.store import Store, marks
 
@@ -23,12 +33,15 @@ def status(
     project: Project, pause: Pause | None, queue: Queue, journal: Journal, daemon: DaemonInfo
 ) -> Status:
     key = project.key
+    quiet, limit = debounce.timers(0, 0, project.settings, in_turn=True)
     return Status(
         state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
         daemon=daemon,
         project=key,
         pause=pause,
         settings=project.settings.by_key(),
+        turn_debounce_ms=round(quiet * 1000),
+        turn_debounce_max_ms=round(limit * 1000),
         problems=list(project.problems),
         settling=queue.paths(key, "settling"),
         running=queue.paths(key, "running"),
@@ -54,6 +67,19 @@ def last_days(days: int) -> dict[date, float]:
     """The days up to today, each with the time at which it began."""
     dates = (date.today() - timedelta(back) for back in reversed(range(days)))
     return {day: time.mktime(day.timetuple()) for day in dates}
+
+
+def quota_shares(store: Store, windows: list[QuotaWindow]) -> list[QuotaShare]:
+    """Count the reviews that have spent tokens in each window whose start is known."""
+    sent = (
+        "SELECT count(*) FROM reviews WHERE project IN (SELECT DISTINCT project FROM reviews) "
+        "AND at >= ? AND json_extract(CAST(data AS TEXT), '$.usage.input')"
+    )
+    return [
+        QuotaShare(window, store.query(sent, window.resets_at - 60 * window.minutes)[0][0])
+        for window in windows
+        if window.resets_at and window.minutes
+    ]
 
 
 async def stats(

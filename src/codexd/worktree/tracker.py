@@ -19,6 +19,8 @@ from codexd.worktree.writing import Written
 
 _CLAIMABLE_SECONDS = 12 * 3600
 MAX_CLAIMABLE = 20_000
+# Of versions that were since overwritten. A large file may be rewritten all day.
+_MAX_OUTDATED_BYTES = 64 * 1024 * 1024
 _LOCK_PATIENCE = 30
 _MOVING_PARTS = "HEAD", "logs/HEAD", "index.lock"
 
@@ -31,6 +33,7 @@ class Observed(Struct, array_like=True, gc=False):
     latest: float
     withheld: str | None = None
     claimed_by: list[str] = []
+    size: int = 0
 
 
 class _TrackerState(Struct):
@@ -104,18 +107,26 @@ class Tracker:
             if is_same and not state.observed and last:
                 last.taken = state.taken
                 return snapshot
-            oldest = time.time() - _CLAIMABLE_SECONDS
-            excess = len(self.observed) - MAX_CLAIMABLE
-            recent, state.forgotten = [], self.forgotten
-            for index, seen in enumerate(self.observed):
-                if index >= excess and seen.latest > oldest:
-                    recent.append(seen)
-                elif not (seen.claimed_by or seen.withheld):
-                    state.forgotten = max(state.forgotten, seen.latest)
-            state.observed = recent + state.observed
+            self._carry_over(state)
             self._write(state)
             self._state = state
             return snapshot
+
+    def _carry_over(self, state: _TrackerState) -> None:
+        """Add the earlier observations to a new state, as far as the caps allow."""
+        oldest, room = time.time() - _CLAIMABLE_SECONDS, _MAX_OUTDATED_BYTES
+        written_later = {seen.file.path for seen in state.observed}
+        kept: list[Observed] = []
+        state.forgotten = self.forgotten
+        for seen in reversed(self.observed):
+            size = seen.size if seen.file.path in written_later else 0
+            written_later.add(seen.file.path)
+            if len(kept) < MAX_CLAIMABLE and seen.latest > oldest and size <= room:
+                kept.append(seen)
+                room -= size
+            elif not (seen.claimed_by or seen.withheld):
+                state.forgotten = max(state.forgotten, seen.latest)
+        state.observed[:0] = reversed(kept)
 
     @blocking
     def save_claims(self) -> None:
@@ -240,7 +251,8 @@ class Tracker:
                 at, latest = since, clock
             if latest >= since:
                 withheld = None if is_stored else str(now.withheld[file.path])
-                yield Observed(file, max(at, since), min(latest, clock), withheld)
+                size = stamp.size if stamp and is_stored else 0
+                yield Observed(file, max(at, since), min(latest, clock), withheld, size=size)
 
     def _is_timed(self, file: Written, is_in_future: bool, is_old: bool) -> bool:
         """Whether a file's time can be believed. If not, the snapshots alone prove its change.
