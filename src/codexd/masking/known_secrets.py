@@ -64,6 +64,11 @@ def learn_environment(env: Mapping[str, str]) -> None:
     _add(_secrets_among(env.items()))
 
 
+def count() -> int:
+    """Count the known values. None is forgotten, so the number changes whenever they do."""
+    return len(_values.get())
+
+
 def is_secret_variable(name: str, value: str) -> bool:
     """Tell whether a variable may hold a secret, even one too short or plain to be masked."""
     by_name = passwords.is_secret_name(name) and not value.startswith("/")
