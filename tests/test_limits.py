@@ -86,7 +86,7 @@ LIMITS = [
     (None, "jobs.chat.watching._HISTORY", "the_reply_is_never_another_messages"),
     (None, "worktree.tree.MAX_RENAMES", "a_move_sends_one_line"),
     (None, "worktree.history._LIKELY_STASHES", "a_stash_that_is_too_old"),
-    (None, "findings.coverage._MAX_EDITS", "past_the_limits_on_findings"),
+    (None, "changes.coverage._MAX_EDITS", "past_the_limits_on_findings"),
     (None, "background.batch._MAX_SQUASHED", "a_squash_of_too_many_edits"),
     (None, "changes.change.MAX_DELETED_*", "a_large_deleted_file"),
     (None, "scope.words._MAX_MENTIONS", "what_a_reviewer_is_shown_in_part"),

@@ -19,12 +19,12 @@ import pytest
 from codexd.background import batch, queue
 from codexd.background.authors import Author
 from codexd.bridge import command, server
-from codexd.changes import change
+from codexd.changes import change, coverage
 from codexd.cli import following
 from codexd.daemon import housekeeping
 from codexd.delivery import hooks
 from codexd.delivery.events import HostEvent
-from codexd.findings import coverage, ledger, moves, reviewed, tables
+from codexd.findings import ledger, moves, reviewed, tables
 from codexd.hosts import relayed
 from codexd.install import files as installed
 from codexd.jobs import review, revisions, runner

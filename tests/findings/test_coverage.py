@@ -2,7 +2,7 @@
 
 import pytest
 
-from codexd.findings.coverage import ReviewedEdit, replay
+from codexd.changes.coverage import ReviewedEdit, replay
 from codexd.worktree.source import digest
 
 

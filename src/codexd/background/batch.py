@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Protocol
 
@@ -51,21 +51,16 @@ class AgentTurns(Protocol):
     def is_in_turn(self, author: Author) -> bool: ...
 
 
+@dataclass
 class BatchReviewer:
-    def __init__(
-        self,
-        reporter: Reporter,
-        snapshots: Snapshots,
-        queue: Queue,
-        reader: ChangeReader,
-        ledger: Ledger,
-        paid: ReviewMemory,
-        outcomes: Outcomes,
-        turns: AgentTurns,
-    ) -> None:
-        self._queue = queue
-        self._reporter, self._snapshots, self._reader = reporter, snapshots, reader
-        self._ledger, self._paid, self._outcomes, self._turns = ledger, paid, outcomes, turns
+    _reporter: Reporter
+    _snapshots: Snapshots
+    _queue: Queue
+    _reader: ChangeReader
+    _ledger: Ledger
+    _paid: ReviewMemory
+    _outcomes: Outcomes
+    _turns: AgentTurns
 
     async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         """Review a batch. Every change ends up reviewed, skipped, failed or back in the queue."""
@@ -190,7 +185,7 @@ class BatchReviewer:
         return []
 
     def _paid_for(self, change: FileChange, key: _Key) -> PaidReview | None:
-        """An earlier review of this text that read all of it, this very change, or its reverse."""
+        """Find an earlier review of this whole text, of this very change, or of its reverse."""
         paid = self._paid.recall(key(change, change.after_id))
         if not paid or paid.before in (_NO_TEXT, change.before_id):
             return paid

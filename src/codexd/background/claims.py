@@ -1,6 +1,7 @@
 """Crediting the files that were written while a command ran to whoever ran it."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,12 +61,13 @@ class _Claimed(NamedTuple):
     outcome: StoredEdit | str
 
 
+@dataclass
 class Claims:
-    def __init__(
-        self, queue: Queue, texts: Texts, intake: Intake, journal: Journal, notices: Notices
-    ) -> None:
-        self._queue, self._texts, self._intake = queue, texts, intake
-        self._journal, self._notices = journal, notices
+    _queue: Queue
+    _texts: Texts
+    _intake: Intake
+    _journal: Journal
+    _notices: Notices
 
     async def for_command(
         self, project: Project, scope: Scope, tracker: Tracker, window: Window
@@ -94,7 +96,7 @@ class Claims:
     async def for_saves(
         self, project: Project, scope: Scope, tracker: Tracker, window: Window, burst: Burst
     ) -> int:
-        """What a watcher saw. Returns how many files were over the cap."""
+        """Queue what a watcher saw. Returns how many files were over the cap."""
         found = [
             seen
             for seen in self._unclaimed(project, tracker, window)
@@ -184,7 +186,7 @@ class Claims:
     def _to_follow(
         self, project: Project, unchanged: list[Written]
     ) -> tuple[list[Written], list[Written]]:
-        """Those of the moved files that go through the queue, and the rest.
+        """Split the moved files into those that go through the queue, and the rest.
 
         A waiting change must move with its file. For a few more, the next edit then has a text to
         be compared with, whatever its host sends.
@@ -204,7 +206,7 @@ class Claims:
         files: Sequence[tuple[Written, str]],
         origin: Origin,
     ) -> list[_Claimed]:
-        """Each file comes with the reason why it is skipped, if it is."""
+        """Store each file's texts, unless it comes with a reason to skip it."""
         claimed = []
         for file, reason in files:
             # The file may lie in a project within this one.

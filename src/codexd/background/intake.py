@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,7 +57,7 @@ def locate(file: str, env: Mapping[str, str]) -> Located | None:
 
 @blocking
 def place_of(file: str, env: Mapping[str, str]) -> Located | None:
-    """As `locate`, for a path from a snapshot. If the file is a link, it is not followed."""
+    """Find the project of a snapshot's file. If the file is a link, it is not followed."""
     project = marker.holding(file, env)
     return _within(project, file) if project else None
 
@@ -87,19 +88,15 @@ def _by_name(file: str, env: Mapping[str, str]) -> Located | None:
     return None
 
 
+@dataclass
 class Intake:
-    def __init__(
-        self,
-        store: Store,
-        queue: Queue,
-        texts: Texts,
-        pauses: Pauses,
-        journal: Journal,
-        notices: Notices,
-        publish: Publish,
-    ) -> None:
-        self._store, self._queue, self._texts, self._pauses = store, queue, texts, pauses
-        self._journal, self._notices, self._publish = journal, notices, publish
+    _store: Store
+    _queue: Queue
+    _texts: Texts
+    _pauses: Pauses
+    _journal: Journal
+    _notices: Notices
+    _publish: Publish
 
     async def edit(
         self, edits: Sequence[tuple[Located, str | None]], origin: Origin, *, by_hook: bool = True
@@ -167,7 +164,7 @@ class Intake:
 
 
 def _pair_moves(places: Sequence[Located], edits: list[StoredEdit | str], empty: str) -> None:
-    """A patch that moves a file reports the old one as gone, and the new one with its old text."""
+    """Join a deletion and a new file with its text, which is how a patch reports a move."""
     stored = {index: edit for index, edit in enumerate(edits) if isinstance(edit, StoredEdit)}
     gone = {
         edit.before: index for index, edit in stored.items() if edit.after == empty != edit.before

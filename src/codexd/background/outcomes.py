@@ -79,20 +79,16 @@ class BatchLog:
         return progress
 
 
+@dataclass
 class Outcomes:
-    def __init__(
-        self,
-        store: Store,
-        queue: Queue,
-        ledger: Ledger,
-        pauses: Pauses,
-        journal: Journal,
-        notices: Notices,
-        post: Post,
-        publish: Publish,
-    ) -> None:
-        self._store, self._queue, self._ledger, self._pauses = store, queue, ledger, pauses
-        self._journal, self._notices, self._post, self._publish = journal, notices, post, publish
+    _store: Store
+    _queue: Queue
+    _ledger: Ledger
+    _pauses: Pauses
+    _journal: Journal
+    _notices: Notices
+    _post: Post
+    _publish: Publish
 
     def begin(self, project: Project, home: str, batch: Sequence[QueuedChange]) -> BatchLog:
         review = Review(
@@ -131,7 +127,7 @@ class Outcomes:
         del log.unfinished[change.id]
 
     def refused(self, log: BatchLog, file: Due, failure: Failure) -> None:
-        """The provider will not read this change. That says nothing of the project's others."""
+        """Skip a change that the provider will not read. That says nothing of the others."""
         reason = f"refused by the model's provider: {one_line(answers.clean(str(failure)), 300)}"
         self._notices.add(log.project.key, f"{file.change.path} was not reviewed: {reason}")
         self.skip(log, Skipped(file.queued, reason, file.change.after_id))
@@ -144,7 +140,7 @@ class Outcomes:
         also: Callable[[], None] = lambda: None,
         cached: PaidReview | None = None,
     ) -> None:
-        """If the disk is full, the answer is held until there is room, and not paid for again."""
+        """Record an answer. On a full disk it is held until there is room, not paid for again."""
         while True:
             try:
                 recorded = await self._ledger.entries.record(

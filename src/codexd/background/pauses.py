@@ -2,6 +2,7 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec import Struct
@@ -61,12 +62,13 @@ def explain(pause: Pause) -> str:
     return f"reviews are paused: {whose}{pause.reason.rstrip('.')}. {ending}"
 
 
+@dataclass
 class Pauses:
-    def __init__(
-        self, store: Store, accounts: Accounts, journal: Journal, notices: Notices, publish: Publish
-    ) -> None:
-        self._store, self._accounts, self._publish = store, accounts, publish
-        self._journal, self._notices = journal, notices
+    _store: Store
+    _accounts: Accounts
+    _journal: Journal
+    _notices: Notices
+    _publish: Publish
 
     def _load(self, project: Project) -> _PauseRecord:
         return self._store.fact(f"pause:{project.owner}", _PauseRecord) or _PauseRecord()
@@ -166,7 +168,7 @@ class Pauses:
 
 
 def _setup_stamp(project: Project, home: str) -> str:
-    """It moves when the user does something that may fix a run of failures."""
+    """Stamp the settings and the login, a change of which may end a run of failures."""
     ours = map(stamps.content_stamp, (paths.config(), project.owner / MARKER))
     return source.digest(config_files.stamp(home), config_files.login_stamp(home), *ours)
 

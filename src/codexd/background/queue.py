@@ -260,7 +260,7 @@ class Queue:
     def retry_failed(
         self, project: str, *, only_outages: bool = False, asked: bool = False
     ) -> None:
-        """One that has failed several times is tried again only if the user `asked`."""
+        """Queue failed changes again. One that keeps failing waits until the user has `asked`."""
         failed = self.changes(Selection(project), ["failed"])
         worth_it = (
             c
@@ -306,7 +306,7 @@ class Queue:
 
 
 def _joined(earlier: list[TextEdit], later: list[TextEdit]) -> list[TextEdit]:
-    """An author's edits that follow straight on from each other count as one."""
+    """Join two runs of edits. An author's that follow straight on from each other become one."""
     if earlier and (earlier[-1].author, earlier[-1].after) == (later[0].author, later[0].before):
         return [
             *earlier[:-1],

@@ -73,12 +73,12 @@ class Scheduler:
             await anyio.lowlevel.checkpoint()
 
     def release_soon(self) -> None:
-        """Something may have ended a wait."""
+        """Look at the waiting changes at once, since something may have ended their wait."""
         self._next_release = 0
         self._queue.changed.fire()
 
     def _credentials_arrived(self) -> None:
-        """The hook that brought them may be about to ask whether a review is coming."""
+        """Release the changes that lacked a key. Its hook may be about to wait for them."""
         changes = filter(None, map(self._queue.get, self._lacking_credentials))
         waiting = [change for change in changes if change.state == "waiting"]
         served = [change for change in waiting if self._codex.callers.find(change.origin.account)]
@@ -180,7 +180,7 @@ class Scheduler:
         }
 
     def _give_up(self, batch: list[QueuedChange], project: Project | None) -> None:
-        """In a project that is only off for now, the change is kept."""
+        """Drop the changes of a project that is gone. If it is only off, they are kept."""
         for change in batch:
             if project:
                 self._journal.skipped(
@@ -194,7 +194,7 @@ class Scheduler:
 
     @property
     def _batches_at_once(self) -> int:
-        """Batches beyond what the pool can run would only miss later edits."""
+        """How many batches a project may run. More than the pool can would miss later edits."""
         return settings.load({}).settings.background_turns
 
     def _admit(self, project: Project, change: QueuedChange) -> Caller | None:

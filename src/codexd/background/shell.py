@@ -102,7 +102,7 @@ class ShellEdits:
         return window.over_the_cap
 
     async def text_before_commands(self, place: Located, author: Author) -> str | None:
-        """If an edit has overtaken the scan for its author's command, it must cover that too."""
+        """Give a file's text before its author's unscanned commands, which an edit covers too."""
         followed = self._followed.get(place.project.key)
         own = [w for w in followed.windows if w.origin.author == author] if followed else []
         if not (followed and own) or place.refusal:
@@ -123,7 +123,7 @@ class ShellEdits:
         return None if base else await in_thread(intake.committed_text, file, env) or None
 
     def make_due(self, author: Author) -> None:
-        """What this author's commands turn out to have written need not settle."""
+        """End the debounce of whatever this author's commands turn out to have written."""
         for window in self._windows():
             window.urgent |= window.origin.author == author
 
@@ -195,7 +195,7 @@ class ShellEdits:
         self._queue.changed.fire()
 
     async def _waits_for_room(self, followed: _Followed) -> bool:
-        """A scan that a full disk stopped is tried until there is room."""
+        """Wait before another try, if it was a full disk that stopped the scan."""
         if not (followed.project.root.is_dir() and await in_thread(self._texts.is_out_of_room)):
             return False
         followed.stuck = followed.wanted = True
@@ -247,7 +247,7 @@ class ShellEdits:
             followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
 
     async def _snapshot(self, followed: _Followed, tracker: Tracker, scope: Scope) -> Snapshot:
-        """Another command may be moving HEAD, and is given a moment to finish."""
+        """Scan the project. Another command may be moving HEAD, and gets a moment to finish."""
 
         def texts_of(reported: Sequence[LastText]) -> dict[str, str]:
             visible = (last for last in reported if not scope.private(last.path))

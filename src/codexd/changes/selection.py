@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from codexd.changes import indentation
 from codexd.offload import blocking, heavy
-from codexd.project import marker
+from codexd.project import dismissal_files
 from codexd.scope import patterns
 from codexd.scope.scope import Scope
 from codexd.worktree import diff, source
@@ -21,7 +21,6 @@ from codexd.worktree.snapshots import UNNAMED
 from codexd.worktree.tree import blob_texts
 
 ATTRIBUTES = ".gitattributes"
-DISMISSALS = f"{marker.EXAMPLE}/dismissed"
 _GENERATED = "linguist-generated"
 _DENSE_LINE = 1000
 _SHOWN_OF_A_DENSE_LINE = 200
@@ -40,8 +39,7 @@ def left_out(
         for path in paths
     }
     reasons = {path: reason for path, reason in by_name.items() if reason}
-    shared = (path for path in by_name if f"/{os.path.dirname(path)}".endswith(f"/{DISMISSALS}"))
-    reasons |= {p: Reason("a shared dismissal") for p in shared if p.lower().endswith(".toml")}
+    reasons |= dict.fromkeys(filter(dismissal_files.is_one, by_name), Reason("a shared dismissal"))
     reasons |= scope.withheld(by_name.keys() - reasons.keys())
     rest = by_name.keys() - reasons.keys() - set(named)
     generated = (p for p in _generated(scope.git, rest, base) if not scope.is_brought_back(p))

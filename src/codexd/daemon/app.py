@@ -22,6 +22,7 @@ from codexd.background.queue import EVERYTHING, EXPECTED, UNFINISHED, Queue, Sel
 from codexd.background.reading import ChangeReader
 from codexd.background.scheduler import Scheduler
 from codexd.background.shell import ShellEdits
+from codexd.changes.coverage import Coverage
 from codexd.codex.service import Codex
 from codexd.daemon import upgrade
 from codexd.daemon.events import EventStream
@@ -32,7 +33,6 @@ from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.sessions import Sessions
 from codexd.delivery.turn_end import TurnEnd
 from codexd.delivery.unfinished import UnfinishedFindings
-from codexd.findings.coverage import Coverage
 from codexd.findings.ledger import Ledger
 from codexd.jobs.chat import conversation
 from codexd.jobs.check import Checks

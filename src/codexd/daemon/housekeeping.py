@@ -9,7 +9,7 @@ import anyio
 import structlog
 
 from codexd.background.queue import Queue
-from codexd.findings.coverage import Coverage
+from codexd.changes.coverage import Coverage
 from codexd.offload import in_thread
 from codexd.protocol.rpc import CodexdError
 from codexd.store import Store

@@ -9,8 +9,8 @@ import msgspec
 
 from codexd.background.authors import Author, Origin
 from codexd.background.queue import LastText, Pin, QueuedChange, TextEdit
+from codexd.changes.coverage import ReviewedEdit
 from codexd.findings.anchors import Anchor, bare, squeeze, words_of
-from codexd.findings.coverage import ReviewedEdit
 from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import Fix, ReviewerRuling, TrackedFinding

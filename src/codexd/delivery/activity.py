@@ -33,7 +33,7 @@ class Activity:
     async def edited(
         self, call: HookCall, edits: Sequence[tuple[Located, str | None]]
     ) -> list[str | None]:
-        """Each file comes with its text before. Returns the reason for each that is skipped."""
+        """Queue edits, each with its text before. Returns the reason for each that is skipped."""
         earlier = [await self._shell.text_before_commands(place, call.author) for place, _ in edits]
         widened = [
             (place, before if text is None else text)
@@ -51,7 +51,7 @@ class Activity:
             raise
 
     async def hold_for_review(self, places: Sequence[Located]) -> None:
-        """With `debounceMs: 0`, the review happens inside the hook."""
+        """Keep the hook waiting for the review of these files, where `debounceMs` is 0."""
         held = [
             Selection(p.project.key, p.path) for p in places if not p.project.settings.debounce_ms
         ]

@@ -79,6 +79,6 @@ class HookReply:
         self.on_close += other.on_close
 
     def close(self, written: bool) -> None:
-        """Only what was written out to the host counts as told."""
+        """Say whether the reply was written out to the host. Only then does it count as told."""
         while self.on_close:
             self.on_close.pop()(written)

@@ -1,5 +1,7 @@
 """What is said once: to a session that starts, and to the user about a project's set-up."""
 
+from dataclasses import dataclass
+
 from codexd.background.journal import Journal
 from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses, explain
@@ -11,9 +13,12 @@ from codexd.project.marker import Project
 from codexd.protocol.text import count
 
 
+@dataclass
 class Greeting:
-    def __init__(self, ledger: Ledger, pauses: Pauses, journal: Journal, notices: Notices) -> None:
-        self._ledger, self._pauses, self._journal, self._notices = ledger, pauses, journal, notices
+    _ledger: Ledger
+    _pauses: Pauses
+    _journal: Journal
+    _notices: Notices
 
     def warn(self, project: Project) -> None:
         """Tell the user, once each, why a project is off or what is wrong in its settings."""
@@ -40,7 +45,7 @@ class Greeting:
 
 
 def about_open_findings(call: HookCall, number: int, *, besides: bool) -> HookReply:
-    """If `besides`, other serious ones are being told in full, and are not counted."""
+    """Count the serious findings that are open, `besides` any that are being told in full."""
     command = own_command(call.env.get("PATH", ""))
     verb = "is" if number == 1 else "are"
     noun = "more " * besides + "serious finding"

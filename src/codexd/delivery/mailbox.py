@@ -136,7 +136,7 @@ class Mailbox:
         return [Hearer(r.session, r.agent, r.heard, r.sent) for r in rows if r.kind == "new"]
 
     def pass_to_parent(self, subagent: Author) -> None:
-        """All its findings go, heard or not, since the parent answers for them now."""
+        """Hand a subagent's findings to its parent, heard or not, since that answers for them."""
         rows = self._deliveries.where("session = ? AND agent = ?", subagent.session, subagent.agent)
         self._forward(rows, subagent.session)
 
@@ -151,7 +151,7 @@ class Mailbox:
             self._forward([r for r in rows if r.project == project and r.kind == "new"], session)
 
     def take_back(self, ids: Collection[str]) -> None:
-        """The session ended before its model saw these, so they are owed to the next one."""
+        """Mark deliveries as unheard, because their session ended before its model saw them."""
         for row in filter(None, map(self._deliveries.get, ids)):
             row.heard = False
             self._deliveries.put(row)
@@ -228,7 +228,7 @@ class Mailbox:
         self._in_transit |= outgoing.ids
 
     def closer(self, outgoing: Outgoing) -> Callable[[bool], None]:
-        """It is to be called with whether the reply was written out. If not, all is told again."""
+        """Make the callback that marks a reply as told, or frees it if it was not written."""
 
         def close(written: bool) -> None:
             if outgoing.ids:

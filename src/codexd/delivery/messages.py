@@ -49,7 +49,7 @@ class Reader:
 
 
 def is_told(severity: Severity, settings: Settings) -> bool:
-    """A gate, or a `wakeOn` that somebody set, also lowers what is told."""
+    """Whether an agent hears of a finding. A gate, or a `wakeOn` that was set, lowers the bar."""
     waking = settings.wake_on if "wake_on" in settings.given else "off"
     return any(
         reaches(severity, t) for t in (settings.surface_threshold, settings.block_on, waking)

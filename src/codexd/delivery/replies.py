@@ -24,7 +24,7 @@ async def unheard(mailbox: Mailbox, call: HookCall) -> list[Item]:
 def with_findings(
     mailbox: Mailbox, call: HookCall, items: list[Item], *, blocking: bool = False
 ) -> HookReply:
-    """As many of `items` as fit, and the notices that are waiting."""
+    """Make a reply of as many `items` as fit, and of the notices that are waiting."""
     event = call.event
     command = own_command(call.env.get("PATH", "")) if items else ""
     reader = messages.Reader(event.room, event.cwd, command, event.bridge)

@@ -49,7 +49,7 @@ class Sessions:
         return self._unsaved.get(id) or self._table.get(id)
 
     def _put(self, session: Session) -> None:
-        """While the disk is full, sessions go on in memory."""
+        """Store a session. While the disk is full, it goes on in memory."""
         self._unsaved[session.id] = session
         with suppress(*CannotWrite):
             self._table.put(session)
@@ -128,7 +128,7 @@ class Sessions:
         return session.open_commands.get(author.agent, []) if session else []
 
     def set_open_commands(self, author: Author, starts: list[float]) -> None:
-        """Only the earliest matters in the end, so later ones may be dropped."""
+        """Store when unfinished commands began. Past a limit, only the earliest are kept."""
         session = self.get(author.session)
         if session and starts != session.open_commands.get(author.agent, []):
             by_agent = session.open_commands | {author.agent: starts[:_MAX_OPEN_COMMANDS]}

@@ -73,9 +73,9 @@ class TurnEnd:
                 self._notices.add(project, _WHY_IT_WAITED, once=_WHY_IT_WAITED)
 
     async def wait(self, call: HookCall) -> HookReply:
-        """A session has one waiter.
+        """Wait for the turn's reviews, and wake the agent if a finding calls for that.
 
-        A newer one, a typed prompt or the session's end dismisses it.
+        A session has one waiter. A newer one, a typed prompt or the session's end dismisses it.
         """
         state, session, began = call.state, call.author.session, time.monotonic()
         self._activity.turn_ended(call)
@@ -109,7 +109,7 @@ class TurnEnd:
         return HookReply()
 
     def _wakes_for_pause(self, call: HookCall) -> bool:
-        """Otherwise the person would take silence for a clean review, until their next prompt."""
+        """Whether to wake a session to show a pause, so that silence is not taken for clean."""
         session = call.author.session
         return bool(
             call.event.attended

@@ -55,12 +55,12 @@ class Anchor(Struct, frozen=True):
 
 
 def is_common(anchor: Anchor) -> bool:
-    """Code as short as `return None` may well be written again for another purpose."""
+    """Whether code is as short as `return None`, and so may well be written again."""
     return len(anchor.code) < 2 * _DISTINCTIVE
 
 
 def has_neighbours(anchor: Anchor, place: Anchor) -> bool:
-    """Both of them, or one that says more than a closing brace does."""
+    """Whether a place has both of an anchor's neighbours, or one that is more than a brace."""
     pairs = (anchor.above, place.above), (anchor.below, place.below)
     kept = [old for old, new in pairs if old == new]
     return len(kept) == len(pairs) or any(len(line) >= _TELLING_NEIGHBOUR for line in kept)
@@ -84,7 +84,7 @@ def words_of(text: str) -> str:
 
 
 def without_gutter(quote: str) -> str:
-    """A model sometimes copies the line numbers that it was shown."""
+    """Strip the line numbers that a model sometimes copies with a quote."""
     return _GUTTER.sub("", quote)
 
 

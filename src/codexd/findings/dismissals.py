@@ -11,6 +11,7 @@ from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import in_thread
+from codexd.project import dismissal_files
 from codexd.project.marker import Checkout
 from codexd.protocol.findings import Dismisser
 from codexd.protocol.rpc import Code, CodexdError
@@ -39,7 +40,7 @@ class Dismissals:
         """Write dismissals into a checkout, to be committed."""
         paths = {}
         for view in await self._sightings.current(checkout, ids):
-            paths[view.id] = await in_thread(sharing.write, checkout.top, view, reason)
+            paths[view.id] = await in_thread(dismissal_files.write, checkout.top, view, reason)
         findings = self._tables.some(list(paths))
         for finding in findings:
             finding.shared = paths[finding.id]

@@ -8,9 +8,10 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
+from codexd.changes import coverage
 from codexd.changes.change import FileChange
-from codexd.findings import coverage, recording, reviewed
-from codexd.findings.coverage import Coverage
+from codexd.changes.coverage import Coverage
+from codexd.findings import recording, reviewed
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.homes import Homes
 from codexd.findings.recording import Said, Update

@@ -66,7 +66,7 @@ class Versions:
         return self._digests[path]
 
     def checksums(self, path: str, sign: Sign, *, repeats: bool = True) -> set[int]:
-        """With `repeats`, each further copy has a checksum of its own."""
+        """Checksum a file's lines or pairs. With `repeats`, each further copy gets its own."""
         if (key := (path, sign, repeats)) not in self._checksums:
             pieces = _pieces(self.texts.get(path, ""), sign)
             self._checksums[key] = set(_numbered(pieces if repeats else set(pieces)))

@@ -29,7 +29,7 @@ class Lineage:
     """If the base is an earlier state of the branch itself, it was committed then."""
 
     def relies_on(self, ruling: ReviewerRuling) -> bool:
-        """A finding comes with any edit that its review read. A fix needs all that it rests on."""
+        """Whether the branch has any edit that a ruling read or, for a fix, all of them."""
         found = [key in self.relied_on for key in ruling.edits]
         return any(found) and (all(found) or not ruling.is_fixed)
 

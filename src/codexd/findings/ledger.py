@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from codexd.changes.coverage import Coverage
 from codexd.findings import branches, gate, moves
-from codexd.findings.coverage import Coverage
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.entries import Entries
 from codexd.findings.gate import BranchFindings, Lineage

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -24,9 +25,12 @@ from codexd.worktree import source, stamps
 _FINDINGS_AT_ONCE = 100
 
 
+@dataclass
 class Sightings:
-    def __init__(self, store: Store, tables: FindingTables, homes: Homes, publish: Publish) -> None:
-        self._store, self._tables, self._homes, self._publish = store, tables, homes, publish
+    _store: Store
+    _tables: FindingTables
+    _homes: Homes
+    _publish: Publish
 
     async def refresh(self, checkout: Checkout, paths: Iterable[str] | None = None) -> None:
         """Check findings against those of these files that have changed since the last time."""

@@ -44,7 +44,7 @@ class ReviewerRuling(Struct, frozen=True, array_like=True):
 
 
 class TrackedFinding(Finding, kw_only=True):
-    """Its own `status` is `open` or `dismissed`. The rest depends on the files."""
+    """A finding as it is stored. Its own `status` is `open` or `dismissed`."""
 
     repository: str
     paths: list[str]
@@ -81,7 +81,7 @@ class TrackedFinding(Finding, kw_only=True):
 
 
 class Presence(NamedTuple):
-    """`anchor` is None where the finding's code is not. If `edited`, only its quote is left."""
+    """How a finding stands in some files. If `edited`, only its quote is left of its code."""
 
     status: FindingStatus
     path: str

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from codexd.changes.change import RawChange, moved_from
-from codexd.findings.coverage import Coverage, Covered, ReviewedEdit
+from codexd.changes.coverage import Coverage, Covered, ReviewedEdit
 from codexd.findings.gate import BranchFindings, Lineage
 from codexd.findings.ledger import Ledger
 from codexd.findings.roots import from_top

@@ -9,8 +9,8 @@ from weakref import WeakValueDictionary
 
 import anyio
 
+from codexd.changes.coverage import Coverage
 from codexd.codex.caller import Caller
-from codexd.findings.coverage import Coverage
 from codexd.findings.gate import BranchFindings
 from codexd.findings.ledger import Ledger
 from codexd.jobs import review, revisions

@@ -58,17 +58,13 @@ class ReviewPlan:
     again: bool = False
 
 
+@dataclass
 class Reviews:
-    def __init__(
-        self,
-        runner: Runner,
-        snapshots: Snapshots,
-        texts: Texts,
-        reporter: Reporter,
-        ledger: Ledger,
-    ) -> None:
-        self._runner, self._snapshots, self._texts = runner, snapshots, texts
-        self._reporter, self._ledger = reporter, ledger
+    _runner: Runner
+    _snapshots: Snapshots
+    _texts: Texts
+    _reporter: Reporter
+    _ledger: Ledger
 
     async def start(self, caller: Caller, place: Workspace, request: StartReview) -> JobRecord:
         fail_on = threshold(request.fail_on, "off" if request.kind == "plan" else "med")

@@ -123,7 +123,7 @@ def between(
 
 @blocking
 def of_text(snapshots: Snapshots, place: Workspace, text: str) -> Target:
-    """A text that is in no file. The reviewer can still read the project."""
+    """Make a target of a text that is in no file. The reviewer can still read the project."""
     if not text.strip():
         raise CodexdError(Code.INVALID_PARAMS, "The text to review is empty.")
     found = files.on_disk(snapshots, place.root, place.variables)
@@ -144,7 +144,7 @@ def note_uncommitted(target: Target) -> None:
 
 @blocking
 def of_paths(snapshots: Snapshots, place: Workspace, named: Sequence[str]) -> Target:
-    """Files, each whole. One that is named is reviewed in any folder, even outside the project."""
+    """Make a target of whole files. One that is named may be in any folder, or outside."""
     root, found = place.root, files.on_disk(snapshots, place.root, place.variables)
     shown = [os.path.relpath(Path(file).parent.resolve() / Path(file).name, root) for file in named]
     target = Target(found, found, span=Span(", ".join(shown), None, None))

@@ -30,7 +30,7 @@ class PaidReview(Struct):
 
 
 def key(briefing: Briefing, *subject: str) -> str:
-    """It stands for a subject under one model, effort and set of instructions."""
+    """Make the key of a review of a subject, under one model, effort and set of instructions."""
     settings = briefing.settings
     model = settings.model or config_files.stamp(briefing.caller.account.home)
     where = str(briefing.files.root)
@@ -38,7 +38,7 @@ def key(briefing: Briefing, *subject: str) -> str:
 
 
 def key_of_job(root: Path, path: str, before: str, after: str) -> str:
-    """It stands for a change that `apply` or `undo` made, between the texts with these ids."""
+    """Make the key of a change that `apply` or `undo` made between the texts with these ids."""
     return source.digest(str(root / path), before, after)
 
 

@@ -26,7 +26,7 @@ from codexd.worktree import source
 def place(
     reports: Sequence[Reported], changes: Sequence[FileChange], files: ProjectFiles
 ) -> list[Finding]:
-    """One finding for each report. One with no place at all has line 0."""
+    """Turn each report into a finding on its line. One with no place at all gets line 0."""
     shown = {change.path: change for change in changes if change.has_text}
     named = [
         report.file if report.file in shown else _path(report.file, files) for report in reports

@@ -200,7 +200,7 @@ class Tracker:
     def _earlier_tree(
         self, rules: SnapshotRules, last: _TrackerState | None, histories: dict[str, History]
     ) -> Tree:
-        """A repository that has not been seen before is taken to have been as it was committed."""
+        """Give the last snapshot, with any repository that it lacks as that was committed."""
         unseen = {
             prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.earlier.head)
             for prefix, past in histories.items()
