@@ -1,8 +1,8 @@
 """What a debate leaves in the ledger."""
 
-from tests.jobs.debate.branch import DIVIDES, RUNS, Debate, found
+from tests.jobs.debate.branch import DIVIDES, RUNS, Debate, found, position
 from tests.jobs.debate.test_seal import round_is_over
-from tests.support.models import answer
+from tests.support.models import answer, in_turn
 from tests.support.world import eventually
 
 
@@ -19,3 +19,24 @@ def test_only_agreed_points_enter_and_none_while_sealed(world, branch):
     assert (agreed["source"], agreed["line"]) == ("debate", 2)
     # Codex still holds a point that entered no ledger, so the file has not passed.
     assert (check()["failing"], check()["covered"]) == (True, [])
+
+
+def test_changes_with_no_lines_go_through_rounds_and_a_restart_and_count_as_read(world):
+    project = world.project(files={"old.py": "x = 1\n", "run.sh": "echo hello\n"})
+    project.sh("chmod +x run.sh; git commit -qam 'Make it run'; git checkout -qb feature")
+    project.sh("git mv old.py new.py; chmod -x run.sh; git commit -qam Tidy")
+    world.codex.script = in_turn(answer(), answer(positions=[position("FINDING-1", "accept")]))
+    debate = Debate(project)
+    eventually(lambda: round_is_over(world))
+    first = world.codex.requests[0].raw
+    assert "new.py: moved from old.py" in first and "run.sh: " in first
+    world.kill_daemon()
+    shown = debate.submit(found("", title="It cannot be run", file="run.sh") | {"line_start": 1})
+    assert shown["table"][0]["findings"][0]["quote"] == "echo hello"
+    world.kill_daemon()
+    assert debate.reply()["outcome"] == "full_consensus"
+    assert [finding["file"] for finding in eventually(project.findings)] == ["run.sh"]
+    assert world.call("check.state", cwd=project.root)["covered"] == ["new.py", "run.sh"]
+
+    project.sh("chmod +x run.sh")
+    assert Debate(project, rounds=1).started["warnings"] == []

@@ -17,10 +17,8 @@ def is_due(record: DebateRecord) -> bool:
 
 async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[str, str]:
     """Returns the ledger's id for each agreed point that is about a line of the project."""
-    rows, changes = (
-        table.rows(record.points),
-        [c for c in target.changes if not c.path.startswith("../")],
-    )
+    rows = table.rows(record.points)
+    changes = [c for c in target.changes if not c.path.startswith("../")]
     agreed = [
         (row, replace(point.public(), id="", severity=row.agreed))
         for row in rows
@@ -30,7 +28,7 @@ async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[st
     ]
     # A file about which Codex still holds something that enters no ledger is not passed as read.
     contested = {p.file for row in rows if row.codex and not row.agreed for p in row.findings}
-    covered = [c for c in changes if c.after_id and c.path not in contested]
+    covered = [c for c in changes if (c.after_id or not c.has_text) and c.path not in contested]
     report = Report(
         files=target.files,
         changes=changes,

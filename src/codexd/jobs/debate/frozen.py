@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from codexd.changes.change import FileChange
+from codexd.changes.change import FileChange, moved_from
 from codexd.jobs.debate.record import DebateRecord
 from codexd.offload import blocking
 from codexd.review import packing
@@ -29,6 +29,7 @@ class _FrozenChange(msgspec.Struct):
     before_id: str = ""
     after_id: str = ""
     old_path: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class _Frozen(msgspec.Struct):
@@ -50,7 +51,8 @@ class Thawed(NamedTuple):
 def freeze(requests: Sequence[Sequence[Part]]) -> bytes:
     shown = packing.changes_in([part for parts in requests for part in parts])
     changes = [
-        _FrozenChange(c.path, c.before, c.after, c.before_id, c.after_id, c.old_path) for c in shown
+        _FrozenChange(c.path, c.before, c.after, c.before_id, c.after_id, c.old_path, c.notes)
+        for c in shown
     ]
     views = [[(p.change.path, p.view, p.label) for p in parts] for parts in requests]
     return zlib.compress(msgspec.json.encode(_Frozen(changes, views)))
@@ -58,7 +60,7 @@ def freeze(requests: Sequence[Sequence[Part]]) -> bytes:
 
 @blocking
 def texts_after(record: DebateRecord) -> dict[str, str]:
-    return {change.path: change.after for change in _decode(record).changes}
+    return {c.path: c.after for c in _decode(record).changes if c.before or c.after}
 
 
 @blocking
@@ -69,6 +71,7 @@ def thaw(record: DebateRecord, snapshots: Snapshots) -> Thawed:
             FileChange.of(c.path, c.before, c.after, c.old_path),
             before_id=c.before_id,
             after_id=c.after_id,
+            notes=c.notes or moved_from(c.old_path),
         )
         for c in kept.changes
     }
@@ -89,10 +92,9 @@ def _files(record: DebateRecord, snapshots: Snapshots) -> ProjectFiles:
     """Open the pinned files, or today's files if the pinned tree is gone."""
     root, commit = Path(record.project), record.subject.new
     scope = Scope(root, record.variables)
-    store = snapshots.of(scope.git)
     with suppress(GitError):
         if commit and scope.git.commit_of(commit):
             return files.of_commit(snapshots, scope, commit)
-        if record.tree and store.objects.git.objects([record.tree]):
-            return ProjectFiles(scope, store, store.tree(record.tree), record.subject.old)
+        if record.tree and snapshots.of(scope.git).objects.git.objects([record.tree]):
+            return files.of_tree(snapshots, scope, record.tree, record.subject.old, None)
     return files.on_disk(snapshots, root, record.variables)

@@ -38,7 +38,7 @@ def of_agent(
     named = set(paths.values()) - {""}
     # The quote goes on to Codex, so a private file gets none.
     private = files.scope.withheld(named).keys() | files.scope.git.ignored(named).keys()
-    texts = files.texts(named) | {change.path: change.after for change in changes}
+    texts = files.texts(named) | {c.path: c.after for c in changes if c.has_text}
     reports = []
     for claim in claims:
         path, quote = paths[claim.file], claim.quote
