@@ -2,17 +2,20 @@
 
 import os
 import re
+from array import array
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
+from codexd.masking import known_secrets
 from codexd.offload import blocking
 from codexd.scope import patterns
 from codexd.scope.files import mask
 from codexd.scope.scope import Scope
-from codexd.worktree import filters
+from codexd.worktree import filters, stamps
 from codexd.worktree.git import repository_of
 
 # These names add to the lists in `patterns`. They count only where git ignores them.
@@ -129,7 +132,24 @@ def with_tokens(scope: Scope, found: Survey, copy: Path | None = None) -> list[s
     """List the files that masking would change, in the project or in a `copy` of it."""
     vendored = tuple(found.dependencies)
     own = (path for path in (*found.sources, *found.built) if not path.startswith(vendored))
-    return [p for p in own if has_token((copy or scope.root) / p) and not _is_vouched_for(scope, p)]
+    remembered = _clean_files(scope.root, known_secrets.count())
+    was_clean, clean, tokens = set(remembered), array("q"), []
+    for path in own:
+        stamp = stamps.of(f"{copy or scope.root}/{path}")
+        is_settled, key = stamp and stamps.is_settled(stamp), hash((path, stamp))
+        if key not in was_clean and has_token((copy or scope.root) / path):
+            tokens.append(path)
+        elif is_settled:
+            clean.append(key)
+    if not copy:
+        remembered[:] = clean
+    return [path for path in tokens if not _is_vouched_for(scope, path)]
+
+
+@lru_cache(maxsize=16)
+def _clean_files(root: Path, secrets_known: int) -> "array[int]":
+    """Hold a hash of each file's stamp that had no token. A newly known secret starts afresh."""
+    return array("q")
 
 
 def _is_vouched_for(scope: Scope, path: str) -> bool:

@@ -34,7 +34,8 @@ FOLDER = Entry(stat.S_IFDIR)
 
 
 @blocking
-def entry_of(path: Path) -> Entry | None:
+def entry_of(path: Path, keep_in: "Blobs | None" = None) -> Entry | None:
+    """Describe what is at a path, and copy a file or link into `keep_in`."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -42,7 +43,8 @@ def entry_of(path: Path) -> Entry | None:
     if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
         return FOLDER if stat.S_ISDIR(mode) else Entry(mode)
     with _opened(path) as file:
-        return Entry(stat.S_IFLNK if stat.S_ISLNK(mode) else mode, _id_of(file))
+        id = keep_in.add(file) if keep_in else _id_of(file)
+    return Entry(stat.S_IFLNK if stat.S_ISLNK(mode) else mode, id)
 
 
 def _opened(path: Path) -> BinaryIO:
@@ -69,19 +71,19 @@ class Blobs:
     @blocking
     def add_file(self, path: Path) -> str:
         with _opened(path) as file:
-            return self._add(file)
+            return self.add(file)
 
     @blocking
     def add_text(self, text: str) -> str:
-        return self._add(io.BytesIO(text.encode("latin-1")))
+        return self.add(io.BytesIO(text.encode("latin-1")))
 
     @blocking
     def text(self, id: str) -> str:
         """Read a copy with one character for each byte, so that `add_text` restores it exactly."""
         return self.path(id).read_bytes().decode("latin-1")
 
-    def _add(self, content: BinaryIO) -> str:
-        """The id is that of the copy, since the file may change while it is read."""
+    def add(self, content: BinaryIO) -> str:
+        """Store a copy, and return its id. The original may change while it is read."""
         descriptor, draft = tempfile.mkstemp(dir=self.folder)
         with open(descriptor, "w+b") as copy:
             shutil.copyfileobj(content, copy, _CHUNK)

@@ -123,15 +123,10 @@ def take(
         if stamp.size > room:
             now.too_large.append(path)
             continue
-        try:
-            entry = entry_of(file)
-            if not (entry and entry.id):
-                continue
-            if entry != known.entries.get(path):
-                entry, room = entry._replace(id=blobs.add_file(file)), room - stamp.size
-        except (PermissionError, FileNotFoundError):
-            continue
-        now.entries[path] = entry
+        with suppress(PermissionError, FileNotFoundError):
+            if (entry := entry_of(file, keep_in=blobs)) and entry.id:
+                now.entries[path] = entry
+                room -= stamp.size if entry != known.entries.get(path) else 0
     return now
 
 

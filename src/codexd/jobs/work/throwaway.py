@@ -30,7 +30,7 @@ _CONFIG = {
     "user.name": "codexd",
     "user.email": "codexd@localhost",
     "core.bigFileThreshold": "1",  # One pack is written far sooner than an object for each file.
-    "core.compression": "1",
+    "core.compression": "0",
     "core.fsync": "none",
     "gc.auto": "0",
     "maintenance.auto": "false",
