@@ -230,3 +230,33 @@ def test_a_test_is_told_from_other_commands():
     for scripts, is_test in (tests, True), (others, False):
         ran = commands.listed((shlex.join(["bash", "-c", s.strip()]), 0) for s in scripts)
         assert [command.command for command in ran if command.is_test != is_test] == []
+
+
+def test_a_secret_in_codexs_own_instructions_or_skills_is_never_sent(world, project):
+    for name, body in {"deploy": TOKEN, "tidy": "Sort the imports.", "off": "UNWANTED"}.items():
+        skill = f"---\nname: {name}\ndescription: {body}\n---\n{body}\n"
+        project.write(f"../.codex/skills/{name}/SKILL.md", skill)
+    off = f'[[skills.config]]\npath = "{world.home}/.codex/skills/off/SKILL.md"\nenabled = false'
+    world.codex_config(top=f'developer_instructions = "Push with {TOKEN}"', tables=off)
+    _, sent = run(project, "true")
+    assert "UNWANTED" not in sent
+    assert TOKEN not in sent and "Push with [masked]" in sent and "Sort the imports." in sent
+
+    world.codex.requests.clear()
+    project.write("../dotfiles/agents.md", f"Push with {TOKEN}\n")
+    (world.home / ".codex/AGENTS.md").symlink_to(world.home / "dotfiles/agents.md")
+    assert "AGENTS.md has a key" in project.cli("task", *IMPLEMENT, "x", check=3).stderr
+    project.session().reviewed("a.py", "x = 1\n")
+    assert "AGENTS.md has a key" in json.dumps(project.log())
+    assert "AGENTS.md has a key" in project.cli("doctor", check=None).stdout
+    assert not world.codex.requests
+
+
+def test_a_file_that_was_clean_is_searched_again_after_an_edit_or_a_new_secret(world):
+    value = "plum-Garden-47-lantern"
+    project = world.project(files={"a.txt": "x" * len(TOKEN), "b.txt": f"Say {value}\n"})
+    assert value in run(project, "cat *.txt")[0]
+    project.sh(f"cp -p a.txt ../was; printf {TOKEN} > a.txt; touch -r ../was a.txt")
+    assert TOKEN not in run(project, "cat *.txt")[1]
+    project.write(".env", f"DB_PASSWORD={value}\n")
+    assert value not in run(project, "cat *.txt")[1]

@@ -66,8 +66,9 @@ def login_stamp(home: str) -> str:
     return stamps.content_stamp(f"{home}/auth.json")
 
 
-def instructions_stamp(home: str) -> str:
-    return "".join(stamps.content_stamp(f"{home}/{n}.md") for n in ("AGENTS", "AGENTS.override"))
+def global_instructions(home: str) -> list[Path]:
+    """List the files that Codex adds to every thread. It has no setting to leave them out."""
+    return [Path(home, name) for name in ("AGENTS.md", "AGENTS.override.md")]
 
 
 def _parse(path: str) -> dict[str, Any] | None:

@@ -17,8 +17,8 @@ from codexd.scope import sandbox
 
 # It is random, because a project's own Codex configuration could add to a profile it can name.
 PROFILE = f"codexd-{os.urandom(4).hex()}"
-# Codex's time to start a thread grows with the square of this number.
-MAX_HIDDEN = 250
+# Codex's time to start a thread grows with the square of this number, to seconds here.
+MAX_HIDDEN = 500
 # Codex's own instructions send the model to these.
 _OPEN_IN_CODEX_HOME = {"skills", "generated_images", "tmp", "AGENTS.md"}
 _CREDENTIAL_STORES = """

@@ -11,7 +11,7 @@ from codexd.codex import config_files, wire
 from codexd.codex.failures import Failure
 from codexd.codex.worker import Worker
 from codexd.store import Store
-from codexd.worktree import source
+from codexd.worktree import source, stamps
 
 MAX_SEEDS = 4
 """Each Codex home keeps at most this many."""
@@ -38,7 +38,8 @@ class Seeds:
         config = {
             key: value for key, value in params["config"].items() if key not in _NOT_INHERITED
         }
-        inherited = params | {"config": config}, config_files.instructions_stamp(home)
+        instructions = map(stamps.content_stamp, config_files.global_instructions(home))
+        inherited = params | {"config": config}, "".join(instructions)
         kind = source.digest(json.dumps([worker.version, origin, *inherited], sort_keys=True))
         seed = await self._seed(worker, home, kind, params, spoilt=None)
         with suppress(Failure):  # The user may have cleared Codex's history.

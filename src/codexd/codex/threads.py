@@ -7,16 +7,18 @@ from typing import Any
 
 from msgspec import Struct
 
-from codexd.codex import permissions, requirements, thread_config, wire
+from codexd.codex import config_files, permissions, requirements, thread_config, wire
 from codexd.codex.failures import Failure
 from codexd.codex.permissions import Unconfined
 from codexd.codex.request import Progress, TurnRequest
 from codexd.codex.seeds import Seeds
 from codexd.codex.setup import CodexSetup, read_config
 from codexd.codex.worker import Worker
-from codexd.offload import in_thread
+from codexd.masking import secrets
+from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.protocol.text import one_line
+from codexd.scope.sandbox import has_token
 from codexd.store import Store
 from codexd.worktree import stamps
 
@@ -86,6 +88,7 @@ class Threads:
                 "error",
                 f"This task needs {what}, which your organisation's requirements for Codex forbid.",
             )
+        added = config_files.global_instructions(request.caller.account.home)
         if request.instructions:
             # A reviewer runs outside the project, so that no project's Codex settings reach it.
             cwd, chosen = "/", setup.config
@@ -93,9 +96,13 @@ class Threads:
         else:
             cwd, base = str(request.root), setup.profile
             chosen = await read_config(worker, cwd) | setup.profile
+            added += map(Path, filter(None, [chosen.get("model_instructions_file")]))
+            if own := chosen.get("developer_instructions"):
+                base = base | {"developer_instructions": secrets.mask(own)}
+        await in_thread(_refuse_secrets_in, added)
         tools = base | thread_config.isolated(request, chosen.get("mcp_servers") or {})
-        if request.instructions and "$" in request.prompt:
-            tools |= await _without_skills(worker, cwd)
+        if not request.instructions or "$" in request.prompt:
+            tools |= await _without_skills(worker, cwd, only_secret=not request.instructions)
         # A task's requests come to us, to be declined and reported.
         policy = "never" if request.instructions else "on-request"
         params: dict[str, Any] = {
@@ -157,9 +164,20 @@ class Threads:
         return await self._seeds.fork(worker, request.caller.account.home, params, origin)
 
 
-async def _without_skills(worker: Worker, cwd: str) -> dict[str, object]:
-    """Codex takes `$name` in reviewed code for a request to send the user's skill of that name."""
+@blocking
+def _refuse_secrets_in(instructions: list[Path]) -> None:
+    for file in instructions:
+        if has_token(file.resolve()):
+            problem = f"{file} has a key or password, and Codex would send that file unmasked"
+            raise Failure("config", f"{problem}. Nothing was sent. Take the secret out of it.")
+
+
+async def _without_skills(worker: Worker, cwd: str, *, only_secret: bool) -> dict[str, object]:
+    """Turn off the user's skills. Codex sends one, unmasked, for any `$name` in a prompt."""
     wanted = {"cwds": [cwd], "forceReload": True}
     listed = await worker.call("skills/list", wanted, wire.SkillsListResponse)
     paths = sorted(skill.path for folder in listed.data for skill in folder.skills)
-    return {"skills.config": [{"path": path, "enabled": False} for path in paths]}
+    if only_secret:
+        paths = [path for path in paths if await in_thread(has_token, Path(path).resolve())]
+    off = [{"path": path, "enabled": False} for path in paths]
+    return {"skills.config": off} if off else {}

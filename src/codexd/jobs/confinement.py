@@ -1,6 +1,5 @@
 """What a task's shell is denied: private files, the project's history, and its other checkouts."""
 
-import glob
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
@@ -70,8 +69,7 @@ class Confinement:
 def _private(scope: Scope, found: Survey, tokens: Collection[str] = ()) -> set[Path]:
     hidden = {scope.root / path for path in (*found.hidden, *tokens)}
     # Python keeps a module's strings in its bytecode.
-    modules = [file for file in hidden if file.suffix == ".py"]
-    return hidden.union(*(f.parent.glob(f"__pycache__/{glob.escape(f.stem)}.*") for f in modules))
+    return hidden | {file.with_name("__pycache__") for file in hidden if file.suffix == ".py"}
 
 
 def _all_but_packages(scope: Scope, found: Survey, root: Path) -> set[Path]:
@@ -81,7 +79,7 @@ def _all_but_packages(scope: Scope, found: Survey, root: Path) -> set[Path]:
     entries = {entry for folder in way for entry in folder.iterdir()} - way - needed
     rest = {path for path in entries if sandbox.can_be_named(str(path))} if way else {scope.root}
     private = _private(scope, found)
-    if len(rest) > MAX_HIDDEN // 2:  # There is room only for its private files.
+    if len(rest) > MAX_HIDDEN // 4:  # That many would be slow, so hide only its private files.
         private = _private(scope, found, sandbox.with_tokens(scope, found))
         rest = {path for path in rest if not private.isdisjoint(path.parents)}
     return (rest | private) - way - needed
