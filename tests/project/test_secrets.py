@@ -90,6 +90,12 @@ def test_a_known_format_is_masked_whole_wherever_it_stands(start):
         "- name: DB_PASSWORD\n  value: {}",
         "https://hooks.slack" + ".com/services/{}",
         "bot123456789:AA{}",
+        'config.get("db", "password", fallback("eu", "{}"))',
+        'assertEquals("{}", settings.getApiKey());',
+        "vault put --name api-key --format raw --data {} --force",
+        "api_keys:\n  - {}",
+        'setting(\n    "API_TOKEN",\n    "{}",\n)',
+        "cqlsh -u shop -p {}",
     ],
 )
 def test_a_value_is_masked_by_what_stands_around_it(template):
@@ -134,6 +140,9 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
         'token: "https://api.example.com/v2/oauth2/access_token",',
         'String tokenEndpoint = "/oauth2/v1/token";',
         'PASSWORD_FILE = "./run/v2/db-password"',
+        'Authorization: Digest uri="/", response="6af4d89c952f4dd4cc215a6878dc499d"',
+        "private final Http2Connection.PropertyKey stateKey;",
+        "docker run -u app -p 127.0.0.1:8080:80/tcp shop",
         'tokenizer = "google-t5/t5-small"',
         'tokenizer_id = "acme/Model-Small-3.1-24B-Instruct-2503"',
         'tokenizer_class = "T5TokenizerFast"',
@@ -231,8 +240,9 @@ def test_a_private_key_of_any_kind_is_one_mask(kind, width, headers):
         f"https://{'u' * 500}:{{}}@db",
         f'password_{"of_the_" * 50}db{" " * 200}={" " * 200}"{{}}"',
         "Bearer {}",
+        'getenv("SECRET", "{}")',
     ],
-    ids=["password", "user", "name and spaces", "bearer"],
+    ids=["password", "user", "name and spaces", "bearer", "default"],
 )
 def test_no_length_lets_a_secret_through(template):
     value = noise(500, string.ascii_letters) + noise(100_000)
@@ -244,8 +254,18 @@ HOSTILE = [
     *("token=aaaaaaaaaaaaaaaaaaaa", "token>", "token ", 'token "', "token:a ", "authorization:"),
     *"://a ://a: ://a:b@ eyJ eyJaaaaaaaa. eyJaaaaaaaa-".split(),
     *"sk- SG. SG.aaaaaaaaaaaaaaaaaaaaa dp.st. gh gl :AA Secret 1 a A + - [ [a \\ % @ ".split(),
-    *("curl -u a:", " -p", "a:b@tcp(", "password=a(", "key.", "data:\n ", 'data: {"', " a:\n"),
-    *(" ", "\n", "Bearer ", "BEGIN ", marker("BEGIN"), marker("BEGIN")[2:-5], "A1 "),
+    *(
+        "curl -u a:",
+        " -p",
+        "a:b@tcp(",
+        "password=a(",
+        "key.",
+        'token"a',
+        "data:\n ",
+        'data: {"',
+        " a:\n",
+    ),
+    *(" ", "\n", "Bearer ", "BEGIN ", marker("BEGIN"), marker("BEGIN")[2:-5], "A1 ", 'token"a'),
 ]
 
 

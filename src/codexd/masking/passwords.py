@@ -5,7 +5,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-from codexd.masking.randomness import is_surely_a_key, looks_random, looks_scrambled
+from codexd.masking.randomness import is_surely_a_key, is_unworded, looks_random, looks_scrambled
 
 Stretch = tuple[int, int]
 
@@ -14,6 +14,7 @@ _PASSWORDS = {
     "pass": "(?<!bypass)(?<!compass)(?:w(?:or)?d|phrase|code|(?![a-z]))",
     "pw": "(?:d|(?![a-z]))",
     "psk": "(?![a-z])",
+    "pin": r"(?<![ s]pin)(?<!unpin)(?:_?code)?(?![\w-])",
     "secret": "",
     "cred": "(?:ential|(?=s?(?![a-z])))",
 }
@@ -25,18 +26,18 @@ _KEYS = {
     "pat": "(?![a-z])(?:(?<![a-z]pat)|(?<=ghpat)|(?<=(?:hub|lab|git|ops|ado)pat))",
     "salt": "",
     "pepper": "",
+    "seed": "(?![a-z(])",
+    "signature": r"(?:(?<=access.signature)|(?<=accesssignature))",
     "bearer": "",
     "cookie": "",
 }
-# Each start costs a pass over the text, so the many words with a "p" share one.
-_STARTS = {word: rest for word, rest in (_PASSWORDS | _KEYS).items() if word[0] != "p"} | {
-    "p": "(?:{})".format(
-        "|".join(word[1:] + rest for word, rest in (_PASSWORDS | _KEYS).items() if word[0] == "p")
-    )
-}
+_WORDS = _PASSWORDS | _KEYS
+# Each search costs a pass over the text, so words are sought by a letter that they share.
+_SOUGHT_BY = {word: next((letter for letter in "pks" if letter in word), word) for word in _WORDS}
+_STARTS = tuple(dict.fromkeys(_SOUGHT_BY.values()))
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
-_SECRET_WORD = re.compile("|".join(start + rest for start, rest in (_PASSWORDS | _KEYS).items()))
+_SECRET_WORD = re.compile("|".join(start + rest for start, rest in _WORDS.items()))
 # A name that ends so says something about a secret, and does not hold one.
 _ABOUT = tuple(
     """
@@ -61,8 +62,6 @@ _BARE = r"""(?P<bare>(?!\\?["'`])(?:
       | (?:\\?["'`][])}]*+[,;]?|[,;])(?:\s|$) | ["'][,:]["'] )\S){6,}+)"""
 _VALUE = f"(?:[bru@n]?{_QUOTED}|{_BARE})"
 _CLOSING = r"""(?:\\?["'`]\]?|\[\d*+\]|\*\*)?+"""
-# The value is an argument, a default or the like.
-_NEARBY = r"""(?:[^\n"'`,]{0,60}+|\)?,(?:[ ]default=|[^\n"'`,=]{0,30}+))(?<!\w\[)(?=["'`])"""
 # These are sought in lower case. A name is consumed even if nothing is assigned to it.
 _AFTER_NAME = rf"""(?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSING}(?:(?:
     (?P<assigned>
@@ -73,10 +72,32 @@ _AFTER_NAME = rf"""(?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSIN
         (?:value|default)["']?[ \t]*+[:=>][ \t]*+
       | </key>\s*+<string> | >(?:<!\[cdata\[)?(?=\S{{6,200}}?</) | \((?=["']) )
     (?:(?!new|await|not|mut)[a-z]{{3,10}}[ ](?=[\w.~+/-]{{16}}))?
-  | {_NEARBY}
   | (?:[,;|]|[ \t]++(?:[^\s"'`]{{1,5}}+[ \t]++){{,2}})(?![a-z]++=\w)
 ){_VALUE})?"""
-_WRAPPED = _CLOSING + _NEARBY + _QUOTED
+# No list of syntaxes is complete, so any string or word near such a name is judged too.
+_REACH = 120
+# One that is given to another name, as in `response="…"`, is that name's business.
+_STRING = re.compile(
+    r"""["'`](?<![\w\]]=["'])(?![a-z_./]++["'`])(?=(?P<value>[^\s"'`\\]{8,}+)\\?["'`])
+    | ["'](?<=value=["']|fault=["'])(?=(?P<default>[^\s"'`\\]{8,}+)["'])""",
+    re.VERBOSE,
+)
+_WORD = re.compile(
+    r"""[\s>(](?![-=>]|0x|\w+=[^=]|[\[{])(?P<bare>(?=[^\s"'`]*?\d)[^\s"'`(),.<\\]{8,}+)
+    (?=</\w|\)?[,;]?(?:\s|\Z))""",
+    re.VERBOSE,
+)
+_WORD_AND_NUMBER = re.compile(r"[A-Z][A-Za-z]+[@#_-]?\d+[!#*]|[A-Z][a-z]+[@#]\d+")
+# The name's next string is likely to be its value, so it may be made of words.
+_UP_TO_A_STRING = re.compile(r"""["'`]?[^\n"'`]*+["']?(?<!\w\[)""")
+_DIGITS = re.compile(r"\d(?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
+# A value may stand alone on the next line, if the name's line leads up to it.
+_BELOW = re.compile(
+    r"""(?:(?<=[(\[>:,])|(?<=EO[FT])|(?=\r?\n[ ]*+-[ ]))\r?\n
+    (?:[ \t]*+\w++:.*\n(?=[ \t]*+(?:value|default):))?
+    [ \t]*+(?:-[ ]|(?:value|default):[ ])?(?:["'](?P<value>\S{8,})["'],?|(?P<bare>\S{8,}+))\r?$""",
+    re.VERBOSE | re.MULTILINE,
+)
 
 # Commands and calls that take a password without naming it.
 _AFTER_A_USER = r"""(?:["'][^\s"']{1,80}["']|\w{1,40}), ?(?=["'])"""
@@ -85,15 +106,14 @@ _UNNAMED = {
     " -": r"""(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[aw] )""",
     "identified ": r"(?:with \w+ )?by ",
     "auth": r"[ =:]{0,3}[(\[]" + _AFTER_A_USER,
-    "login(": _AFTER_A_USER,
-    "credential": r"s?\(" + _AFTER_A_USER,
-    "connect": r"(?:ion)?\(" + _THIRD_ARGUMENT,
-    "new pdo(": _THIRD_ARGUMENT,
+    "(": r"(?<=[nlsto]\()(?:(?:(?<=login.)|(?<=signin.)|(?<=credential.)|(?<=credentials.))"
+    rf"{_AFTER_A_USER}|(?:(?<=connect.)|(?<=connection.)|(?<=pdo.)){_THIRD_ARGUMENT})",
 }
 # Each flag means a password only for its own commands.
 _TAKES_A_PASSWORD = re.compile(
     r"(?:\bcurl\b.* -[u-]|\bldap.* -w|\bredis-cli\b.* -a"
-    r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p)\Z"
+    r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p"
+    r"|^(?!.* run ).* -(?:u|-user\w*)[ =][a-z].* -p)\Z"
 )
 # Here what follows a password gives it away.
 _BEFORE = {
@@ -143,20 +163,43 @@ _PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
 def spans(text: str) -> Iterator[Stretch]:
     """Find the secret values in an ASCII text."""
     lower = text.lower()
-    for word, rest in _STARTS.items():
-        position = lower.find(word)
-        while position >= 0 and (match := _after(word, rest, _AFTER_NAME).search(lower, position)):
-            position = match.end()
-            if match["value"] or match["bare"]:
-                found = list(_named(text, match, match))
-                # What was no secret may lead to one. Going back far would not be linear.
-                if not found and position - match.start() < 300:
-                    position = match.end("rest")
-                    nearby = match["bare"] and _after("", "", _WRAPPED).match(lower, position)
-                    if nearby:
-                        found += _named(text, match, nearby)
-                yield from found
+    for start in _STARTS:
+        position, search = lower.find(start), _naming(start).search
+        while position >= 0 and (word := search(lower, position)):
+            position = word.end()
+            found = list(_named(text, word, word)) if word["value"] or word["bare"] else []
+            # What was no secret may lead to one. Going back far would not be linear.
+            if not found and position - word.start() < 300:
+                position = word.end("rest")
+            yield from found or _near(text, word)
     yield from _unnamed(text, lower)
+
+
+def _near(text: str, word: re.Match[str]) -> list[Stretch]:
+    """Find the secrets on a name's line and below it, in whatever syntax."""
+    start, end = word.start(), word.end("rest")
+    if text[start:end] in ("key", "keys") and text[start - 1 : start] not in ("_", "-", "."):
+        return []  # It is the commonest word by far, and says too little.
+    earliest, reach = max(start - _REACH, 0), end + 2 * _REACH
+    first = max(text.rfind("\n", earliest, start), earliest)
+    if (last := text.find("\n", end, reach)) < 0:
+        # A string that opens within reach is judged whole, however long it is.
+        opening = max(text.rfind(quote, end, reach) for quote in "\"'`")
+        string = _STRING.match(text, opening) if opening >= 0 else None
+        last = max(reach, string.end(string.lastgroup or 0) + 2 if string else 0)
+    around = [*_STRING.finditer(text, first, last)]
+    if _DIGITS.search(text, first, last):
+        around += _WORD.finditer(text, first, last)
+    if below := _BELOW.match(text, last, last + 3 * _REACH):
+        around.append(below)
+    found: list[Stretch] = []
+    for given in around:
+        value, place = given[given.lastgroup or 0], given.start(given.lastgroup or 0)
+        is_next = given.lastgroup != "bare" and _UP_TO_A_STRING.fullmatch(text, end, place - 1)
+        is_likely = is_next or is_unworded(value) or _WORD_AND_NUMBER.fullmatch(value)
+        if is_likely and not place <= start < place + len(value):
+            found += _named(text, word, given)
+    return found
 
 
 def _unnamed(text: str, lower: str) -> Iterator[Stretch]:
@@ -172,6 +215,14 @@ def _unnamed(text: str, lower: str) -> Iterator[Stretch]:
             found = re.compile(pattern).search(text, match.start() - 200, match.start())
             if found and is_password(found[1]):
                 yield found.span(1)
+
+
+@cache
+def _naming(start: str) -> re.Pattern[str]:
+    """Compile the pattern for the names whose secret word is sought by `start`."""
+    words = (word for word in _WORDS if _SOUGHT_BY[word] == start)
+    rests = "|".join(f"{word.partition(start)[2]}(?<={word}){_WORDS[word]}" for word in words)
+    return _after(start, f"(?:{rests})", _AFTER_NAME)
 
 
 @cache

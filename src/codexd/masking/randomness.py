@@ -32,6 +32,11 @@ def is_surely_a_key(value: str) -> bool:
     return bool(_UNBROKEN.search(value)) and not _ALGORITHM.search(value) and looks_random(value)
 
 
+def is_unworded(value: str) -> bool:
+    """Tell whether words make up too little of a value for it to be a name or an expression."""
+    return sum(map(_in_words, _PIECE.findall(value))) < 0.45 * len(value)
+
+
 def _has_letter_and_digit(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 

@@ -198,7 +198,7 @@ def mask(text: str) -> str:
     runs = _long_runs(plain, data)
     spans = [*passwords.spans(as_written), *known_secrets.spans(as_written, runs)]
     spans += _known_formats(plain, runs)
-    spans += _in_context(plain)
+    spans += _in_context(plain, runs)
     if "://" in text:
         spans += _url_passwords(text)
     if "PRIVATE KEY" in plain:
@@ -246,9 +246,9 @@ def _known_formats(text: str, runs: str) -> Iterator[Stretch]:
                     yield match.span()
 
 
-def _in_context(text: str) -> Iterator[Stretch]:
+def _in_context(text: str, runs: str) -> Iterator[Stretch]:
     for start, rest in _IN_CONTEXT.items():
-        if start in text:
+        if start.lstrip(":") in (text if " " in start else runs):
             matches = _pattern(start, rest).finditer(text)
             yield from (match.span(1) for match in matches if looks_random(match[1]))
 
