@@ -86,7 +86,10 @@ async def stats(call: Call, params: api.Since) -> Stats:
     on_request = await spending.total(store, str(checkout.top) if checkout else None, since)
     found, new = ledger.tables.totals(checkout, since), ledger.tables.new_by_day(checkout, since)
     project = str(checkout.root) if checkout else None
-    return await reports.stats(store, project, days, on_request, found, new)
+    totals = await reports.stats(store, project, days, on_request, found, new)
+    windows = call.app.codex.accounts.windows(call.caller.account.home)
+    totals.quota = reports.quota_shares(store, windows)
+    return totals
 
 
 @handles(api.PAUSE)
