@@ -24,23 +24,23 @@ class _AccountRecord(Struct):
     standing: rules.PauseState = rules.PauseState()
     windows: dict[str, _Reported] = {}
     spent_models: dict[str, float] = {}
-    """Each of these models gives way to the fallback until its time."""
+    """The models that give way to the fallback, and until when."""
     reserve_waived_until: float = 0
     login_stamp: str = ""
-    """The credentials and the configuration had this stamp at the last check."""
+    """The stamp of the credentials and the configuration at the last check."""
     refused_stamp: str = ""
     identity: str = ""
     login_file: str = ""
     has_credits: bool = False
     workspace_refused_at: float = 0
-    """The workspace's own credits or cap ran out at this time. No window's reset fixes that."""
+    """When the workspace's own credits or cap ran out. No window's reset fixes that."""
     hourly_limit: int = 0
     checks: int = 0
     next_check: float = 0
 
 
 class Accounts:
-    """Accounts are told apart by their Codex home."""
+    """Stores each account's quota and pause, under its Codex home."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -167,7 +167,7 @@ class Accounts:
             self._save(home, record)
 
     def windows(self, home: str) -> list[QuotaWindow]:
-        """Returns no windows after a new login, since they may be another account's."""
+        """List the quota windows. After a new login there are none, as they may be another's."""
         record = self._load(home)
         return _main_windows(record) if record.login_file == config_files.login_stamp(home) else []
 
@@ -192,7 +192,7 @@ class Accounts:
 
 
 def _merge(record: _AccountRecord, snapshot: wire.RateLimitSnapshot) -> None:
-    """A response without quota headers reports every window as null, so nothing is replaced."""
+    """Record the reported quota. A null window replaces nothing, as it only lacked headers."""
     for name, w in {"primary": snapshot.primary, "secondary": snapshot.secondary}.items():
         if w:
             window = QuotaWindow(w.used_percent, w.window_duration_mins, w.resets_at)
@@ -209,7 +209,7 @@ def _is_main(key: str) -> bool:
 
 
 def _main_windows(record: _AccountRecord) -> list[QuotaWindow]:
-    """Returns the windows that have not reset since they were reported."""
+    """List the windows that have not reset since they were reported."""
     now = time.time()
     return [
         reported.window

@@ -40,12 +40,12 @@ _MARKS = {settings.KILL_SWITCH: "1", WORKER_MARK: "1"}
 _ROUTE = re.compile(r"(?i:\w+_proxy)|SSL_CERT_\w+|CODEX_CA_CERTIFICATE")
 _REMEMBERED = 64
 _served: dict[str, dict[str, Any]] = {}
-"""These are the providers that Codex has reported, by Codex home."""
+"""The providers that Codex has reported, by Codex home."""
 
 
 @cache
 def _salt(file: Path) -> str:
-    """Read what makes digests of keys our own. Stored ones must still match after a restart."""
+    """Read or make the salt for digests of keys. Stored ones must still match after a restart."""
     salt = os.urandom(16).hex()
     with suppress(OSError):  # On a full disk, queued work can still wait for its own session.
         if not file.exists():
@@ -59,22 +59,22 @@ def _digest(*parts: str) -> str:
 
 
 class Account(Struct, frozen=True):
-    """This is what is stored about a caller. It identifies the caller, and holds no secret."""
+    """What is stored to identify a caller. It holds no secret."""
 
     home: str
     needs: frozenset[str]
     caller: str
     keys: str | None = None
-    """This is a digest of the variables that choose who pays. Version 0.2 stored none."""
+    """A digest of the variables that choose who pays. Version 0.2 stored none."""
 
 
 @dataclass(frozen=True)
 class Caller:
     account: Account
     env: dict[str, str]
-    """A worker that only reads is given these variables."""
+    """The variables of a worker that only reads."""
     whole_env: dict[str, str]
-    """A worker that writes is given these variables."""
+    """The variables of a worker that writes."""
     keyring: bool = False
     overrides: tuple[str, ...] = ()
 
@@ -85,7 +85,7 @@ class Caller:
         return bool(self.env.get("CODEX_API_KEY")) and not stored
 
     def arguments(self) -> list[str]:
-        """Returns the arguments that follow `codex app-server`."""
+        """List the arguments that follow `codex app-server`."""
         in_memory = ['cli_auth_credentials_store="ephemeral"'] if self.lends_key else []
         return [word for setting in (*self.overrides, *in_memory) for word in ("-c", setting)]
 
@@ -93,20 +93,20 @@ class Caller:
         return find_binary(self.env)
 
     def login_stamp(self) -> str:
-        """This changes with the credentials, or with the configuration that picks them."""
+        """Make a digest of the credentials, and of the configuration that picks them."""
         keys = [self.env[name] for name in sorted(self.account.needs)]
         home = self.account.home
         return _digest(repr(keys), config_files.login_stamp(home), config_files.stamp(home))
 
     def stamp(self) -> str:
-        """This changes when a running worker would be out of date."""
+        """Make a digest that changes when a running worker would be out of date."""
         return source.digest(
             self.account.caller, self.login_stamp(), stamps.content_stamp(self.binary())
         )
 
 
 def find_binary(env: Mapping[str, str]) -> str:
-    """Try `codexBinary`, then PATH, and then the Codex that the `codex` extra supplies."""
+    """Find Codex: `codexBinary`, else on PATH, else the one that the `codex` extra supplies."""
     # A relative entry would let the folder we happen to be in supply the binary.
     path = os.pathsep.join(filter(os.path.isabs, env.get("PATH", "").split(os.pathsep)))
     if chosen := settings.load({}).settings.codex_binary:
@@ -137,7 +137,7 @@ def caller_from(env: Mapping[str, str]) -> Caller:
 
 
 def with_provider_variables(caller: Caller, config: Mapping[str, Any]) -> Caller:
-    """Returns the caller with any further variables that `config`'s provider reads.
+    """Give the caller any further variables that `config`'s provider reads.
 
     An organisation may serve a provider that is in no file, so only Codex can report it.
     """
@@ -175,7 +175,7 @@ class Callers:
     def __init__(self) -> None:
         self._known: dict[str, Caller] = {}
         self.on_new: list[Callable[[], None]] = []
-        """These are called for each new caller, since work may be waiting for its credentials."""
+        """Callbacks for each new caller, since work may be waiting for its credentials."""
 
     def register(self, env: Mapping[str, str]) -> Caller:
         caller = caller_from(env)
@@ -193,7 +193,7 @@ class Callers:
         return {k: v for k, v in env.items() if k not in _MARKS and k not in settings.VARIABLES}
 
     def environments(self) -> list[dict[str, str]]:
-        """Returns what is needed to register the same callers again, oldest first."""
+        """List what is needed to register the same callers again, oldest first."""
         return [
             {name: value for name, value in caller.env.items() if name not in _MARKS}
             for caller in self._known.values()

@@ -38,7 +38,7 @@ class Provider(msgspec.Struct):
 
 
 class Launch(NamedTuple):
-    """A worker is started with this. `names` and `prefixes` pick the providers' variables."""
+    """How to start a worker. `names` and `prefixes` pick the providers' variables."""
 
     names: frozenset[str]
     prefixes: tuple[str, ...]
@@ -90,7 +90,7 @@ def profile(home: str) -> dict[str, Any]:
 
 
 def merged(layers: Iterable[Mapping[str, Any]]) -> dict[str, Any]:
-    """Tables are merged key by key, as Codex merges them."""
+    """Merge layers of settings key by key, as Codex does."""
     result: dict[str, Any] = {}
     for layer in layers:
         for key, value in layer.items():
@@ -107,7 +107,7 @@ def providers(config: Mapping[str, Any]) -> dict[str, Provider]:
 
 
 def launch(home: str, served: Mapping[str, Any]) -> Launch:
-    """`served` is what Codex has told us, which includes settings that are in no file."""
+    """Work out how to start a worker. `served` has what Codex reported, which no file may have."""
     layers = [served]
     for path in _files(home):
         try:

@@ -117,7 +117,7 @@ def from_rpc(method: str, error: dict[str, object]) -> Failure:
 
 
 def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:
-    """Returns the seconds to wait after try number `attempt`, or None to give up.
+    """Choose the seconds to wait after try number `attempt`, or None to give up.
 
     The first try is number 1, and `jitter` is from 0 to 1.
     """
@@ -129,7 +129,7 @@ def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:
 
 
 class RetryBudget:
-    """Every further try at one piece of work comes out of this, whatever made it necessary."""
+    """Counts every further try at one piece of work, whatever made it necessary."""
 
     def __init__(self) -> None:
         self._spent: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""After idleness one turn goes first, until the model answers.
+"""Lets one turn go first after an idle spell, until the model answers it.
 
 Two that both refreshed a single-use login token would log the user out, and one is enough to
 learn of a spent quota.
@@ -17,7 +17,7 @@ _AFTER_ASKING = 2.5
 
 
 class HeadStart:
-    """Each Codex home has one, whichever workers its turns run on."""
+    """Holds back the other turns of one Codex home, whichever workers they run on."""
 
     def __init__(self) -> None:
         self._turns = 0

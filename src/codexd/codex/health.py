@@ -1,4 +1,4 @@
-"""What would make every review fail, found without spending quota."""
+"""Finds what would make every review fail, without spending quota."""
 
 import subprocess
 from pathlib import Path
@@ -15,7 +15,6 @@ from codexd.codex.pool import Pool
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.setup import CodexSetup
 from codexd.codex.threads import Threads
-from codexd.codex.worker import Worker
 from codexd.project import settings
 from codexd.protocol.status import Health, Obstacle
 from codexd.protocol.text import one_line
@@ -42,7 +41,16 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
                 else await provider_obstacle(setup, caller)
             )
             if not health.obstacle:
-                await _open_a_thread(worker, setup, caller, threads)
+                # Codex finds some faults in its settings only as a thread opens.
+                request = TurnRequest(
+                    caller=caller,
+                    root=Path("/"),
+                    settings=settings.load({}).settings,
+                    instructions="Nothing is asked.",
+                    access=Access("none"),
+                )
+                trial = await threads.open(worker, setup, request, None, Progress(), trial=True)
+                await worker.unload(trial)
                 health.models = [m.model for m in setup.models] if setup.on_chatgpt else []
     except NeedsVariables as more:
         return await examine(more.caller, pool, logins, threads)
@@ -61,20 +69,6 @@ def _obstacle(failure: Failure) -> Obstacle:
         case "login":
             return Obstacle("login", f"Codex's login was refused: {failure}")
     return Obstacle("codex", str(failure))
-
-
-async def _open_a_thread(
-    worker: Worker, setup: CodexSetup, caller: Caller, threads: Threads
-) -> None:
-    """Open a trial thread, since Codex finds some faults in its settings only then."""
-    request = TurnRequest(
-        caller=caller,
-        root=Path("/"),
-        settings=settings.load({}).settings,
-        instructions="Nothing is asked.",
-        access=Access("none"),
-    )
-    await worker.unload(await threads.open(worker, setup, request, None, Progress(), trial=True))
 
 
 async def provider_obstacle(setup: CodexSetup, caller: Caller) -> Obstacle | None:

@@ -1,4 +1,4 @@
-"""Taking a worker's rows out of Codex's log database, to which each review adds tens of kilobytes.
+"""Takes a worker's rows out of Codex's log database, to which each review adds tens of kilobytes.
 
 Codex has no setting for that log, and moving it would move the user's index of threads too.
 """
@@ -23,7 +23,7 @@ log = structlog.get_logger()
 
 @blocking
 def remove_rows(folder: str, pid: int, since: float, forks: Sequence[str]) -> None:
-    """The rows of the user's own sessions stay. SQLite uses the freed pages again."""
+    """Delete one worker's rows, and none of the user's sessions. SQLite reuses the pages."""
     values = {"since": int(since), "pid": f"pid:{pid}:%", "forks": json.dumps(forks)}
     for path in Path(folder).absolute().glob("logs_*.sqlite"):
         uri = f"{path.as_uri()}?mode=rw"

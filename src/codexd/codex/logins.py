@@ -1,4 +1,4 @@
-"""Finds out who is logged in and how much quota is left, and updates the account. It is free."""
+"""Finds out who is logged in and how much quota is left, at no cost, and updates the account."""
 
 import time
 from pathlib import Path

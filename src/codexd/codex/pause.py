@@ -7,7 +7,6 @@ pause is a file, and those of kind reserve and credits are worked out from the q
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -30,8 +29,7 @@ class PauseState(Struct, frozen=True):
     """A request may go out in spite of a quota pause, and ends it by succeeding."""
 
 
-@dataclass(frozen=True)
-class Exhausted:
+class Exhausted(Struct, frozen=True):
     """The quota or the hourly request limit is used up."""
 
     kind: PauseKind
@@ -39,41 +37,34 @@ class Exhausted:
     until: float | None
 
 
-@dataclass(frozen=True)
-class ProbeWanted:
+class ProbeWanted(Struct, frozen=True):
     """The cause of the pause may be gone, so a probe is due."""
 
 
-@dataclass(frozen=True)
-class LoggedOut:
-    """`refused` means that Codex has credentials, so only a paid request can test them."""
+class LoggedOut(Struct, frozen=True):
+    """Codex has no login, or one that was `refused`, which only a paid request can test."""
 
     reason: str
     refused: bool
 
 
-@dataclass(frozen=True)
-class LoggedIn:
-    pass
+class LoggedIn(Struct, frozen=True):
+    """Codex has credentials again."""
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(Struct, frozen=True):
     reason: str
 
 
-@dataclass(frozen=True)
-class Succeeded:
-    pass
+class Succeeded(Struct, frozen=True):
+    """A turn gave an answer."""
 
 
-@dataclass(frozen=True)
-class Resumed:
-    pass
+class Resumed(Struct, frozen=True):
+    """The user has ended the pause."""
 
 
-@dataclass(frozen=True)
-class Tick:
+class Tick(Struct, frozen=True):
     failures_ttl: float = float("inf")
     upgraded: bool = False
 

@@ -59,7 +59,7 @@ def for_task(request: TurnRequest, codex_files: Sequence[str]) -> dict[str, obje
 
 
 def _outermost(paths: Collection[Path]) -> list[Path]:
-    """The sandbox cannot cover a link, or a path inside one that it has covered."""
+    """Drop links, and paths inside another of these. The sandbox cannot cover either."""
     real = {path for path in paths if os.path.exists(path) and not path.is_symlink()}
     return sorted(path for path in real if real.isdisjoint(path.parents))
 
@@ -93,7 +93,7 @@ def _profile(
 
 
 def _opened_by_minimal() -> tuple[str, ...]:
-    """On macOS `:minimal` lets commands read and write these. Only a pattern overrules that."""
+    """List the folders that `:minimal` opens to commands on macOS. Only a pattern closes them."""
     return ("/private/tmp", "/private/var/tmp") if sys.platform == "darwin" else ()
 
 

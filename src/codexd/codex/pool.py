@@ -39,11 +39,11 @@ class _Member:
     worker: Worker
     home: str
     stamp: str | None
-    """This is None once the worker takes no more turns."""
+    """The stamp of the callers that it serves, or None once it takes no more turns."""
     active: int = 0
     served: int = 0
     idle_since: float = 0
-    """A turn last ended at this time."""
+    """When a turn last ended."""
 
 
 class Pool:
@@ -98,7 +98,7 @@ class Pool:
         return member.worker
 
     def retire(self, worker: Worker) -> None:
-        """Give it no more turns. It ends once its running ones have."""
+        """Give a worker no more turns. It ends once its running ones have."""
         for member in self._members:
             if member.worker is worker:
                 member.stamp = None

@@ -21,11 +21,11 @@ class Access:
     web_search: bool = False
     images: bool = False
     hidden: Callable[[], Collection[Path]] = set
-    """This lists the paths to deny a shell. It blocks, and is called as the thread starts."""
+    """Lists the paths to deny a shell. It blocks, and is called as the thread starts."""
     scratch: str | None = None
-    """A job may write here, and nowhere else outside the project."""
+    """The only folder outside the project where a job may write."""
     variables: Mapping[str, str] = field(default_factory=dict)
-    """Commands get these, besides the caller's own."""
+    """What to add to the environment of commands."""
 
     @property
     def writes(self) -> bool:
@@ -33,7 +33,7 @@ class Access:
 
 
 class ToolReply(NamedTuple):
-    """`text` is for the model. `activity` says in a line what was sent, for the logs."""
+    """A tool's result: `text` for the model, and one line of `activity` for the logs."""
 
     text: str
     activity: str
@@ -54,10 +54,10 @@ class TurnRequest:
     caller: Caller
     root: Path
     settings: Settings
-    """The model, its fallback, the effort and the deadline come from these."""
+    """The source of the model, its fallback, the effort and the deadline."""
     prompt: str = ""
     instructions: str | None = None
-    """These replace Codex's own instructions, and make the thread lean. Tasks have none."""
+    """A replacement for Codex's own instructions, which makes the thread lean. Tasks have none."""
     schema: dict[str, object] | None = None
     tools: DaemonTools | None = None
     access: Access = Access()
@@ -75,24 +75,24 @@ def _ignore(*_: object) -> None:
 
 @dataclass
 class Progress:
-    """It is filled in as turns run, so that it outlives a failure or a cancellation."""
+    """What turns have done so far. It outlives a failure or a cancellation."""
 
     on_slot: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-    """It runs when the wait for the pool is over, before Codex does anything."""
+    """Called when the wait for the pool is over, before Codex does anything."""
     on_activity: Callable[[str], None] = _ignore
     on_lookup: Callable[[str], None] = _ignore
-    """It is told what each of the daemon's tools has sent."""
+    """Called with what each of the daemon's tools has sent."""
     on_retry: Callable[[Failure, float], None] = _ignore
-    """It is called with the cause and the delay."""
+    """Called with the cause and the delay."""
     retries: RetryBudget = field(default_factory=RetryBudget)
     thread: str | None = None
     model: str | None = None
     fell_back: bool = False
     usage: Usage = field(default_factory=Usage)
     said: list[str] = field(default_factory=list)
-    """These are the latest turn's messages. The last may be unfinished."""
+    """The latest turn's messages. The last may be unfinished."""
     images: list[Path] = field(default_factory=list)
-    """Codex saved the images that it made here."""
+    """Where Codex saved the images that it made."""
     declined: list[str] = field(default_factory=list)
     commands: dict[str, tuple[str, int | None]] = field(default_factory=dict)
-    """Each command is kept under its id, with its exit code once it has ended."""
+    """Each command by its id, with its exit code once it has ended."""

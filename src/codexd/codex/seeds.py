@@ -14,7 +14,7 @@ from codexd.store import Store
 from codexd.worktree import source, stamps
 
 MAX_SEEDS = 4
-"""Each Codex home keeps at most this many."""
+"""The most seeds that one Codex home keeps."""
 _NOT_INHERITED = ("mcp_servers", "skills.config")
 # An empty thread cannot be forked.
 _ITEM = {"type": "message", "role": "developer", "content": [{"type": "input_text", "text": "."}]}

@@ -20,14 +20,14 @@ _NETWORK_DEADLINE = 3.0
 @dataclass(frozen=True)
 class CodexSetup:
     config: dict[str, Any]
-    """These are the user's settings with the profile's on top, and none of any project."""
+    """The user's settings with the profile's on top, and none of any project."""
     profile: dict[str, Any]
     changed_features: dict[str, bool]
-    """These are the defaults of the features that the user has switched."""
+    """The defaults of the features that the user has switched."""
     requirements: wire.ConfigRequirements
     login: wire.GetAccountResponse
     models: Sequence[wire.Model] = ()
-    """This is Codex's catalog."""
+    """Codex's catalog of models."""
 
     def is_current(self, model: str | None) -> bool:
         """Whether Codex knows this model, or else its default one, and names no successor."""
@@ -58,7 +58,7 @@ class CodexSetup:
         return name if name and not caller.env.get(name) else None
 
     def identity(self, caller: Caller) -> str:
-        """Returns a digest of who pays, and on which plan."""
+        """Make a digest of who pays, and on which plan."""
         name = "CODEX_API_KEY" if caller.lends_key else self.provider.env_key
         # This is enough to tell two keys apart, and too little to test a guess at one.
         key = source.digest(caller.env.get(name or "", ""))[:4]
@@ -108,7 +108,7 @@ async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
 
 
 async def _read_models(worker: Worker) -> list[wire.Model]:
-    """Codex may ask the network for a newer catalog, and a review does not wait long for that."""
+    """List Codex's models. It may ask the network, and a review does not wait long for that."""
     with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
         every = {"includeHidden": True, "limit": 1000}
         return (await worker.call("model/list", every, wire.ModelListResponse)).data
@@ -116,7 +116,7 @@ async def _read_models(worker: Worker) -> list[wire.Model]:
 
 
 async def _read_login(worker: Worker) -> wire.GetAccountResponse:
-    """For a ChatGPT login this calls the network, so a failure does not mean "logged out"."""
+    """Ask who is logged in. That may use the network, so a failure does not mean "logged out"."""
     # Where a login has expired, the first call fails and the second finds it gone.
     with suppress(Failure):
         return await worker.call("account/read", {}, wire.GetAccountResponse)

@@ -1,7 +1,7 @@
 """The configuration of a thread: its tools, and which of the user's settings are undone."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 
 from codexd.codex.request import TurnRequest
 from codexd.codex.setup import CodexSetup
@@ -104,11 +104,3 @@ def _environment(request: TurnRequest) -> dict[str, object]:
     env, own = request.caller.whole_env, request.access.variables
     keys += [name for name in env if known_secrets.is_secret_variable(name, env[name])]
     return {"ignore_default_excludes": False, "exclude": [*keys, *NO_GIT], "set": own}
-
-
-def in_own_namespace(tools: Sequence[Mapping[str, object]]) -> dict[str, object]:
-    return {"type": "namespace", "name": "project", "description": "", "tools": tools}
-
-
-def without_shell() -> dict[str, object]:
-    return {"features.shell_tool": False}

@@ -1,4 +1,4 @@
-"""Opening a thread that has no shell, or has one that is confined as its request says."""
+"""Opens a thread that has no shell, or has one that is confined as its request says."""
 
 import os
 import time
@@ -30,7 +30,7 @@ class Sandbox(Struct):
     stamp: str
     problem: str | None = None
     codex_files: list[str] = []
-    """Codex needs these inside the sandbox, to run a command there."""
+    """The files that Codex needs inside the sandbox, to run a command there."""
 
 
 class Threads:
@@ -82,7 +82,7 @@ class Threads:
         *,
         trial: bool = False,
     ) -> str:
-        """A `trial` thread is never given a turn, so it needs no seed."""
+        """Start or resume a thread, and return its id. A `trial` gets no turn, and so no seed."""
         if what := requirements.forbidden(request.access, setup.requirements):
             raise Failure(
                 "error",
@@ -117,51 +117,42 @@ class Threads:
         if not request.access.writes:
             params["cwd"] = cwd
         if request.tools:
-            params["dynamicTools"] = request.tools.specifications
+            params["dynamicTools"] = specifications = request.tools.specifications
             # A kept thread may go on with another model, which must still find its tools.
             if request.instructions and not request.keep and setup.is_current(params["model"]):
-                params["dynamicTools"] = [
-                    thread_config.in_own_namespace(request.tools.specifications)
-                ]
+                namespace = {"type": "namespace", "name": "project", "description": ""}
+                params["dynamicTools"] = [namespace | {"tools": specifications}]
                 tools |= thread_config.NO_TOOLS_OF_CODEX
-
-        async def start(config: dict[str, object], **more: object) -> wire.ThreadStartResponse:
-            given = (
-                params | more | {"config": tools | config} | ({"ephemeral": True} if trial else {})
-            )
-            thread = await self._start(worker, request, given, setup)
-            progress.thread, progress.model = thread.thread.id, thread.model
-            return thread
-
         if request.access.files == "none":
-            started = await start(
-                thread_config.without_shell(), sandbox="read-only", environments=[]
-            )
-            return started.thread.id
-        if request.access.files == "everything":
-            return (await start({}, sandbox="danger-full-access")).thread.id
+            tools["features.shell_tool"] = False
+            params |= {"sandbox": "read-only", "environments": []}
+        elif request.access.files == "everything":
+            params["sandbox"] = "danger-full-access"
+        else:
+            tools |= await self._confinement(worker, request)
+        params["config"], kind = tools, wire.ThreadStartResponse
+        if request.resume:
+            resume = {"threadId": request.resume, "excludeTurns": True}
+            started = await worker.call("thread/resume", params | resume, kind)
+        elif request.keep or trial:
+            started = await worker.call("thread/start", params | {"ephemeral": trial}, kind)
+        else:
+            origin = [setup.value(key) for key in ("model_provider", "features")]
+            started = await self._seeds.fork(worker, request.caller.account.home, params, origin)
+        progress.thread, progress.model = started.thread.id, started.model
+        is_confirmed = started.active_permission_profile == wire.Identified(permissions.PROFILE)
+        if request.access.files in ("read", "write") and not is_confirmed:
+            await worker.unload(started.thread.id)
+            raise Unconfined("Codex did not confirm the permission profile")
+        return started.thread.id
+
+    async def _confinement(self, worker: Worker, request: TurnRequest) -> dict[str, object]:
         if marker.holds_home(request.root):
             raise Unconfined(f"{request.root} is no project: it holds the whole home folder")
         sandbox = await self._sandbox(worker)
         if sandbox.problem:
             raise Unconfined(sandbox.problem)
-        thread = await start(await in_thread(permissions.for_task, request, sandbox.codex_files))
-        if thread.active_permission_profile != wire.Identified(permissions.PROFILE):
-            await worker.unload(thread.thread.id)
-            raise Unconfined("Codex did not confirm the permission profile")
-        return thread.thread.id
-
-    async def _start(
-        self, worker: Worker, request: TurnRequest, params: dict[str, Any], setup: CodexSetup
-    ) -> wire.ThreadStartResponse:
-        kind = wire.ThreadStartResponse
-        if request.resume:
-            resume = {"threadId": request.resume, "excludeTurns": True}
-            return await worker.call("thread/resume", params | resume, kind)
-        if request.keep or params.get("ephemeral"):
-            return await worker.call("thread/start", params, kind)
-        origin = [setup.value(key) for key in ("model_provider", "features")]
-        return await self._seeds.fork(worker, request.caller.account.home, params, origin)
+        return await in_thread(permissions.for_task, request, sandbox.codex_files)
 
 
 @blocking

@@ -6,7 +6,6 @@ from contextlib import suppress
 from pathlib import Path
 
 import anyio
-import msgspec
 from msgspec.json import decode
 
 from codexd.codex import failures, wire
@@ -38,8 +37,8 @@ class Turn:
         self._tool_calls: deque[tuple[int | str, wire.DynamicToolCallParams]] = deque()
 
     async def run(self) -> str:
-        """Returns the turn's last message. Earlier ones only report progress."""
-        self._worker.listeners[self._thread] = self
+        """Run the turn, and return its last message. Earlier ones only report progress."""
+        self._worker.listeners[self._thread] = self._hear
         self._progress.said.clear()
         try:
             with anyio.CancelScope(shield=True):  # Without its id, a turn cannot be stopped.
@@ -108,10 +107,18 @@ class Turn:
         if self._request.keep:  # No other worker can resume it while this one holds it.
             await worker.changed.until(lambda: self._closed or worker.death, _GRACE)
 
-    def notify(self, method: str, params: msgspec.Raw) -> None:
+    def _hear(self, message: wire.Message) -> None:
         self._heard = anyio.current_time()
-        progress = self._progress
-        match method:
+        progress, params = self._progress, message.params
+        match message.method:
+            case "item/tool/call" if message.id is not None:
+                call = decode(params, type=wire.DynamicToolCallParams)
+                self._tool_calls.append((message.id, call))
+            case method if message.id is not None:  # The worker has declined it.
+                request = decode(params, type=dict[str, object])
+                what = one_line(str(request.get("command") or request.get("reason") or method))
+                progress.declined.append(what)
+                progress.on_activity(f"declined an approval request: {what}")
             case "turn/completed":
                 self._ended = decode(params, type=wire.TurnCompletedNotification).turn
             case "thread/closed":
@@ -148,15 +155,6 @@ class Turn:
                     progress.commands[item.id] = item.command, item.exit_code
                 elif item.type == "imageGeneration" and item.saved_path:
                     progress.images.append(Path(item.saved_path))
-
-    def tool_called(self, id: int | str, params: msgspec.Raw) -> None:
-        self._tool_calls.append((id, decode(params, type=wire.DynamicToolCallParams)))
-
-    def declined(self, method: str, params: msgspec.Raw) -> None:
-        request = decode(params, type=dict[str, object])
-        what = one_line(str(request.get("command") or request.get("reason") or method))
-        self._progress.declined.append(what)
-        self._progress.on_activity(f"declined an approval request: {what}")
 
 
 def _describe(item: wire.ThreadItem, root: Path) -> str | None:

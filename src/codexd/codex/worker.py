@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import anyio
 import msgspec
@@ -36,12 +36,6 @@ _decode = msgspec.json.Decoder(wire.Message).decode
 log = structlog.get_logger()
 
 
-class Listener(Protocol):
-    def notify(self, method: str, params: msgspec.Raw) -> None: ...
-    def declined(self, method: str, params: msgspec.Raw) -> None: ...
-    def tool_called(self, id: int | str, params: msgspec.Raw) -> None: ...
-
-
 class Worker:
     def __init__(
         self,
@@ -56,11 +50,11 @@ class Worker:
         self.began = time.time()
         self.forks: list[str] = []
         self.databases: str | None = None
-        """This is the folder of Codex's databases, once it is known."""
+        """The folder of Codex's databases, once it is known."""
         self.login_file = ""
-        """This is the stamp that `auth.json` had at the start. A later login is not this one's."""
-        self.listeners: dict[str, Listener] = {}
-        """Each thread's listener is kept under the thread's id."""
+        """The stamp that `auth.json` had at the start. A later login is not this one's."""
+        self.listeners: dict[str | None, Callable[[wire.Message], None]] = {}
+        """What to call with each thread's messages, by the thread's id."""
         self.changed = Pulse()
         self.death: Failure | None = None
         self._on_limits = on_limits
@@ -151,15 +145,11 @@ class Worker:
             self._on_limits(msgspec.json.decode(message.params, type=kind).rate_limits)
         else:
             thread = msgspec.json.decode(message.params, type=wire.Addressed).thread_id
-            listener = self.listeners.get(thread or "")
-            if listener and message.id is not None and message.method == "item/tool/call":
-                listener.tool_called(message.id, message.params)
-                return
-            if message.id is not None:
+            listener = self.listeners.get(thread)
+            if message.id is not None and not (listener and message.method == "item/tool/call"):
                 await self._send({"id": message.id, **_refusal(message.method)})
             if listener:
-                tell = listener.notify if message.id is None else listener.declined
-                tell(message.method, message.params)
+                listener(message)
 
     async def _send(self, message: Mapping[str, object]) -> None:
         assert self._stream
@@ -178,7 +168,7 @@ class Worker:
         result: type[T],
         seconds: float = CALL_DEADLINE,
     ) -> T:
-        """A worker that does not reply in time is wedged, and is ended."""
+        """Send a request and decode its reply. A worker that is late is wedged, and is ended."""
         id = next(self._ids)
         self._replies[id] = None
         try:

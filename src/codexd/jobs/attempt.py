@@ -1,4 +1,4 @@
-"""Running a job's work to its end, and putting into words how it ended."""
+"""Runs a job's work to its end, and puts into words how it ended."""
 
 import traceback
 from collections.abc import Awaitable, Callable
@@ -24,7 +24,7 @@ async def attempt(
     *,
     sealed: bool = False,
 ) -> tuple[JobState, str | None]:
-    """Returns the final state, and the error in words for the user."""
+    """Run the work, and return its final state with any error in words for the user."""
     try:
         with scope, anyio.fail_after(seconds):
             await work()

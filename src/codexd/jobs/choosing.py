@@ -25,7 +25,7 @@ def choose(
     staged: bool = False,
     text: str | None = None,
 ) -> Target:
-    """`paths` alone are reviewed whole. With any other choice they narrow it down."""
+    """Read the target. `paths` alone are reviewed whole, and narrow any other choice down."""
     options = {"--base": base, "--commit": commit, "a range": commits, "--staged": staged}
     given = [name for name, value in options.items() if value]
     if text is not None:

@@ -34,6 +34,6 @@ def _script(command: str) -> str:
 
 
 def _is_test(script: str) -> bool:
-    """Guess by its words. The body of a here-document is a file's text, and does not count."""
+    """Guess from its words whether a script runs tests. A here-document does not count."""
     script = re.sub(r"""(?s)<<-?\s*['"]?(\w+).*?(\n\1\b|$)""", "", script)
     return any(_TEST.search(part) and not _NO_TEST.match(part) for part in _SEPARATOR.split(script))

@@ -28,7 +28,7 @@ _SPELLINGS = {"withdrawn": "withdraw", "upheld": "uphold"}
 
 
 class DisputeAnswer(Answer[Reported]):
-    """Its findings are the evidence, so their quotes are checked as those of any review are."""
+    """Codex's ruling. Its findings are the evidence, and their quotes are checked as usual."""
 
     reason: str
     ruling: Annotated[str, answers.one_of(_RULINGS)]
@@ -92,7 +92,7 @@ class Disputes:
         )
 
     def _refuse_repeat(self, finding: Finding, *, by_agent: bool) -> None:
-        """An agent needs no approval to dispute, so it must not repeat one until it wins."""
+        """Refuse a dispute that is under way, or that an agent could repeat until it wins."""
         for job in self._runner.running():
             if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
                 message = (

@@ -68,7 +68,7 @@ def _configured_base(git: Git, base: str | None) -> str | None:
 
 
 def _settings_by(place: Workspace, base: str | None, tip: str) -> settings.Loaded:
-    """The settings with the team's file as the base has it now, so that no branch rewrites it."""
+    """Load the settings with the base's version of the team's file, which no branch rewrites."""
     git, project = place.git, marker.find(place.folder, place.variables)
     commit = base and resolve(git, base)
     shared = _text_at(git, commit, marker.TEAM_CONTEXT) if commit else ""
@@ -83,7 +83,7 @@ def _settings_by(place: Workspace, base: str | None, tip: str) -> settings.Loade
 
 
 def _text_at(git: Git, commit: str, path: str) -> str:
-    """A committed file's text, or "" if the commit has no such text."""
+    """Read a committed file's text, or "" if the commit has no such text."""
     try:
         ids = [row.split()[2] for row in git.fields("ls-tree", "-z", commit, "--", path)]
         is_here = len(git.objects(ids)) == len(ids)
@@ -151,7 +151,7 @@ def of_commit(git: Git, revision: str) -> Span:
 
 
 def of_range(git: Git, text: str) -> Span:
-    """`A..B` and `A...B` both mean the commits that B has and A has not."""
+    """Read `A..B` or `A...B`. Both mean the commits that B has and A lacks."""
     start, _, end = text.replace("...", "..", 1).partition("..")
     new = resolve(git, end or "HEAD")
     return _with_its_files(git, Span(text, _fork(git, start or "HEAD", new), new))
@@ -164,7 +164,7 @@ def of_branch(git: Git, base: str, tip: str = "HEAD") -> Span:
 
 
 def of_work_tree(git: Git, base: str) -> Span:
-    """The branch with its uncommitted work, less what an unfinished merge brings from the base."""
+    """Span the branch and its uncommitted work, less what an unfinished merge brings in."""
     label, fork, *_ = of_branch(git, base)
     if fork and (merging := git.commit_of("MERGE_HEAD")):
         fork = _latest(git, fork, merging, [base, *_copies_of(git, base)])
@@ -172,7 +172,7 @@ def of_work_tree(git: Git, base: str) -> Span:
 
 
 def _copies_of(git: Git, base: str) -> list[str | None]:
-    """Where a base may be further ahead. What those have is other people's work too."""
+    """Name the remote copies of a base. They may be ahead of it, with other people's work."""
     return [_remote_of(git, base), f"refs/remotes/upstream/{base.removeprefix('origin/')}"]
 
 
@@ -187,7 +187,7 @@ def _latest(git: Git, fork: str, tip: str, others: Iterable[str | None]) -> str:
 
 
 def _nearest_base(git: Git, tip: str) -> str:
-    """The default base, unless the branch left a long-lived one such as `origin/develop` later."""
+    """Choose the default base, or a long-lived one such as `origin/develop` that is nearer."""
     base, commit = required_base(git), resolve(git, tip)
     name = git.text(
         "rev-parse", "--verify", "-q", "--abbrev-ref", "--end-of-options", tip, ok=(0, 1)
@@ -205,7 +205,7 @@ def _nearest_base(git: Git, tip: str) -> str:
 
 
 def _remote_of(git: Git, base: str) -> str | None:
-    """The remote's copy of the base, if the base is a local branch that has one."""
+    """Name the remote's copy of the base, if the base is a local branch that has one."""
     if not git.commit_of(f"refs/heads/{base}"):
         return None
     upstream = git.text("for-each-ref", "--format=%(upstream)", f"refs/heads/{base}")
@@ -239,7 +239,7 @@ def of_push(git: Git, tip: str, over: str, base: str | None) -> Span:
 
 
 def _pushed_parents(git: Git, new: str, old: str | None, remote: str) -> list[str]:
-    """The commits of the remote's other branches, such as `develop`, that a push builds on."""
+    """List the commits of the remote's other branches, such as `develop`, that a push builds on."""
     tips = git.text("for-each-ref", "--format=%(objectname)", f"refs/remotes/{remote}/").split()
     others = "".join(f"^{tip}\n" for tip in tips if tip != old)
     rows = git.text("rev-list", "--boundary", "--stdin", new, stdin=others.encode()).split()
@@ -287,7 +287,7 @@ def default_base(git: Git) -> str | None:
 def messages(
     git: Git, span: Span, width: int = _MESSAGES_CHARACTERS, paths: Iterable[str] = ()
 ) -> str:
-    """The commit messages, latest first, which say what the change is meant to do.
+    """Read the commit messages, latest first, which say what the change is meant to do.
 
     With `paths`, only the commits that touch one of them count.
     """

@@ -33,10 +33,10 @@ log = structlog.get_logger()
 class JobRecord(Job, kw_only=True):
     session: str | None = None
     unread_by: str | None = None
-    """This session is told that the job has ended or needs a person, unless someone looks."""
+    """The session to tell that the job has ended or needs a person, unless someone looks."""
     was_held_up: bool = False
     state_of_work: msgspec.Raw = msgspec.Raw(b"null")
-    """A job that can go on after a restart keeps here what it needs for that."""
+    """What the job needs to go on after a restart, if it can."""
     queue: str | None = None
     """Jobs of one queue run one at a time, in the order in which they were asked for."""
 
@@ -51,7 +51,7 @@ class Run:
         self.job = job
         self.scope = anyio.CancelScope()
         self.refresh_attention: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-        """This is called when a client begins to wait while `job.attention` is set."""
+        """Called when a client begins to wait while `job.attention` is set."""
         self._runner = runner
         self._turns: list[Progress] = []
         self._lines = 0
@@ -127,7 +127,7 @@ class Runner:
         return any(q == queue and at > time.time() - seconds for q, at in self._last_ended)
 
     def recover(self, resumable: dict[str, Work]) -> None:
-        """Deal with what the last daemon left. Only kinds that merely watch are taken up again."""
+        """Fail the jobs that the last daemon left, or resume those of a kind that only watches."""
         for job in self._table.where("state IN ('queued', 'running') ORDER BY created"):
             if work := resumable.get(job.kind):
                 job.attention = None  # The person may have acted since.
@@ -177,7 +177,7 @@ class Runner:
         self._tasks.start_soon(self._run, run, work, seconds)
 
     async def _run(self, run: Run, work: Work, seconds: float) -> None:
-        """If the daemon stops first, the job is left for `recover`, with what it had."""
+        """Run a job and store its end. If the daemon stops first, it is left for `recover`."""
 
         async def in_turn() -> None:
             await self._take_turn(run)
@@ -261,7 +261,7 @@ class Runner:
         return id not in self._runs or self._runs[id].job.attention is not None
 
     async def _refresh_attention(self, id: str) -> None:
-        """Someone who has just done what the job needed must not be asked for it again."""
+        """Check whether the job still needs a person, who may just have done what it asked."""
         if (run := self._runs.get(id)) and run.job.attention is not None:
             await run.refresh_attention()
 

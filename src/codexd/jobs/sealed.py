@@ -28,7 +28,7 @@ class SealedRuns:
         seconds: float,
         on_end: Callable[[str | None], Awaitable[None]],
     ) -> None:
-        """`on_end` is given the error, if any. It is not called if the daemon stops first."""
+        """Run the work, then call `on_end` with any error, unless the daemon stops first."""
 
         async def run() -> None:
             too_slow = f"Codex did not finish {what} in {seconds:g} s."

@@ -10,11 +10,11 @@ from codexd.store import Store
 class _Spent(msgspec.Struct):
     usage: Usage
     said: dict[int, str] | None = None
-    """Only a debate has this. It is empty while Codex's review is sealed."""
+    """What the agent has sent in a debate. It is empty while Codex's review is sealed."""
 
 
 async def total(store: Store, project: str | None, since: float) -> Usage:
-    """A sealed debate does not count yet, since its tokens would hint at what Codex found."""
+    """Sum the tokens of jobs and debates, but not of sealed ones, which would hint at findings."""
     usage = Usage()
     for table in ("jobs", "debates"):
         wanted = f"SELECT id FROM {table} WHERE project = coalesce(?, project) AND created >= ?"

@@ -71,7 +71,7 @@ class Tasks:
         self._ledger, self._backups, self._verdicts = ledger, backups, verdicts
 
     async def fix(self, caller: Caller, place: Workspace, request: StartFix) -> JobRecord:
-        """A fix is a task in a worktree, whose prompt is the findings."""
+        """Start a fix, which is a task in a worktree whose prompt is the findings."""
         found = await in_thread(self._present_files, place)
         findings = await dispute.open_findings(self._ledger, found, request.ids)
         options = {name: getattr(request, name) for name in Start.__struct_fields__}

@@ -22,13 +22,13 @@ from codexd.worktree.git import Git, repository_at
 @dataclass(frozen=True)
 class Workspace:
     root: Path
-    """This is the repository's top, else the marked project, else the folder itself."""
+    """The repository's top, else the marked project, else the folder itself."""
     folder: Path
-    """The job was started from this folder."""
+    """The folder that the job was started from."""
     defaults: settings.Settings
     variables: Mapping[str, str]
     index: str | None = None
-    """Git names this index to a commit's hooks. With `commit -a` it is not the usual one."""
+    """The index that git names to a commit's hooks. With `commit -a` it is not the usual one."""
 
     @classmethod
     @blocking

@@ -33,15 +33,15 @@ _OVERLAP = 1 << 14
 
 @dataclass
 class Survey:
-    """A project's paths, sorted by what a shell may do with them. They are relative to its root."""
+    """A project's paths, sorted by what a shell may do with them. All are relative to its root."""
 
     hidden: list[str] = field(default_factory=list)
-    """These are private, or git ignores them and no build needs them."""
+    """What is private, and what git ignores and no build needs."""
     sources: list[str] = field(default_factory=list)
     built: list[str] = field(default_factory=list)
     build_folders: set[str] = field(default_factory=set)
     dependencies: list[str] = field(default_factory=list)
-    """These folders are not searched. Only what an `ignore` rule names inside one is hidden."""
+    """Folders of packages, which are not searched. Only an `ignore` rule hides a part of one."""
 
 
 @blocking
@@ -160,7 +160,7 @@ def _is_vouched_for(scope: Scope, path: str) -> bool:
 
 @blocking
 def has_token(file: Path) -> bool:
-    """Search all of a text file, whatever its size."""
+    """Whether masking would change a text file. All of it is searched, whatever its size."""
     if file.is_symlink() or not file.is_file():
         return False
     with suppress(OSError), file.open("rb") as stream:

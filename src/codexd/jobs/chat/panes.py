@@ -1,4 +1,4 @@
-"""Finding the Codex to ask, among the panes of the caller's tmux session. It is never a guess."""
+"""Finds the Codex to ask among the panes of the caller's tmux session, and never guesses."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -49,7 +49,7 @@ class TmuxSession:
     panes: list[TmuxPane]
     elsewhere: list[TmuxPane]
     pids: dict[str, int]
-    """This has the pid of the Codex in each pane, apart from the caller's own pane."""
+    """The pid of the Codex in each pane, apart from the caller's own pane."""
 
     @classmethod
     async def around(cls, where: InTmux, env: Mapping[str, str]) -> "TmuxSession":

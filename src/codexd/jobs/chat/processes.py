@@ -62,7 +62,7 @@ class Processes:
         return list(dict.fromkeys(os.path.realpath(os.path.join(folder, home)) for home in homes))
 
     async def _socket_of(self, pid: int) -> str:
-        """Returns the PATH of `--remote unix://PATH` or `--listen unix://PATH`."""
+        """Read the PATH of `--remote unix://PATH` or `--listen unix://PATH`."""
         words = await self._read(pid, "cmdline")
         return next(filter(None, (word.partition("unix://")[2] for word in words)), "")
 

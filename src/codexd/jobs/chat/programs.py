@@ -1,4 +1,4 @@
-"""Running tmux and ps."""
+"""Runs tmux and ps."""
 
 import os
 import shutil
@@ -17,7 +17,7 @@ class Refused(CodexdError):
 
 
 def find(name: str, env: Mapping[str, str]) -> str:
-    """Look on the caller's PATH, since a tmux client must have its server's version."""
+    """Find a program on the caller's PATH, since a tmux client must match its server."""
     folders = filter(os.path.isabs, f"{env.get('PATH', '')}:{os.defpath}".split(":"))
     if found := shutil.which(name, path=":".join(folders)):
         return found

@@ -13,6 +13,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
+from codexd.codex.wire import TurnError
 from codexd.protocol.status import Usage
 
 
@@ -32,21 +33,17 @@ class _Tokens(Struct):
     output_tokens: int = 0
 
 
-class _TurnError(Struct):
-    message: str
-
-
 class _RolloutEvent(Struct):
     type: str = ""
     item: _RolloutItem = msgspec.field(default_factory=_RolloutItem)
     message: str = ""
     last_agent_message: str | None = None
-    error: _TurnError | None = None
+    error: TurnError | None = None
     turn_token_usage: _Tokens | None = None
     model: str | None = None
 
     def text_of(self, item: str, older_event: str) -> str:
-        """Threads that an older Codex began have an event for each kind of message."""
+        """Read the text of one kind of message. An older Codex gave each kind its own event."""
         if self.type == older_event:
             return self.message
         return "".join(part.text for part in self.item.content) if self.item.type == item else ""
@@ -118,7 +115,7 @@ class Search:
 
 
 class RolloutTurn:
-    """This is what followed the message. Turns do not overlap, so the next end is its end."""
+    """The turn that followed the message. Turns do not overlap, so the next end is its end."""
 
     def __init__(self, start: RolloutPosition) -> None:
         self._position = RolloutPosition(start.file, start.offset)

@@ -29,7 +29,7 @@ _ASIDE = re.compile(r"\W*(Worked for \S+|Tip: )")
 class ScreenRow(NamedTuple):
     text: str
     bright: str
-    """This is the text without its dim characters."""
+    """The text without its dim characters."""
 
     @property
     def leads(self) -> bool:
@@ -133,7 +133,7 @@ class Screen:
         return _join(self._rows)
 
     def dialog(self) -> str:
-        """Returns all that is below the transcript's last entry."""
+        """Read all that is below the transcript's last entry."""
         entries = (n for n in self._leading if not _CHOICE.match(self._rows[n].text))
         above = max((n for n in entries if n < len(self._transcript)), default=-1)
         rows = self._rows[above + 1 :]

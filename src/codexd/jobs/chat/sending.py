@@ -1,4 +1,4 @@
-"""Getting a message into Codex's composer, and submitted, without disturbing the user."""
+"""Pastes a message into Codex's composer and submits it, without disturbing the user."""
 
 from collections.abc import Callable
 
@@ -33,9 +33,10 @@ def marker(job: str) -> str:
 
 
 def message(job: str, prompt: str) -> str:
-    """The first marker keeps a leading / or ! from being a command.
+    """Put the job's marker before and after a prompt.
 
-    The second keeps a trailing @name or $name from opening a menu that would swallow the Enter.
+    The first keeps a leading / or ! from being a command. The second keeps a trailing @name or
+    $name from opening a menu that would swallow the Enter.
     """
     return f"{marker(job)}\n{prompt}\n{marker(job)}"
 
@@ -43,7 +44,7 @@ def message(job: str, prompt: str) -> str:
 async def _read_until(
     target: CodexPane, wanted: Callable[[Screen], bool], seconds: float
 ) -> Screen:
-    """Returns the first screen that is `wanted`, or else one taken after time was up."""
+    """Capture the pane until it is as `wanted`, or until time is up."""
     deadline = anyio.current_time() + seconds
     while True:
         late = anyio.current_time() >= deadline
@@ -76,7 +77,7 @@ async def require_ready(target: CodexPane, *, after_a_chat: bool) -> None:
 
 
 async def submit(target: CodexPane, text: str) -> bool:
-    """Returns whether Codex took it. Enter is pressed only if the composer holds just this."""
+    """Paste the text, and press Enter if the composer holds just it. Returns whether it went."""
 
     def held(screen: Screen) -> bool:
         return screen.holds(text)

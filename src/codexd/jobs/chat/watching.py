@@ -1,4 +1,4 @@
-"""Following a sent message to its answer. Nothing here presses a key."""
+"""Follows a sent message to its answer. Nothing here presses a key."""
 
 import anyio
 import msgspec
@@ -25,7 +25,7 @@ _HISTORY = 5000
 
 
 class Chat(Struct):
-    """A later daemon can carry on from this. The prompt is kept only until it is pasted."""
+    """What a later daemon needs to carry on. The prompt is kept only until it is pasted."""
 
     target: CodexPane
     prompt: str

@@ -15,7 +15,7 @@ class ReportedWithCategory(Reported, kw_only=True):
 
     @property
     def known_category(self) -> Category:
-        """A finding with no category counts as a bug, so that it cannot drop out of the score."""
+        """Give the category. With none it is a bug, so that it cannot drop out of the score."""
         return category_named(self.category or "") or "bug"
 
     @property

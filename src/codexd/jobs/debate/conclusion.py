@@ -16,7 +16,7 @@ def is_due(record: DebateRecord) -> bool:
 
 
 async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[str, str]:
-    """Returns the ledger's id for each agreed point that is about a line of the project."""
+    """Record the agreed points about lines of the project. Returns their ids in the ledger."""
     rows = table.rows(record.points)
     changes = [c for c in target.changes if not c.path.startswith("../")]
     agreed = [

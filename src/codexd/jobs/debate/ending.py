@@ -31,7 +31,7 @@ def _gist(text: str) -> str:
 
 
 def outcome(rounds: Sequence[Round], max_rounds: int) -> Outcome | None:
-    """Returns how the last round ends the debate, or None if the debate goes on."""
+    """Decide how the last round ends the debate, or None if the debate goes on."""
     if max_rounds == 1:
         return "compared"
     last = rounds[-1]

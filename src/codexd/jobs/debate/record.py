@@ -27,7 +27,7 @@ from codexd.protocol.status import Usage
 
 
 class Share(Struct):
-    """A share is as much of the target as fits one request. One Codex thread reviews it."""
+    """As much of the target as fits one request. One Codex thread reviews it."""
 
     files: list[str]
     owed: bool = True
@@ -36,7 +36,7 @@ class Share(Struct):
     sealed: list[Point] = []
     assessment: Assessment | None = None
     seen: set[str] = set()
-    """The thread has been shown the findings with these ids."""
+    """The ids of the findings that the thread has been shown."""
 
 
 class DebateRecord(Struct, kw_only=True):
@@ -49,26 +49,26 @@ class DebateRecord(Struct, kw_only=True):
     settings: Settings
     instructions: str
     lead: str
-    """This precedes the files in each first request."""
+    """The text that precedes the files in each first request."""
     shares: list[Share]
     snapshot: bytes
-    """This has the changed files and their views."""
+    """The changed files and their views, as `frozen` packs them."""
     tree: str = ""
-    """The reviewer reads the rest of the project from this snapshot."""
+    """The snapshot from which the reviewer reads the rest of the project."""
     variables: dict[str, str] = {}
     round: int = 1
     said: dict[int, str] = {}
-    """This is a digest of what the agent sent in each round, by which a repeat is known."""
+    """A digest of what the agent sent in each round, by which a repeat is known."""
     points: list[Point] = []
     rounds: list[Round] = []
     assessment: Assessment | None = None
     stopped: bool = False
     failure: str | None = None
     cannot_read: str | None = field(default=None, name="no_shell")
-    """Only version 0.1 set this, to say why Codex could not read other files."""
+    """Why Codex could not read other files. Only version 0.1 set it."""
     lookups: list[str] = []
     entered_round: int = 0
-    """The ledger has what was agreed up to this round."""
+    """The last round whose agreed points are in the ledger."""
     model: str | None = None
     usage: Usage = Usage()
 
@@ -124,7 +124,7 @@ class DebateRecord(Struct, kw_only=True):
         self.close_round()
 
     def reply(self, digest: str, reply: Reply, raised: Sequence[Point]) -> None:
-        """Opens a round, unless it repeats one. A reply that is refused changes nothing."""
+        """Open a round, unless the reply repeats one. A reply that is refused changes nothing."""
         played = reply.round or (self.round if self.state == "awaiting_codex" else 0)
         if played > 1 and self.said.get(played) == digest:
             return
@@ -147,7 +147,7 @@ class DebateRecord(Struct, kw_only=True):
         self.close_round()
 
     def match(self, matches: dict[str, list[str]]) -> None:
-        """Judges the last round again, so that it may end a debate or reopen one."""
+        """Correct the matches and judge the last round again, which may end or reopen a debate."""
         self._require_agents_turn()
         table.correct(self.points, matches)
         self.entered_round = 0

@@ -42,7 +42,7 @@ def rule(agreed: Sequence[Scored]) -> Ruling:
 
 
 def recommend(rows: Sequence[Row], gaps: Sequence[str] = ()) -> Ruling:
-    """`gaps` say what the review lacks. They can withhold MERGE, and never soften a result."""
+    """Rule on the table. `gaps` in the review can withhold MERGE, and never soften a result."""
     ruling, gaps = rule(_scored(rows)), list(gaps)
     if waiting := unanswered(rows):
         gaps.append(f"Must-pass findings have no answer from the other side: {', '.join(waiting)}.")
@@ -60,7 +60,7 @@ def unanswered(rows: Sequence[Row]) -> list[str]:
 
 
 def if_confirmed(rows: Sequence[Row], confirmed: Sequence[Row]) -> Recommendation:
-    """Returns the result if each of these disputes went to the side that rates it worse."""
+    """Work out the result if each of these disputes went to the side that rates it worse."""
     return rule(_scored(rows, {row.ids[0] for row in confirmed})).result
 
 

@@ -43,7 +43,7 @@ from codexd.worktree.snapshots import Snapshots
 MAX_RUNNING = 20
 _ROUND_SECONDS = 60 * 60
 _DUE = "debate-due:"
-"""This marks the debates with a round to run, so that a starting daemon need not read them all."""
+"""Marks the debates with a round to run, so that a starting daemon need not read them all."""
 
 
 class Debates:
@@ -61,7 +61,7 @@ class Debates:
         self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, DebateRecord] = {}
         self._parked: dict[str, DebateRecord] = {}
-        """These debates wait for credentials. They lose nothing if the daemon exits."""
+        """The debates that wait for credentials. They lose nothing if the daemon exits."""
 
     def recover(self) -> None:
         self._codex.callers.on_new.append(self._unpark)
@@ -217,7 +217,7 @@ class Debates:
             self._parked[record.id] = record
 
     async def _play(self, record: DebateRecord, caller: Caller) -> None:
-        """If the daemon stops first, the round stays due and the next one takes it up."""
+        """Play Codex's round. If the daemon stops first, the next one takes it up."""
         target = await in_thread(frozen.thaw, record, self._snapshots)
         briefing = Briefing(
             caller=caller,

@@ -130,7 +130,7 @@ def _row(group: list[Point]) -> Row:
 
 
 def _held_at(group: list[Point], side: Side) -> Severity | None:
-    """Returns the severity that a side gives the problem, or None if it denies it."""
+    """Find the severity that a side gives the problem, or None if it denies it."""
     first = group[0]
     if first.withdrawn:
         return None

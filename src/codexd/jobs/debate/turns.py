@@ -28,7 +28,7 @@ class Turns:
         self._codex, self._ledger, self._briefing, self._record = codex, ledger, briefing, record
 
     async def play(self, requests: Sequence[Sequence[Part]], save: Callable[[], None]) -> None:
-        """Every share gets its turn, and is saved, before a failure is raised."""
+        """Give each share that is owed a turn, and save them all before a failure is raised."""
         record = self._record
         turn = self._open if record.round == 1 else self._rebut
 
@@ -45,7 +45,7 @@ class Turns:
         await for_each([index for index, share in enumerate(record.shares) if share.owed], take)
 
     async def _open(self, share: Share, parts: Sequence[Part], progress: Progress) -> None:
-        """Codex is given the lead and the files, and nothing of the agent's."""
+        """Ask for Codex's first review, which is shown nothing of the agent's."""
         briefing = replace(self._briefing, answer=Opening)
         known = await self._ledger.entries.to_tell(briefing.files, packing.changes_in(parts))
         outcome = await review(self._codex, briefing, parts, progress, known)

@@ -15,6 +15,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
+from codexd import paths
 from codexd.jobs.work import inventory, rewriting, throwaway
 from codexd.jobs.work.blobs import Blobs
 from codexd.jobs.work.inventory import Inventory, Step
@@ -28,7 +29,7 @@ from codexd.scope.sandbox import Survey
 from codexd.scope.scope import Scope
 from codexd.store import new_id
 from codexd.worktree import stamps
-from codexd.worktree.git import Git, repository_of
+from codexd.worktree.git import repository_of
 
 T = TypeVar("T")
 
@@ -48,33 +49,33 @@ class HeldReview(Struct):
 
 
 class WorkRecord(Struct):
-    """It has no `state` while the job is still writing."""
+    """What a job wrote, and how far that has got. There is no `state` while it still writes."""
 
     root: str
     variables: dict[str, str]
     temporary: str
-    """This holds the job's scratch folder and its worktree, until they are removed."""
+    """The folder that holds the job's scratch folder and its worktree."""
     copy: str | None = None
     git_folder: str | None = None
-    """A project that is in no repository borrows this one, so that its ignore files hold."""
+    """A repository for a project that has none to borrow, so that its ignore files hold."""
     state: WorkState | None = None
     steps: list[Step] = []
-    """These are the changes that the job made."""
+    """The changes that the job made."""
     applied: list[Step] = []
-    """These changes reached the project. They differ from `steps` where edits were merged."""
+    """The changes that reached the project. They differ from `steps` where edits were merged."""
     pending: list[Step] = []
-    """These changes are being made. If a later daemon finds any here, they were cut short."""
+    """The changes under way. If a later daemon finds any here, they were cut short."""
     unsaved: list[str] = []
-    """These files changed too, and have no copy."""
+    """The files that changed too, and have no copy."""
     private: list[str] = []
-    """These are the unsaved files that git does not ignore."""
+    """The unsaved files that git does not ignore."""
     late: list[Step] = []
-    """These changes were found after a kill, and are too recent to be the job's.
+    """The changes found after a kill that are too recent to be the job's.
 
     In a worktree, they are new files whose names the project already has, hidden from Codex.
     """
     masked: dict[str, str] = {}
-    """The worktree has masked copies of these files. Each is listed with its real text's blob."""
+    """The files that are masked in the worktree, each with the blob of its real text."""
     began: float = 0
     reviews: list[HeldReview] = []
 
@@ -84,12 +85,12 @@ class Backup:
         self.folder, self.record, self.blobs = folder, record, Blobs(folder / "blobs")
         self.root = Path(record.root)
         self.job_root = Path(record.copy or record.root)
-        """The job writes here. It is the worktree if there is one, and else the project."""
+        """Where the job writes: the worktree if there is one, and else the project."""
         self.scratch = Path(record.temporary, "scratch")
         self.tools = Path(record.temporary, "tools")
-        """The job's commands can run what is here, and cannot change it."""
+        """Programs that the job's commands can run, and cannot change."""
         self.versions = folder / "versions"
-        """A version that could not be put into the project is put here, for the user."""
+        """Where the user finds the versions that could not be put into the project."""
         self._before = folder / "before.json"
 
     @classmethod
@@ -124,26 +125,20 @@ class Backup:
     def scope(self) -> Scope:
         return Scope(self.root, self.record.variables)
 
-    def _git(self, scope: Scope) -> Git:
-        borrowed = self.record.git_folder
-        return scope.git.in_folder(Path(borrowed), scope.root) if borrowed else scope.git
-
-    def _pruned(self, scope: Scope) -> list[str]:
-        return scope.pruned if self.record.git_folder else []
-
     @blocking
     def make_copy(self, scope: Scope, found: Survey) -> None:
         self.record.masked = throwaway.make(self.job_root, scope, found, self.blobs)
         self.save()
 
     def _inventory(self, earlier: Inventory | None = None) -> Inventory:
-        scope = self.scope()
-        git = scope.git.at(self.job_root) if self.record.copy else self._git(scope)
-        return inventory.take(git, self._pruned(scope), scope, self.blobs, earlier)
+        scope, borrowed = self.scope(), self.record.git_folder
+        git = scope.git.in_folder(Path(borrowed), scope.root) if borrowed else scope.git
+        git = scope.git.at(self.job_root) if self.record.copy else git
+        return inventory.take(git, scope.pruned if borrowed else [], scope, self.blobs, earlier)
 
     @blocking
     def begin(self) -> list[str]:
-        """Call it just before Codex may write. Returns the files that were too large to copy."""
+        """Copy the files just before Codex may write. Returns those that were too large."""
         if self._before.exists():  # An earlier try may have written already.
             return []
         _write(self._before, before := self._inventory())
@@ -295,11 +290,10 @@ def _names(paths: Sequence[str]) -> str:
 
 # Python's own JSON is used, because it can hold names that are not UTF-8.
 def _write(file: Path, value: object) -> None:
-    with (draft := file.with_suffix(".new")).open("w") as stream:
+    with paths.replacing(file) as draft, draft.open("w") as stream:
         json.dump(msgspec.to_builtins(value), stream)
         stream.flush()
         os.fsync(stream.fileno())
-    draft.replace(file)
 
 
 def _read(file: Path, kind: type[T]) -> T | None:

@@ -68,7 +68,7 @@ def _grouped(paths: Sequence[str]) -> list[str]:
 
 
 def text_bytes(entry: Entry | None, blobs: Blobs) -> bytes | None:
-    """Returns None if there is no file. Raises `NotText` for one that no review can read."""
+    """Read a file's copy, if there is a file. Raises `NotText` if no review can read it."""
     if not entry or entry == FOLDER:
         return None
     if entry.is_link:

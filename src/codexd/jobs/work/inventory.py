@@ -23,13 +23,13 @@ MAX_COPIED_BYTES = 4 * 1024**3
 
 
 class Step(NamedTuple):
-    """A step is the change at one path. None means that nothing is there."""
+    """The change at one path. None means that nothing is there."""
 
     path: str
     old: Entry | None
     new: Entry | None
     folder_mode: int = 0o755
-    """A folder that the step or its inverse makes gets these permissions."""
+    """The permissions of a folder that the step or its inverse makes."""
 
     @property
     def inverse(self) -> "Step":
@@ -42,15 +42,15 @@ class Step(NamedTuple):
 
 @dataclass
 class Inventory:
-    """`seen` has every file and link. Only those that can be brought back are in `entries`."""
+    """A folder's files and links. All are in `seen`, and those with a copy are in `entries`."""
 
     began: float
     seen: dict[str, stamps.Stamp] = field(default_factory=dict)
     folders: dict[str, int] = field(default_factory=dict)
-    """Each folder is listed with its permissions."""
+    """The permissions of each folder."""
     entries: dict[str, Entry] = field(default_factory=dict)
     listed: list[str] = field(default_factory=list)
-    """These are the files that git does not ignore."""
+    """The files that git does not ignore."""
     too_large: list[str] = field(default_factory=list)
 
 
@@ -81,10 +81,8 @@ def survey(git: Git, pruned: Collection[str] = ()) -> Inventory:
 
 def _listed(git: Git, prefix: str, pruned: Collection[str], found: Inventory) -> Iterator[str]:
     options = "--cached", "--others", "--exclude-standard", *(f"--exclude={n}" for n in pruned)
-    paths = os.fsdecode(git.run("ls-files", "-z", *options)).split("\0")[
-        :-1
-    ]  # It need not be UTF-8.
-    for path in (path.removesuffix("/") for path in paths):
+    listing = os.fsdecode(git.run("ls-files", "-z", *options))  # It need not be UTF-8.
+    for path in (path.removesuffix("/") for path in listing.split("\0")[:-1]):
         if prefix + path in found.seen:
             yield prefix + path
         elif (inner := repository_at(git.folder / path)) and not inner.is_linked:
@@ -157,7 +155,7 @@ def _unlisted(git: Git, scope: Scope, earlier: Inventory, now: Inventory) -> lis
 
 @blocking
 def compare(before: Inventory, after: Inventory) -> tuple[list[Step], list[str]]:
-    """Returns the steps between the two, and the files that changed but have no copy."""
+    """List the steps between two inventories, and the files that changed but have no copy."""
     unsaved = {
         *(before.seen.keys() - before.entries.keys()),
         *(after.seen.keys() - after.entries.keys()),

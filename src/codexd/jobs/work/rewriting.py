@@ -1,4 +1,4 @@
-"""Taking steps in a folder whose files may have been edited since the steps were recorded."""
+"""Takes steps in a folder whose files may have been edited since the steps were recorded."""
 
 import errno
 import os
@@ -7,6 +7,7 @@ import stat
 from collections.abc import Collection, Sequence
 from pathlib import Path, PurePosixPath
 
+from codexd import paths
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry, entry_of
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, heavy
@@ -17,7 +18,7 @@ _DRAFT = ".codexd-draft"
 
 @blocking
 def plan(root: Path, steps: Sequence[Step], blobs: Blobs) -> tuple[list[Step], list[Step]]:
-    """Returns the steps as they must be taken now, and those that clash with a later edit.
+    """Work out the steps as they must be taken now, and those that clash with a later edit.
 
     What would be replaced is copied into `blobs`. Nothing under `root` is touched.
     """
@@ -72,7 +73,7 @@ def _merged(now: Entry, step: Step, blobs: Blobs) -> Entry | None:
 
 @heavy
 def _merged_text(ours: str, base: str, theirs: str) -> str | None:
-    """Each side wins its own merge where lines clash, so the two merges agree only if none do."""
+    """Merge two edits, or return None. A merge each way round agrees only if no lines clash."""
     own, other = (diff.hunks(base.split("\n"), text.split("\n")) for text in (ours, theirs))
     for first, second in (own, other), (other, own):
         ends = {hunk.old_end for hunk in first if hunk.old_end > hunk.old_start}
@@ -115,12 +116,12 @@ def put(file: Path, entry: Entry, blobs: Blobs) -> None:
     if entry == FOLDER:
         return
     (draft := file.with_name(_DRAFT)).unlink(missing_ok=True)
-    if entry.is_link:
-        os.symlink(blobs.path(entry.id).read_bytes(), draft)
-    else:
-        shutil.copyfile(blobs.path(entry.id), draft)
-        draft.chmod(stat.S_IMODE(entry.mode))
-    draft.replace(file)
+    with paths.replacing(file, draft):
+        if entry.is_link:
+            os.symlink(blobs.path(entry.id).read_bytes(), draft)
+        else:
+            shutil.copyfile(blobs.path(entry.id), draft)
+            draft.chmod(stat.S_IMODE(entry.mode))
 
 
 @blocking

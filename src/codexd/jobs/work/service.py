@@ -13,7 +13,7 @@ from codexd.jobs.runner import JobRecord, Runner
 from codexd.jobs.work.backup import HEARTBEAT, Backup
 from codexd.jobs.work.describing import describe
 from codexd.jobs.work.verdict import Verdicts
-from codexd.offload import blocking, in_thread
+from codexd.offload import in_thread
 from codexd.project import marker
 from codexd.protocol.events import JobChanged, Publish
 from codexd.protocol.jobs import TaskResult, WorkState
@@ -40,7 +40,7 @@ class Backups:
 
     @asynccontextmanager
     async def recording(self, backup: Backup, result: TaskResult) -> AsyncIterator[None]:
-        """However the block ends, `result` then says what was written."""
+        """Record in `result` what is written during the block, however that ends."""
 
         async def heartbeat() -> None:
             while True:
@@ -128,7 +128,7 @@ class Backups:
         """Finish or roll back what was cut short, and drop the copies of jobs that are gone."""
         while True:
             async with self._rewriting:
-                for folder in await in_thread(_folders, self.home):
+                for folder in await in_thread(lambda: list(self.home.glob("*/"))):
                     try:
                         await self._recover(folder)
                     except Exception:  # One damaged folder must not end the daemon.
@@ -159,8 +159,3 @@ class Backups:
             self._save_state(job, backup.record.state)
         if backup.record.state == "applied":
             await self._verdicts.enter_in_ledger(backup)
-
-
-@blocking
-def _folders(home: Path) -> list[Path]:
-    return [folder for folder in home.glob("*") if folder.is_dir()]

@@ -108,7 +108,7 @@ def unmasked(steps: list[Step], masked: Mapping[str, str], blobs: Blobs) -> list
 
 
 def _link_entries(installed: Path, copy: Path) -> None:
-    """A package of the project's own workspace is a relative link, and so leads into the copy."""
+    """Link to installed packages. A workspace's own are relative links, and lead into the copy."""
     copy.mkdir(parents=True, exist_ok=True)
     for entry in installed.iterdir():
         if entry.name in _CACHES or os.path.lexists(link := copy / entry.name):

@@ -112,7 +112,7 @@ class Verdicts:
             await in_thread(backup.save)
 
     async def spare_review(self, backup: Backup, steps: Sequence[Step]) -> None:
-        """An agent that runs `apply` or `undo` seems to make these changes, but wrote none."""
+        """Mark these changes as reviewed, since an agent that runs `apply` or `undo` wrote none."""
         with suppress(*CannotWrite):  # They are then reviewed.
             for step in steps:
                 if key := await in_thread(_key, backup, step):
