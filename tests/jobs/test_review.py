@@ -73,7 +73,7 @@ def test_wrong_usage(project, arguments, cause):
 
 
 def test_a_review_of_nothing_is_not_clean(world, project):
-    assert "NOTHING_REVIEWED" in project.cli("review", check=3).stdout
+    assert project.json("review", check=3)["verdict"] == "NOTHING_REVIEWED"
     assert not world.codex.requests
 
 
