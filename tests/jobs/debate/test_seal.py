@@ -109,7 +109,7 @@ def test_secrets_stay_home_in_every_round_and_a_large_diff_is_split(world, branc
     later = [request for request in world.codex.requests[3:] if request.outputs]
     assert len(later) == 1 and all(DIVIDES in request.outputs[0] for request in later)
     [about_shop] = [request for request in later if "Rounding" in request.prompt]
-    assert f"6+|    {ROUNDS}" in about_shop.raw and "Committed" not in about_shop.prompt
+    assert f"6+|    {ROUNDS}" in about_shop.raw and "Committed" in about_shop.prompt
     sent = "".join(request.raw for request in world.codex.requests)
     assert TOKEN not in sent and "hunter2" not in sent
     assert "read shop.py:1-" in " ".join(debate.call("get")["lookups"])
