@@ -10,17 +10,14 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Self, TypeVar
+from typing import Self
 
 import msgspec
 
 from codexd import __version__, paths
 from codexd.protocol import api
 from codexd.protocol.events import Event, Notification
-from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method
-
-P = TypeVar("P")
-R = TypeVar("R")
+from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method, P, R
 
 # A daemon outlives its starter, so it is given none of the starter's secrets.
 _INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ")
@@ -93,7 +90,7 @@ class Client:
                 return self.call(api.HELLO, hello)
             except Disconnected:
                 self.close()
-        raise CodexdError(Code.UNAVAILABLE, _last_words() or str(Disconnected()))
+        raise CodexdError(Code.UNAVAILABLE, _last_words())
 
     def __enter__(self) -> Self:
         return self
@@ -108,7 +105,7 @@ class Client:
         self._incoming.close()
         self._socket.close()
 
-    def call(self, method: Method[P, R], params: P, *, patience: float | None = _PATIENCE) -> R:
+    def call(self, method: Method[P, R], params: P, *, patience: float = _PATIENCE) -> R:
         self._id += 1
         request = {"jsonrpc": "2.0", "id": self._id, "method": method.name, "params": params}
         try:
@@ -140,10 +137,6 @@ class Client:
             with suppress(OSError):
                 self._socket.settimeout(None)
             self._read()
-
-    def skip_events(self) -> None:
-        """Drop the events that have arrived, because the caller will read the state afresh."""
-        self._events.clear()
 
     def _read(self) -> _Message:
         try:
@@ -197,10 +190,10 @@ def follow(tell: Callable[[Event | None], object]) -> Callable[[], None]:
     return end
 
 
-def call(method: Method[P, R], params: P, *, start: bool = True) -> R:
+def call(method: Method[P, R], params: P, *, start: bool = True, patience: float = _PATIENCE) -> R:
     """Make one call on a new connection. This suits a program that outlives daemons."""
     with Client(start=start) as client:
-        return client.call(method, params)
+        return client.call(method, params, patience=patience)
 
 
 def _number(version: str) -> list[int]:
@@ -212,7 +205,7 @@ def _is_text(text: str) -> bool:
 
 
 def _connect() -> socket.socket | None:
-    """Returns None if no daemon is listening, and raises if the socket is forbidden."""
+    """Connect to the socket. Returns None if nobody listens, and raises if it is forbidden."""
     path = paths.socket()
     try:
         with socket.socket(socket.AF_UNIX) as connection:
@@ -248,15 +241,14 @@ def _start() -> socket.socket:
     )
     if connection := _connect():
         return connection
-    raise CodexdError(
-        Code.UNAVAILABLE, started.stderr.strip() or _last_words() or str(Disconnected())
-    )
+    raise CodexdError(Code.UNAVAILABLE, started.stderr.strip() or _last_words())
 
 
 def _last_words() -> str:
-    with suppress(OSError):
-        return "".join(paths.errors().read_text(errors="replace").splitlines()[-1:])
-    return ""
+    """Say why the daemon went away, with the last line of its errors if there is one."""
+    with suppress(OSError, IndexError):
+        return paths.errors().read_text(errors="replace").strip().splitlines()[-1]
+    return str(Disconnected())
 
 
 def running_pid() -> int | None:
@@ -284,6 +276,8 @@ def stop() -> int | None:
                 os.kill(pid, signal.SIGCONT)
             stopped = pid
         if time.monotonic() - began > 15:
-            raise CodexdError(Code.UNAVAILABLE, f"The holder of {paths.lock()} does not end.")
+            raise CodexdError(
+                Code.UNAVAILABLE, f"The daemon that holds {paths.lock()} does not stop."
+            )
         time.sleep(0.01)
     return stopped

@@ -7,12 +7,17 @@ from contextlib import closing
 from types import SimpleNamespace
 
 import click
+import msgspec
 import pytest
+from click.testing import CliRunner
 
 from codexd import __version__, cli
-from codexd.cli import results
+from codexd.cli import findings, results, status
 from codexd.protocol import jobs
+from codexd.protocol.findings import Finding
+from codexd.protocol.status import Pause, Status
 from tests.jobs.debate.branch import Debate
+from tests.support.chatgpt import WEEK, ChatGpt, window
 from tests.support.models import answer, finding
 from tests.support.world import eventually
 
@@ -30,13 +35,78 @@ def test_the_dashboard(world):
     session.reviewed("some/very/long/" * 8 + "path.py", BUG)
     session.edit("next.py", BUG)
     text = project.cli("status").stdout
-    for part in ("active", "m-1", "med+", "2 ignore rules", "next.py", "6 high open", "it broke"):
+    for part in (
+        "active",
+        "model: m-1",
+        "wakeOn: med",
+        "2 ignore rules",
+        "next.py",
+        "6 high open",
+        "it broke",
+    ):
         assert part in text
-    assert len(re.findall(r"\dH/\dM/\dL", text)) == 5
+    assert len(re.findall(r"1 high  |failed  ", text)) == 5
     assert max(map(len, text.splitlines())) <= 80
     assert project.cli("status", "--line").stdout == "codexd active · 1 pending · 6 high\n"
-    status = project.json("status")
-    assert (status["state"], status["daemon"]["pid"]) == ("active", world.daemon().pid)
+    report = project.json("status")
+    assert (report["state"], report["daemon"]["pid"]) == ("active", world.daemon().pid)
+
+
+def test_status_names_a_critical_finding(project, session):
+    session.reviewed("a.py", "x = 1  # BUG:critical:Boom\ny = 1  # BUG:high:Bang\n")
+    assert re.search("Reviews .* 1 critical, 1 high ", project.cli("status").stdout)
+
+
+def test_status_shows_the_timers_that_apply(world):
+    def timers(name, **settings):
+        project = world.project(name)
+        head = "".join(f"{key}: {value}\n" for key, value in settings.items())
+        project.write(".codex-pair/context.md", f"---\n{head}---\n")
+        text = project.cli("status").stdout.partition("Timers")[2].partition("Scope")[0]
+        return re.findall(r"[\d.]+ (?:s|min)\b", text)
+
+    assert timers("plain") == ["2 min", "10 min", "15 s", "60 s"]
+    assert timers("quick", debounceMs=20_000) == ["20 s", "10 min", "20 s", "60 s"]
+    assert timers("capped", debounceMaxMs=90_000) == ["2 min", "90 s", "15 s", "90 s"]
+
+
+def test_status_says_what_waiting_work_waits_for(project):
+    report = msgspec.convert(project.status() | {"waiting": ["a.py"]}, Status)
+    assert "client with the key" in " ".join(status._dashboard(report, list))
+    report.pause = Pause("quota", "spent", 0)
+    assert "client with the key" not in " ".join(status._dashboard(report, list))
+
+
+def test_findings_marks_one_that_is_unfinished(capsys):
+    fields = {"title": "T", "body": "", "recommendation": "", "quote": "", "id": "k7m2qx"}
+    found = Finding(file="a.py", line=1, line_end=1, severity="high", unfinished=True, **fields)
+    findings._list([found], {}, "")
+    assert "a.py:1  k7m2qx  unfinished" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("dismiss", "ack ID --reason TEXT"),
+        ("dissmis", "ack ID --reason TEXT"),
+        ("reopen", "ack ID --undo"),
+        ("STATUS", "status"),
+        ("chekc", "check"),
+        ("finding", "findings"),
+        ("help", "--help"),
+    ],
+)
+def test_a_guessed_or_mistyped_command_names_the_right_one(typed, meant):
+    done = CliRunner().invoke(cli.codexd, [typed, "k7m2qx"])
+    assert done.exit_code == 2
+    assert f"Did you mean `codexd {meant}`?" in done.stderr
+
+
+def test_help_leads_with_six_commands():
+    sections = CliRunner().invoke(cli.codexd, ["--help"]).stdout.split("\n\n")
+    first = next(text for text in sections if re.search("^  [a-z]+  ", text, re.M))
+    names = [line.split()[0] for line in first.splitlines()[1:]]
+    assert names == ["init", "status", "findings", "ack", "check", "doctor"]
 
 
 def test_off_says_why_and_all_covers_every_project(world, project, session):
@@ -45,7 +115,7 @@ def test_off_says_why_and_all_covers_every_project(world, project, session):
     session.prompt()
     world.project("other").cli("pause")
     states = json.loads(world.cli("status", "--all", "--json").stdout)
-    assert sorted(status["state"] for status in states) == ["active", "paused"]
+    assert sorted(state["state"] for state in states) == ["active", "paused"]
 
 
 def test_watch_is_live_and_survives_a_restart(world, project, session, tmux):
@@ -84,7 +154,7 @@ def test_log_filters_and_reads_codex_pairs_entries(project, session):
     with open(project.root / ".codex-pair/log.jsonl", "a") as log:
         print(json.dumps(search), file=log)
     text = project.cli("log").stdout
-    assert "findings     a.py  1H/0M/0L" in text
+    assert "findings     a.py  1 high or critical" in text
     assert "file20.py" not in text and "--full" in text
     assert "file199.py:1" in project.cli("log", "--full").stdout
     assert "30m" in project.cli("log", "--since", "lately", check=2).stderr
@@ -108,6 +178,21 @@ def test_stats(project, session):
     assert "█ 3 reviews, 1 new finding" in project.cli("stats").stdout
 
 
+def test_stats_give_the_most_that_reviews_took_of_the_quota(world):
+    backend = ChatGpt(world)
+    backend.windows = window(11), window(39, WEEK)
+    project, other = world.project(), world.project("other")
+    assert "unknown" in project.cli("stats").stdout
+    session = project.session()
+    for text in (BUG, "x = 2\n", BUG):  # The last comes from the cache, and costs nothing.
+        session.reviewed("a.py", text)
+    other.session("second").reviewed("b.py", "y = 1\n")
+    assert [share["reviews"] for share in project.json("stats")["quota"]] == [3, 3]
+    text = " ".join(project.cli("stats").stdout.split())
+    assert "11% used of the limit for 5 h" in text
+    assert "3 reviews in that time, at under 4% each" in text
+
+
 def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world, project):
     project.write("a.py", "x = 1\n")
     project.cli("task", "why")
@@ -127,7 +212,7 @@ def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world
     assert other.json("stats")["usage_on_request"]["output"] == 0
     other.write("a.py", BUG)
     other.cli("review", check=1)
-    assert "1: 1 (100%) open" in other.cli("stats").stdout
+    assert "1 open (100%)" in other.cli("stats").stdout
 
 
 def test_many_files_that_are_unreviewed_for_one_reason_share_a_line(capsys):

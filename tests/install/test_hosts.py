@@ -9,12 +9,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from codexd.install import codex, copilot, cursor, gemini, jsonc, opencode, shim
+from codexd import install
+from codexd.install import jsonc, opencode, shim
 from codexd.protocol.rpc import CodexdError
 
-each_host = pytest.mark.parametrize(
-    "host", [codex, copilot, gemini, cursor], ids=lambda module: module.__name__
-)
+NAMES = "codex", "copilot", "gemini", "cursor"
+codex, copilot, gemini, cursor = map(install.host, NAMES)
+each_host = pytest.mark.parametrize("host", [codex, copilot, gemini, cursor], ids=NAMES)
 THEIRS = {"hooks": [{"type": "command", "command": "lint // all /* files */"}]}
 EVENTS = {name: [THEIRS] for name in ("Stop", "AfterAgent", "stop", "Other")}
 SAVED = {

@@ -124,7 +124,7 @@ def test_a_dispute_and_a_fix_that_is_applied_and_undone(world, project, session)
         await you.sees("Jobs (2)")
         await you.sees("[fix waits] Serious")
         await you.press("2")
-        await you.sees("+safe = 1", "Your files are unchanged", "Fixed:", "No test was run")
+        await you.sees("+safe = 1", "Your files are unchanged", "Fixed:", "No test ran")
         await you.press("a", "n", "a", "y")
         await you.sees("This is in your files", "Findings (0)")
         assert "safe = 1" in (project.root / "cart.py").read_text()
@@ -147,7 +147,7 @@ def test_a_wide_screen_shows_long_titles_and_checks_do_not_bury_other_jobs(world
     async def scene(you):
         await you.sees(f"high     {title}", "Jobs (2)")
         await you.press("2")
-        await you.sees("Codex read 1 file, and reports 1 finding.")
+        await you.sees("Failed: 1 file reviewed")
         assert re.findall(r"^ done +(\w+)", you.screen, re.M)[:2] == ["check", "review"]
         await you.pilot.resize_terminal(200, 40)
         await you.press("1")

@@ -25,7 +25,7 @@ def run(
     cancelled: threading.Event | None = None,
     seconds: float = LONGEST_RUN,
 ) -> tuple[int, str]:
-    """Returns the exit code, and all that a terminal would have shown."""
+    """Run `codexd ARGS`. Returns the exit code, and all that a terminal would have shown."""
     try:
         child = subprocess.Popen(
             [sys.executable, "-I", "-m", "codexd", *args],

@@ -21,7 +21,7 @@ def note(cwd: str, args: list[str]) -> str:
 
 
 def notes(command: str, output: str) -> tuple[Relayed, ...]:
-    """Returns the notes that `command` itself left, and none from a file that it printed."""
+    """Find the notes that `command` itself left, and none from a file that it printed."""
     found: list[Relayed] = []
     if "codexd" not in command:
         return ()

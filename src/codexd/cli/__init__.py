@@ -8,52 +8,41 @@ import click
 
 from codexd import __version__
 
-# Help sections: each command, and the module that defines it.
 _SECTIONS = {
-    "Set up": {
-        "init": "init",
-        "doctor": "doctor",
-        "install": "setup",
-        "uninstall": "setup",
-        "completion": "setup",
-    },
-    "Background reviews": {
-        "status": "status",
-        "tui": "tui",
-        "findings": "findings",
-        "ack": "ack",
-        "dispute": "dispute",
-        "fix": "fix",
-        "pause": "pause",
-        "resume": "pause",
-        "log": "log",
-        "stats": "stats",
-    },
-    "On request": {
-        "check": "check",
-        "pre-push": "push",
-        "review": "review",
-        "task": "task",
-        "apply": "fix",
-        "discard": "fix",
-        "undo": "fix",
-        "debate": "debate",
-        "consent": "consent",
-        "chat": "chat",
-        "jobs": "jobs",
-        "wait": "jobs",
-        "result": "jobs",
-        "cancel": "jobs",
-    },
-    "The daemon and editors": {
-        "serve": "daemon",
-        "stop": "daemon",
-        "watch": "watch",
-        "lsp": "lsp",
-        "schema": "schema",
-    },
+    "Most people need only these": "init status findings ack check doctor",
+    "Following reviews": "tui log stats pause resume",
+    "Asking Codex": "dispute fix review task debate chat consent",
+    "Jobs and their work": "jobs wait result cancel apply discard undo",
+    "Hosts and the daemon": "install uninstall completion pre-push watch lsp serve stop schema",
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+# A command that is not listed here is in the module of its own name.
+_SHARED_MODULES = {
+    "asking": "check dispute fix review task",
+    "daemon": "serve stop schema",
+    "jobs": "wait result cancel",
+    "pause": "resume",
+    "push": "pre-push",
+    "setup": "install uninstall completion",
+    "work": "apply discard undo",
+}
+# What to run, and the words that people try for it.
+_MEANT = {
+    "ack ID --reason TEXT": "dismiss ignore accept acknowledge suppress close resolve mute",
+    "ack ID --undo": "reopen restore unack undismiss",
+    "findings": "list ls show issues problems",
+    "init": "setup start enable on login",
+    "pause": "disable off",
+    "resume": "unpause continue",
+    "status": "config settings info queue quota",
+    "stats": "usage cost",
+    "task PROMPT": "ask run delegate",
+    "undo": "revert rollback",
+    "stop": "restart kill quit",
+    "--help": "help",
+    "--version": "version",
+}
+_MODULES = {name: name for names in _SECTIONS.values() for name in names.split()}
+_MODULES |= {name: module for module, names in _SHARED_MODULES.items() for name in names.split()}
 
 FOUND, COULD_NOT_RUN, INTERRUPTED = 1, 3, 130
 
@@ -64,24 +53,28 @@ class _Commands(click.Group):
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:  # completion
+            if ctx.resilient_parsing:  # A shell is completing.
                 return None
-            import difflib
-
-            close = difflib.get_close_matches(cmd_name, _MODULES, n=1)
-            ctx.fail(
-                f"No such command {cmd_name!r}." + (f" Did you mean {close[0]!r}?" if close else "")
-            )
-        command: click.Command = getattr(
-            import_module(f"{__name__}.{_MODULES[cmd_name]}"), cmd_name.replace("-", "_")
-        )
+            ctx.fail(f"No such command {cmd_name!r}.{_hint(cmd_name.lower())}")
+        module = import_module(f"{__name__}.{_MODULES[cmd_name]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            commands = ((name, self.get_command(ctx, name)) for name in names.split())
             with formatter.section(title):
                 formatter.write_dl([(n, c.get_short_help_str(64)) for n, c in commands if c])
+
+
+def _hint(typed: str) -> str:
+    """Name the command that a guessed or mistyped word stands for."""
+    from difflib import get_close_matches
+
+    known = {word: meant for meant, words in _MEANT.items() for word in words.split()}
+    known |= {name: name for name in _MODULES}
+    close = get_close_matches(typed, known, n=1)
+    return f" Did you mean `codexd {known[close[0]]}`?" if close else ""
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -90,11 +83,7 @@ class _Commands(click.Group):
 def codexd(context: click.Context) -> None:
     """Codex reviews your coding agent's edits in the background.
 
-    \b
-    Examples:
-      codexd init      turn reviews on in this project
-      codexd status    see what is being reviewed
-      codexd review    review your uncommitted work now
+    `codexd COMMAND --help` has examples.
 
     Exit codes: 0 done or clean, 1 findings, 2 wrong usage, 3 could not run.
     """
@@ -120,15 +109,14 @@ def main() -> None:
 
 
 def _report(error: Exception) -> int:
+    """Print an error, and return the exit code that it calls for."""
     from codexd.cli import output, sandbox
     from codexd.client import Sandboxed
     from codexd.protocol.rpc import Code, CodexdError
 
-    if isinstance(error, Sandboxed):
-        output.warn(f"{error} {sandbox.advice(sys.argv[1:])}")
-        return COULD_NOT_RUN
     if isinstance(error, CodexdError):
-        output.warn(str(error))
+        advice = f" {sandbox.advice(sys.argv[1:])}" if isinstance(error, Sandboxed) else ""
+        output.warn(f"{error}{advice}")
         return 2 if error.code in (Code.INVALID_PARAMS, Code.NOT_FOUND) else COULD_NOT_RUN
     if isinstance(error, OSError):
         output.warn(f"{error.filename or 'This folder'}: {error.strerror}.")

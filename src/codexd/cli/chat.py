@@ -1,11 +1,12 @@
 """`chat`."""
 
 import os
+from typing import Any
 
 import click
 
-from codexd.cli import following, output
-from codexd.client import Client
+from codexd import client
+from codexd.cli import following, options, output
 from codexd.protocol import chat as api
 from codexd.protocol.rpc import Code, CodexdError
 
@@ -15,23 +16,11 @@ from codexd.protocol.rpc import Code, CodexdError
 @click.option("--pane", metavar="PANE", help="Which Codex, if there are several: %3 or 1.0.")
 @click.option("--list", "listing", is_flag=True, help="Show this session's panes and their states.")
 @click.option("--wait", is_flag=True, help="If Codex is not ready, send once it is.")
-@click.option(
-    "--timeout",
-    type=following.Seconds(),
-    default="5m",
-    show_default=True,
-    help="Stop waiting then; the job goes on.",
-)
-@click.option("--background", is_flag=True, help="Print the job's id and return at once.")
-@output.json_option
+@options.timeout("Stop waiting after this long. The job goes on.", "5m")
+@options.background
+@options.json
 def chat(
-    prompt: str | None,
-    pane: str | None,
-    listing: bool,
-    wait: bool,
-    timeout: float,
-    background: bool,
-    as_json: bool,
+    prompt: str | None, listing: bool, timeout: float, background: bool, as_json: bool, **given: Any
 ) -> int:
     """Ask the Codex that is open in another tmux pane.
 
@@ -52,22 +41,10 @@ def chat(
         message = "This is not a tmux pane. Run it in the tmux session where Codex is open"
         raise CodexdError(Code.UNAVAILABLE, f"{message}, or use `codexd task`.")
     if prompt is None:
-        _list(api.InTmux(socket=socket, own_pane=own_pane), as_json=as_json)
+        panes = client.call(api.PANES, api.InTmux(socket=socket, own_pane=own_pane))
+        output.report(panes, "\n".join(pane.row() for pane in panes), as_json)
         return 0
-    request = api.StartChat(
-        socket=socket,
-        own_pane=own_pane,
-        prompt=following.text_or_stdin(prompt),
-        **following.request_fields({"pane": pane, "wait": wait}),
-    )
+    text, fields = following.text_or_stdin(prompt), following.request_fields(given)
+    request = api.StartChat(socket=socket, own_pane=own_pane, prompt=text, **fields)
     form = "json" if as_json else "text"
     return following.run_job(api.SEND, request, background=background, form=form, seconds=timeout)
-
-
-def _list(where: api.InTmux, *, as_json: bool) -> None:
-    with Client() as client:
-        panes = client.call(api.PANES, where)
-    if as_json:
-        output.say_json(panes)
-    else:
-        output.say("\n".join(pane.row() for pane in panes))

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from codexd import install, paths
 from codexd.cli import output
-from codexd.install import launchd, rivals, shim, systemd
+from codexd.install import claude, launchd, shim, systemd
 from codexd.protocol.hosts import HOSTS
 from codexd.protocol.status import Status, resume_command
+from codexd.protocol.text import count
 
 _MARKS = {
     "ok": ("ok", "green"),
@@ -34,12 +35,6 @@ class Check(Struct):
         output.say(output.wrap(self.detail + (f"\nFix: {self.fix}" if self.fix else ""), 14, label))
 
 
-def rules(paths: list[str]) -> Check:
-    if not paths:
-        return Check("rules", "note", "No rule file is in force.")
-    return Check("rules", "ok", "\n".join(["Reviews go by these files:", *paths]))
-
-
 def project(status: Status) -> Iterator[Check]:
     if status.state == "off":
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
@@ -60,7 +55,8 @@ def project(status: Status) -> Iterator[Check]:
     if not status.problems:
         yield Check("settings", "ok", "Every setting was understood.")
     if status.waiting and not status.pause:
-        detail = f"{len(status.waiting)} edits need a key or proxy variable that a restart forgot."
+        files = count(len(status.waiting), "file")
+        detail = f"The review of {files} waits for a client with the key that it was queued with."
         yield Check("queue", "warn", detail, "Run any codexd command from your agent's shell.")
 
 
@@ -72,12 +68,12 @@ def hooks(status: Status) -> Iterator[Check]:
         yield Check("hooks", "warn", detail, fix)
     for name in installed:
         yield _host(name, status)
-    if twice := rivals.codex_pair_hook(Path(status.project or ".")):
+    if twice := claude.codex_pair_hook(Path(status.project or ".")):
         yield Check("hooks", "warn", twice)
 
 
 def awaited(status: Status) -> str | None:
-    """What has to happen before any agent's edits reach codexd, if anything."""
+    """Say what has to happen before any agent's edits reach codexd, if anything does."""
     usable = [name for name in _installed_hosts() if not _obstacle(name)]
     if not usable:
         return "No agent is hooked yet, so none of its edits is reviewed."
@@ -111,20 +107,16 @@ def _host(name: str, status: Status) -> Check:
         return Check(name, "warn", detail, f"Run `codexd install {name}`.")
     if heard := _heard(name, status):
         times = (f"{hook}: {output.ago(at)}" for hook, at in sorted(heard.items()))
-        return Check(name, "ok", "\n".join(["Hooks were last heard from:", *times]))
-    detail = f"Installed, but not heard from yet. {install.host(name).FIRST_STEP}"
+        return Check(name, "ok", "\n".join(["Its hooks last ran:", *times]))
+    detail = f"Installed, but no hook has run yet. {install.host(name).first_step}"
     return Check(name, "note", detail)
 
 
 def service() -> Check:
     for name, manager in {"systemd": systemd, "launchd": launchd}.items():
+        if manager.is_installed() and (fix := manager.problem()):
+            detail = f"{name} is not running codexd, so it starts on demand."
+            return Check("service", "warn", detail, fix)
         if manager.is_installed():
-            if problem := manager.problem():
-                return Check(
-                    "service",
-                    "warn",
-                    f"{name} is not running codexd, so it starts on demand.",
-                    problem,
-                )
             return Check("service", "ok", f"{name} runs the daemon.")
     return Check("service", "note", "None, and none is needed: the daemon starts on demand.")

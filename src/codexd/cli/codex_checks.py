@@ -31,7 +31,7 @@ _KERNEL_SWITCHES = (
 
 
 def codex(health: Health, model: str | None = None) -> Iterator[Check]:
-    """`model` is the one that codexd's settings choose, if they do."""
+    """Check Codex's binary, login, model and sandbox. `model` is from codexd's settings."""
     obstacle = health.obstacle
     if health.version:
         yield Check("codex", "ok", f"{health.version} at {health.binary}")

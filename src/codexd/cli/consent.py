@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from codexd.cli import output
+from codexd.cli import options, output
 from codexd.codex.caller import find_binary
 from codexd.codex.failures import Failure
 from codexd.project import consent as saved
@@ -28,7 +28,7 @@ def _changes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.option(
     "--set", "changes", multiple=True, callback=_changes, metavar="KEY=VALUE", help="Save a choice."
 )
-@output.json_option
+@options.json
 def consent(changes: dict[str, str], as_json: bool) -> None:
     """Show or set how skills may use Codex in this project.
 
@@ -55,10 +55,7 @@ def consent(changes: dict[str, str], as_json: bool) -> None:
     project = marker.find(Path.cwd(), os.environ)
     review = "always" if values["mode"] != "ask" or (project and not project.off) else "ask"
     review = "never" if values["mode"] == "never" else review
-    if as_json:
-        output.say_json({"available": available, **values, "review": review})
-        return
-    output.say(f"{'available':<16}{'yes' if available else 'no: Codex is not installed'}")
-    for key, value in values.items():
-        output.say(f"{'codex.' + key:<16}{value}")
-    output.say(f"{'review':<16}{review}")
+    shown = {"available": "yes" if available else "no: Codex is not installed"}
+    shown |= {f"codex.{key}": value for key, value in values.items()} | {"review": review}
+    text = "\n".join(f"{key:<16}{value}" for key, value in shown.items())
+    output.report({"available": available, **values, "review": review}, text, as_json)

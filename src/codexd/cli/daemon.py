@@ -1,11 +1,11 @@
-"""`serve` and `stop`."""
+"""`serve`, `stop` and `schema`."""
 
 import os
 
 import click
 
 from codexd import client
-from codexd.cli import output
+from codexd.cli import options, output
 
 
 @click.command()
@@ -25,19 +25,33 @@ def serve(stay: bool, replace: bool) -> None:
 
 
 @click.command()
-@output.json_option
+@options.json
 def stop(as_json: bool) -> None:
     """Stop the daemon. Queued reviews are kept.
 
-    Reviews and tasks on request that are running fail, with what they had. The next hook or
-    command starts it again; `codexd pause` keeps reviews off.
+    Running jobs fail, and keep what they have so far. The next hook or command starts the daemon
+    again; `codexd pause` keeps reviews off.
 
     \b
     Example:
       codexd stop
     """
     pid = client.stop()
-    if as_json:
-        output.say_json({"stopped": pid is not None, "pid": pid})
-    else:
-        output.say(f"Stopped the daemon (pid {pid})." if pid else "The daemon was not running.")
+    done = f"Stopped the daemon (pid {pid})." if pid else "The daemon was not running."
+    output.report({"stopped": pid is not None, "pid": pid}, done, as_json)
+
+
+@click.command()
+@options.json
+def schema(as_json: bool) -> None:
+    """Print the socket API as JSON Schema.
+
+    It has every method, event and error code. The output is JSON with or without --json.
+
+    \b
+    Example:
+      codexd schema | jq '.methods | keys'
+    """
+    from codexd.protocol.schema import document
+
+    output.say_json(document())

@@ -1,34 +1,27 @@
 """`debate` and its subcommands."""
 
-import math
 import os
-import time
-from typing import Any, TypeVar, get_args
+from typing import Any
 
 import click
 import msgspec
 
-from codexd.cli import COULD_NOT_RUN, FOUND, debate_input, following, ids, output, results
+from codexd import client
+from codexd.cli import COULD_NOT_RUN, FOUND, debate_input, following, options, output
 from codexd.cli import debate_pages as pages
 from codexd.cli.debate_steps import next_step
-from codexd.client import Client, Disconnected
 from codexd.protocol import debate as api
 from codexd.protocol import jobs
 from codexd.protocol.api import ById
 from codexd.protocol.debate import Debate
 from codexd.protocol.findings import reaches
-from codexd.protocol.rpc import Method
+from codexd.protocol.rpc import Method, P
 from codexd.protocol.text import one_line
 
-P = TypeVar("P")
-
-_POLL = 20.0
 _WAITING = ("awaiting_codex", "awaiting_client")
 _EXIT_CODES = {"MERGE": 0, "REVISE": FOUND, "REJECT": FOUND, "INCOMPLETE": COULD_NOT_RUN}
 
-_timeout_option = click.option(
-    "--timeout", type=following.Seconds(), help="Stop waiting for Codex then; its round goes on."
-)
+_timeout_option = options.timeout("Stop waiting after this long. Codex's round goes on.")
 
 
 @click.group()
@@ -47,7 +40,7 @@ def debate() -> None:
 
 @debate.command()
 @click.argument("paths", nargs=-1, type=click.Path())
-@click.option("--base", metavar="REF", help="Instead of origin's HEAD, main or master.")
+@options.base
 @click.option(
     "--rounds",
     type=click.IntRange(1, api.MAX_ROUNDS),
@@ -58,7 +51,7 @@ def debate() -> None:
 @click.option("--commit", metavar="SHA", help="One commit (with --rounds 1).")
 @click.option(
     "--kind",
-    type=click.Choice(get_args(jobs.ReviewKind), case_sensitive=False),
+    type=options.choice(jobs.ReviewKind),
     default="code",
     help="What the target is (with --rounds 1).",
 )
@@ -66,40 +59,33 @@ def debate() -> None:
 @click.option("--description", default="", help="Its description (- for stdin).")
 @click.option("--request", default="", help="What the user asked for (- for stdin).")
 @click.option("--context", default="", help="Anything else Codex should know (- for stdin).")
-@click.option("--focus", default="", help="What to look at most (- for stdin).")
-@click.option("--adversarial", is_flag=True, help="Challenge the approach, security first.")
-@click.option("--model", help="Instead of the configured model.")
-@click.option(
-    "--effort",
-    type=click.Choice(get_args(jobs.Effort), case_sensitive=False),
-    metavar="EFFORT",
-    help="Instead of medium, high or xhigh by the number of files.",
-)
-@click.option("--timeout", type=following.Seconds(), help="For each round of Codex's (60m).")
-@output.json_option
-def start(paths: tuple[str, ...], as_json: bool, **options: Any) -> int:
+@options.focus
+@options.adversarial
+@options.model
+@options.effort("How hard Codex thinks. By default that rises with the number of files.")
+@options.timeout("The deadline for each of Codex's rounds (60m).")
+@options.json
+def start(paths: tuple[str, ...], as_json: bool, **given: Any) -> int:
     """Pin the target and start Codex's first round.
 
     \b
     Example:
       codexd debate start --base main --title 'Add refunds' --description - < pr.md
     """
-    piped = [
-        name for name in ("description", "request", "context", "focus") if options[name] == "-"
-    ]
+    piped = [name for name in ("description", "request", "context", "focus") if given[name] == "-"]
     if len(piped) > 1:
         raise click.UsageError(f"Only one of --{' and --'.join(piped)} can read standard input.")
-    options |= {name: following.text_or_stdin("-") for name in piped}
+    given |= {name: following.text_or_stdin("-") for name in piped}
     request = api.StartDebate(
-        paths=list(map(os.path.abspath, paths)), **following.request_fields(options)
+        paths=list(map(os.path.abspath, paths)), **following.request_fields(given)
     )
     return _tell(_call(api.START, request), as_json)
 
 
 @debate.command()
-@ids.argument(api.LIST)
+@options.id_of(api.LIST)
 @_timeout_option
-@output.json_option
+@options.json
 def submit(id: str, timeout: float | None, as_json: bool) -> int:
     """Send your own findings, and get the table. Safe to repeat.
 
@@ -112,9 +98,9 @@ def submit(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@ids.argument(api.LIST)
+@options.id_of(api.LIST)
 @_timeout_option
-@output.json_option
+@options.json
 def show(id: str, timeout: float | None, as_json: bool) -> int:
     """Wait for Codex's round, and show the table and the next step.
 
@@ -126,10 +112,10 @@ def show(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@ids.argument(api.LIST)
+@options.id_of(api.LIST)
 @click.argument("finding")
 @click.argument("counterparts", nargs=-1)
-@output.json_option
+@options.json
 def match(id: str, finding: str, counterparts: tuple[str, ...], as_json: bool) -> int:
     """Say which of the other side's findings are the same problem.
 
@@ -143,9 +129,9 @@ def match(id: str, finding: str, counterparts: tuple[str, ...], as_json: bool) -
 
 
 @debate.command()
-@ids.argument(api.LIST)
+@options.id_of(api.LIST)
 @_timeout_option
-@output.json_option
+@options.json
 def reply(id: str, timeout: float | None, as_json: bool) -> int:
     """Send your position on each open point, and get Codex's.
 
@@ -160,8 +146,8 @@ def reply(id: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command()
-@ids.argument(api.LIST)
-@output.json_option
+@options.id_of(api.LIST)
+@options.json
 def stop(id: str, as_json: bool) -> None:
     """End a debate early. Its report stays.
 
@@ -173,17 +159,10 @@ def stop(id: str, as_json: bool) -> None:
 
 
 @debate.command()
-@ids.argument(api.LIST)
-@click.option(
-    "--format",
-    "form",
-    type=click.Choice(["text", "markdown", "json"], case_sensitive=False),
-    default="text",
-    show_default=True,
-)
+@options.id_of(api.LIST)
 @_timeout_option
-@output.json_option
-def report(id: str, form: str, timeout: float | None, as_json: bool) -> int:
+@options.formats()
+def report(id: str, form: str, timeout: float | None) -> int:
     """Print the table, both assessments and the recommendation.
 
     Exits 0 for MERGE, 1 for REVISE or REJECT, and 3 if the review is incomplete.
@@ -192,7 +171,7 @@ def report(id: str, form: str, timeout: float | None, as_json: bool) -> int:
     Example:
       codexd debate report debate-1f3a9c2e --format markdown
     """
-    form, found = results.chosen_format(form, as_json), _wait(id, timeout)
+    found = _wait(id, timeout)
     if form == "json":
         _say_json(found)
     else:
@@ -210,46 +189,38 @@ def report(id: str, form: str, timeout: float | None, as_json: bool) -> int:
 
 
 @debate.command("list")
-@click.option("--all", "everywhere", is_flag=True, help="Of every project.")
-@click.option("--limit", type=click.IntRange(1, 2000), default=20, show_default=True)
-@output.json_option
-def list_debates(everywhere: bool, limit: int, as_json: bool) -> None:
+@options.project_or_all
+@options.limit
+@options.json
+def list_debates(path: str | None, limit: int, as_json: bool) -> None:
     """List this project's debates.
 
     \b
     Example:
       codexd debate list --all
     """
-    with Client() as client:
-        request = jobs.ListJobs(path=None if everywhere else os.getcwd(), limit=limit)
-        found = client.call(api.LIST, request)
-    if as_json:
-        output.say_json(found)
-        return
-    for entry in found:
-        state, when = pages.words(entry.outcome or entry.state), output.ago(entry.created)
-        output.say(f"{entry.id:<17}{state:<19}{when:<12}", one_line(entry.target, 80))
-    if not found:
-        output.say("No debates." if everywhere else "No debates here. --all lists every project's.")
+    found = client.call(api.LIST, jobs.ListJobs(path=path, limit=limit))
+    nothing = "No debates here. --all lists those of every project." if path else "No debates."
+    output.report(found, "\n".join(map(_row, found)) or nothing, as_json)
+
+
+def _row(debate: api.Listed) -> str:
+    state, when = pages.words(debate.outcome or debate.state), output.ago(debate.created)
+    return f"{debate.id:<17}{state:<19}{when:<12}{one_line(debate.target, 80)}"
 
 
 def _call(method: Method[P, Debate], request: P) -> Debate:
-    with Client() as client:
-        return client.call(method, request, patience=300)
+    return client.call(method, request, patience=300)
 
 
 def _wait(id: str, seconds: float | None) -> Debate:
-    """The debate once Codex's round has ended or time is up, across restarts of the daemon."""
-    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    """Wait until Codex's round has ended or time is up, and return the debate."""
+    deadline = following.deadline_in(seconds)
     with output.working("waiting for Codex"):
         while True:
-            left = max(min(deadline - time.monotonic(), _POLL), 0)
-            try:
-                found = _call(api.WAIT, jobs.Wait(id=id, timeout=left))
-            except Disconnected:
-                time.sleep(0.2)
-                continue
-            if found.state != "awaiting_codex" or time.monotonic() >= deadline:
+            left = following.time_left(deadline)
+            found = following.insist(api.WAIT, jobs.Wait(id=id, timeout=left))
+            if found.state != "awaiting_codex" or not following.time_left(deadline):
                 return found
 
 

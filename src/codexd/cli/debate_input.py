@@ -44,7 +44,7 @@ def analysis(id: str, text: str) -> Submit:
 
 
 def reply(id: str, text: str) -> Reply:
-    """An unknown key is refused: passed over, it could cost the agent a round."""
+    """Read the agent's reply. An unknown key is refused, since skipping it could cost a round."""
     fields = _read(text, "positions")
     if not fields.keys() & {"positions", "findings", "matches"}:
         raise _refusal('The reply has no "positions"')

@@ -7,9 +7,10 @@ from msgspec.structs import asdict
 from codexd.cli import output
 from codexd.cli.output import say, style
 from codexd.cli.results import markdown_text
+from codexd.protocol import wording
 from codexd.protocol.debate import Debate, Point, Row, Side
-from codexd.protocol.findings import doubt
-from codexd.protocol.text import count, one_line
+from codexd.protocol.findings import details, doubt
+from codexd.protocol.text import count, file_name, one_line
 
 _SIDES: dict[Side, str] = {"agent": "Agent", "codex": "Codex"}
 _CLASSES = {"agent_only": "agent only", "codex_only": "Codex only"}
@@ -66,21 +67,16 @@ def words(name: str) -> str:
     return _CLASSES.get(name) or name.replace("_", " ")
 
 
-def announce(debate: Debate, page: Text) -> None:
-    _head(debate, page)
-    if debate.base:
-        page.line(f"Base: {debate.base}, left at {(debate.old or '')[:12]}.")
-    page.section("Files")
-    for file in debate.files:
-        page.item(one_line(file, 4096))
-    _coverage(debate, page)
-
-
 def progress(debate: Debate, page: Text) -> None:
-    if debate.sealed:
-        announce(debate, page)
-        return
     _head(debate, page)
+    if debate.sealed:
+        if debate.base:
+            page.line(f"Base: {debate.base}, left at {(debate.old or '')[:12]}.")
+        page.section("Files")
+        for file in debate.files:
+            page.item(file_name(file))
+        _coverage(debate, page)
+        return
     if debate.round > 1 or debate.state not in ("awaiting_codex", "awaiting_client"):
         _findings(debate, page)
         _coverage(debate, page)
@@ -160,7 +156,7 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 
 def _place(point: Point) -> str:
-    return one_line(point.file, 4096) + f":{point.line}" * bool(point.line) or "-"
+    return file_name(point.file) + f":{point.line}" * bool(point.line) or "-"
 
 
 def _row(row: Row, page: Text) -> None:
@@ -173,9 +169,8 @@ def _row(row: Row, page: Text) -> None:
     for point in row.findings:
         place = point.file and f" at {_place(point)}" + doubt(point.anchored)
         quote = point.quote and f"Quote: {one_line(point.quote)}"
-        fix = point.recommendation and f"Fix: {point.recommendation}"
         heading = f"{_SIDES[point.author]}, {point.id}, {point.severity}{place}: {point.title}"
-        page.item("\n".join(filter(None, (heading, quote, point.body, fix))), 1)
+        page.item("\n".join(filter(None, (heading, quote, *details(point)))), 1)
     remarks = [remark for point in row.findings for remark in point.remarks]
     for remark in sorted(remarks, key=lambda remark: (remark.round, remark.side)):
         at = f" at {remark.severity}" if remark.severity and remark.position in _HOLDING else ""
@@ -187,8 +182,8 @@ def _row(row: Row, page: Text) -> None:
 
 def _coverage(debate: Debate, page: Text) -> None:
     lines = [
-        *(f"Not reviewed: {one_line(o.file, 4096)} ({o.reason})" for o in debate.unreviewed),
-        *(f"Left out: {one_line(o.file, 4096)} ({o.reason})" for o in debate.excluded),
+        *wording.omitted("Not reviewed", debate.unreviewed),
+        *wording.omitted("Left out", debate.excluded),
         *debate.notes,
     ]
     if lines:

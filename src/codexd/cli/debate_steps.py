@@ -118,6 +118,6 @@ def _ending(debate: Debate) -> str:
 
 
 def _command(name: str, debate: Debate, body: str) -> str:
-    """A pipe, since Claude Code cannot match JSON in a here-document to a permission rule."""
+    """Write a step as a pipe, since Claude Code's permission rules cannot match a here-document."""
     command = f"printf %s '{body}' | codexd debate {name} {debate.id} {_WAIT}"
     return f"\n{command}\n\nWrite an apostrophe in the JSON as \\u0027."

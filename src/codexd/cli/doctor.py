@@ -6,17 +6,16 @@ from pathlib import Path
 
 import click
 
-from codexd import paths
-from codexd.cli import COULD_NOT_RUN, checks, codex_checks, output
+from codexd import client, paths
+from codexd.cli import COULD_NOT_RUN, checks, codex_checks, options, output
 from codexd.cli.checks import Check
-from codexd.client import Client
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.worktree import git, push_hook
 
 
 @click.command()
-@output.json_option
+@options.json
 def doctor(as_json: bool) -> int:
     """Check the whole set-up, and say how to fix what is wrong.
 
@@ -44,32 +43,32 @@ def _git() -> Iterator[Check]:
         yield Check("git", "fail", str(error))
 
 
-def _rules(client: Client) -> Check:
+def _rules() -> Check:
     try:
-        return checks.rules(client.call(api.RULES, api.Where(path=os.getcwd()), patience=120))
+        files = client.call(api.RULES, api.Where(path=os.getcwd()), patience=120)
     except CodexdError as error:
         if error.code == Code.UNAVAILABLE:
             return Check("files", "fail", str(error), "Fix that, and run `codexd check`.")
         return Check("rules", "warn", f"The rule files could not be listed: {error}")
+    if not files:
+        return Check("rules", "note", "No rule file is in force.")
+    return Check("rules", "ok", "\n".join(["Reviews go by these files:", *files]))
 
 
 def _through_the_daemon() -> Iterator[Check]:
     try:
-        with Client() as client:
-            daemon = client.welcome.daemon
-            status = client.call(api.STATUS, api.Where(path=os.getcwd()))
-            health = client.call(api.HEALTH, Empty(), patience=120)
-            rules = _rules(client) if status.state != "off" else None
+        status = client.call(api.STATUS, api.Where(path=os.getcwd()))
+        health = client.call(api.HEALTH, Empty(), patience=120)
     except CodexdError as error:
-        yield Check(
-            "daemon", "fail", str(error), f"Run `codexd stop` and try again; see {paths.log()}."
-        )
+        fix = f"Run `codexd stop` and try again; see {paths.log()}."
+        yield Check("daemon", "fail", str(error), fix)
         return
+    daemon = status.daemon
     yield Check("daemon", "ok", f"{daemon.version}, pid {daemon.pid}, at {daemon.socket}")
     yield from codex_checks.codex(health, status.settings.get("model"))
     yield from checks.project(status)
-    if rules:
-        yield rules
+    if status.state != "off":
+        yield _rules()
     yield from checks.hooks(status)
     if lost := push_hook.lost(Path.cwd().resolve(), os.environ):
         yield Check("push", "warn", lost)

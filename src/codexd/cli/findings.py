@@ -2,26 +2,34 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import click
+from msgspec.structs import asdict
 
-from codexd.cli import ids, output, results, sarif
+from codexd import client
+from codexd.cli import options, output, results, sarif
 from codexd.cli.output import say, style
-from codexd.client import Client
 from codexd.protocol import api, triage
-from codexd.protocol.findings import Finding, FindingStatus, parse_severity, rank, tally
+from codexd.protocol.findings import (
+    Finding,
+    FindingStatus,
+    is_in_place,
+    parse_severity,
+    rank,
+    status_of,
+    tally,
+)
 from codexd.protocol.text import count, one_line, shorten
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def filter_options(command: F) -> F:
-    """Passes the arguments that `matching` takes."""
+def filter_options(command: options.CommandFunction) -> options.CommandFunction:
+    """Add the options that `matching` takes."""
     statuses = click.Choice(["open", "absent", "fixed", "dismissed", "all"], case_sensitive=False)
     for option in (
-        click.option("--status", type=statuses, help="Instead of those that are open."),
+        click.option(
+            "--status", type=statuses, help="Only those with this status, not the open ones."
+        ),
         click.option("--up-to", metavar="SEVERITY", help="Only this severity and milder."),
         click.option("--severity", metavar="SEVERITY", help="Only this severity and worse."),
         click.option("--file", type=click.Path(), help="Only this file or folder."),
@@ -31,7 +39,6 @@ def filter_options(command: F) -> F:
 
 
 def matching(
-    client: Client,
     *,
     file: str | None,
     severity: str | None,
@@ -65,13 +72,12 @@ def total(found: list[Finding], kind: str = "finding") -> str:
 
 
 @click.command()
-@ids.argument(api.FINDINGS, required=False)
+@options.id_of(api.FINDINGS, required=False)
 @filter_options
 @click.option("--all", "everything", is_flag=True, help="The same as --status all.")
 @click.option("--limit", type=click.IntRange(1, 100_000), default=1000, show_default=True)
-@results.format_option
-@output.json_option
-def findings(id: str | None, everything: bool, form: str, as_json: bool, **filters: Any) -> None:
+@options.formats("sarif")
+def findings(id: str | None, everything: bool, form: str, **filters: Any) -> None:
     """List the findings that are open here, or show one with its code.
 
     A finding is open wherever its code is checked out, and absent where it is not.
@@ -83,18 +89,17 @@ def findings(id: str | None, everything: bool, form: str, as_json: bool, **filte
       codexd findings --format sarif > codexd.sarif
       codexd findings k7m2qx
     """
-    form = results.chosen_format(form, as_json)
     status = filters["status"] = "all" if everything else filters["status"] or "open"
-    with Client() as client:
-        if id:
-            view = client.call(api.FINDING, api.FindingId(id=id, path=os.getcwd()))
-            if form in ("text", "json"):
-                return _show(view) if form == "text" else output.say_json(_flat(view))
-            found, status = [view.finding], view.finding.status
-        else:
-            found = matching(client, **filters)
-        here = api.Where(path=os.getcwd())
-        elsewhere = client.call(api.ELSEWHERE, here) if (status, form) == ("open", "text") else {}
+    if id:
+        view = client.call(api.FINDING, api.FindingId(id=id, path=os.getcwd()))
+        if form == "text":
+            return _show(view)
+        if form == "json":
+            return output.say_json(asdict(view.finding) | {"code": view.code})
+        found, status = [view.finding], view.finding.status
+    else:
+        found = matching(**filters)
+    here = api.Where(path=os.getcwd())
     is_cut = not id and len(found) == filters["limit"]
     kind = "finding" if status == "all" else f"{status} finding"
     summary = f"{'The first ' * is_cut}{total(found, kind)}." if found else f"No {kind}s."
@@ -109,7 +114,7 @@ def findings(id: str | None, everything: bool, form: str, as_json: bool, **filte
             results.markdown_finding(finding)
         say("\n", summary)
     else:
-        _list(found, elsewhere, summary)
+        _list(found, client.call(api.ELSEWHERE, here) if status == "open" else {}, summary)
     return None
 
 
@@ -118,35 +123,34 @@ def _list(found: list[Finding], elsewhere: dict[str, int], summary: str) -> None
         say(output.heading(finding, _label(finding)))
         say(output.wrap(finding.title, 9))
         if finding.status == "dismissed":
-            say(output.wrap(f"{output.status_of(finding)}: {finding.reason}", 9))
+            say(output.wrap(f"{status_of(finding)}: {finding.reason}", 9))
     say("\n" * bool(found), summary)
     if elsewhere:
         branches = (f"{number:,} on {one_line(name)}" for name, number in elsewhere.items())
         say(output.wrap(f"Open on other branches: {', '.join(branches)}."))
 
 
-def _flat(view: api.FindingView) -> dict[str, object]:
-    fields = {name: getattr(view.finding, name) for name in Finding.__struct_fields__}
-    return fields | {"code": view.code}
-
-
 def _label(finding: Finding) -> str:
+    """Write a finding's id, followed by what is special about it."""
     if finding.status != "open":
         return f"{finding.id}  {finding.status}"
-    if finding.fix:
-        return f"{finding.id}  a fix waits: codexd apply {finding.fix}"
-    return f"{finding.id}  its code has changed" if finding.stale else finding.id
+    marks = {
+        "unfinished (seen in mid-turn)": finding.unfinished,
+        f"a fix waits: codexd apply {finding.fix}": finding.fix,
+        "its code has changed": finding.stale and not finding.fix,
+    }
+    return "  ".join([finding.id, *(mark for mark, holds in marks.items() if holds)])
 
 
 def _show(view: api.FindingView) -> None:
     finding = view.finding
     output.say_finding(finding, _label(finding))
     if finding.reason:
-        say(output.wrap(f"{output.status_of(finding)}: {finding.reason}", 9))
+        say(output.wrap(f"{status_of(finding)}: {finding.reason}", 9))
     say()
-    current = finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
+    current = is_in_place(finding)
     if not current:
-        say(output.wrap(f"It quoted: {finding.quote}\n", 9))
+        say(output.wrap(f"Codex quoted: {finding.quote}\n", 9))
     for number, line in view.code:
         marked = current and finding.line <= number <= finding.line_end
         row = f"{'>' if marked else ' '}{number:>6} | {line.expandtabs(4)}"

@@ -1,62 +1,58 @@
-"""What the commands that start a job share: their options, waiting, and showing the outcome."""
+"""Starts a job, waits for it and shows what came of it."""
 
 import math
 import os
-import re
 import sys
 import time
-from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from functools import wraps
+from typing import Any
 
 import click
 import msgspec
 
-from codexd.cli import COULD_NOT_RUN, FOUND, output, results
-from codexd.client import Client, Disconnected
+from codexd import client
+from codexd.cli import COULD_NOT_RUN, FOUND, options, output, results
+from codexd.cli.options import CommandFunction, Decorator
 from codexd.protocol import jobs
 from codexd.protocol.api import ById
 from codexd.protocol.hosts import SESSION_VARIABLES
 from codexd.protocol.jobs import Job
-from codexd.protocol.rpc import Method
-
-F = TypeVar("F", bound=Callable[..., Any])
-P = TypeVar("P")
+from codexd.protocol.rpc import Method, P, R
 
 _POLL = 20.0
 _MAX_STDIN = 500_000
 
 
-class Seconds(click.ParamType[float]):
-    name = "seconds"
+def starts(method: Method[Any, Job], *, reviews: bool = False) -> Decorator:
+    """Make a function that builds a job's request into a command that runs that job.
 
-    def convert(
-        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
-    ) -> float:
-        if not (span := re.fullmatch(r"(\d{1,9}(?:\.\d+)?) ?(s|m|min|h|)", str(value).lower())):
-            self.fail("use seconds, or a span such as 90s, 20m or 1h")
-        return float(span[1]) * {"m": 60, "min": 60, "h": 3600}.get(span[2], 1)
+    It adds the options that every job has. A job that `reviews` also has --format.
+    """
 
+    def decorate(build: CommandFunction) -> CommandFunction:
+        @options.model
+        @options.effort("How hard Codex thinks: low, medium, high, xhigh...")
+        @options.timeout("The job's deadline, such as 90s or 20m.")
+        @options.background
+        @(options.formats(*options.JOB_FORMATS) if reviews else options.json)
+        @wraps(build)
+        def run(background: bool, form: str = "text", as_json: bool = False, **given: Any) -> int:
+            request = build(**request_fields(given))
+            return run_job(method, request, background=background, form="json" if as_json else form)
 
-def job_options(command: F) -> F:
-    """Passes `model`, `effort` and `timeout`, which `request_fields` takes, and `background`."""
-    efforts = click.Choice(get_args(jobs.Effort), case_sensitive=False)
-    for option in (
-        click.option("--background", is_flag=True, help="Print the job's id and return at once."),
-        click.option("--timeout", type=Seconds(), help="The job's deadline, such as 90s or 20m."),
-        click.option(
-            "--effort", type=efforts, metavar="EFFORT", help="low, medium, high, xhigh..."
-        ),
-        click.option("--model", help="Instead of the configured model."),
-    ):
-        command = option(command)
-    return command
+        return run
+
+    return decorate
 
 
-def request_fields(options: dict[str, Any]) -> dict[str, Any]:
-    if options.get("timeout") == 0 or options.get("model") == "":
-        raise click.UsageError("--timeout cannot be 0, nor --model empty.")
+def request_fields(given: dict[str, Any]) -> dict[str, Any]:
+    """Add this folder and the agent's session to a job's options."""
+    if given.get("timeout") == 0:
+        raise click.UsageError("--timeout cannot be 0.")
+    if given.get("model") == "":
+        raise click.UsageError("--model cannot be empty.")
     session = next(filter(None, map(os.environ.get, SESSION_VARIABLES)), None)
-    return options | {"cwd": os.getcwd(), "session": session}
+    return given | {"cwd": os.getcwd(), "session": session}
 
 
 def text_or_stdin(text: str) -> str:
@@ -72,7 +68,7 @@ def text_or_stdin(text: str) -> str:
 
 
 def start(method: Method[P, Job], request: P) -> Job:
-    with Client() as client, output.working("preparing"):
+    with output.working("preparing"):
         return client.call(method, request, patience=300)
 
 
@@ -92,29 +88,40 @@ def run_job(
     return 0
 
 
+def deadline_in(seconds: float | None) -> float:
+    return time.monotonic() + (math.inf if seconds is None else seconds)
+
+
+def time_left(deadline: float) -> float:
+    """Work out how long the next call may wait. It is 0 once the deadline has passed."""
+    return max(min(deadline - time.monotonic(), _POLL), 0)
+
+
+def insist(method: Method[P, R], params: P) -> R:
+    """Call until a daemon answers, since the next one knows what became of a job."""
+    while True:
+        try:
+            return client.call(method, params)
+        except client.Disconnected:
+            time.sleep(0.2)
+
+
 def follow(id: str, seconds: float | None) -> Job:
     """Show what a job does until it ends, needs a person, or time is up."""
-    deadline, seen = time.monotonic() + (math.inf if seconds is None else seconds), 0
+    deadline, seen = deadline_in(seconds), 0
     try:
         with output.working("waiting for Codex") as report:
             while True:
-                try:
-                    with Client() as client:
-                        while True:
-                            left = max(min(deadline - time.monotonic(), _POLL), 0)
-                            log = client.call(
-                                jobs.LOG, jobs.ReadLog(id=id, after=seen, timeout=left)
-                            )
-                            seen += len(log.lines)
-                            for line in log.lines[-10:]:
-                                report(line.text)
-                            if log.settled or not left:
-                                job = client.call(jobs.GET, ById(id=id))
-                                # What needed a person a moment ago may have been seen to.
-                                if job.ended or job.attention or not left:
-                                    return job
-                except Disconnected:
-                    time.sleep(0.2)  # the next daemon knows what became of the job
+                left = time_left(deadline)
+                log = insist(jobs.LOG, jobs.ReadLog(id=id, after=seen, timeout=left))
+                seen += len(log.lines)
+                for line in log.lines[-10:]:
+                    report(line.text)
+                if log.settled or not left:
+                    job = insist(jobs.GET, ById(id=id))
+                    # What needed a person a moment ago may have been seen to.
+                    if job.ended or job.attention or not left:
+                        return job
     except KeyboardInterrupt:
         output.warn(
             f"The job goes on. `codexd wait {id}` follows it; `codexd cancel {id}` ends it."
@@ -123,7 +130,7 @@ def follow(id: str, seconds: float | None) -> Job:
 
 
 def as_data(job: Job) -> dict[str, Any]:
-    """The job's fields with its result's beside them."""
+    """Flatten a job for --json, so that its result's fields stand beside its own."""
     fields: dict[str, Any] = msgspec.to_builtins(job)
     result = fields.pop("result") or {}
     return fields | {name: value for name, value in result.items() if name != "type"}

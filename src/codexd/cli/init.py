@@ -1,4 +1,4 @@
-"""`init`: from nothing to working."""
+"""`init`, which takes a project from nothing to working reviews."""
 
 import os
 import re
@@ -9,10 +9,10 @@ from typing import BinaryIO
 
 import click
 
-from codexd.cli import COULD_NOT_RUN, checks, codex_checks, hosts, output
+from codexd import client
+from codexd.cli import COULD_NOT_RUN, checks, codex_checks, hosts, options, output
 from codexd.cli.checks import Check
-from codexd.client import Client
-from codexd.install import claude, draft, rivals, status_line
+from codexd.install import claude, draft, status_line
 from codexd.project import marker, settings, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
@@ -34,11 +34,9 @@ failOn: med
 @click.option("-y", "--yes", is_flag=True, help="Ask nothing.")
 @click.option("--draft", "only_draft", is_flag=True, help="Print the draft and change nothing.")
 @click.option("--context", type=click.File("rb"), help="Use this file (- for stdin) as context.md.")
-@click.option(
-    "--share-task", is_flag=True, help="Have reviews told your latest prompt (shareTask)."
-)
+@click.option("--share-task", is_flag=True, help="Let reviews see your latest prompt.")
 @click.option("--team", is_flag=True, help=f"Also create {marker.EXAMPLE}/, to commit.")
-@output.json_option
+@options.json
 def init(
     path: Path | None,
     yes: bool,
@@ -86,27 +84,20 @@ def init(
     _write(root, None if exists else text)
 
     results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}")]
-    results += hosts.set_up(ask=not yes and sys.stdin.isatty())
-    results += codex_checks.codex(_health(ask=not yes))
-    results += _team_folder(root, text, wanted=team, ask=not (yes or exists) and sys.stdin.isatty())
-    with Client() as client:
-        status = client.call(api.STATUS, api.Where(path=str(root)))
+    ask = not yes and sys.stdin.isatty()
+    results += hosts.set_up(ask=ask)
+    results += codex_checks.codex(_health(ask=ask))
+    results += _team_folder(root, text, wanted=team, ask=ask and not exists)
+    status = client.call(api.STATUS, api.Where(path=str(root)))
     results += [check for check in checks.project(status) if check.result != "ok"]
-    if twice := rivals.codex_pair_hook(root):
+    if twice := claude.codex_pair_hook(root):
         results.append(Check("hooks", "warn", twice))
     awaited = checks.awaited(status)
     ready = all(check.result != "fail" for check in results)
     code = 0 if ready else COULD_NOT_RUN
     if as_json:
-        output.say_json(
-            {
-                "project": str(root),
-                "created": not exists,
-                "ok": ready,
-                "hooked": not awaited,
-                "checks": results,
-            }
-        )
+        facts = {"project": str(root), "created": not exists, "ok": ready, "hooked": not awaited}
+        output.say_json(facts | {"checks": results})
         return code
     for check in results:
         check.show()
@@ -117,7 +108,7 @@ def init(
     advice = f"Add your project's invariants to {rules}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
     if ready and claude.lacks_status_line(root):
-        _offer_status_line(ask=not yes and sys.stdin.isatty())
+        _offer_status_line(ask=ask)
     return code
 
 
@@ -136,7 +127,7 @@ def _root(path: Path | None) -> Path:
 
 
 def _sharing(text: str) -> str:
-    """The draft, with `shareTask` turned on in its frontmatter."""
+    """Turn `shareTask` on in a draft's frontmatter."""
     if settings.body(text) == text.strip():
         return f"---\nshareTask: true\n---\n{text}"
     fence, _, rest = text.lstrip().partition("\n")
@@ -144,10 +135,11 @@ def _sharing(text: str) -> str:
 
 
 def _terms(file: Path, text: str) -> str:
+    """Say what the user agrees to: what is sent, and whether findings wake the agent."""
     team = marker.team_file(file.parents[1])
     chosen = settings.load(os.environ, file, text, team).settings
-    rules = "context.md" + f", {marker.TEAM_CONTEXT}" * bool(team.text)
-    rules += ", the repository's AGENTS.md and CLAUDE.md files," * chosen.agent_files
+    rules = "context.md" + f", {marker.TEAM_CONTEXT}" * bool(team.text) + ", any REVIEW.md"
+    rules += ", AGENTS.md and CLAUDE.md with their imports and rules," * chosen.agent_files
     prompts = (
         "Your prompts are sent too (shareTask)"
         if chosen.share_task
@@ -241,10 +233,10 @@ def _offer_status_line(*, ask: bool) -> None:
 
 
 def _health(*, ask: bool) -> Health:
-    with Client() as client:
-        health = client.call(api.HEALTH, Empty(), patience=120)
-        offer = ask and sys.stdin.isatty() and health.obstacle and health.obstacle.cause == "login"
-        if offer and click.confirm("Codex is logged out. Run `codex login` now?", default=True):
-            subprocess.run([str(health.binary), "login"], check=False)
-            health = client.call(api.HEALTH, Empty(), patience=120)
+    """Check Codex. If it is logged out, offer to log in."""
+    health = client.call(api.HEALTH, Empty(), patience=120)
+    offer = ask and health.obstacle and health.obstacle.cause == "login"
+    if offer and click.confirm("Codex is logged out. Run `codex login` now?", default=True):
+        subprocess.run([str(health.binary), "login"], check=False)
+        return _health(ask=False)
     return health

@@ -3,9 +3,10 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,25 +14,21 @@ from typing import Any
 import click
 import msgspec
 
-from codexd.cli import output
+from codexd.cli import options, output
 from codexd.project import marker, state_files
+from codexd.protocol import wording
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import one_line, shorten
+from codexd.protocol.text import duration, one_line, shorten
 
 LogEntry = dict[str, Any]
 
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_LINES = 20
 _BRIEF_LOOKUP = 150
+# The log has codex-pair's format, which counts a critical finding under `high`.
+_COUNTS = {"high": "high or critical", "med": "med", "low": "low"}
 _LABELS = {"none": "clean", "concerns": "findings"}
-_COLOURS = {
-    "lookup": "blue",
-    "none": "green",
-    "concerns": "yellow",
-    "cached": "cyan",
-    "skipped": None,
-    "retried": None,
-}
+_COLOURS = {**wording.COLOURS, "lookup": "blue", "skipped": None, "retried": None}
 
 
 def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | None:
@@ -49,13 +46,13 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | 
 
 @click.command()
 @click.option(
-    "-n", "--lines", type=click.IntRange(0), help="The last N (default 20; all with --since)."
+    "-n", "--lines", type=click.IntRange(0), help="Show the last N entries (20; all with --since)."
 )
 @click.option("--file", type=click.Path(), help="Only this file or folder.")
 @click.option("--since", callback=_moment, metavar="WHEN", help="Such as 30m, 2h, 7d or a date.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing; with --json, one object a line.")
-@click.option("--full", is_flag=True, help="Name every line that a look-up sent.")
-@output.json_option
+@click.option("--full", is_flag=True, help="Do not shorten the reviewer's look-ups.")
+@options.json
 def log(
     lines: int | None,
     file: str | None,
@@ -85,9 +82,7 @@ def log(
     if as_json and not follow:
         output.say_json(entries)
         return
-    show: Callable[[LogEntry], None] = (
-        _say_line if as_json else lambda entry: _say(entry, project.key, full)
-    )
+    show = partial(output.say_json, compact=True) if as_json else partial(_say, project.key, full)
     for entry in entries:
         show(entry)
     if follow:
@@ -129,22 +124,16 @@ def _time(entry: LogEntry) -> float:
         return 0
 
 
-def _say_line(entry: LogEntry) -> None:
-    output.say_json(entry, compact=True)
-
-
-def _say(entry: LogEntry, root: str, full: bool) -> None:
-    verdict = one_line(
-        str(entry.get("verdict") or ("lookup" in entry and "lookup") or entry.get("level") or ""),
-        16,
-    )
+def _say(root: str, full: bool, entry: LogEntry) -> None:
+    verdict = entry.get("verdict") or ("lookup" if "lookup" in entry else entry.get("level"))
+    verdict = _LABELS.get(str(verdict)) or one_line(str(verdict or ""), 16)
     facts = [str(entry.get("file") or "").removeprefix(f"{root}/")]
     if isinstance(counts := entry.get("counts"), dict):
         facts.append(
-            "{}H/{}M/{}L".format(*(counts.get(name, 0) for name in ("high", "med", "low")))
+            ", ".join(f"{counts[k]} {name}" for k, name in _COUNTS.items() if counts.get(k))
         )
     if isinstance(milliseconds := entry.get("durationMs"), int | float):
-        facts.append(output.duration(milliseconds / 1000))
+        facts.append(duration(milliseconds / 1000))
     facts.append(str(entry.get("reason") or ""))
     facts = [one_line(fact, 1000) for fact in facts]
     lookup = str(entry.get("lookup") or "")
@@ -152,6 +141,6 @@ def _say(entry: LogEntry, root: str, full: bool) -> None:
         lookup = f"{shorten(lookup, _BRIEF_LOOKUP)} (--full has the rest)"
     facts.append(one_line(lookup, len(lookup)))
     when = time.strftime("%m-%d %H:%M:%S ", time.localtime(_time(entry)))
-    label = output.style(f"{_LABELS.get(verdict, verdict):<13}", _COLOURS.get(verdict, "red"))
+    label = output.style(f"{verdict:<13}", _COLOURS.get(verdict, "red"))
     text = "  ".join(filter(None, facts))
     output.say(output.wrap(text, len(when) + 13, output.join(output.style(when, dim=True), label)))

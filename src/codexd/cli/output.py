@@ -12,11 +12,8 @@ from typing import Any
 import click
 import msgspec
 
-from codexd.protocol.findings import SEVERITY_COLOURS, Finding, doubt
-from codexd.protocol.findings import status_of as status_of
-from codexd.protocol.text import clock as clock
-from codexd.protocol.text import duration as duration
-from codexd.protocol.text import one_line, printable, shorten
+from codexd.protocol.findings import SEVERITY_COLOURS, Finding, details, place_of
+from codexd.protocol.text import duration, one_line, printable, shorten
 
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
@@ -24,8 +21,6 @@ _COMMAND = re.compile(r"`[^`\n]{1,200}`")
 _WORKFLOW_COMMAND = re.compile(r"##(?=\[)|^[^\S\n]*:(?=:)", re.MULTILINE)
 # A search may name eighty places, which an agent would have to read. `codexd jobs ID` has them.
 _STEP = 300
-
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON value.")
 
 
 class Styled(str):
@@ -63,6 +58,14 @@ def say_json(value: object, *, compact: bool = False) -> None:
     )
 
 
+def report(value: object, text: str, as_json: bool) -> None:
+    """Print a command's result: `value` with --json, and otherwise `text`."""
+    if as_json:
+        say_json(value)
+    else:
+        say(text)
+
+
 def width() -> int:
     try:
         return max(40, int(os.environ.get("COLUMNS") or os.get_terminal_size().columns or 80))
@@ -71,12 +74,12 @@ def width() -> int:
 
 
 def wrap(text: str, indent: int = 0, first: str | None = None) -> Styled:
-    """Folded to the terminal. `first`, as wide as the indent, takes its place on the first line."""
+    """Fold text to the terminal. `first` replaces the indent of the first line, and is as wide."""
     wrapper = textwrap.TextWrapper(min(width(), 120) - indent, break_on_hyphens=False)
     wrapper.break_long_words = False  # paths and commands are there to be copied
     # Text has no NUL by now, so one can stand for a space inside a command.
     text = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
-    lines = [row for line in text.split("\n") for row in wrapper.wrap(line) or [""]]
+    lines = [part for line in text.split("\n") for part in wrapper.wrap(line) or [""]]
     folded = f"\n{' ' * indent}".join(lines).replace("\0", " ")
     return join(" " * indent if first is None else first, folded)
 
@@ -86,27 +89,28 @@ def ago(moment: float) -> str:
     return "just now" if seconds < 10 else f"{duration(seconds)} ago"
 
 
-def heading(problem: Finding, label: str = "") -> Styled:
-    place = f"{one_line(problem.file, 4096)}:{problem.line}"
+def row(label: str, text: str, indent: int) -> Styled:
+    return wrap(text, indent, style(label.ljust(indent), dim=True))
+
+
+def heading(finding: Finding, label: str = "") -> Styled:
+    """Write a finding's severity and place, followed by its id or another `label`."""
+    severity = style(f"{finding.severity:<8}", SEVERITY_COLOURS[finding.severity], bold=True)
+    label = label or finding.id
     return join(
-        style(f"{problem.severity:<8}", SEVERITY_COLOURS[problem.severity], bold=True),
-        " ",
-        style(place, bold=True),
-        doubt(problem.anchored),
-        style(f"  {label}", dim=True) if label else "",
+        severity, " ", style(place_of(finding), bold=True), label and style(f"  {label}", dim=True)
     )
 
 
-def say_finding(problem: Finding, label: str = "") -> None:
-    say(heading(problem, label))
-    fix = problem.recommendation and f"Fix: {problem.recommendation}"
-    for text in filter(None, (problem.title, problem.body, fix)):
+def say_finding(finding: Finding, label: str = "") -> None:
+    say(heading(finding, label))
+    for text in (finding.title, *details(finding)):
         say(wrap(text, 9))
 
 
 @contextmanager
 def working(activity: str) -> Iterator[Callable[[str], None]]:
-    """Progress on stderr: a spinner with the elapsed time on a terminal, else a line a step."""
+    """Show progress on stderr: a spinner on a terminal, and elsewhere a line for each step."""
     if os.environ.get("CODEXD_AGENT"):  # It reads the output only once the command has ended.
         yield lambda text: None
         return

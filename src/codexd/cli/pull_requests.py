@@ -3,11 +3,12 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterator
 
 from codexd.cli import output
-from codexd.protocol.findings import Finding, doubt
+from codexd.protocol import wording
+from codexd.protocol.findings import Finding, details, doubt, place_of
+from codexd.protocol.jobs import ReviewResult
 from codexd.protocol.text import one_line, shorten
 from codexd.worktree import source
 
@@ -19,39 +20,29 @@ _GITHUB = {"critical": "error", "high": "error", "med": "warning", "low": "notic
 _GITLAB = {"critical": "blocker", "high": "critical", "med": "major", "low": "minor"}
 
 
-class Annotation(NamedTuple):
-    """A finding to show on its line. `standing` says what is special about it, if anything."""
-
-    finding: Finding
-    standing: str = ""
-
-    @property
-    def title(self) -> str:
-        finding = self.finding
+def _annotations(result: ReviewResult) -> Iterator[tuple[Finding, str, str]]:
+    """Yield each finding to show on its line, with a title and a text."""
+    for finding, standing in (*((f, "") for f in result.findings), *wording.set_aside(result)):
         about = ", ".join(filter(None, (finding.severity, finding.id)))
-        return one_line(f"{finding.title} ({about}){doubt(finding.anchored)}", 255)
-
-    @property
-    def text(self) -> str:
-        fix = self.finding.recommendation and f"Fix: {self.finding.recommendation}"
-        return "\n\n".join(filter(None, (self.standing, self.finding.body, fix)))
+        title = one_line(f"{finding.title} ({about}){doubt(finding.anchored)}", 255)
+        yield finding, title, "\n\n".join(filter(None, (standing, *details(finding))))
 
 
-def annotate(annotations: Sequence[Annotation], failure: str) -> None:
+def annotate(result: ReviewResult, failure: str) -> None:
     """Print workflow commands. `failure` comes first, so that the limit never drops it."""
     if failure:
         _command("error", failure, title="codexd")
     shown = Counter(error=int(bool(failure)))
-    for annotation in annotations:
-        finding = annotation.finding
+    for finding, title, text in _annotations(result):
         level = "notice" if finding.status == "dismissed" else _GITHUB[finding.severity]
         shown[level] += 1
         if shown[level] > MAX_ANNOTATIONS_OF_A_LEVEL:
-            place = f"{one_line(finding.file, 4096)}:{finding.line}"
-            output.say(f"Past GitHub's limit on annotations: {place}: {annotation.title}", err=True)
+            output.say(
+                f"Past GitHub's limit on annotations: {place_of(finding)}: {title}", err=True
+            )
         else:
             lines = {"line": finding.line, "endLine": finding.line_end}
-            _command(level, annotation.text, file=finding.file, **lines, title=annotation.title)
+            _command(level, text, file=finding.file, **lines, title=title)
 
 
 def _command(name: str, message: str, **properties: object) -> None:
@@ -74,14 +65,13 @@ def add_to_summary(markdown: str) -> None:
         file.write(data)
 
 
-def code_quality(annotations: Sequence[Annotation]) -> None:
-    output.say_json([_code_quality_entry(annotation) for annotation in annotations])
+def code_quality(result: ReviewResult) -> None:
+    output.say_json([_code_quality_entry(*annotation) for annotation in _annotations(result)])
 
 
-def _code_quality_entry(annotation: Annotation) -> dict[str, object]:
-    finding = annotation.finding
+def _code_quality_entry(finding: Finding, title: str, text: str) -> dict[str, object]:
     return {
-        "description": f"{annotation.title}\n\n{annotation.text}",
+        "description": f"{title}\n\n{text}",
         "check_name": f"codex/{finding.severity}",
         # GitLab shows findings with one fingerprint as one, and a plan's findings have no id.
         "fingerprint": finding.id or source.digest(finding.file, finding.quote, finding.title),

@@ -5,14 +5,15 @@ import re
 import shlex
 import sys
 import time
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 import msgspec
 
-from codexd import paths
-from codexd.cli import FOUND, following, output, pushed, sandbox
-from codexd.client import Client, Sandboxed
+from codexd import client, paths
+from codexd.cli import FOUND, following, options, output, pushed, sandbox
 from codexd.install import git
 from codexd.protocol import jobs
 from codexd.protocol.findings import reaches
@@ -24,18 +25,14 @@ _CLEARED_SECONDS = 600
 
 
 @click.command("pre-push")
-@click.option("--base", metavar="REF", help="Instead of the `base` setting or the default branch.")
+@options.base
 @click.option("--fail-on", metavar="SEVERITY", help="Stop the push at this or worse (failOn).")
-@click.option("--no-review", is_flag=True, help="Send nothing. Only say what is known.")
+@options.no_review
 # The installed hook gives --stdin, since it keeps a copy of its input for the lines that follow.
 @click.option("--stdin", "own_input", is_flag=True, hidden=True)
 @click.option("--clear", nargs=3, multiple=True, hidden=True)
 def pre_push(
-    base: str | None,
-    fail_on: str | None,
-    no_review: bool,
-    own_input: bool,
-    clear: tuple[tuple[str, str, str], ...],
+    no_review: bool, own_input: bool, clear: tuple[tuple[str, str, str], ...], **given: Any
 ) -> int:
     """Check what is being pushed, from a git hook.
 
@@ -47,17 +44,11 @@ def pre_push(
     Example:
       codexd pre-push --fail-on high || exit 1
     """
-    given = [pushed.Pushed(commit, ref, over or None) for commit, ref, over in clear]
-    refs = given or pushed.find(own_input=own_input)
+    named = [pushed.Pushed(commit, ref, over or None) for commit, ref, over in clear]
+    refs = named or pushed.find(own_input=own_input)
+    check = partial(jobs.StartCheck, cwd=os.getcwd(), review=not no_review, **given)
     requests = {
-        ref: jobs.StartCheck(
-            cwd=os.getcwd(),
-            base=base,
-            commit=ref.commit,
-            pushed_over=ref.replaces,
-            fail_on=fail_on,
-            review=not no_review,
-        )
+        ref: check(commit=ref.commit, pushed_over=ref.replaces)
         for ref in refs
         if ref.commit.strip("0") and not ref.ref.startswith("refs/notes/")
     }
@@ -101,9 +92,9 @@ def _stops(ref: str, request: jobs.StartCheck) -> bool:
 def _is_cut_off() -> bool:
     """Whether a sandbox keeps this process from the daemon."""
     try:
-        Client().close()
+        client.Client().close()
     except CodexdError as error:
-        return isinstance(error, Sandboxed) or sandbox.is_inside()
+        return isinstance(error, client.Sandboxed) or sandbox.is_inside()
     return False
 
 
@@ -111,8 +102,8 @@ def _stop_in_sandbox(waiting: list[pushed.Pushed]) -> int:
     """Let a push through only once the same check has passed outside the sandbox."""
     if not waiting:
         return 0
-    options = (word for ref in waiting for word in ("--clear", *ref[:2], ref.replaces or ""))
-    args = [*(word for word in sys.argv[1:] if word != "--stdin"), *options]
+    clears = (word for ref in waiting for word in ("--clear", *ref[:2], ref.replaces or ""))
+    args = [*(word for word in sys.argv[1:] if word != "--stdin"), *clears]
     output.warn(
         "The push is stopped, because it cannot be checked inside this sandbox. Push again once "
         f"this has passed: codexd {shlex.join(args)}\n{sandbox.advice(args)}"
@@ -121,7 +112,7 @@ def _stop_in_sandbox(waiting: list[pushed.Pushed]) -> int:
 
 
 def _receipt(request: jobs.StartCheck) -> Path:
-    """The file that says that this check passed. A sandbox can read it, and cannot write it."""
+    """Name the file that says that this check passed. A sandbox can read it, but not write it."""
     same_anywhere = msgspec.structs.replace(request, cwd="/")
     return paths.home() / "pushes" / source.digest(repr(same_anywhere))
 

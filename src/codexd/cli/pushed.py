@@ -38,7 +38,7 @@ def _parse(data: bytes) -> list[Pushed]:
 
 
 def find(*, own_input: bool) -> list[Pushed]:
-    """Go by the hook's input. If a manager or an earlier line kept that, go by the command."""
+    """Find what is pushed from the hook's input or, if something kept that, from the command."""
     if found := _parse(sys.stdin.buffer.read() if own_input else _borrow_input()):
         return found
     words = _push_command()
@@ -80,7 +80,7 @@ def _borrow_input() -> bytes:
 
 
 def _push_command() -> list[str] | None:
-    """The arguments of the `git push` that this process runs under, if there is one."""
+    """Find the arguments of the `git push` that this process runs under, if there is one."""
     rows: dict[str, tuple[str, str]] = {}
     with suppress(OSError):
         command = "ps", "-Aww", "-opid=", "-oppid=", "-oargs="
@@ -95,7 +95,7 @@ def _push_command() -> list[str] | None:
 
 
 def _named_in(git: Git, words: list[str]) -> list[Pushed]:
-    """The refs that these arguments of `git push` send. With none named, it is the branch."""
+    """Find the refs that these arguments of `git push` send. With none named, it is the branch."""
     if {"-d", "--delete"} & {*words}:
         return []
     remotes = git.text("remote").split()

@@ -4,22 +4,20 @@ import click
 from click.shell_completion import get_completion_class
 
 from codexd import install as targets
-from codexd.cli import codexd, output
+from codexd.cli import codexd, options, output
 
 _target = click.argument("target", type=click.Choice(targets.TARGETS, case_sensitive=False))
 
 
 def _report(target: str, lines: list[str], as_json: bool) -> None:
-    if as_json:
-        installed = targets.target(target).is_installed()
-        output.say_json({"target": target, "installed": installed, "messages": lines})
-    else:
-        output.say("\n".join(lines))
+    installed = as_json and targets.target(target).is_installed()  # That can be slow.
+    value = {"target": target, "installed": installed, "messages": lines}
+    output.report(value, "\n".join(lines), as_json)
 
 
 @click.command()
 @_target
-@output.json_option
+@options.json
 def install(target: str, as_json: bool) -> None:
     """Hook codexd into a host, VS Code or git, or install its service.
 
@@ -39,7 +37,7 @@ def install(target: str, as_json: bool) -> None:
 
 @click.command()
 @_target
-@output.json_option
+@options.json
 def uninstall(target: str, as_json: bool) -> None:
     """Undo `codexd install`.
 

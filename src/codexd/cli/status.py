@@ -2,26 +2,29 @@
 
 import os
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 
 import click
 from msgspec.structs import asdict
 
-from codexd.cli import output
+from codexd import client
+from codexd.cli import options, output
 from codexd.cli.output import Styled, join, style
-from codexd.client import Client, call
-from codexd.protocol import api
+from codexd.protocol import api, wording
 from codexd.protocol.findings import tally
 from codexd.protocol.rpc import CodexdError, Empty
-from codexd.protocol.status import Pause, QuotaWindow, Review, Status, resume_command
-from codexd.protocol.text import count, one_line
+from codexd.protocol.status import Pause, Review, Status, resume_command
+from codexd.protocol.text import clock, count, duration, file_name, one_line
 
 _Rules = Callable[[], list[str] | None]
 _LABEL = 10
-_STATE_COLOURS = {"active": "green", "paused": "yellow", "auto-paused": "yellow", "off": "red"}
-_OUTCOME_COLOURS = {"clean": "green", "findings": "yellow", "failed": "red"}
+_NO_KEY = (
+    "These may be waiting for a client with the key that they were queued with. "
+    "Run any codexd command in your agent's shell."
+)
 
 
 @click.command()
@@ -29,7 +32,7 @@ _OUTCOME_COLOURS = {"clean": "green", "findings": "yellow", "failed": "red"}
 @click.option("--all", "everywhere", is_flag=True, help="Every project that codexd has seen.")
 @click.option("--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
 @click.option("--line", is_flag=True, help="One line, for a status bar.")
-@output.json_option
+@options.json
 def status(path: str, everywhere: bool, watch: bool, line: bool, as_json: bool) -> None:
     """Show what is on, what is being reviewed and what was found.
 
@@ -61,9 +64,9 @@ def status(path: str, everywhere: bool, watch: bool, line: bool, as_json: bool) 
 
 
 def _rules(path: str) -> list[str] | None:
-    """None if they cannot be read, which must not cost the rest of the report."""
+    """List the rule files. If that fails, warn and return None, so the rest is still shown."""
     try:
-        return call(api.RULES, api.Where(path=path))
+        return client.call(api.RULES, api.Where(path=path))
     except CodexdError as error:
         output.warn(f"The rule files could not be listed: {error}")
         return None
@@ -73,32 +76,23 @@ def _with_rules(report: Status, rules: _Rules) -> dict[str, object]:
     return asdict(report) | {"rules": None if report.state == "off" else rules()}
 
 
+def _read(path: str | None, *, start: bool) -> list[Status]:
+    if path:
+        return [client.call(api.STATUS, api.Where(path=path), start=start)]
+    return client.call(api.PROJECTS, Empty(), start=start)
+
+
 def _reports(path: str | None, watch: bool) -> Iterator[list[Status]]:
-    """The state now and, if watching, whenever an event has changed it."""
-    last = None
-    while True:
-        try:
-            with Client(start=last is None) as client:  # watching must not undo `codexd stop`
-                if watch:
-                    client.call(api.SUBSCRIBE, api.Subscribe())
-                events = client.events()
-                while True:
-                    where = path and api.Where(path=path)
-                    now = (
-                        [client.call(api.STATUS, where)]
-                        if where
-                        else client.call(api.PROJECTS, Empty())
-                    )
-                    if now != last:
-                        yield (last := now)
-                    if not watch:
-                        return
-                    next(events)
-                    client.skip_events()
-        except CodexdError:
-            if last is None:
-                raise
-            time.sleep(1)
+    """Yield the state now and, if watching, whenever an event has changed it."""
+    news = threading.Event()
+    if watch:
+        client.follow(lambda _: news.set())
+    yield (last := _read(path, start=True))
+    while watch and news.wait():
+        news.clear()
+        with suppress(CodexdError):  # Watching must not undo `codexd stop`.
+            if (now := _read(path, start=False)) != last:
+                yield (last := now)
 
 
 def _screen(reports: list[Status], rules: _Rules, *, line: bool, named: bool) -> Styled:
@@ -112,8 +106,8 @@ def _screen(reports: list[Status], rules: _Rules, *, line: bool, named: bool) ->
 
 def _line(report: Status) -> str:
     pause, pending = report.pause, len({*report.settling, *report.running, *report.waiting})
-    state = f"{report.state} ({pause.kind})" if pause and pause.kind != "manual" else report.state
-    state = "cannot review" if report.reason and report.state != "off" else state
+    state = wording.state(report)
+    state += f" ({pause.kind})" if pause and state == "auto-paused" else ""
     facts = [
         f"codexd {state}",
         f"{pending} pending" if pending else "",
@@ -129,16 +123,13 @@ def _short(path: str) -> str:
 
 
 def _row(label: str, text: str) -> Styled:
-    return output.wrap(text, _LABEL, style(f"{label:<{_LABEL}}", dim=True))
+    return output.row(label, text, _LABEL)
 
 
 def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
-    state = style(report.state, _STATE_COLOURS[report.state], bold=True)
-    yield join(
-        style(f"{'codexd':<{_LABEL}}", bold=True),
-        state,
-        f"  {_short(report.project or '')}".rstrip(),
-    )
+    state = style(report.state, wording.COLOURS[report.state], bold=True)
+    project = f"  {_short(report.project)}" if report.project else ""
+    yield join(style("codexd".ljust(_LABEL), bold=True), state, project)
     if report.reason:
         yield _row("Why", report.reason)
     if report.pause:
@@ -149,25 +140,16 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
         yield _row("To apply", f"{work.title} (codexd apply {work.id})")
     if report.state == "off":
         return
-    chosen = report.settings
-    model = chosen["model"] or "Codex's default"
-    fallback = f", then {chosen['fallbackModel']}" if chosen["fallbackModel"] else ""
-    yield _row("Model", f"{model}{fallback}, effort {chosen['reasoningEffort']}")
-    wake, block = (
-        f"{chosen[key]}" + ("" if chosen[key] == "off" else "+") for key in ("wakeOn", "blockOn")
-    )
-    yield _row("Threshold", f"tell {chosen['surfaceThreshold']}+, wake {wake}, Stop gate {block}")
+    yield from _settings(report)
     scope = count(report.ignore_rules, "ignore rule"), count(report.include_rules, "include rule")
     yield _row("Scope", ", ".join(scope))
     if (files := rules()) is not None:
-        yield _row("Rules", ", ".join(one_line(file, 4096) for file in files) or "none")
-    yield _row(
-        "Quota", "\n".join(map(_quota, report.quota)) or "unknown until Codex next reports it"
-    )
+        yield _row("Rules", ", ".join(map(file_name, files)) or "none")
+    quota = "\n".join(map(wording.quota, report.quota))
+    yield _row("Quota", quota or "unknown until Codex next reports it")
     heard = max(report.hooks.values(), default=None)
-    yield _row(
-        "Hooks", f"last heard {output.ago(heard)}" if heard else "not heard yet (codexd doctor)"
-    )
+    hooks = f"last ran {output.ago(heard)}" if heard else "none has run yet (codexd doctor)"
+    yield _row("Hooks", hooks)
     queues = {
         "Settling": report.settling,
         "Running": report.running,
@@ -177,14 +159,12 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
     for label, files in queues.items():
         if files:
             yield _row(label, _files(files, output.width() - _LABEL))
+        if files and label == "Waiting" and not report.pause:
+            yield _row("", _NO_KEY)
     if not any(queues.values()):
         yield _row("Queue", "empty")
-    yield _row(
-        "Findings",
-        f"{tally(report.open_findings)} open (codexd findings)"
-        if report.open_findings
-        else "none open",
-    )
+    found = tally(report.open_findings)
+    yield _row("Findings", f"{found} open (codexd findings)" if found else "none open")
     for index, review in enumerate(report.reviews):
         yield join(style(f"{'' if index else 'Reviews':<{_LABEL}}", dim=True), _review(review))
     if not report.reviews:
@@ -193,24 +173,33 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
         yield _row("Failure", f"{output.ago(failure.at)}: {failure.cause}")
 
 
+def _settings(report: Status) -> Iterator[Styled]:
+    chosen = dict(report.settings)
+    chosen["model"] = chosen["model"] or "Codex's default"
+    for label, keys in {
+        "Reviewer": ("model", "fallbackModel", "reasoningEffort"),
+        "Agent": ("surfaceThreshold", "wakeOn", "blockOn"),
+    }.items():
+        yield _row(label, ", ".join(f"{key}: {chosen[key]}" for key in keys if chosen[key]))
+    turn = "In a turn: at its end, after {} of quiet, or after {} in all"
+    save = "Otherwise: after {} (debounceMs), or {} in all (debounceMaxMs)"
+    waits = [report.turn_debounce_ms, report.turn_debounce_max_ms]
+    waits += chosen["debounceMs"], chosen["debounceMaxMs"]
+    yield _row("Timers", f"{turn}\n{save}".format(*(duration(ms / 1000) for ms in waits)))
+
+
 def _pause(pause: Pause) -> Iterator[Styled]:
-    when = output.clock(pause.until or 0)
+    when = clock(pause.until or 0)
     ending = {
         "manual": f"with `{resume_command(pause)}`",
         "login": "by itself after `codex login`",
-        "failures": f"when a probe succeeds, the next at {when}; `codexd resume` tries now",
+        "failures": f"when a review works. The next try is at {when}, or now with `codexd resume`",
         "credits": f"by itself at {when}, or as soon as that is set",
     }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")
     if pause.kind == "quota" and not pause.until:
-        ending = "when a probe succeeds; `codexd resume` tries now"
-    yield _row("Paused", f"since {output.clock(pause.since)} ({pause.kind}): {pause.reason}")
+        ending = "when Codex answers again. `codexd resume` tries now"
+    yield _row("Paused", f"since {clock(pause.since)} ({pause.kind}): {pause.reason}")
     yield _row("Ends", ending)
-
-
-def _quota(window: QuotaWindow) -> str:
-    length = f" of {output.duration(window.minutes * 60)}" if window.minutes else ""
-    reset = f", resets {output.clock(window.resets_at)}" if window.resets_at else ""
-    return f"{window.used_percent:g}% used{length}{reset}"
 
 
 def _files(files: list[str], room: int) -> str:
@@ -222,10 +211,10 @@ def _files(files: list[str], room: int) -> str:
 
 
 def _review(review: Review) -> Styled:
-    took = "cached" if review.cached else output.duration(review.seconds)
-    counts = f"{review.high}H/{review.med}M/{review.low}L"
-    return join(
-        f"{output.ago(review.at):<12}",
-        style(f"{review.outcome:<9}", _OUTCOME_COLOURS[review.outcome]),
-        f"{counts:<10}{took:>6}  {_files(review.files, max(output.width() - _LABEL - 39, 12))}",
-    )
+    took = "cached" if review.cached else duration(review.seconds)
+    high = review.high - review.critical
+    found = tally({"critical": review.critical, "high": high, "med": review.med, "low": review.low})
+    outcome = (found if review.outcome == "findings" else review.outcome).ljust(14)
+    files = _files(review.files, max(output.width() - _LABEL - len(outcome) - 21, 12))
+    coloured = style(outcome, wording.COLOURS[review.outcome])
+    return join(f"{output.ago(review.at):<12}", coloured, f" {took:>6}  {files}")

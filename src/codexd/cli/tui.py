@@ -23,7 +23,7 @@ def tui(path: str, everywhere: bool) -> int:
     """
     if not (sys.stdin.isatty() and sys.stdout.isatty()) or os.environ.get("TERM") == "dumb":
         raise click.UsageError(
-            "It needs a terminal. `codexd findings` and `codexd status` print the same facts."
+            "This view needs a terminal. Use `codexd findings` and `codexd status` instead."
         )
     # `codexd --help` imports this module, and must not wait for Textual.
     from codexd.tui.app import Viewer

@@ -14,7 +14,7 @@ from codexd.cli.output import say, style
 from codexd.protocol import api, events
 from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import count, one_line
+from codexd.protocol.text import clock, count, one_line
 
 
 @click.command()
@@ -66,12 +66,11 @@ def watch(path: str, as_json: bool) -> None:
 
 def _scan(request: api.Scan) -> int:
     """Have the daemon queue what was saved. Returns how many files were over the cap."""
-    with client.Client() as daemon:
-        return daemon.call(api.SCAN, request, patience=300).over_the_cap
+    return client.call(api.SCAN, request, patience=300).over_the_cap
 
 
 class _Printer:
-    """Findings go to stdout, once for each status that they take. Progress goes to stderr."""
+    """Prints a finding on stdout when it opens or closes, and progress on stderr."""
 
     def __init__(self, project: str, as_json: bool) -> None:
         self._project, self._as_json = project, as_json
@@ -105,7 +104,7 @@ class _Printer:
 def _describe(event: events.Event) -> None:
     match event:
         case events.FindingChanged(finding=finding) if finding.status == "open":
-            output.say_finding(finding, finding.id)
+            output.say_finding(finding)
         case events.FindingChanged(finding=finding):
             what = one_line(f"{finding.file}:{finding.line}  {finding.id}  {finding.title}", 4096)
             say(style(f"{finding.status:<8} ", "green"), what)
@@ -124,4 +123,4 @@ def _describe(event: events.Event) -> None:
 
 
 def _progress(text: str) -> None:
-    say(style(f"{output.clock(time.time())} {one_line(text, 600)}", dim=True), err=True)
+    say(style(f"{clock(time.time())} {one_line(text, 600)}", dim=True), err=True)

@@ -2,33 +2,23 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import NamedTuple, Protocol
 
 import msgspec
 
+from codexd.background.authors import Author
 from codexd.bridge import relay
 from codexd.delivery.events import EventKind, HookReply, HostEvent
 
 NOTHING = msgspec.Raw(b"{}")
 """Each MCP tool has shapes of its own, so a tool's fields are decoded once its name is known."""
-SESSION_EVENTS: dict[str, EventKind] = {
+_SESSION_EVENTS: dict[str, EventKind] = {
     "SessionStart": "start",
     "SessionEnd": "end",
     "SubagentStop": "agent_end",
 }
 _OUR_PROMPT = "[An automatic message from codexd]\n"
-
-
-class HookPayload(msgspec.Struct):
-    """Claude Code defined these fields, and most other hosts send them too."""
-
-    hook_event_name: str
-    session_id: str
-    cwd: str
-    prompt: str = ""
-    tool_name: str = ""
-    tool_input: msgspec.Raw = NOTHING
-    tool_response: msgspec.Raw = NOTHING
 
 
 class ToolInput(msgspec.Struct):
@@ -44,8 +34,31 @@ class ToolInput(msgspec.Struct):
 decode_input = msgspec.json.Decoder(ToolInput).decode
 
 
+class HookPayload(msgspec.Struct):
+    """A hook's input. Claude Code defined these fields, and most other hosts send them too."""
+
+    hook_event_name: str
+    session_id: str
+    cwd: str
+    agent_id: str | None = None
+    prompt: str = ""
+    tool_name: str = ""
+    tool_input: msgspec.Raw = NOTHING
+    tool_response: msgspec.Raw = NOTHING
+
+    def arguments(self, *, known: bool) -> ToolInput:
+        """Decode the tool's arguments, if it is `known` to be one of the host's own."""
+        return decode_input(self.tool_input) if known else ToolInput()
+
+    def event(self, command: str) -> HostEvent:
+        """Make the plain event, which an adapter then narrows down."""
+        author, cwd = Author(self.session_id, self.agent_id or ""), absolute(self.cwd)
+        name, tool = self.hook_event_name, self.tool_name
+        return HostEvent("other_tool", author, cwd, name=name, tool=tool, command=command)
+
+
 class Output(NamedTuple):
-    """The hook exits with this code, and writes exactly these bytes."""
+    """What a hook gives its host: an exit code, and exactly these bytes."""
 
     code: int = 0
     stdout: bytes = b""
@@ -81,7 +94,7 @@ def nested_output(event: HostEvent | None, reply: HookReply, reason: str = "") -
 
 
 def follow_up(event: HostEvent | None, reply: HookReply) -> str:
-    """Returns the prompt that makes a turn go on, if there is one.
+    """Write the prompt that makes a turn go on, if there is one.
 
     It is marked as ours, because hosts hand it back as if the user had typed it.
     """
@@ -89,9 +102,22 @@ def follow_up(event: HostEvent | None, reply: HookReply) -> str:
     return _OUR_PROMPT + reply.context if has_ended and reply.context else ""
 
 
-def is_follow_up(prompt: str) -> bool:
-    """Whether the prompt holds ours. A host may have joined it to what other hooks said."""
-    return _OUR_PROMPT.strip() in prompt
+def render(event: HostEvent | None, reply: HookReply) -> Output:
+    """Reply as most hosts expect. Only a prompt can make a turn that has ended go on."""
+    return nested_output(event, reply, follow_up(event, reply))
+
+
+def as_prompt(event: HostEvent, prompt: str, *machine_made: str) -> HostEvent:
+    """Make a prompt's event. One that begins with a `machine_made` mark was typed by nobody."""
+    # A host may have joined our own prompt to what other hooks said.
+    is_made = _OUR_PROMPT.strip() in prompt or prompt.lstrip().startswith(machine_made)
+    return replace(event, kind="prompt", prompt=prompt, typed=not (is_made or event.author.agent))
+
+
+def as_session(event: HostEvent) -> HostEvent | None:
+    """Make the event for a session's start or end, if the hook has one of Claude Code's names."""
+    kind = _SESSION_EVENTS.get(event.name)
+    return kind and replace(event, kind=kind, shows_notices=kind == "start")
 
 
 def relayed_by(command: str, *outputs: msgspec.Raw) -> tuple[relay.Relayed, ...]:

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The adapter for Claude Code."""
 
 import os
 from collections.abc import Mapping
@@ -6,18 +6,15 @@ from dataclasses import replace
 
 import msgspec
 
-from codexd.background.authors import Author
 from codexd.bridge import names
 from codexd.delivery.events import Edited, HookReply, HostEvent
 from codexd.hosts import cursor
 from codexd.hosts.adapter import (
     NOTHING,
-    SESSION_EVENTS,
     HookPayload,
     Output,
-    ToolInput,
     absolute,
-    decode_input,
+    as_session,
     nested_output,
     relayed_by,
 )
@@ -39,7 +36,6 @@ class _ClaudeToolResult(msgspec.Struct):
 
 
 class _ClaudePayload(HookPayload):
-    agent_id: str | None = None
     error: msgspec.Raw = NOTHING
     duration_ms: float | None = None
 
@@ -50,20 +46,15 @@ _decode_response = msgspec.json.Decoder(_ClaudeToolResult | str | None).decode
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     if cursor.is_sender(payload, env):
-        return None  # Cursor runs Claude Code's hooks too, but is answered through its own
+        return None  # Cursor runs Claude Code's hooks too, but is answered through its own.
     given = _decode(payload)
     name, tool, pid = given.hook_event_name, given.tool_name, env.get("CLAUDE_PID", "")
     is_mcp, attended = tool.startswith(_MCP), _is_attended(env)
-    arguments = ToolInput() if is_mcp else decode_input(given.tool_input)
+    arguments = given.arguments(known=not is_mcp)
     response = None if is_mcp else _decode_response(given.tool_response)
     response = response if isinstance(response, _ClaudeToolResult) else _ClaudeToolResult()
-    event = HostEvent(
-        "other_tool",
-        Author(given.session_id, given.agent_id or ""),
-        absolute(given.cwd),
-        name=name,
-        tool=tool,
-        command=arguments.command,
+    event = replace(
+        given.event(arguments.command),
         attended=bool(attended),
         pid=int(pid) if pid.isdecimal() and len(pid) < 10 else None,
         room=_ROOM,
@@ -96,9 +87,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="wait", shows_notices=False) if event.has_waiter else None
         case "Stop":
             return replace(event, kind="stop")
-        case _ if name in SESSION_EVENTS:
-            return replace(event, kind=SESSION_EVENTS[name], shows_notices=name == "SessionStart")
-    return None
+    return as_session(event)
 
 
 def _is_attended(env: Mapping[str, str]) -> bool | None:

@@ -1,4 +1,4 @@
-"""GitHub Copilot CLI. Its hooks are installed under Claude Code's names, and so use its fields."""
+"""The adapter for GitHub Copilot CLI. We install its hooks under Claude Code's names."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,13 +10,11 @@ from codexd.delivery.events import HookReply, HostEvent
 from codexd.hosts import patch
 from codexd.hosts.adapter import (
     NOTHING,
-    SESSION_EVENTS,
     HookPayload,
     Output,
-    absolute,
-    decode_input,
+    as_prompt,
+    as_session,
     follow_up,
-    is_follow_up,
     json_output,
     relayed_by,
 )
@@ -43,7 +41,7 @@ class _EditInput(msgspec.Struct):
 _decode = msgspec.json.Decoder(_CopilotPayload).decode
 _decode_edit = msgspec.json.Decoder(_EditInput | str).decode
 _sessions: dict[str, str] = {}
-"""Each running subagent belongs to this session. Its hooks name only its parent."""
+"""This has the session of each running subagent, whose hooks name only its parent."""
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
@@ -54,23 +52,14 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     if parent := given.parent_agent_id:
         author = Author(_sessions.get(parent, parent), given.session_id)
         _sessions[author.agent] = author.session
-    command = decode_input(given.tool_input).command if tool == "Bash" else ""
-    event = HostEvent(
-        "other_tool",
-        author,
-        absolute(given.cwd),
-        name=name,
-        tool=tool,
-        command=command,
-        room=_ROOM,
-    )
+    command = given.arguments(known=tool == "Bash").command
+    event = replace(given.event(command), author=author, room=_ROOM)
     # A call has no id, but both of its hooks repeat its arguments.
     turn, call = turn_of(given.session_id), source.digest(bytes(given.tool_input).decode())
     match name:
         case "UserPromptSubmit":
             turn.clear()
-            ours = given.prompt.lstrip().startswith(_MACHINE_MADE) or is_follow_up(given.prompt)
-            return replace(event, kind="prompt", prompt=given.prompt, typed=not (ours or parent))
+            return as_prompt(event, given.prompt, _MACHINE_MADE)
         case "PreToolUse" if tool in _EDIT_TOOLS:
             turn.before_edit(call, _sections(given))
         case "PostToolUse" if tool in _EDIT_TOOLS:
@@ -91,12 +80,12 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "Stop":
             return replace(event, kind="stop")
         case "SessionStart" | "SessionEnd":
-            return replace(event, kind=SESSION_EVENTS[name], shows_notices=name == "SessionStart")
+            return as_session(event)
     return None
 
 
 def _sections(given: _CopilotPayload) -> list[patch.Section]:
-    """What an edit tool changes. GPT models send a patch, and one tool can also just view."""
+    """Find what an edit tool changes. GPT models send a patch, and one tool can also just view."""
     match _decode_edit(given.tool_input):
         case str(text):
             return patch.sections(text, given.cwd)
@@ -107,7 +96,7 @@ def _sections(given: _CopilotPayload) -> list[patch.Section]:
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:
-    """Copilot CLI shows the user only lines of progress, which come before the answer."""
+    """Reply with notices as lines of progress, since Copilot CLI shows the user nothing else."""
     lines = (line for notice in reply.notices for line in notice.splitlines())
     shown = b"".join(json_output({"type": "progress", "message": line}).stdout for line in lines)
     said = {"additionalContext": reply.context}

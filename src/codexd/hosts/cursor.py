@@ -1,4 +1,4 @@
-"""Cursor's agent, in the editor and on the command line."""
+"""The adapter for Cursor's agent, in the editor and on the command line."""
 
 from codecs import BOM_UTF8
 from collections.abc import Mapping
@@ -13,9 +13,9 @@ from codexd.hosts.adapter import (
     NOTHING,
     Output,
     absolute,
+    as_prompt,
     decode_input,
     follow_up,
-    is_follow_up,
     json_output,
 )
 
@@ -76,8 +76,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "sessionStart":
             return replace(event, kind="start")
         case "beforeSubmitPrompt":
-            typed = not is_follow_up(given.prompt)
-            return replace(event, kind="prompt", prompt=given.prompt, typed=typed, room=0)
+            return as_prompt(replace(event, room=0), given.prompt)
         case "afterFileEdit":
             return replace(event, kind="edit", tool="Write", edits=(_edited(given, cwd),), room=0)
         case "postToolUse" | "postToolUseFailure" if tool == "Shell" or tool.startswith("MCP:"):
@@ -103,7 +102,7 @@ def _edited(given: _CursorPayload, cwd: str) -> Edited:
     if not given.file_path:
         raise ValueError("the afterFileEdit event names no file")
     file = absolute(cwd, given.file_path)
-    swaps = [earlier.Swap(edit.old_string, edit.new_string) for edit in given.edits]
+    swaps = [(edit.old_string, edit.new_string) for edit in given.edits]
     return Edited(file, earlier.undo(earlier.text_of(file), swaps) if swaps else None)
 
 

@@ -1,15 +1,9 @@
-"""A file's text before an edit, for hosts that do not send it."""
+"""Works out a file's text before an edit, for hosts that do not send it."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from codexd.worktree import source
-
-
-class Swap(NamedTuple):
-    old: str
-    new: str
 
 
 def text_of(file: str) -> str | None:
@@ -20,8 +14,8 @@ def text_of(file: str) -> str | None:
         return None
 
 
-def undo(text: str | None, swaps: Sequence[Swap]) -> str | None:
-    """Returns the text before the swaps, or None unless each fits in exactly one place.
+def undo(text: str | None, swaps: Sequence[tuple[str, str]]) -> str | None:
+    """Take back swaps of old text for new. Returns None unless each fits in exactly one place.
 
     A wrong guess would hide a line from review.
     """

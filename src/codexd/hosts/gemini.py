@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The adapter for Gemini CLI."""
 
 import re
 from collections.abc import Mapping
@@ -6,18 +6,9 @@ from dataclasses import replace
 
 import msgspec
 
-from codexd.background.authors import Author
-from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.hosts.adapter import (
-    HookPayload,
-    Output,
-    ToolInput,
-    absolute,
-    decode_input,
-    follow_up,
-    is_follow_up,
-    nested_output,
-)
+from codexd.delivery.events import Edited, HostEvent
+from codexd.hosts.adapter import HookPayload, ToolInput, absolute, as_prompt, as_session
+from codexd.hosts.adapter import render as render
 
 READS_FILES = False
 _EDIT_TOOLS = {"write_file", "replace"}
@@ -45,22 +36,15 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     given = _decode(payload)
     name, tool = given.hook_event_name, given.tool_name
     is_mcp = tool.startswith("mcp_")
-    arguments = ToolInput() if is_mcp else decode_input(given.tool_input)
-    event = HostEvent(
-        "other_tool", Author(given.session_id), absolute(given.cwd), name=name, tool=tool
-    )
+    arguments = given.arguments(known=not is_mcp)
+    event = given.event(arguments.command)
     match name:
-        case "SessionStart":
-            return replace(event, kind="start")
         case "BeforeAgent":
-            prompt = _ADDED_CONTEXT.sub("", given.prompt)
-            return replace(event, kind="prompt", prompt=prompt, typed=not is_follow_up(prompt))
+            return as_prompt(event, _ADDED_CONTEXT.sub("", given.prompt))
         case "BeforeTool" if tool == _SHELL or is_mcp:
-            event = replace(event, command=arguments.command)
             return replace(event, kind="shell_start", room=0, shows_notices=False)
         case "AfterTool" if tool == _SHELL or is_mcp:
-            detached = bool(arguments.is_background)
-            return replace(event, kind="shell_end", command=arguments.command, detached=detached)
+            return replace(event, kind="shell_end", detached=bool(arguments.is_background))
         case "AfterTool" if tool in _EDIT_TOOLS:
             if (response := _decode_response(given.tool_response)).error:
                 return event
@@ -69,9 +53,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return event
         case "AfterAgent":
             return replace(event, kind="stop")
-        case "SessionEnd":
-            return replace(event, kind="end", shows_notices=False)
-    return None
+    return as_session(event)
 
 
 def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResult) -> Edited:
@@ -81,7 +63,3 @@ def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResul
     if not (path := shown.file_path or arguments.file_path):
         raise ValueError(f"the {given.tool_name} event names no file")
     return Edited(absolute(given.cwd, path), "" if shown.is_new_file else shown.original_content)
-
-
-def render(event: HostEvent | None, reply: HookReply) -> Output:
-    return nested_output(event, reply, follow_up(event, reply))

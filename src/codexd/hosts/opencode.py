@@ -1,22 +1,14 @@
-"""OpenCode. It has no command hooks, so our plugin in clients/opencode makes the payloads."""
+"""The adapter for OpenCode. Its payloads come from our own plugin, in clients/opencode."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 import msgspec
 
-from codexd.background.authors import Author
-from codexd.delivery.events import HookReply, HostEvent
+from codexd.delivery.events import HostEvent
 from codexd.hosts import patch
-from codexd.hosts.adapter import (
-    HookPayload,
-    Output,
-    absolute,
-    decode_input,
-    follow_up,
-    is_follow_up,
-    nested_output,
-)
+from codexd.hosts.adapter import HookPayload, as_prompt
+from codexd.hosts.adapter import render as render
 from codexd.hosts.turn import turn_of
 
 READS_FILES = True
@@ -24,7 +16,6 @@ _EDIT_TOOLS = ("edit", "write", "multiedit", "apply_patch")
 
 
 class _OpenCodePayload(HookPayload):
-    agent_id: str = ""
     tool_use_id: str = ""
     pid: int | None = None
     headless: bool = False
@@ -42,16 +33,9 @@ _decode_edit = msgspec.json.Decoder(_EditInput).decode
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:
     given = _decode(payload)
     name, tool, agent = given.hook_event_name, given.tool_name, given.agent_id
-    event = HostEvent(
-        "other_tool",
-        Author(given.session_id, agent),
-        absolute(given.cwd),
-        name=name,
-        tool=tool,
-        command=decode_input(given.tool_input).command if tool == "bash" else "",
-        attended=not given.headless,
-        has_waiter=not given.headless,
-        pid=given.pid,
+    event = given.event(given.arguments(known=tool == "bash").command)
+    event = replace(
+        event, attended=not given.headless, has_waiter=not given.headless, pid=given.pid
     )
     turn, call = turn_of(agent or given.session_id), given.tool_use_id
     match name:
@@ -59,8 +43,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="start")
         case "chat.message":
             turn.clear()
-            typed = bool(given.prompt) and not (agent or is_follow_up(given.prompt))
-            return replace(event, kind="prompt", prompt=given.prompt, typed=typed)
+            event = as_prompt(event, given.prompt)
+            return replace(event, typed=event.typed and bool(given.prompt))
         case "tool.execute.before" if tool in _EDIT_TOOLS:
             turn.before_edit(call, _sections(given))
         case "tool.execute.after" if tool in _EDIT_TOOLS:
@@ -83,7 +67,3 @@ def _sections(given: _OpenCodePayload) -> list[patch.Section]:
     if arguments.patch_text:
         return patch.sections(arguments.patch_text, given.cwd)
     return patch.whole_file(arguments.file_path, given.cwd)
-
-
-def render(event: HostEvent | None, reply: HookReply) -> Output:
-    return nested_output(event, reply, follow_up(event, reply))

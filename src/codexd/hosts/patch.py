@@ -19,11 +19,11 @@ class Section:
     hunks: list[list[str]] = field(default_factory=lambda: [[]])
 
     def undo(self, text: str | None) -> str | None:
-        """Returns the earlier text. A patch does not say what it overwrote or deleted."""
+        """Work out the earlier text. A patch does not say what it overwrote or deleted."""
         if text is None or not self.is_update:
             return None
-        swaps = [earlier.Swap(_side(hunk, "+"), _side(hunk, "-")) for hunk in self.hunks if hunk]
-        if any(swap.new == "\n" for swap in swaps):
+        swaps = [(_side(hunk, "+"), _side(hunk, "-")) for hunk in self.hunks if hunk]
+        if any(new == "\n" for _, new in swaps):
             return None
         # Each side starts with a newline too, so that only whole lines match.
         undone = earlier.undo("\n" + text.removeprefix("\ufeff"), swaps)

@@ -40,7 +40,7 @@ class HostTurn:
         return replace(event, kind="edit", edits=tuple(edits))
 
     def before_command(self, event: HostEvent, call: str) -> HostEvent:
-        """The command counts as detached, since no hook may follow one that fails or runs on."""
+        """Note a command's start. It counts as detached, since no second hook may follow."""
         self.started[call] = stamps.file_clock()
         return replace(event, kind="shell_start", detached=True, room=0, shows_notices=False)
 
@@ -56,5 +56,5 @@ class HostTurn:
 
 @lru_cache(maxsize=16)
 def turn_of(session: str, id: str = "") -> HostTurn:
-    """A host that gives its turns no `id` clears the turn at each prompt."""
+    """Find a session's turn. A host that gives turns no `id` clears it at each prompt."""
     return HostTurn()

@@ -9,7 +9,7 @@ TARGETS = (*HOSTS, "vscode", "git", "systemd", "launchd")
 
 
 class Installer(Protocol):
-    """A module of this package. Both actions are repeatable, and return lines for the user."""
+    """Sets up one target. Both actions are safe to repeat, and return lines for the user."""
 
     def install(self) -> list[str]: ...
 
@@ -19,19 +19,21 @@ class Installer(Protocol):
 
 
 class Host(Installer, Protocol):
-    FIRST_STEP: str
-    """What has to happen before the host runs hooks that were just installed."""
+    first_step: str
+    """This has to happen before the host runs hooks that were just installed."""
 
     def is_current(self) -> bool:
         """Whether what is installed is what this codexd would install."""
 
     def obstacle(self) -> str | None:
-        """Why the host would not run the installed hooks, with the fix."""
+        """Say why the host would not run the installed hooks, and how to fix that."""
 
 
 def host(name: str) -> Host:
-    return import_module(f"{__name__}.{name}")
+    """Load a host's installer. That is its module, unless the module describes a `HookFile`."""
+    module = import_module(f"{__name__}.{name}")
+    return getattr(module, "HOOKS", module)
 
 
 def target(name: str) -> Installer:
-    return import_module(f"{__name__}.{name}")
+    return host(name)

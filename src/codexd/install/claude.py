@@ -14,7 +14,7 @@ from codexd.bridge import names
 from codexd.install import files, shim, status_line
 from codexd.protocol.rpc import Code, CodexdError
 
-FIRST_STEP = "It loads when a session next starts."
+first_step = "It loads when a session next starts."
 MARKETPLACE = "codexd"
 PLUGIN = f"codexd@{MARKETPLACE}"
 OLDEST = (2, 1, 139)
@@ -30,7 +30,7 @@ def user_settings() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude") / "settings.json"
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def _read_settings(path: Path) -> dict[str, Any]:
     with suppress(OSError, ValueError):
         if isinstance(settings := json.loads(path.read_bytes()), dict):
             return settings
@@ -50,16 +50,16 @@ def _claude() -> str:
 
 def _too_old() -> str | None:
     """Explain that Claude Code is too old, if it is. An unreadable version counts as new."""
-    with suppress(CodexdError):
-        found = re.search(r"(\d+)\.(\d+)\.(\d+) \(Claude", files.run(_claude(), "--version"))
-        if found and tuple(map(int, found.groups())) < OLDEST:
-            has, needs = ".".join(found.groups()), ".".join(map(str, OLDEST))
-            return f"Claude Code is {has}, and codexd's hooks need {needs}. Run `claude update`."
+    said = files.attempt(find_binary() or "claude", "--version") or ""
+    found = re.search(r"(\d+)\.(\d+)\.(\d+) \(Claude", said)
+    if found and tuple(map(int, found.groups())) < OLDEST:
+        has, needs = ".".join(found.groups()), ".".join(map(str, OLDEST))
+        return f"Claude Code is {has}, and codexd's hooks need {needs}. Run `claude update`."
     return None
 
 
 def _switched_off() -> str | None:
-    if read_settings(user_settings()).get("disableAllHooks") is True:
+    if _read_settings(user_settings()).get("disableAllHooks") is True:
         return f"Claude Code runs no hook until you remove `disableAllHooks` in {user_settings()}."
     return None
 
@@ -69,20 +69,37 @@ def obstacle() -> str | None:
 
 
 def _registered_at() -> str | None:
-    entry = read_settings(user_settings()).get("extraKnownMarketplaces", {}).get(MARKETPLACE)
+    entry = _read_settings(user_settings()).get("extraKnownMarketplaces", {}).get(MARKETPLACE)
     return str(entry.get("source", {}).get("path")) if entry else None
 
 
 def is_installed() -> bool:
-    enabled = read_settings(user_settings()).get("enabledPlugins", {}).get(PLUGIN)
+    enabled = _read_settings(user_settings()).get("enabledPlugins", {}).get(PLUGIN)
     return bool(enabled) and _registered_at() == str(location())
+
+
+def _settings_in(root: Path) -> dict[Path, dict[str, Any]]:
+    """Read each settings file that applies to a session in this project."""
+    own = (root / ".claude" / name for name in ("settings.json", "settings.local.json"))
+    return {path: _read_settings(path) for path in (user_settings(), *own)}
 
 
 def lacks_status_line(root: Path) -> bool:
     """Whether the plugin is installed, and a session in this project has no status line."""
-    own = (root / ".claude" / name for name in ("settings.json", "settings.local.json"))
-    settings = map(read_settings, (user_settings(), *own))
-    return is_installed() and not any(map(status_line.is_set, settings))
+    return is_installed() and not any(status_line.KEY in s for s in _settings_in(root).values())
+
+
+def codex_pair_hook(root: Path) -> str | None:
+    """Warn of codex-pair's own hook, if that is installed too."""
+    twice = "so every edit would be reviewed twice"
+    for path, settings in _settings_in(root).items():
+        plugins = settings.get("enabledPlugins")
+        for name, enabled in plugins.items() if isinstance(plugins, dict) else ():
+            if enabled and name.partition("@")[0] in ("ask-llm", "codex-pair"):
+                return f"codex-pair's hook is on too, {twice}. Run: claude plugin disable {name}"
+        if "codex-pair" in json.dumps(settings.get("hooks")):
+            return f"codex-pair's hook is in {path} too, {twice}. Remove it there."
+    return None
 
 
 def is_current() -> bool:
@@ -109,18 +126,18 @@ def install() -> list[str]:
             files.run(claude, "plugin", "marketplace", "remove", MARKETPLACE)
         files.run(claude, "plugin", "marketplace", "add", str(location()))
         files.run(claude, "plugin", "install", PLUGIN)
-    if not is_installed():  # it was there all along, but disabled
+    if not is_installed():  # It was there all along, but disabled.
         files.run(claude, "plugin", "enable", PLUGIN)
-    done = f"The Claude Code plugin is installed. {FIRST_STEP}"
+    done = f"The Claude Code plugin is installed. {first_step}"
     return [done, *filter(None, [_switched_off()])]
 
 
 def uninstall() -> list[str]:
-    if PLUGIN in read_settings(user_settings()).get("enabledPlugins", {}):
+    if PLUGIN in _read_settings(user_settings()).get("enabledPlugins", {}):
         files.run(_claude(), "plugin", "uninstall", PLUGIN)
     if _registered_at():
         files.run(_claude(), "plugin", "marketplace", "remove", MARKETPLACE)
-    status_line.remove(user_settings(), read_settings(user_settings()))
+    status_line.remove(user_settings(), _read_settings(user_settings()))
     shutil.rmtree(location(), ignore_errors=True)
     return ["The Claude Code plugin is removed."]
 
@@ -139,9 +156,7 @@ def _render() -> dict[Path, bytes]:
     for path in sorted(filter(Path.is_file, template.rglob("*"))):
         if path.name == _HOW_TO_RUN:
             continue
-        text = path.read_text(encoding="utf-8")
-        for placeholder, word in words.items():
-            text = text.replace(placeholder, word)
+        text = files.filled(path, words)
         if path.suffix == ".json":
             text = json.dumps(json.loads(text, object_hook=_with_program), indent=2) + "\n"
         rendered[location() / path.relative_to(template)] = text.encode()

@@ -7,12 +7,12 @@ from pathlib import Path
 from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
 from codexd.install.shim import HOOK_TIMEOUT, WAITING, shell_command
 
-FIRST_STEP = (
+_FIRST_STEP = (
     "Codex skips a new or changed hook, without a word, until you approve it. Start `codex` "
     'and trust them under "Hooks need review", or with /hooks.'
 )
 _TOOLS = "^(apply_patch|Bash|mcp__.*)$"
-_LONGEST_AT_EXIT = 3  # Codex warns of more
+_LONGEST_AT_EXIT = 3  # Codex warns of a longer timeout.
 
 
 def location() -> Path:
@@ -34,21 +34,12 @@ def _entries() -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile(location, _entries)
-is_installed, is_current = _FILE.is_installed, _FILE.is_current
-
-
-def install() -> list[str]:
-    return [_FILE.install(), FIRST_STEP, *filter(None, [obstacle()])]
-
-
-def obstacle() -> str | None:
+def _obstacle() -> str | None:
     try:
-        json.loads(_FILE.read())
+        json.loads(HOOKS.read())
     except ValueError:
         return f"Codex ignores {location()} while it has comments or a byte order mark."
     return None
 
 
-def uninstall() -> list[str]:
-    return [_FILE.uninstall()]
+HOOKS = HookFile(location, _entries, _FIRST_STEP, _obstacle)

@@ -8,7 +8,7 @@ from codexd.install import jsonc, shim
 from codexd.install.hookfile import QUICK, HookEntry, HookFile
 from codexd.install.shim import HOOK_TIMEOUT
 
-FIRST_STEP = "They load when Copilot CLI next starts."
+_FIRST_STEP = "They load when Copilot CLI next starts."
 # An MCP tool is called SERVER-TOOL.
 _COMMANDS = "Bash|write_bash|.+-.+"
 _TOOLS = f"Edit|Write|{_COMMANDS}"
@@ -36,15 +36,7 @@ def _entries() -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile(location, _entries, required={"version": 1})
-is_installed, is_current = _FILE.is_installed, _FILE.is_current
-
-
-def install() -> list[str]:
-    return [_FILE.install(), obstacle() or FIRST_STEP]
-
-
-def obstacle() -> str | None:
+def _obstacle() -> str | None:
     for path in (location(), location().parents[1] / "settings.json"):
         with suppress(OSError, ValueError):
             match jsonc.loads(path.read_text(encoding="utf-8")):
@@ -53,5 +45,4 @@ def obstacle() -> str | None:
     return None
 
 
-def uninstall() -> list[str]:
-    return [_FILE.uninstall()]
+HOOKS = HookFile(location, _entries, _FIRST_STEP, _obstacle, required={"version": 1})

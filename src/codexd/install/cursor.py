@@ -5,7 +5,7 @@ from pathlib import Path
 from codexd.install.hookfile import QUICK, HookEntry, HookFile
 from codexd.install.shim import HOOK_TIMEOUT, shell_command
 
-FIRST_STEP = "Restart Cursor if its settings do not list them under Hooks."
+_FIRST_STEP = "Restart Cursor if its settings do not list them under Hooks."
 # Cursor's default is five follow-ups in a whole conversation. Our own cap is three a prompt.
 _FOLLOW_UPS = 100
 
@@ -28,17 +28,4 @@ def _entries() -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile(location, _entries, required={"version": 1})
-is_installed, is_current = _FILE.is_installed, _FILE.is_current
-
-
-def install() -> list[str]:
-    return [_FILE.install(), FIRST_STEP]
-
-
-def obstacle() -> str | None:
-    return None
-
-
-def uninstall() -> list[str]:
-    return [_FILE.uninstall()]
+HOOKS = HookFile(location, _entries, _FIRST_STEP, required={"version": 1})

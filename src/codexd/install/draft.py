@@ -1,4 +1,4 @@
-"""A first `context.md`, from what a project already says about itself."""
+"""Drafts a first `context.md` from what a project already says about itself."""
 
 import json
 import re
@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from codexd.masking import secrets
 from codexd.project.marker import TEAM_CONTEXT
@@ -14,46 +14,30 @@ from codexd.protocol.text import one_line
 from codexd.worktree import source
 
 _MAX_DEPENDENCIES = 12
+_Package = dict[str, Any]
+"""A manifest's `name`, `description` and `dependencies`, as package.json has them."""
 
 
-class _Facts(NamedTuple):
-    name: object
-    description: object
-    dependencies: list[str]
-
-
-def _node(text: str) -> _Facts:
-    package = json.loads(text)
-    return _Facts(
-        package.get("name"), package.get("description"), [*package.get("dependencies", {})]
-    )
-
-
-def _python(text: str) -> _Facts:
+def _python(text: str) -> _Package:
     parsed = tomllib.loads(text)
-    project: dict[str, Any] = parsed.get("project") or parsed.get("tool", {}).get("poetry", {})
+    project: _Package = parsed.get("project") or parsed.get("tool", {}).get("poetry", {})
     names = [re.split(r"[^\w.-]", spec)[0] for spec in project.get("dependencies", [])]
-    return _Facts(
-        project.get("name"), project.get("description"), [n for n in names if n != "python"]
-    )
+    return project | {"dependencies": [name for name in names if name != "python"]}
 
 
-def _rust(text: str) -> _Facts:
+def _rust(text: str) -> _Package:
     parsed = tomllib.loads(text)
-    package = parsed.get("package", {})
-    return _Facts(
-        package.get("name"), package.get("description"), [*parsed.get("dependencies", {})]
-    )
+    return {**parsed.get("package", {}), "dependencies": parsed.get("dependencies", {})}
 
 
-def _go(text: str) -> _Facts:
-    modules = re.findall(r'^module\s+"?([^\s"]+)', text, re.MULTILINE)
+def _go(text: str) -> _Package:
+    module = re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE)
     direct = re.findall(r"^(?:require)?[ \t]+(\S+) v\S+[ \t]*$", text, re.MULTILINE)
-    return _Facts(modules[0] if modules else None, None, direct)
+    return {"name": module and module[1], "dependencies": direct}
 
 
-_MANIFESTS: dict[str, tuple[str, Callable[[str], _Facts]]] = {
-    "package.json": ("JavaScript or TypeScript", _node),
+_MANIFESTS: dict[str, tuple[str, Callable[[str], _Package]]] = {
+    "package.json": ("JavaScript or TypeScript", json.loads),
     "pyproject.toml": ("Python", _python),
     "Cargo.toml": ("Rust", _rust),
     "go.mod": ("Go", _go),
@@ -73,13 +57,14 @@ def draft(root: Path) -> str:
     names, about, stack = [], [], []
     for file, (language, parse) in _MANIFESTS.items():
         if (text := read(root, file)) is not None:
-            facts = _Facts(None, None, [])
+            uses = ""
             with suppress(ValueError, AttributeError, TypeError, RecursionError):
-                facts = parse(text)
-            names.append(facts.name)
-            about.append(facts.description)
-            # Manifests are sorted by name, so the start of a long list says nothing of the stack.
-            uses = ", ".join(facts.dependencies) * (len(facts.dependencies) <= _MAX_DEPENDENCIES)
+                package = parse(text)
+                names.append(package.get("name"))
+                about.append(package.get("description"))
+                # The list is sorted by name, so the start of a long one says nothing of the stack.
+                needed = package.get("dependencies", ())
+                uses = ", ".join(needed) * (len(needed) <= _MAX_DEPENDENCIES)
             stack.append(f"- {language}" + (f", with {one_line(uses, 400)}" if uses else ""))
     name = next((name for name in names if isinstance(name, str) and name), root.name)
     purpose = dict.fromkeys(
@@ -96,7 +81,7 @@ def draft(root: Path) -> str:
 
 
 def _readme(root: Path) -> str:
-    """The README's first paragraph of prose."""
+    """Find the README's first paragraph of prose."""
     names = sorted(path.name for path in root.iterdir() if path.stem.lower() == "readme")
     text = next(filter(None, (read(root, name) for name in names)), "")
     text = re.sub(r"```.*?```|^#.*?$", "", text[:50_000], flags=re.DOTALL | re.MULTILINE)

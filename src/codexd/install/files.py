@@ -1,9 +1,11 @@
 """Writing installed files, and running the tools that register them."""
 
-import os
 import subprocess
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
+from codexd import paths
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
 
@@ -11,20 +13,16 @@ _DEADLINE = 60
 
 
 def write(path: Path, data: bytes, mode: int | None = None) -> None:
-    """Atomically, through a link if there is one, and not at all if nothing would change."""
+    """Replace a file in one step, through any link. It is left alone if nothing would change."""
     path = path.resolve()
     if path.is_file() and path.read_bytes() == data:
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    draft.touch(0o600)
-    draft.write_bytes(data)
-    draft.chmod(mode or (path.stat().st_mode if path.exists() else 0o644))
-    draft.replace(path)
+    paths.write(path, data, mode or (path.stat().st_mode if path.exists() else 0o644))
 
 
 def run(*command: str) -> str:
-    """A command's output. Any failure is an error that quotes it."""
+    """Run a command and return its output. Any failure is an error that quotes it."""
     name = " ".join([Path(command[0]).name, *command[1:]])
     try:
         done = subprocess.run(
@@ -40,7 +38,21 @@ def run(*command: str) -> str:
     except OSError as error:
         raise CodexdError(Code.UNAVAILABLE, f"`{name}` could not run: {error.strerror}.") from None
     if done.returncode:
-        raise CodexdError(
-            Code.UNAVAILABLE, f"`{name}` failed: {one_line(done.stderr or done.stdout, 500)}"
-        )
+        cause = one_line(done.stderr or done.stdout, 500)
+        raise CodexdError(Code.UNAVAILABLE, f"`{name}` failed: {cause}")
     return done.stdout
+
+
+def attempt(*command: str) -> str | None:
+    """Run a command and return its output, or None if it fails."""
+    with suppress(CodexdError):
+        return run(*command)
+    return None
+
+
+def filled(template: Path, values: Mapping[str, str]) -> str:
+    """Read a template, and put each value in place of its key."""
+    text = template.read_text(encoding="utf-8")
+    for placeholder, value in values.items():
+        text = text.replace(placeholder, value)
+    return text

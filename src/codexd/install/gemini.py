@@ -7,7 +7,7 @@ from codexd.install import jsonc
 from codexd.install.hookfile import QUICK, HookEntry, HookFile, group
 from codexd.install.shim import HOOK_TIMEOUT, shell_command
 
-FIRST_STEP = "They load when Gemini CLI next starts, and only in folders that it is told to trust."
+_FIRST_STEP = "They load when Gemini CLI next starts, and only in folders that it is told to trust."
 _NAME = "codexd"
 
 
@@ -29,16 +29,8 @@ def _entries() -> dict[str, HookEntry]:
     }
 
 
-_FILE = HookFile(location, _entries)
-is_installed, is_current = _FILE.is_installed, _FILE.is_current
-
-
-def install() -> list[str]:
-    return [_FILE.install(), FIRST_STEP, *filter(None, [obstacle()])]
-
-
-def obstacle() -> str | None:
-    match jsonc.loads(_FILE.read()).get("hooksConfig"):
+def _obstacle() -> str | None:
+    match jsonc.loads(HOOKS.read()).get("hooksConfig"):
         case {"enabled": False}:
             return f"No hook runs while `hooksConfig.enabled` is false in {location()}."
         case {"disabled": list(names)} if _NAME in names:
@@ -46,5 +38,4 @@ def obstacle() -> str | None:
     return None
 
 
-def uninstall() -> list[str]:
-    return [_FILE.uninstall()]
+HOOKS = HookFile(location, _entries, _FIRST_STEP, _obstacle)

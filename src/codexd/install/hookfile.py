@@ -15,21 +15,25 @@ from codexd.worktree import source
 
 HookEntry = dict[str, object]
 QUICK = 30
-"""Seconds, for hooks that the daemon never holds."""
+"""A hook that the daemon never holds gets this many seconds."""
 
 
 def group(matcher: str, **hook: object) -> HookEntry:
-    """An entry as Claude Code nests it, which other hosts follow."""
+    """Nest a hook in an entry as Claude Code does, which other hosts follow."""
     return ({"matcher": matcher} if matcher else {}) | {"hooks": [{"type": "command", **hook}]}
 
 
-@dataclass(frozen=True)
+@dataclass
 class HookFile:
+    """Installs our hooks for a host that keeps them in JSON, and leaves the rest of the file."""
+
     location: Callable[[], Path]
     entries: Callable[[], Mapping[str, HookEntry]]
-    """Our entry for each event."""
+    """This gives our entry for each event."""
+    first_step: str
+    obstacle: Callable[[], str | None] = lambda: None
     required: Mapping[str, object] = field(default_factory=dict)
-    """Top-level keys without which the host ignores the file."""
+    """The host ignores the file without these top-level keys."""
 
     def read(self) -> str:
         return (source.read_bytes(self.location()) or b"").decode()
@@ -45,7 +49,7 @@ class HookFile:
             return shim.is_current() and self._merged(self.read())[0] == self.read()
         return False
 
-    def install(self) -> str:
+    def install(self) -> list[str]:
         with self._refusing():
             before = self.read()
             text, made = self._merged(before)
@@ -55,9 +59,10 @@ class HookFile:
             made += [route for route in self._made() if route not in made]
             files.write(self._receipt(), json.dumps(sorted(made)).encode())
             files.write(self.location(), text.encode())
-        return f"codexd's hooks are {'already' if text == before else 'now'} in {self.location()}."
+        done = f"codexd's hooks are {'already' if text == before else 'now'} in {self.location()}."
+        return [done, self.first_step, *filter(None, [self.obstacle()])]
 
-    def uninstall(self) -> str:
+    def uninstall(self) -> list[str]:
         with self._refusing():
             text = before = self.read()
             while text.strip() and (route := next(_ours(text), None)):
@@ -66,10 +71,11 @@ class HookFile:
                 self._check_writable()
                 self._write_pruned(text)
             self._receipt().unlink(missing_ok=True)
-        return f"codexd's hooks are {'not in' if text == before else 'out of'} {self.location()}."
+        where = "not in" if text == before else "removed from"
+        return [f"codexd's hooks are {where} {self.location()}."]
 
     def _merged(self, text: str) -> tuple[str, list[list[str]]]:
-        """The text with our entries, and the routes to what had to be made to hold them."""
+        """Add our entries. Returns the text, and the routes to what was made to hold them."""
         made: list[list[str]] = [] if self.location().exists() else [[]]
         if not text.strip("\ufeff \t\r\n"):
             text += "{}\n"
@@ -160,7 +166,7 @@ def _is_ours(entry: object) -> bool:
 
 
 def _ours(text: str) -> Iterator[tuple[str | int, ...]]:
-    """The route to each of our entries, and to each hook of ours in a group of the user's."""
+    """Yield the route to each of our entries, and to each hook of ours in a user's group."""
     events = _members(jsonc.loads(text), "hooks", dict)
     for event in events:
         for index, entry in enumerate(_members(events, event, list)):

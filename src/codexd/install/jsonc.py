@@ -19,7 +19,7 @@ _value_at = json.JSONDecoder().raw_decode
 
 class _Item(NamedTuple):
     start: int
-    """Of its key, if it has one."""
+    """This is where its key begins, if it has one."""
     value: int
     end: int
 
@@ -79,7 +79,7 @@ def remove(text: str, route: Route) -> str:
 
 
 def _blanked(text: str) -> str:
-    """Plain JSON, with everything in the same place."""
+    """Turn comments into spaces, which gives plain JSON with everything in the same place."""
     return _STRING_OR_COMMENT.sub(lambda m: m[1] or re.sub(r"[^\n]", " ", m[0]), text)
 
 

@@ -4,7 +4,6 @@ import os
 import plistlib
 import re
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from codexd import client, paths
@@ -13,7 +12,7 @@ from codexd.protocol.rpc import CodexdError
 
 _DOMAIN = f"gui/{os.getuid()}"
 _LETTING_GO = 25.0
-"""Seconds. launchd gives a job 20 to end before it kills it."""
+"""We wait this many seconds, since launchd gives a job 20 to end before it kills it."""
 _STILL_THERE = re.compile(r"Bootstrap failed: (5|37):")
 
 
@@ -26,23 +25,20 @@ def is_installed() -> bool:
 
 
 def problem() -> str | None:
-    try:
-        files.run("launchctl", "print", f"{_DOMAIN}/codexd")
-    except CodexdError:
+    if files.attempt("launchctl", "print", f"{_DOMAIN}/codexd") is None:
         return "The agent is not loaded. Run: codexd install launchd"
     return None
 
 
 def _unload() -> bool:
-    """Whether there was a job to unload, or one that is already on its way out."""
+    """Unload the job. Returns whether there was one, even if it was on its way out."""
     was_loaded = not problem()
-    with suppress(CodexdError):
-        files.run("launchctl", "bootout", f"{_DOMAIN}/codexd")
+    files.attempt("launchctl", "bootout", f"{_DOMAIN}/codexd")
     return was_loaded
 
 
 def _load(patience: float) -> None:
-    """`bootout` returns before launchd has let go of the label, and until then this fails."""
+    """Load the job, retrying while launchd still holds the label that `bootout` gave up."""
     deadline = time.monotonic() + patience
     while True:
         try:

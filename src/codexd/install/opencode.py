@@ -8,7 +8,7 @@ from codexd import paths
 from codexd.install import files, shim
 from codexd.protocol.rpc import Code, CodexdError
 
-FIRST_STEP = "It loads when OpenCode next starts."
+first_step = "It loads when OpenCode next starts."
 
 
 def location() -> Path:
@@ -18,9 +18,8 @@ def location() -> Path:
 
 def _render() -> bytes:
     commands = {mode: shim.command("opencode", mode) for mode in ("hook", "wait")}
-    text = paths.shipped("clients/opencode/codexd.js").read_text(encoding="utf-8")
-    text = text.replace("@WAITING@", shim.WAITING)
-    return text.replace('"@COMMANDS@"', json.dumps(commands)).encode()
+    values = {"@WAITING@": shim.WAITING, '"@COMMANDS@"': json.dumps(commands)}
+    return files.filled(paths.shipped("clients/opencode/codexd.js"), values).encode()
 
 
 def is_installed() -> bool:
@@ -37,7 +36,7 @@ def install() -> list[str]:
     when = "already" if is_current() else "now"
     shim.install()
     files.write(location(), _render())
-    return [f"codexd's plugin is {when} in {location()}.", FIRST_STEP]
+    return [f"codexd's plugin is {when} in {location()}.", first_step]
 
 
 def obstacle() -> str | None:
@@ -47,4 +46,4 @@ def obstacle() -> str | None:
 def uninstall() -> list[str]:
     if is_installed():
         location().unlink()
-    return [f"codexd's plugin is out of {location().parent}."]
+    return [f"codexd's plugin is removed from {location().parent}."]

@@ -11,7 +11,7 @@ from codexd.install import files
 
 NAME = "codexd_shim"
 HOOK_TIMEOUT = 900
-"""Seconds, for hooks that the daemon may hold. The shim's own deadline is far shorter."""
+"""A hook that the daemon may hold gets this many seconds. The shim gives up far sooner."""
 WAITING = "codexd: waiting for the review of this turn"
 """A host shows this while the end of a turn is held."""
 
@@ -23,7 +23,7 @@ _GUARD = '"$@" || exit 1'
 
 
 def location() -> Path:
-    """Where the shim is copied to, so that it can still speak if the package is removed."""
+    """Locate the shim's copy, which can still speak if the package is removed."""
     return paths.home() / "shim" / f"{NAME}.py"
 
 

@@ -7,14 +7,10 @@ from pathlib import Path
 from codexd.install import files, jsonc
 from codexd.protocol.rpc import Code, CodexdError
 
-_KEY = "statusLine"
+KEY = "statusLine"
 _ARGUMENTS = ["-I", "-m", "codexd", "status", "--line"]
 # Claude Code would otherwise redraw it only when the conversation moves.
 _REFRESH_SECONDS = 10
-
-
-def is_set(settings: dict[str, object]) -> bool:
-    return _KEY in settings
 
 
 def add(file: Path) -> None:
@@ -22,13 +18,13 @@ def add(file: Path) -> None:
     line = {"type": "command", "command": command, "refreshInterval": _REFRESH_SECONDS}
     try:
         text = file.read_bytes().decode()
-        if not is_set(jsonc.loads(text)):
-            files.write(file, jsonc.add(text, [_KEY], line).encode())
+        if KEY not in jsonc.loads(text):
+            files.write(file, jsonc.add(text, [KEY], line).encode())
     except (OSError, ValueError) as error:
         raise CodexdError(Code.UNAVAILABLE, f"{file} could not be changed: {error}.") from None
 
 
 def remove(file: Path, settings: dict[str, object]) -> None:
-    line = settings.get(_KEY)
+    line = settings.get(KEY)
     if isinstance(line, dict) and str(line.get("command")).endswith(shlex.join(_ARGUMENTS)):
-        files.write(file, jsonc.remove(file.read_bytes().decode(), [_KEY]).encode())
+        files.write(file, jsonc.remove(file.read_bytes().decode(), [KEY]).encode())

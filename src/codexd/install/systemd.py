@@ -4,7 +4,6 @@ from pathlib import Path
 
 from codexd import client, paths
 from codexd.install import files, service
-from codexd.protocol.rpc import CodexdError
 
 _UNITS = ("codexd.socket", "codexd.service")
 
@@ -18,11 +17,7 @@ def _systemctl(*args: str) -> str:
 
 
 def _manager_answers() -> bool:
-    try:
-        _systemctl("show-environment")
-    except CodexdError:
-        return False
-    return True
+    return files.attempt("systemctl", "--user", "show-environment") is not None
 
 
 def is_installed() -> bool:
@@ -30,9 +25,7 @@ def is_installed() -> bool:
 
 
 def problem() -> str | None:
-    try:
-        _systemctl("is-active", "codexd.socket")
-    except CodexdError:
+    if files.attempt("systemctl", "--user", "is-active", "codexd.socket") is None:
         return "codexd.socket is not active. Run: systemctl --user enable --now codexd.socket"
     return None
 
@@ -52,10 +45,9 @@ def install() -> list[str]:
         "@ENVIRONMENT@": " ".join(_quote(f"{k}={v}") for k, v in service.environment().items()),
     }
     for unit in _UNITS:
-        text = paths.shipped(f"systemd/{unit}").read_text(encoding="utf-8")
-        for placeholder, value in values.items():
-            text = text.replace(placeholder, value)
-        files.write(location() / unit, text.encode())
+        files.write(
+            location() / unit, files.filled(paths.shipped(f"systemd/{unit}"), values).encode()
+        )
     written = f"Wrote {' and '.join(_UNITS)} in {location()}."
     if not _manager_answers():
         return [

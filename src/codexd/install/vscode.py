@@ -3,7 +3,6 @@
 import json
 import shutil
 import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from codexd import __version__, paths
@@ -64,13 +63,12 @@ def install() -> list[str]:
 
 
 def _having_it() -> dict[str, str]:
-    found = {}
-    for name, program in _editors().items():
-        # Cursor's agent leaves a `cursor` that only says that the editor is missing.
-        with suppress(CodexdError):
-            if _ID in files.run(program, "--list-extensions").split():
-                found[name] = program
-    return found
+    # Cursor's agent leaves a `cursor` that only fails, saying that the editor is missing.
+    return {
+        name: program
+        for name, program in _editors().items()
+        if _ID in (files.attempt(program, "--list-extensions") or "").split()
+    }
 
 
 def is_installed() -> bool:

@@ -13,16 +13,16 @@ from lsprotocol import types
 from codexd.lsp.buffers import on_disk, path_of
 from codexd.lsp.connection import DIFF, INPUT, server
 from codexd.project import marker
-from codexd.protocol import api, jobs
+from codexd.protocol import api, jobs, wording
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, Job, ReviewResult, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import count, listing
+from codexd.protocol.text import listing
 
 _Handler = Callable[..., Coroutine[Any, Any, None]]
 
 fixing: dict[str, str] = {}
-"""The fix jobs that were started here and still run, by finding. A job that is starting is ""."""
+"""For each finding, this has the fix that was started here and runs. It is "" at first."""
 
 
 def _command(name: str) -> Callable[[_Handler], _Handler]:
@@ -134,20 +134,12 @@ async def check(uri: str) -> None:
     job = await _follow("Checking", job)
     if job.state == "cancelled" or not isinstance(result := job.result, ReviewResult):
         return
-    is_partial = result.unreviewed or result.unconfirmed
-    verdict = "fails" if result.failing else "is incomplete" if is_partial else "passes"
-    read = count(len(result.reviewed) + len(result.covered), "file")
-    parts = [f"the check {verdict}. Codex has read {read} ({result.target})."]
-    groups = {
-        "Open": result.findings,
-        "Not confirmed as fixed": result.unconfirmed,
-        "Dismissed on the agent's own word": result.dismissed_by_agent,
-        "Dismissed by this branch": result.dismissed_by_branch,
-    }
-    parts += [f"{name}: {_named(found)}." for name, found in groups.items() if found]
-    if unread := [f"{left.file} ({left.reason})" for left in result.unreviewed]:
-        parts.append(f"Not reviewed: {listing(unread, 3)}.")
-    server.tell(" ".join([*parts, *result.notes]), warning=verdict != "passes")
+    verdict = {"Passed": "passes", "Failed": "fails"}.get(
+        wording.outcome(job, result), "is incomplete"
+    )
+    found = [f"Open: {_named(result.findings)}."] * bool(result.findings)
+    parts = wording.summary(job, result), *found, *wording.review_caveats(result, brief=True)
+    server.tell(f"the check {verdict}: {' '.join(parts)}", warning=verdict != "passes")
 
 
 @_command("pause")
@@ -202,7 +194,7 @@ async def _follow(title: str, job: Job) -> Job:
 async def _work_of(id: str) -> tuple[Job, TaskResult]:
     job = await server.ask(jobs.PEEK, api.ById(id=id))
     if not isinstance(job.result, TaskResult):
-        raise CodexdError(Code.INVALID_PARAMS, f"{id} is no fix.")
+        raise CodexdError(Code.INVALID_PARAMS, f"{id} is not a fix.")
     return job, job.result
 
 

@@ -25,11 +25,10 @@ from codexd.lsp.status import Badge
 from codexd.project import marker
 from codexd.protocol import api, events, triage
 from codexd.protocol.findings import Finding
-from codexd.protocol.rpc import CodexdError, Method
+from codexd.protocol.rpc import CodexdError, Method, P
 from codexd.protocol.text import one_line
 from codexd.pulse import Pulse
 
-P = TypeVar("P")
 T = TypeVar("T")
 STATUS, INPUT, DIFF = "codexd/status", "codexd/input", "codexd/diff"
 """Our additions to the protocol. An editor gets those that it lists under `handles`."""
@@ -71,11 +70,7 @@ class EditorConnection(LanguageServer):
 
     async def ask(self, method: Method[P, T], params: P, *, start: bool = True) -> T:
         """Call the daemon. Only what the person does may `start` one."""
-
-        def call() -> T:
-            with client.Client(start=start) as daemon:
-                return daemon.call(method, params, patience=_PATIENCE)
-
+        call = partial(client.call, method, params, start=start, patience=_PATIENCE)
         return await self.in_worker(call)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:

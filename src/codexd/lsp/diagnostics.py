@@ -1,4 +1,4 @@
-"""Findings as diagnostics, placed in text that may not be saved yet."""
+"""Turns findings into diagnostics, placed in text that may not be saved yet."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from lsprotocol import types
 
 from codexd.findings.anchors import Anchor, CodeIndex
 from codexd.masking import secrets
-from codexd.protocol.findings import Finding, doubt
+from codexd.protocol.findings import Finding, details, doubt
 from codexd.protocol.text import one_line, printable
 
 SOURCE = "codexd"
@@ -62,6 +62,5 @@ def label(text: str, width: int) -> str:
 
 def _message(finding: Finding) -> str:
     title = finding.title + doubt(finding.anchored)
-    fix = finding.recommendation and f"Fix: {finding.recommendation}"
     upheld = finding.upheld and f"Upheld in a dispute: {finding.upheld}"
-    return printable("\n".join(filter(None, (title, finding.body, fix, upheld))))
+    return printable("\n".join(filter(None, (title, *details(finding), upheld))))

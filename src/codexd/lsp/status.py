@@ -2,9 +2,10 @@
 
 from typing import Literal, NamedTuple
 
+from codexd.protocol import wording
 from codexd.protocol.findings import SEVERITIES, Finding, tally
 from codexd.protocol.status import Status
-from codexd.protocol.text import clock, count, listing
+from codexd.protocol.text import count, listing
 
 
 class Badge(NamedTuple):
@@ -36,10 +37,11 @@ def badge(status: Status, findings: list[Finding]) -> Badge:
 
 def _activity(status: Status) -> Badge | None:
     if status.reason:
-        return Badge("off", "off" if status.state == "off" else "cannot review", status.reason)
+        return Badge("off", wording.state(status), status.reason)
     if pause := status.pause:
-        until = f" until {clock(pause.until)}" if pause.until and pause.kind != "login" else ""
-        return Badge("paused", f"paused{until}", f"Reviews are paused: {pause.reason}")
+        return Badge(
+            "paused", f"paused{wording.until(pause)}", f"Reviews are paused: {pause.reason}"
+        )
     if status.running:
         return Badge("reviewing", "reviewing", f"Codex is reading {listing(status.running, 5)}.")
     if queued := status.settling + status.waiting:
@@ -47,5 +49,7 @@ def _activity(status: Status) -> Badge | None:
         return Badge("queued", text, f"Waiting for a review: {listing(queued, 5)}.")
     if status.failed:
         cause = f": {status.last_failure.cause}" if status.last_failure else "."
-        return Badge("failed", "review failed", f"{listing(status.failed, 5)} went unread{cause}")
+        return Badge(
+            "failed", "review failed", f"{listing(status.failed, 5)} could not be reviewed{cause}"
+        )
     return None

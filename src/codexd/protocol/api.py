@@ -21,7 +21,7 @@ CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat
 
 
 class Hello(Params):
-    """`env` supplies settings and Codex's credentials for this connection. It is never stored."""
+    """A greeting. `env` has this connection's settings and credentials, and is never stored."""
 
     client: str = ""
     env: dict[str, str] | None = None
@@ -34,7 +34,7 @@ class Welcome(Struct):
 
 
 class Shutdown(Params):
-    """With `when_quiet` the daemon lets running work finish, then starts `successor`, a Python."""
+    """A request to stop. `when_quiet` lets work finish, then starts the Python `successor`."""
 
     when_quiet: bool = False
     successor: AbsolutePath | None = None
@@ -51,7 +51,7 @@ class Where(Params):
 
 
 class Edit(Params):
-    """The file is already saved. Without `before`, its last known text or git's is the baseline.
+    """A saved file. Without `before`, its last known text or git's is the baseline.
 
     Without a `session` the edit is nobody's, and is left to any agent that reports it too.
     """
@@ -67,7 +67,7 @@ class Skip(Params):
 
 
 class Scan(Params):
-    """`since` is when the caller began to watch. What was saved before that is left alone."""
+    """A request to queue what has been saved in a project after the time `since`."""
 
     path: AbsolutePath
     since: float
@@ -83,7 +83,7 @@ class Queued(Struct):
 
 
 class Flush(Params):
-    """`wait` is how many seconds to wait for the reviews."""
+    """A request to review queued edits now, and to `wait` up to that many seconds for them."""
 
     session: SessionId | None = None
     path: AbsolutePath | None = None
@@ -104,7 +104,7 @@ class Drained(Struct):
 
 
 class ListFindings(Params):
-    """`file` is a file or a folder, `severity` a floor; a null `status` means every status."""
+    """Which findings to list. `file` may be a folder, `severity` is a floor, and null means any."""
 
     path: AbsolutePath
     file: AbsolutePath | None = None
@@ -118,7 +118,7 @@ class ById(Params):
 
 
 class FindingId(ById):
-    """`path` says which checkout to answer for. By default it is the one where it was raised."""
+    """A finding as the checkout at `path` has it, or else the one where it was raised."""
 
     path: AbsolutePath | None = None
 
@@ -129,14 +129,14 @@ class FindingView(Struct):
 
 
 class Dismiss(FindingId, kw_only=True):
-    """With `share`, the dismissal is also written into the team's folder, to be committed."""
+    """A dismissal. With `share` it is also written into the team's folder, to be committed."""
 
     reason: Annotated[str, Meta(max_length=2000)]
     share: bool = False
 
 
 class OneOrAll(Params):
-    """This means the project at `path`, or every project if `path` is null."""
+    """The project at `path`, or every project if `path` is null."""
 
     path: AbsolutePath | None = None
 
@@ -146,7 +146,7 @@ class Since(OneOrAll):
 
 
 class Subscribe(OneOrAll):
-    """With a `cursor`, events since then are sent first."""
+    """A request for events. With a `cursor`, those since then are sent first."""
 
     cursor: str | None = None
 

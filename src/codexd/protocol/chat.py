@@ -13,14 +13,14 @@ PaneState = Literal["idle", "working", "draft", "dialog", "blocked", "unknown"]
 
 
 class InTmux(Params, kw_only=True):
-    """`socket` is the first field of the caller's $TMUX, and `own_pane` its $TMUX_PANE."""
+    """A place in tmux: `socket` is the first field of $TMUX, and `own_pane` is $TMUX_PANE."""
 
     socket: AbsolutePath
     own_pane: Annotated[str, Meta(pattern=r"^%\d{1,10}$")]
 
 
 class StartChat(InTmux, kw_only=True):
-    """Without `wait`, a pane that is not ready is an error. `pane` is an `id` or a `place`."""
+    """A prompt for `pane`, an id or a place. Without `wait`, one that is not ready is an error."""
 
     cwd: AbsolutePath
     prompt: Prose
@@ -30,7 +30,7 @@ class StartChat(InTmux, kw_only=True):
 
 
 class Pane(Struct, kw_only=True):
-    """`place` is session:window.pane. `state` is null where no Codex can be asked."""
+    """A tmux pane. `place` is session:window.pane. `state` is null if no Codex can be asked."""
 
     id: str
     place: str

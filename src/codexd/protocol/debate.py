@@ -75,7 +75,7 @@ def stance_named(text: str) -> Stance | None:
 
 
 class StartDebate(Start, kw_only=True):
-    """`timeout` is for each of Codex's rounds. `commit` and `kind` need `rounds` to be 1."""
+    """A request for a debate. `timeout` is for a round. `commit` and `kind` need `rounds` 1."""
 
     rounds: Annotated[int, Meta(ge=1, le=MAX_ROUNDS)] = MAX_ROUNDS
     base: Revision | None = None
@@ -134,14 +134,14 @@ class Submit(Params, kw_only=True):
 
 
 class Match(Params, kw_only=True):
-    """Each finding named gets exactly these counterparts on the other side."""
+    """A correction that gives each named finding exactly these counterparts on the other side."""
 
     id: str
     matches: dict[str, list[str]]
 
 
 class Reply(Params, kw_only=True):
-    """With `round`, the number of the round that it opens, a repeat never opens another."""
+    """The agent's positions. With the `round` that they open, a repeat never opens another."""
 
     id: str
     round: int | None = None
@@ -225,10 +225,11 @@ class Subject(Struct, kw_only=True):
 
 
 class Debate(Subject, kw_only=True):
-    """While it is `sealed`, nothing here depends on what Codex has done.
+    """A debate's state and report.
 
-    `missing` names a reviewer that did not finish. `may_go_on` says that it has ended, and would
-    still take a reply. A debate of one round has no scorecard and no recommendation.
+    While it is `sealed`, nothing here depends on what Codex has done. `missing` names a reviewer
+    that did not finish. `may_go_on` says that it has ended, and would still take a reply. A debate
+    of one round has no scorecard and no recommendation.
     """
 
     id: str

@@ -27,7 +27,7 @@ class ReviewStarted(_Event, tag="review.started"):
 
 
 class ReviewFinished(_Event, tag="review.finished"):
-    """`review` is null when a pause sent the changes back to the queue."""
+    """A review has ended. `review` is null if a pause sent its changes back to the queue."""
 
     id: str
     review: Review | None
@@ -40,7 +40,7 @@ class FindingChanged(_Event, tag="finding"):
 
 
 class FindingsHeard(_Event, tag="findings.heard"):
-    """An agent was told of these."""
+    """An agent was told of these findings."""
 
     ids: list[str]
 

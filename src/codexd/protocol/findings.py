@@ -5,6 +5,8 @@ from typing import Literal, get_args
 
 from msgspec import Struct
 
+from codexd.protocol.text import file_name
+
 Severity = Literal["critical", "high", "med", "low"]
 Threshold = Literal["critical", "high", "med", "low", "off"]
 FindingStatus = Literal["open", "absent", "fixed", "dismissed"]
@@ -28,7 +30,7 @@ def parse_severity(text: str) -> Severity:
 
 
 def rank(severity: Severity) -> int:
-    """The worst severity has rank 0."""
+    """Number a severity, from 0 for the worst."""
     return SEVERITIES.index(severity)
 
 
@@ -73,7 +75,7 @@ class Finding(Struct, kw_only=True):
     """This job has a fix for it, which waits for `apply`."""
 
     def public(self) -> "Finding":
-        """Returns it without the fields that a subclass adds."""
+        """Copy the finding without the fields that a subclass adds."""
         return Finding(**{name: getattr(self, name) for name in Finding.__struct_fields__})
 
 
@@ -82,8 +84,23 @@ def worst_first(finding: Finding) -> tuple[bool, int, str, int]:
 
 
 def doubt(anchored: bool) -> str:
-    """Returns a warning to show after a finding's place, if its quote is not in the code."""
+    """Write the warning that follows a finding's place if its quote is not in the code."""
     return "" if anchored else " (the line is a guess)"
+
+
+def place_of(finding: Finding) -> str:
+    return f"{file_name(finding.file)}:{finding.line}{doubt(finding.anchored)}"
+
+
+def details(finding: Finding) -> list[str]:
+    """List a finding's explanation and its suggested fix, leaving out what is empty."""
+    fix = finding.recommendation and f"Fix: {finding.recommendation}"
+    return list(filter(None, (finding.body, fix)))
+
+
+def is_in_place(finding: Finding) -> bool:
+    """Whether a finding's lines still hold the code that Codex meant."""
+    return finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
 
 
 def tally(numbers: Mapping[str, int]) -> str:

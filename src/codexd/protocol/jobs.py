@@ -19,7 +19,7 @@ Revision = Annotated[str, Meta(pattern=r"^[^\x00\n]+$", max_length=1000)]
 
 
 class JobOptions(Params, kw_only=True):
-    """`session` is told of a result that nobody fetched."""
+    """The options that every job takes. `session` is told of a result that nobody fetched."""
 
     session: SessionId | None = None
     model: Annotated[str, Meta(min_length=1, max_length=200)] | None = None
@@ -28,13 +28,13 @@ class JobOptions(Params, kw_only=True):
 
 
 class Start(JobOptions, kw_only=True):
-    """`cwd` picks the project."""
+    """A request for a job in the project at `cwd`."""
 
     cwd: AbsolutePath
 
 
 class StartReview(Start, kw_only=True):
-    """With nothing else named, the target is the uncommitted work. `range` is as in `A..B`.
+    """A request for a review, by default of the uncommitted work. `range` is as in `A..B`.
 
     With `again`, an earlier answer to the very same review is not used. `text` is reviewed in
     place of any file.
@@ -54,7 +54,7 @@ class StartReview(Start, kw_only=True):
 
 
 class StartCheck(Start, kw_only=True):
-    """With `commit`, that is checked instead of the work tree.
+    """A request to check the work tree or, if one is given, `commit`.
 
     Without `review`, nothing is sent. For a push, `pushed_over` is the commit that the remote has
     under that name, or zeros, and only what the remote lacks is checked.
@@ -68,7 +68,7 @@ class StartCheck(Start, kw_only=True):
 
 
 class StartTask(Start, kw_only=True):
-    """`resume` is the id of an earlier task. `method` is a file that describes how to work.
+    """A task to start. `resume` names an earlier one, and the file `method` says how to work.
 
     With `worktree`, it writes in a copy of the project, and its work waits for `jobs.apply`.
     """
@@ -89,7 +89,7 @@ class StartFix(Start, kw_only=True):
 
 
 class StartDispute(JobOptions, kw_only=True):
-    """`path` picks the checkout. By default it is the one where the finding was raised."""
+    """An objection to a finding, in the checkout at `path` or else where it was raised."""
 
     id: str
     reason: Annotated[str, Meta(max_length=8000)]
@@ -102,7 +102,7 @@ class Omission(Struct, frozen=True):
 
 
 class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
-    """`excluded` is out of scope by rule. `unreviewed` should have been covered, and was not.
+    """What a review found. `excluded` is out of scope by rule; `unreviewed` was not read.
 
     In a check, `covered` has the files whose whole change an earlier review had read, and
     `dismissed_by_agent` the findings that would be open but for an agent's own word.
@@ -136,7 +136,7 @@ class Command(Struct):
 
 
 class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
-    """A task or a fix gives this. `work` is null if nothing can be applied or undone.
+    """What a task or a fix did. `work` is null if nothing can be applied or undone.
 
     `unsaved` names what changed and has no copy, so that neither `apply` nor `undo` covers it.
     `review` is the verdict on a worktree's work, and `fixed` the findings that it holds fixed.
@@ -159,7 +159,7 @@ class TaskResult(Struct, tag="task", tag_field="type", kw_only=True):
 
 
 class DisputeResult(Struct, tag="dispute", tag_field="type", kw_only=True):
-    """`reason` is Codex's. `evidence` has the places that it cites for a finding it upholds."""
+    """Codex's ruling, with its `reason`, and as `evidence` the places that it cites to uphold."""
 
     finding: Finding
     objection: str
@@ -183,7 +183,7 @@ Result = ReviewResult | TaskResult | DisputeResult | ChatResult
 
 
 class Job(Struct, kw_only=True):
-    """`partial` marks the result of a job that did not finish. `attention` needs a person."""
+    """A job's state. Its result is `partial` if it did not finish. `attention` needs a person."""
 
     id: str
     kind: str
@@ -202,7 +202,7 @@ class Job(Struct, kw_only=True):
 
 
 class ListJobs(OneOrAll):
-    """With `work`, only the tasks and fixes whose work is in that state are listed."""
+    """Which jobs to list. With `work`, it is the tasks and fixes whose work is in that state."""
 
     work: WorkState | None = None
     limit: Annotated[int, Meta(ge=1, le=2000)] = 20
@@ -213,7 +213,7 @@ class Wait(ById):
 
 
 class ReadLog(ById):
-    """Returns the lines from number `after` on, waiting up to `timeout` seconds for one."""
+    """A request for a job's log from line `after` on, which waits `timeout` seconds for one."""
 
     after: Annotated[int, Meta(ge=0, le=2**31)] = 0
     timeout: Annotated[float, Meta(ge=0)] = 0

@@ -35,7 +35,7 @@ class CodexdError(Exception):
 
 
 class Params(Struct, kw_only=True, forbid_unknown_fields=True):
-    """Every request derives from this, so that a misspelt field is an error."""
+    """The base of every request. It makes a misspelt field an error."""
 
 
 class Empty(Params):

@@ -9,7 +9,7 @@ PauseKind = Literal["manual", "quota", "reserve", "credits", "login", "failures"
 
 
 class Pause(Struct, frozen=True):
-    """`until` is when it ends or is next probed, if known. Times are seconds since the epoch."""
+    """A pause in reviews. It ends or is next tried at `until`, in seconds since the epoch."""
 
     kind: PauseKind
     reason: str
@@ -76,7 +76,7 @@ class WaitingWork(Struct):
 
 
 class Status(Struct, kw_only=True):
-    """`reason` says why nothing can be reviewed. `waiting` is held by a pause or a restart."""
+    """A project's state. `reason` stops every review. `waiting` is paused or lacks a key."""
 
     state: State
     daemon: DaemonInfo
@@ -117,7 +117,7 @@ class QuotaShare(Struct):
 
 
 class Stats(Struct, kw_only=True):
-    """Latencies are of reviews that made a request and completed."""
+    """Totals over some days. Latencies are of reviews that made a request and completed."""
 
     reviews: int
     failed: int

@@ -15,6 +15,11 @@ def one_line(text: str, width: int = 200) -> str:
     return shorten(printable(" ".join(text.split())), width)
 
 
+def file_name(path: str) -> str:
+    """Make a path safe to show on one line, without cutting any that can exist."""
+    return one_line(path, 4096)
+
+
 def shorten(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 1] + "…"
 

@@ -12,7 +12,7 @@ MAX_IDS = 100_000
 
 
 class FindingIds(Params):
-    """`path` says which checkout to answer for."""
+    """Several findings, as the checkout at `path` has them."""
 
     ids: Annotated[list[str], Meta(min_length=1, max_length=MAX_IDS)]
     path: AbsolutePath
@@ -24,7 +24,7 @@ class DismissMany(FindingIds, kw_only=True):
 
 
 class SendFindings(FindingIds, kw_only=True):
-    """Without a `session`, they go to the project's running session that was heard from last."""
+    """Findings for `session`, or else for the project's session that was heard from last."""
 
     session: SessionId | None = None
 
@@ -47,7 +47,7 @@ class Trail(Struct):
 
 
 class Branches(Struct):
-    """`elsewhere` has, for each other local branch, the ids that are open there and not here."""
+    """The ids that are open on each other local branch and not on the `current` one."""
 
     current: str | None = None
     elsewhere: dict[str, list[str]] = {}

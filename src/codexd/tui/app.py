@@ -193,9 +193,7 @@ class Viewer(App[CodexdError]):
                 for n, tab in enumerate(self.tabs, 1)
             ),
             Shortcut("w", "all/one", "Show all projects, or one", self._widen),
-            Shortcut(
-                "r", "", "Read everything again, starting the daemon if need be", self._reload
-            ),
+            Shortcut("r", "", "Read everything again; start the daemon", self._reload),
             Shortcut("?", "keys", "Show these keys", self._toggle_help),
             Shortcut("q ctrl+c", "quit", "Quit", self.exit),
         ]

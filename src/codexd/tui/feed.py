@@ -4,36 +4,29 @@ import asyncio
 import contextvars
 import time
 from collections.abc import Awaitable, Callable
+from functools import partial
 from pathlib import PurePath
-from typing import TypeVar
 
 import anyio.to_thread
 
 from codexd import client
 from codexd.protocol import api, events, jobs, triage
 from codexd.protocol.events import Event
-from codexd.protocol.rpc import Code, CodexdError, Empty, Method
+from codexd.protocol.rpc import Code, CodexdError, Empty, Method, P, R
 from codexd.tui.board import Board, ProjectCard
-
-P = TypeVar("P")
-R = TypeVar("R")
 
 _GONE = "The daemon has stopped, so this may be out of date. r starts it."
 _FIRST_SCREEN = 200
 _JOBS = 1000
 _PATIENCE = 600
-"""Seconds to wait for a reply, since a large apply is slow. A frozen daemon fails sooner."""
+"""We wait this many seconds, since a large apply is slow. A frozen daemon fails sooner."""
 _QUICK_GAP = 0.1
 _SLOW_GAP = 1.0
 
 
 async def ask(method: Method[P, R], params: P, *, start: bool = False) -> R:
     """Call the daemon. Only what the person does may `start` one, so that `codexd stop` holds."""
-
-    def call() -> R:
-        with client.Client(start=start) as connected:
-            return connected.call(method, params, patience=_PATIENCE)
-
+    call = partial(client.call, method, params, start=start, patience=_PATIENCE)
     return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
 
 
@@ -65,6 +58,8 @@ class _Chores:
 
 
 class Feed:
+    """Reads from the daemon into the board, and calls `changed` after each change."""
+
     def __init__(self, board: Board, changed: Callable[[], None]) -> None:
         self._board, self._changed = board, changed
         # A check takes a snapshot, so it must neither hold up the list nor keep the daemon busy.
@@ -211,6 +206,4 @@ class Feed:
 
 
 def _overlap(one: str, other: str) -> bool:
-    return (
-        one == other or PurePath(one).is_relative_to(other) or PurePath(other).is_relative_to(one)
-    )
+    return PurePath(one).is_relative_to(other) or PurePath(other).is_relative_to(one)

@@ -2,7 +2,7 @@
 
 from rich.text import Text
 
-from codexd.protocol.findings import Finding, doubt, status_of
+from codexd.protocol.findings import Finding, is_in_place, place_of, status_of
 from codexd.protocol.text import clock
 from codexd.protocol.triage import Hearer, Trail
 from codexd.tui import ink
@@ -17,11 +17,6 @@ _SOURCES = {
 }
 
 
-def is_in_place(finding: Finding) -> bool:
-    """Tell whether a finding's lines still hold the code that Codex meant."""
-    return finding.anchored and not finding.stale and finding.status not in ("fixed", "absent")
-
-
 def standing(finding: Finding, card: ProjectCard | None) -> str:
     """Return a few words to put before a finding's title, if it is not simply open."""
     if finding.status == "open" and card and card.has_fix(finding):
@@ -34,7 +29,7 @@ def standing(finding: Finding, card: ProjectCard | None) -> str:
 
 
 def page(finding: Finding, card: ProjectCard | None, code: Page, trail: Trail | None) -> Page:
-    place = ink.word(f"{finding.file}:{finding.line}{doubt(finding.anchored)}")
+    place = ink.word(place_of(finding))
     lines = [
         ink.word(finding.title, "bold"),
         ink.dotted([ink.severity(finding), place, ink.word(finding.id, "dim")]),
@@ -71,9 +66,7 @@ def _status(finding: Finding) -> Page:
         when = f" ({clock(finding.closed)})" if finding.closed else ""
         return [ink.labelled(f"{status_of(finding)}{when}:", finding.reason or "")]
     if finding.stale:
-        return [
-            ink.prose("Its code has changed since, and no review has called it fixed.", "italic")
-        ]
+        return [ink.prose("Its code has changed, and no review has called it fixed.", "italic")]
     return []
 
 
@@ -83,8 +76,4 @@ def name_of(hearer: Hearer) -> str:
 
 def _hearer(hearer: Hearer) -> Text:
     who = name_of(hearer) + " (you sent it)" * hearer.sent
-    return (
-        ink.labelled("Heard", f"by {who}")
-        if hearer.heard
-        else ink.labelled("Not yet heard", f"by {who}")
-    )
+    return ink.labelled("Heard" if hearer.heard else "Not yet heard", f"by {who}")

@@ -6,20 +6,23 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from itertools import dropwhile
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import anyio.to_thread
 from rich.text import Text
 
 from codexd.protocol import api, jobs, triage
-from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, tally
+from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, is_in_place, tally
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import count, one_line
+from codexd.protocol.text import count, file_name
 from codexd.tui import editor, finding_page, ink
 from codexd.tui.board import BROUGHT_IN, Filters
 from codexd.tui.feed import ask
 from codexd.tui.ink import Page
-from codexd.tui.tab import BoardTab, Desk, Shortcut
+from codexd.tui.tab import BoardTab, Shortcut
+
+if TYPE_CHECKING:
+    from codexd.tui.app import Viewer
 
 T = TypeVar("T")
 
@@ -33,7 +36,7 @@ _SETTLE_SECONDS = 0.04
 class FindingsTab(BoardTab[Finding]):
     title = "Findings"
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: "Viewer") -> None:
         super().__init__(desk)
         self.filters = Filters()
         self._selected: set[tuple[str, str]] = set()
@@ -43,20 +46,13 @@ class FindingsTab(BoardTab[Finding]):
     def shortcuts(self) -> list[Shortcut]:
         return [
             Shortcut("d", "dismiss", "Dismiss, with a reason", self._dismiss),
-            Shortcut(
-                "u", "undo", "Reopen what is dismissed, or undo the last dismissal", self._undo
-            ),
+            Shortcut("u", "undo", "Reopen it, or undo the last dismissal", self._undo),
             Shortcut("x", "dispute", "Put an objection to Codex", self._dispute),
             Shortcut("f", "fix", "Have Codex fix it in a worktree of its own", self._fix),
             Shortcut("s", "send", "Send to the agent", self._send),
             Shortcut("e", "edit", "Open the line in $EDITOR", self._edit),
             Shortcut("/", "search", "Search", lambda: self._narrow("search", "Search:")),
-            Shortcut(
-                "space",
-                "select",
-                "Select it; d, u, x, f, s and e act on the selection",
-                self._toggle,
-            ),
+            Shortcut("space", "select", "Select it, to act on several at once", self._toggle),
             Shortcut("a", "", "Select all that are listed, or none", self._toggle_all),
             Shortcut("v", "severity", "Filter by severity", self._next_severity),
             Shortcut("t", "status", "Filter by status", self._next_status),
@@ -88,7 +84,7 @@ class FindingsTab(BoardTab[Finding]):
     def draw(self, row: Finding, width: int) -> Text:
         mark = "●" if self.identity(row) in self._selected else " "
         room = min(self._longest_place, width // 3)
-        place = ink.word(ink.tail(one_line(self._place(row), 4096), room), "dim")
+        place = ink.word(ink.tail(file_name(self._place(row)), room), "dim")
         standing = finding_page.standing(row, self.board.cards.get(row.project))
         title = ink.fixed(ink.prose(standing and f"[{standing}] ", "italic"), ink.word(row.title))
         left = ink.fixed(mark, ink.cell(ink.severity(row), 8), " ", title)
@@ -101,7 +97,7 @@ class FindingsTab(BoardTab[Finding]):
         which = api.FindingId(id=row.id, path=row.project)
         view, trail = await ask(api.FINDING, which), await ask(triage.TRAIL, api.ById(id=row.id))
         now = view.finding
-        marked = range(now.line, now.line_end + 1) if finding_page.is_in_place(now) else range(0)
+        marked = range(now.line, now.line_end + 1) if is_in_place(now) else range(0)
         # A small screen has little room above the line that matters.
         lines = [(n, text) for n, text in view.code if n >= now.line - _LINES_BEFORE]
         lines = [] if now.status == "absent" else list(dropwhile(lambda x: not x[1].strip(), lines))
@@ -168,8 +164,8 @@ class FindingsTab(BoardTab[Finding]):
         marked = self._marked()
         if found := [row for row in marked if not statuses or row.status in statuses]:
             return found
-        why = f"only one that is {statuses[0]} here" if marked else "there is none"
-        raise CodexdError(Code.CONFLICT, f"Choose a finding to {verb}: {why}.")
+        why = f"Choose one that is {statuses[0]} here." if marked else "The list is empty."
+        raise CodexdError(Code.CONFLICT, f"There is no finding to {verb}. {why}")
 
     def _finish(self, message: str) -> None:
         self._selected.clear()

@@ -4,19 +4,16 @@ from collections.abc import Sequence
 
 from rich.text import Text
 
+from codexd.protocol import wording
 from codexd.protocol.jobs import ReviewResult
 from codexd.protocol.status import Pause, Status
 from codexd.protocol.text import clock, count
 from codexd.tui import ink
 from codexd.tui.board import Board, ProjectCard
 
-_STATE_COLOURS = {"active": "green", "paused": "yellow", "auto-paused": "yellow", "off": "red"}
-
 
 def state(status: Status) -> Text:
-    if status.reason and status.state != "off":
-        return ink.word("cannot review", "bold red")
-    return ink.word(status.state, _STATE_COLOURS[status.state])
+    return ink.word(word := wording.state(status), wording.COLOURS[word])
 
 
 def verdict(card: ProjectCard) -> Text:
@@ -35,10 +32,7 @@ def verdict(card: ProjectCard) -> Text:
 
 
 def pause_line(pause: Pause) -> str:
-    if pause.kind == "manual":
-        return f"Paused: {pause.reason}."
-    until = f" until {clock(pause.until)}" if pause.until and pause.kind != "login" else ""
-    return f"Paused{until}: {pause.reason}"
+    return f"Paused{wording.until(pause)}: {pause.reason}{'.' * (pause.kind == 'manual')}"
 
 
 def title(board: Board, width: int) -> Text:

@@ -8,17 +8,16 @@ from functools import partial
 import anyio.to_thread
 from rich.text import Text
 
-from codexd.protocol import api, jobs
-from codexd.protocol.findings import Finding, doubt, status_of
+from codexd.protocol import api, jobs, wording
+from codexd.protocol.findings import place_of
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, LogLine, ReviewResult, TaskResult
 from codexd.protocol.rpc import Method
-from codexd.protocol.text import clock, count, duration, one_line
+from codexd.protocol.text import clock, duration
 from codexd.tui import ink
 from codexd.tui.feed import ask
 from codexd.tui.ink import BLANK, Page
 from codexd.tui.tab import BoardTab, Shortcut
 
-_STATE_COLOURS = {"running": "cyan", "done": "green", "failed": "red"}
 _WORK = {
     "waiting": "Your files are unchanged. a applies this, and d discards it.",
     "applied": "This is in your files. u takes it back.",
@@ -27,7 +26,7 @@ _WORK = {
 }
 _SETTLE_SECONDS = 0.04
 _LOG_WAIT = 2
-"""Seconds to wait for a log line. A wait that the cursor has left still holds a connection."""
+"""We wait this many seconds for a log line. A wait that the cursor left holds a connection."""
 _LOG_GAP = 0.2
 
 
@@ -87,7 +86,7 @@ class JobsTab(BoardTab[Job]):
             await asyncio.sleep(_LOG_GAP)
 
     def empty(self) -> Page:
-        return [ink.prose("No jobs yet. A fix, a dispute, a check, a review or a task is one.")]
+        return [ink.prose("No jobs yet. Fixes, disputes, checks, reviews and tasks appear here.")]
 
     async def _call(self, method: Method[api.ById, Job], done: str, question: str) -> None:
         if (job := self.current) and await self.desk.confirm(question.format(job.id)):
@@ -99,7 +98,7 @@ class JobsTab(BoardTab[Job]):
 def _state(job: Job) -> Text:
     if job.attention:
         return ink.word("needs you", "bold yellow")
-    return ink.word(job.state, _STATE_COLOURS.get(job.state, ""))
+    return ink.word(job.state, wording.COLOURS.get(job.state, ""))
 
 
 def _page(job: Job, log: list[LogLine]) -> Page:
@@ -109,66 +108,49 @@ def _page(job: Job, log: list[LogLine]) -> Page:
     page += [ink.prose(text, "red") for text in (job.attention, job.error) if text]
     if job.ended and job.result:
         page += [ink.prose("This result is partial.", "yellow")] * job.partial
-        page += [BLANK, *_result(job.result)]
+        page += [BLANK, *_result(job)]
     if log:
         page += [BLANK, ink.word("Log", "bold")]
         page += [ink.fixed(ink.word(clock(x.at), "dim"), " ", ink.word(x.text)) for x in log]
     return page
 
 
-def _result(result: jobs.Result) -> Iterator[Text]:
-    match result:
+def _result(job: Job) -> Iterator[Text]:
+    match result := job.result:
         case ReviewResult():
-            yield from _review(result)
+            yield from _review(job, result)
         case DisputeResult():
             yield ink.labelled("Objection:", result.objection)
             if result.ruling:
                 yield ink.labelled(f"{result.ruling.capitalize()}:", result.reason)
             for place in result.evidence:
-                yield from (BLANK, _place(place), ink.prose(place.quote, "cyan"))
+                yield from (BLANK, ink.word(place_of(place)), ink.prose(place.quote, "cyan"))
                 yield ink.prose(place.body or place.title)
         case TaskResult():
-            yield from _task(result)
+            yield from _task(job, result)
         case ChatResult():
             yield ink.prose(result.answer)
 
 
-def _place(finding: Finding) -> Text:
-    return ink.word(f"{finding.file}:{finding.line}{doubt(finding.anchored)}")
-
-
-def _review(result: ReviewResult) -> Iterator[Text]:
-    files = count(len(result.reviewed) + len(result.covered), "file")
-    found = count(len(result.findings), "finding") if result.findings else "nothing"
-    yield ink.labelled("Review:", f"Codex read {files}, and reports {found}.")
+def _review(job: Job, result: ReviewResult) -> Iterator[Text]:
+    yield ink.labelled(f"{wording.outcome(job, result)}:", wording.summary(job, result))
     for finding in result.findings:
-        yield ink.dotted([ink.severity(finding), _place(finding), ink.word(finding.title)])
+        yield ink.dotted(
+            [ink.severity(finding), *map(ink.word, (place_of(finding), finding.title))]
+        )
         yield ink.prose(finding.body, "dim")
-    yield from (ink.word(f"Not reviewed: {o.file} ({o.reason})") for o in result.unreviewed)
-    yield from (ink.word(f"Not confirmed as fixed: {f.title}") for f in result.unconfirmed)
-    for finding in (*result.dismissed_by_agent, *result.dismissed_by_branch):
-        yield ink.labelled(f"{status_of(finding)}:", f"{finding.id} {finding.title}", "yellow")
-    yield from map(ink.prose, result.notes)
+    yield from map(ink.prose, wording.review_caveats(result))
 
 
-def _task(result: TaskResult) -> Iterator[Text]:
+def _task(job: Job, result: TaskResult) -> Iterator[Text]:
     if result.work:
         yield ink.prose(_WORK[result.work], "bold")
     if result.review:
-        yield from _review(result.review)
-    elif result.worktree and result.work:
-        yield ink.prose("This work has not been reviewed.", "yellow")
+        yield from _review(job, result.review)
     if result.fixed:
         yield ink.labelled("Fixed:", ", ".join(result.fixed))
-    if left := [id for id in result.to_fix if id not in result.fixed]:
-        yield ink.labelled("Not fixed:", ", ".join(left), "yellow")
-    for run in result.commands:
-        ending = "did not end" if run.exit_code is None else f"exit {run.exit_code}"
-        yield ink.word(f"Ran: {one_line(run.command)} ({ending})", "yellow" * (run.exit_code != 0))
-    if result.to_fix and not any(run.is_test for run in result.commands):
-        yield ink.prose("No test was run.", "yellow")
-    if result.unsaved:
-        yield ink.labelled("No copy is kept of:", ", ".join(result.unsaved), "yellow")
+    yield from (ink.prose(doubt, "yellow") for doubt in wording.work_doubts(result))
     yield from (ink.labelled("Declined:", request) for request in result.declined)
-    yield from map(ink.prose, (*result.notes, result.answer))
+    notes = *wording.commands(result), *wording.work_caveats(result)
+    yield from map(ink.prose, (*notes, result.answer))
     yield from ink.diff(result.diff)

@@ -4,17 +4,15 @@ from collections.abc import AsyncIterator, Iterator
 
 from rich.text import Text
 
-from codexd.protocol import api, jobs
+from codexd.protocol import api, jobs, wording
 from codexd.protocol.findings import tally
 from codexd.protocol.jobs import ReviewResult
-from codexd.protocol.text import clock, count, duration
+from codexd.protocol.text import clock, count
 from codexd.tui import heading, ink
 from codexd.tui.board import ProjectCard
 from codexd.tui.feed import ask
 from codexd.tui.ink import BLANK, Page
 from codexd.tui.tab import BoardTab, Shortcut
-
-_OUTCOME_COLOURS = {"clean": "green", "findings": "yellow", "failed": "red"}
 
 
 class ProjectsTab(BoardTab[ProjectCard]):
@@ -70,10 +68,7 @@ def _state(card: ProjectCard) -> Iterator[Text]:
     yield from (ink.prose(text, "yellow") for text in warnings if text)
     queues = {"Reviewing:": status.running, "Queued:": status.settling, "Held:": status.waiting}
     yield from (ink.labelled(label, ", ".join(files)) for label, files in queues.items() if files)
-    for window in status.quota:
-        span = f" of {duration(window.minutes * 60)}" if window.minutes else ""
-        reset = f", resets {clock(window.resets_at)}" if window.resets_at else ""
-        yield ink.labelled("Quota:", f"{max(100 - window.used_percent, 0):g}% left{span}{reset}")
+    yield from (ink.labelled("Quota:", wording.quota(window)) for window in status.quota)
 
 
 def _check(card: ProjectCard) -> Iterator[Text]:
@@ -82,8 +77,7 @@ def _check(card: ProjectCard) -> Iterator[Text]:
     if isinstance(check, ReviewResult):
         new, read = count(len(check.findings), "open finding"), count(len(check.covered), "file")
         yield ink.prose(f"{check.target}, at {clock(card.checked_at)}: {new}, {read} reviewed")
-        yield from (ink.word(f"Not reviewed: {o.file} ({o.reason})") for o in check.unreviewed)
-        yield from (ink.word(f"Not confirmed as fixed: {f.title}") for f in check.unconfirmed)
+        yield from map(ink.word, wording.review_caveats(check))
     elif check:
         yield ink.prose(check)
     for name, ids in card.branches.elsewhere.items():
@@ -93,7 +87,7 @@ def _check(card: ProjectCard) -> Iterator[Text]:
 def _reviews(card: ProjectCard) -> Iterator[Text]:
     yield ink.word("Latest reviews" if card.status.reviews else "No review yet", "bold")
     for review in card.status.reviews:
-        outcome = ink.cell(ink.word(review.outcome, _OUTCOME_COLOURS[review.outcome]), 9)
+        outcome = ink.cell(ink.word(review.outcome, wording.COLOURS[review.outcome]), 9)
         yield ink.fixed(
             ink.word(clock(review.at), "dim"), " ", outcome, ink.word(", ".join(review.files))
         )

@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Hashable, Sequence
-from contextlib import AbstractContextManager
-from typing import Generic, NamedTuple, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 from rich.text import Text
 
-from codexd.tui.board import Board
-from codexd.tui.feed import Feed
 from codexd.tui.ink import Page
+
+if TYPE_CHECKING:
+    from codexd.tui.app import Viewer
 
 T = TypeVar("T")
 
@@ -26,26 +26,10 @@ class Shortcut(NamedTuple):
     act: Callable[[], object]
 
 
-class Desk(Protocol):
-    """What a tab may ask of the screen."""
-
-    board: Board
-    feed: Feed
-
-    def redraw(self, *, relist: bool = True) -> None: ...
-    def step(self, rows: int) -> None: ...
-    def tell(self, message: str) -> None: ...
-    def suspend(self) -> AbstractContextManager[None]: ...
-    async def confirm(self, question: str) -> bool: ...
-    async def prompt(
-        self, question: str, value: str = "", typed: Callable[[str], None] | None = None
-    ) -> str | None: ...
-
-
 class BoardTab(ABC, Generic[T]):
     title: str
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, desk: "Viewer") -> None:
         self.desk, self.board = desk, desk.board
         self.rows: Sequence[T] = []
         self.cursor = 0
