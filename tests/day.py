@@ -10,7 +10,7 @@ from contextlib import closing
 
 from tests.background.test_pauses import spent
 from tests.demo import BUGGY, CONTEXT, FINDING, MENDED
-from tests.support.models import answer, finding
+from tests.support.models import answer, finding, to_settle
 from tests.support.world import CHECKOUT, World, eventually
 
 PAGE = CHECKOUT / "docs/day.md"
@@ -37,6 +37,10 @@ REFUND = "def refund(paid, cents):\n    return paid - cents\n"
 OVERDRAWN = finding("refund.py", "paid - cents", "med", "A refund can exceed what was paid")
 
 
+def confirms(request):
+    return answer(fixed=[id for id, _, _ in to_settle(request)])
+
+
 def play(world):
     """Yields the text of each block."""
     shop = world.project("shop", {"table.py": TABLE}, marker=False)
@@ -51,22 +55,25 @@ def play(world):
     def folded(text):
         return "".join(f"{textwrap.fill(line, 96)}\n" for line in text.split("\n"))
 
-    def turn(path, text, *reviewer):
-        """What the hook puts out at the prompt that follows an edit and its review."""
-        codex.script = list(reviewer)
-        agent.reviewed(path, text)
+    def turn(path, text, reviewer):
+        """What the hook puts out at the prompt that follows a turn and its review."""
+        codex.script = reviewer
+        agent.edit(path, text)
+        agent.stop()
+        shop.settle()
         return agent.prompt()
 
     # Most of what `init` prints is about this machine.
     yield re.sub(r"(?s)\n.*(Reviews are on.*?\n)\n.*", r"\n...\n\1", typed("codexd init --yes"))
     shop.write(".codex-pair/context.md", CONTEXT)
 
-    told = turn("bill.py", BUGGY, {"search": {"pattern": "split"}}, answer(FINDING))
+    told = turn("bill.py", BUGGY, [{"search": {"pattern": "split"}}, answer(FINDING)])
     yield folded(told.context)
     yield folded(told.notice)
 
-    assert not turn("bill.py", MENDED, answer()).stdout
-    yield typed("codexd findings --status fixed")
+    told = turn("bill.py", MENDED, confirms)
+    assert not told.context
+    yield folded(told.notice) + typed("codexd findings --status fixed")
 
     turn("pay.py", PAY, answer(FALSE_ALARM))
     codex.script = [{"read": {"path": "table.py"}}, {"text": WITHDRAWAL}]
@@ -79,7 +86,7 @@ def play(world):
 
     capped = REFUND.replace("- cents", "- min(cents, paid)")
     yield folded(turn("refund.py", capped, spent(time.time() + 2 * 3600)).notice)
-    codex.script = answer()
+    codex.script = confirms
     shop.cli("resume")
     eventually(lambda: shop.settle() or len(shop.findings("fixed")) == 2)
 
