@@ -65,8 +65,6 @@ class ObjectStore:
                 part.unlink()
         self._is_checked = True
 
-    write = staticmethod(paths.write)
-
     def blob_id(self, data: bytes) -> str:
         return hashlib.new(self.algorithm, b"blob %d\0" % len(data) + data).hexdigest()
 
