@@ -14,7 +14,7 @@ from contextlib import suppress
 from functools import partial, wraps
 from importlib import import_module
 from subprocess import DEVNULL, PIPE
-from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 import anyio.from_thread
 import anyio.to_thread
@@ -30,21 +30,8 @@ _REST_SECONDS = 5
 _CHILD = "from codexd.offload import _serve; _serve()"
 
 _loop_thread: int | None = None
-_shared: dict[str, Any] = {}
-
-
-class Shared(Generic[R]):
-    """A value that the helper processes see too. It goes to them with each call, by a pipe."""
-
-    def __init__(self, name: str, first: R) -> None:
-        self._name, self._first = name, first
-
-    def get(self) -> R:
-        value: R = _shared.get(self._name, self._first)
-        return value
-
-    def set(self, value: R) -> None:
-        _shared[self._name] = value
+shared: dict[str, Any] = {}
+"""The helper processes see these values too. They go with each call, by a pipe."""
 
 
 def protect_loop() -> None:
@@ -106,7 +93,7 @@ def _largest(value: object) -> int:
 def in_process(function: "partial[R]", args: Iterable[object] = (), seconds: int = 600) -> R:
     """Call a function of a module in another process. Raises `TimeoutError` after `seconds`."""
     name = function.func.__module__, function.func.__name__
-    call = pickle.dumps((name, (*function.args, *args), function.keywords, seconds, dict(_shared)))
+    call = pickle.dumps((name, (*function.args, *args), function.keywords, seconds, dict(shared)))
     helper = _Helper.take()
     try:
         result: R | Exception = helper.ask(call)
@@ -178,11 +165,11 @@ class _Helper:
 
 
 def _serve() -> None:
-    """The helper's side. It ends with its input, and so with the daemon."""
+    """Answer calls in the helper process. It ends with its input, and so with the daemon."""
     os.nice(5)
     while True:
-        (module, name), args, kwargs, seconds, shared = pickle.load(sys.stdin.buffer)
-        _shared.update(shared)
+        (module, name), args, kwargs, seconds, values = pickle.load(sys.stdin.buffer)
+        shared.update(values)
         # It keeps its own deadline, in case the daemon is killed during a call.
         signal.alarm(seconds)
         try:

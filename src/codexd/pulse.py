@@ -12,7 +12,7 @@ class Pulse:
     def __init__(self) -> None:
         self._event: anyio.Event | None = None
         self.count = 0
-        """It has fired this often, so a waiter can tell what it missed while it was busy."""
+        """How often it has fired, so a waiter can tell what it missed while it was busy."""
 
     def fire(self) -> None:
         self.count += 1

@@ -132,3 +132,13 @@ def test_a_commits_files_cannot_be_opened_without_its_rules(world):
     with world.inside():
         found = files.of_commit(Snapshots(world.base / "store"), Scope(project.root, {}), commit)
         assert found.texts(["people/a.txt", "b.py"]) == {"b.py": "b\n"}
+
+
+def test_a_denied_name_holds_in_json_escapes_and_is_refused_in_another_encoding(world, project):
+    text = deny("Read(./données/**)", "Read(last)").replace('"deny": [', '"deny": [ // see [1]')
+    project.write(".claude/settings.json", text)
+    with world.inside():
+        scope = Scope(project.root, {})
+        assert scope.private("données/a") and scope.private("last") and not scope.private("a.py")
+        project.write(".claude/settings.json", text.replace("\\u00e9", "é").encode("cp1252"))
+        assert "is not UTF-8" in Scope(project.root, {}).private("données/a")

@@ -18,7 +18,7 @@ VALUE = "purplewalrus"
 
 @pytest.fixture(autouse=True)
 def nothing_known(monkeypatch):
-    monkeypatch.setattr(offload, "_shared", {})
+    monkeypatch.setattr(offload, "shared", {})
 
 
 @pytest.fixture

@@ -10,14 +10,14 @@ _CONFLICT = re.compile(
 
 
 def unmatchable(before: str, after: str) -> str:
-    """`before`, such that a diff shows each resolution whole, even the lines that it kept."""
+    """Blank out the resolved conflicts in `before`, so that a diff shows each resolution whole."""
     return _CONFLICT.sub(
         lambda found: found[0] if found[0] in after else "\0\n" * found[0].count("\n"), before
     )
 
 
 def sides(before: str, after: str) -> list[str]:
-    """`before` as either branch had it. With no conflict resolved, it is just `before`."""
+    """Rebuild `before` as each branch had it, at the conflicts that `after` has resolved."""
 
     def side(name: str) -> str:
         return _CONFLICT.sub(lambda found: found[0 if found[0] in after else name], before)

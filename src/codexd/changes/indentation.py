@@ -34,12 +34,12 @@ _OPERAND = re.compile(
 
 
 def _kept(pattern: str, text: str) -> _Spans:
-    """What the group `kept` matches. The rest of the pattern steps over what could mislead it."""
+    """Find what the group `kept` matches. The rest of the pattern steps over what would mislead."""
     return (match.span() for match in re.finditer(pattern, text, re.S) if match["kept"])
 
 
 def _script(text: str, *, jsx: bool) -> _Spans:
-    """JavaScript's templates nest, and only what precedes a slash tells a regex from a division."""
+    """Find JavaScript's templates. They nest, and a slash may start a regex or divide."""
     at, last, end = 0, ";", 0
     braces: list[str] = []
     while match := _SCRIPT_TOKEN.search(text, at):
@@ -105,16 +105,13 @@ def is_all_that_changed(path: str, before: str, after: str) -> bool:
 
 
 def reindented(model: str, text: str, path: str) -> str:
-    """`text`, with each line indented as it is in `model`, wherever that has no meaning in both."""
-    return _like(model, text, suffix) if (suffix := _suffix(path)) in _LANGUAGES else text
-
-
-def _suffix(path: str) -> str:
-    return path.rpartition(".")[2] if "." in path else ""
+    """Indent each line of `text` as it is in `model`, wherever that has no meaning in both."""
+    _, dot, suffix = path.rpartition(".")
+    return _reindented(model, text, suffix) if dot and suffix in _LANGUAGES else text
 
 
 @heavy
-def _like(model: str, text: str, suffix: str) -> str:
+def _reindented(model: str, text: str, suffix: str) -> str:
     ours, theirs = text.split("\n"), model.split("\n")
     gone, new = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
     if {line.strip(_BLANKS) for line in gone}.isdisjoint(line.strip(_BLANKS) for line in new):

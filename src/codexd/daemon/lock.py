@@ -38,7 +38,7 @@ class DaemonLock:
 
 
 def acquire(*, replace: bool) -> DaemonLock | None:
-    """None if another daemon is serving. With `replace`, or given a socket, this one takes over."""
+    """Take the lock, or return None if another daemon serves and is not to be replaced."""
     for folder in {paths.home(), paths.socket().parent}:
         _make_private(folder)
     listener, bound, handed_over = _inherited()
@@ -72,7 +72,7 @@ def _make_private(folder: Path) -> None:
 
 
 def _inherited() -> tuple[socket.socket | None, bool, bytes]:
-    """A socket from the last daemon or from systemd, and whether it is ours to remove."""
+    """Take over a socket from the last daemon or systemd, and say if it is ours to remove."""
     activated = os.environ.pop("LISTEN_PID", None) == str(os.getpid())
     for name in ("LISTEN_FDS", "LISTEN_FDNAMES"):
         os.environ.pop(name, None)

@@ -50,11 +50,11 @@ class Call:
     app: App
     connection: "Connection"
     after_reply: list[Callable[[bool], None]] = field(default_factory=list)
-    """Each is told whether the reply was written."""
+    """These run after the reply, and are told whether it was written."""
     started: anyio.Event = field(default_factory=anyio.Event)
 
     def let_others_in(self) -> None:
-        """The connection's next request may start. A handler says so before a long wait."""
+        """Let the connection's next request start. A handler calls this before a long wait."""
         self.started.set()
 
     @property
@@ -67,7 +67,7 @@ class Call:
 
     @property
     def by_agent(self) -> bool:
-        """The client runs in a coding agent's shell, or on its behalf."""
+        """Whether the client runs in a coding agent's shell, or on its behalf."""
         return any(map((self.connection.env or {}).get, AGENT_VARIABLES))
 
     @property
@@ -84,7 +84,7 @@ class Handler(NamedTuple):
 def handles(
     method: Method[P, R], *, waits: bool = False
 ) -> Callable[[Callable[[Call, P], R | Awaitable[R]]], Handler]:
-    """A method that `waits` does not hold up the requests that follow it."""
+    """Make a function a method's handler. One that `waits` does not hold up later requests."""
     return lambda function: Handler(method, function, waits)
 
 
@@ -106,7 +106,7 @@ class Connection:
         self.env: dict[str, str] | None = None
 
     async def serve(self, incoming: BufferedByteReceiveStream) -> None:
-        """Requests start in order. One that waits does not hold up the next."""
+        """Answer requests until the client hangs up. They start in order."""
         async with anyio.create_task_group() as self._tasks:
             with suppress(anyio.IncompleteRead, anyio.EndOfStream, anyio.BrokenResourceError):
                 while True:
@@ -144,7 +144,7 @@ class Connection:
         return True
 
     def subscribe(self, cursor: str, project: str | None) -> None:
-        """A connection has one subscription; a new one replaces it."""
+        """Start sending events, in place of any earlier subscription."""
         previous, scope = self._subscription, anyio.CancelScope()
 
         async def feed() -> None:

@@ -55,9 +55,13 @@ _ORDINARY = re.compile(
 # Key files bring thousands of long values, so a text is sampled for them and not searched.
 _SAMPLE, _STEP = 10, 8
 
-_values = offload.Shared("known secrets", frozenset[str]())
 _adding = threading.Lock()
 _read: dict[str, stamps.Stamp] = {}
+
+
+def _known() -> frozenset[str]:
+    values: frozenset[str] = offload.shared.get(__name__, frozenset())
+    return values
 
 
 def learn_environment(env: Mapping[str, str]) -> None:
@@ -66,7 +70,7 @@ def learn_environment(env: Mapping[str, str]) -> None:
 
 def count() -> int:
     """Count the known values. None is forgotten, so the number changes whenever they do."""
-    return len(_values.get())
+    return len(_known())
 
 
 def is_secret_variable(name: str, value: str) -> bool:
@@ -146,8 +150,8 @@ def _add(found: set[str]) -> None:
         encoded = base64.b64encode(data).decode().rstrip("=")
         spelt |= {value, quote(data, safe=""), json.dumps(value)[1:-1], encoded}
     with _adding:
-        if not spelt <= _values.get():
-            _values.set(_values.get() | spelt)
+        if not spelt <= _known():
+            offload.shared[__name__] = _known() | spelt
 
 
 @lru_cache(maxsize=1)
@@ -164,7 +168,7 @@ def _by_sample(values: frozenset[str]) -> dict[str, list[str]]:
 
 def spans(text: str, runs: str) -> Iterator[Stretch]:
     """Find the known values in an ASCII text, given its long runs of letters."""
-    index = _by_sample(_values.get())
+    index = _by_sample(_known())
     starts = range(0, len(runs) if len(index) > 1 else 0, _STEP)
     samples = {"", *(runs[start : start + _SAMPLE] for start in starts)}
     for value in {value for sample in index.keys() & samples for value in index[sample]}:

@@ -37,14 +37,10 @@ def is_unworded(value: str) -> bool:
     return sum(map(_in_words, _PIECE.findall(value))) < 0.45 * len(value)
 
 
-def _has_letter_and_digit(value: str) -> bool:
-    return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
-
-
 def looks_random(value: str) -> bool:
     """Tell letters and digits that a machine chose from a name, a path or a model's id."""
     pieces = _PIECE.findall(value)
-    if not _has_letter_and_digit(value):
+    if not (any(map(str.isdigit, value)) and any(map(str.isalpha, value))):
         # A key may have no digit by chance, but then its case changes all the time.
         mixed = (p for p in pieces if len(p) >= 16 and not (p.islower() or p.isupper()))
         return any(_in_words(piece) < 0.6 * len(piece) for piece in mixed)

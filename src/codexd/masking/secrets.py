@@ -200,7 +200,8 @@ def mask(text: str) -> str:
     spans += _known_formats(plain, runs)
     spans += _in_context(plain, runs)
     if "://" in text:
-        spans += _url_passwords(text)
+        matches = _URL_PASSWORD.finditer(text)
+        spans += (match.span(1) for match in matches if not _PLACEHOLDER.fullmatch(match[1]))
     if "PRIVATE KEY" in plain:
         spans += _private_keys(plain)
     if "Secret" in text and _KIND_SECRET.search(text):
@@ -253,10 +254,6 @@ def _in_context(text: str, runs: str) -> Iterator[Stretch]:
             yield from (match.span(1) for match in matches if looks_random(match[1]))
 
 
-def _url_passwords(text: str) -> Iterator[Stretch]:
-    return (m.span(1) for m in _URL_PASSWORD.finditer(text) if not _PLACEHOLDER.fullmatch(m[1]))
-
-
 def _kubernetes_data(text: str) -> Iterator[Stretch]:
     """Find each value of a Secret. Its names say nothing, and base64 hides its form."""
     for document in _DOCUMENT.finditer(text):
@@ -283,7 +280,7 @@ def _private_keys(text: str) -> Iterator[Stretch]:
 
 
 def _key_lines(text: str, start: int, end: int, *, ended: bool) -> list[Stretch]:
-    """The key in what follows a header. That may be code that only reads or writes keys."""
+    """Find a key's lines after a header, which may also be followed by code that handles keys."""
     spans: list[Stretch] = []
     in_key = False
     for match in _BASE64.finditer(text, start, end):

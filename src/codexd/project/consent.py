@@ -32,7 +32,7 @@ class Consent(NamedTuple):
 
 
 def location(cwd: Path) -> Path:
-    """In the nearest `.forge/`, else in the project's `.codex-pair/`."""
+    """Find `local.yaml`: in the nearest `.forge/`, else in the project's `.codex-pair/`."""
     project, top = marker.find(cwd, {}), marker.top(cwd)
     for folder in (cwd, *cwd.parents):
         if folder.is_relative_to(top) and (folder / ".forge").is_dir():
@@ -41,7 +41,7 @@ def location(cwd: Path) -> Path:
 
 
 def consent(path: Path, changes: dict[str, str]) -> Consent:
-    """The saved choices, after making `changes`."""
+    """Save any `changes`, and return the choices that then hold."""
     if path.is_symlink() or path.parent.is_symlink():
         raise CodexdError(Code.UNAVAILABLE, f"{path} is behind a link. Make it a plain file.")
     warning = None

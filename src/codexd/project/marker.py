@@ -57,7 +57,7 @@ class Project:
 
     @property
     def first_problems(self) -> list[str]:
-        """As many as are worth interrupting the user for, and the number of the rest."""
+        """List the problems that are worth interrupting the user for, and count the rest."""
         rest = len(self.problems[MAX_PROBLEMS_TOLD:])
         more = f"The settings have {count(rest, 'more problem')}. `codexd status` lists them all."
         return [*self.problems[:MAX_PROBLEMS_TOLD], *[more] * bool(rest)]
@@ -72,7 +72,7 @@ class Checkout(NamedTuple):
 
     @property
     def prefix(self) -> str:
-        """This turns a path under the root into one under the top."""
+        """The root's path from the top of the checkout, with a final slash unless it is empty."""
         return "" if self.root == self.top else f"{self.root.relative_to(self.top)}/"
 
 
@@ -86,7 +86,7 @@ def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
 
 @blocking
 def holding(real: str, env: Mapping[str, str]) -> Project | None:
-    """As `find`, for a path that has no link in it."""
+    """Find the project that holds a path whose links are already resolved."""
     found = _locate(real)
     return _cached(*found, env) if found else None
 
@@ -139,7 +139,7 @@ def shared_with(repository: git.Repository) -> Path | None:
 
 
 def _has_main_checkout(repository: git.Repository) -> bool:
-    """A bare repository may be called `.git` too, but it has no index."""
+    """Tell a main checkout from a bare repository called `.git`, which has no index."""
     return bool(repository.main_checkout) and os.path.exists(repository.common / "index")
 
 
@@ -157,7 +157,7 @@ def missing(path: str) -> str:
 
 
 def reopen(root: str, env: Mapping[str, str]) -> Project | None:
-    """A project seen earlier, if it is still there and on."""
+    """Open a project that was seen earlier, if it is still there and on."""
     project = find(root, env)
     return project if project and project.key == root and not project.off else None
 
@@ -192,13 +192,13 @@ def _in_main_checkout(real: str, top: str, home: str) -> tuple[str, str] | None:
 
 
 def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
-    """Every hook asks for its project, so it is loaded again only when one of its files changes."""
+    """Load a project, or reuse it if none of its files has changed. Every hook asks for one."""
     key = root, owner, os.environ.get("HOME"), *variables(env).items()
     if known := _loaded.get(key):
         project, seen = known
         if all(stamps.of(path, follow=True) == stamp for path, stamp in seen.items()):
             return project
-    sources = *_sources(Path(owner)), *(top / TEAM_CONTEXT for top in _team_folders(Path(root)))
+    sources = *_sources(Path(owner)), *(top / TEAM_CONTEXT for top in up_to_top(Path(root)))
     seen = {path: stamps.of(path, follow=True) for path in map(str, sources)}
     project = _load(Path(root), Path(owner), env)
     if len(_loaded) >= _MAX_LOADED:
@@ -217,15 +217,15 @@ def _sources(owner: Path) -> list[Path]:
     return [*files, *(folder / ".git" for folder in (owner, *owner.parents))]
 
 
-def _team_folders(root: Path) -> list[Path]:
-    """Where a project's team file may be, nearest first."""
+def up_to_top(root: Path) -> list[Path]:
+    """List a folder and those above it, as far as the top of its checkout."""
     top = checkout_of(root).top
     return [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
 
 
 def team_file(root: Path) -> settings.TeamFile:
     """The team's context.md on the disk, in this project or else nearest above it."""
-    for folder in _team_folders(root):
+    for folder in up_to_top(root):
         # The rules of a review name a file that is not text.
         with suppress(source.NotText):
             if (text := source.read(folder, TEAM_CONTEXT)) is not None:
@@ -261,30 +261,35 @@ def read_text(path: Path) -> str:
 
 
 def usable_text(name: str, text: str) -> str:
-    """A context or a list. A rule in another encoding would match nothing, so it is refused."""
+    """Clean the text of a context or a list, and check a list's encoding."""
     # Joining two files leaves the second one's byte order mark in the middle.
     text = text.replace("\ufeff", "")
     if name != "context.md":
         for number, line in enumerate(text.splitlines(), 1):
-            if _ESCAPED_BYTE.search(line) and not line.lstrip().startswith("#"):
-                raise source.NotText(f"line {number} is not UTF-8")
+            if not line.lstrip().startswith("#"):
+                require_utf_8(line, f"line {number}")
     return text
 
 
+def require_utf_8(rule: str, place: str) -> None:
+    """Refuse a rule in another encoding, since it would match nothing."""
+    if _ESCAPED_BYTE.search(rule):
+        raise source.NotText(f"{place} is not UTF-8")
+
+
 def _forbidden(path: Path) -> str | None:
-    """This comes first, because git fails in a refused folder too, and names no remedy."""
+    """Explain why the system refuses a marker. Git would fail there too, and name no remedy."""
     try:
         source.read_bytes(path)
-    except source.Forbidden as reason:
-        return f"{path} cannot be used: {reason}. {source.remedy(reason)}"
-    except source.NotText:
-        return None
+    except source.NotText as reason:
+        if isinstance(reason, source.Forbidden):
+            return f"{path} cannot be used: {reason}. {source.remedy(reason)}"
     return None
 
 
 def _without_consent(owner: Path, env: Mapping[str, str]) -> str | None:
     repository = git.repository_of(owner)
-    if not repository or _consent_line(repository, owner) in _consents(repository):
+    if not repository or bytes(owner.relative_to(repository.top)) in _consents(repository):
         return None
     try:
         files = repository.folder / "index", owner / MARKER
@@ -308,21 +313,18 @@ def _tracked(owner: git.Git, *as_of: object) -> bool:
     return any(name.lower() in (FOLDER, MARKER) for name in listed)
 
 
-def _consent_line(repository: git.Repository, owner: Path) -> bytes:
-    return bytes(owner.relative_to(repository.top))
-
-
 def _consents(repository: git.Repository) -> list[bytes]:
     return (source.read_bytes(repository.common / _CONSENT) or b"").splitlines()
 
 
 def record_consent(owner: Path) -> None:
     """Note that this user wants the marker in `owner`, even if git tracks it."""
-    repository = git.repository_of(owner)
-    if repository and repository.is_linked and not _has_main_checkout(repository):
+    if not (repository := git.repository_of(owner)):
+        return
+    if repository.is_linked and not _has_main_checkout(repository):
         shared, projects = shared_with(repository), map(os.fsdecode, _consents(repository))
         if not (shared and any(os.path.lexists(shared / path / MARKER) for path in projects)):
             (repository.common / _FIRST_WORKTREE).write_bytes(bytes(repository.top))
-    if repository and (line := _consent_line(repository, owner)) not in _consents(repository):
+    if (line := bytes(owner.relative_to(repository.top))) not in _consents(repository):
         with (repository.common / _CONSENT).open("ab") as file:
             file.write(line + b"\n")

@@ -172,7 +172,7 @@ def _combine(
 
 
 def _split(marker: Path | str | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
-    """The frontmatter's lines by number, and the body."""
+    """Split a context into its frontmatter's lines, by number, and its body."""
     lines = re.split("[\r\n]", text)
     start = next((i for i, line in enumerate(lines) if line.strip()), 0)
     if not _FENCE.fullmatch(lines[start]):

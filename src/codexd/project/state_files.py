@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
@@ -21,7 +21,7 @@ _KEPT_LINES = 1000
 
 
 class Sentinel(msgspec.Struct, rename="camel", omit_defaults=True):
-    """`state/paused`. Any other content, or none, is a manual pause."""
+    """What `state/paused` holds. Any other content, or none, is a manual pause."""
 
     kind: str = "manual"
     reason: str = ""
@@ -37,19 +37,16 @@ def timestamp(seconds: float) -> str:
 
 @contextmanager
 def _folder(project: Project, *, state: bool = False) -> Iterator[int]:
-    descriptor = os.open(project.folder, os.O_DIRECTORY | _SAFELY)
-    try:
+    """Open `.codex-pair/`, or its `state/`, without following a link."""
+    with ExitStack() as stack:
+        folder = os.open(project.folder, os.O_DIRECTORY | _SAFELY)
+        stack.callback(os.close, folder)
         if state:
             with suppress(FileExistsError):
-                os.mkdir("state", dir_fd=descriptor)
-            outer, descriptor = (
-                descriptor,
-                os.open("state", os.O_DIRECTORY | _SAFELY, dir_fd=descriptor),
-            )
-            os.close(outer)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+                os.mkdir("state", dir_fd=folder)
+            folder = os.open("state", os.O_DIRECTORY | _SAFELY, dir_fd=folder)
+            stack.callback(os.close, folder)
+        yield folder
 
 
 def _open(folder: int, name: str, mode: str) -> IO[bytes]:
@@ -88,7 +85,7 @@ def read_sentinel(project: Project) -> Sentinel | None:
 
 
 def write_sentinel(project: Project, sentinel: Sentinel | None) -> None:
-    """None writes the empty file that means a manual pause."""
+    """Write `state/paused`. For None it is empty, which means a manual pause."""
     with _folder(project, state=True) as folder:
         data = msgspec.json.encode(sentinel) if sentinel else b""
         paths.write(Path("paused"), data, dir_fd=folder)
@@ -102,6 +99,6 @@ def remove_sentinel(project: Project) -> None:
 
 
 def keep_out_of_git(folder: Path) -> None:
-    """A `.gitignore` that ignores itself too, so that no file of the user's has to change."""
+    """Write a `.gitignore` that ignores itself too, so that no file of the user's must change."""
     with suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
         file.write("*\n")

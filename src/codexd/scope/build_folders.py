@@ -10,7 +10,7 @@ _AMBIGUOUS = frozenset({"build", "dist", "target"})
 
 
 def holds_source(folder: Path) -> bool:
-    """Build output is not committed, apart from the bundles that npm packages keep in `dist`."""
+    """Tell whether git tracks source in a build folder. An npm package's `dist` is none."""
     is_bundle = folder.name == "dist" and (folder.parent / "package.json").exists()
     if folder.name not in _AMBIGUOUS or is_bundle or not (found := repository_of(folder.parent)):
         return False

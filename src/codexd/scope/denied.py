@@ -1,16 +1,19 @@
 """The files that the user has denied Claude Code, with `Read(...)` under `permissions.deny`."""
 
+import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-import msgspec
-
+from codexd.project import marker
 from codexd.worktree import source
 
 _MANAGED = Path("/etc/claude-code"), Path("/Library/Application Support/ClaudeCode")
-_READ = re.compile(r"\s*Read\(\s*([^!].*?)\s*\)\s*")
+# The file is searched and not parsed. Its rules are meant even if a comma has spoilt the JSON.
+_DENY = re.compile(r'"deny"\s*:\s*\[((?:"(?:\\.|[^"\\\n])*+"|//.*|[^]])*+)')
+_READ = re.compile(r'"\s*Read\(\s*((?!\s|!)(?:\\.|[^"\\\n])+?)\s*\)\s*"')
 
 
 def of_folder(folder: Path) -> list[Path]:
@@ -28,24 +31,13 @@ def of_user(env: Mapping[str, str]) -> list[Path]:
 def rules(file: Path, folder: Path) -> str:
     """Turn a file's rules into an `ignore` list for paths from the root of the disk."""
     text = source.decode(file.name, source.read_bytes(file) or b"")
-    if "Read(" not in text:
-        return ""
-    try:
-        denied = msgspec.json.decode(text, type=_Settings).permissions.deny
-    except (msgspec.MsgspecError, RecursionError):
-        # The user still means them, even if a comment or a comma has spoilt the file.
-        lists = re.findall(r'"deny"\s*:\s*\[((?:"[^"\n]*+"|[^]])*+)', text)
-        denied = re.findall(r'"([^"\n]*)"', "".join(lists))
-    patterns = (match[1] for rule in denied if (match := _READ.fullmatch(rule)))
-    return "\n".join(rule for pattern in patterns for rule in _absolute(pattern, file, folder))
-
-
-class _Permissions(msgspec.Struct):
-    deny: list[str] = []
-
-
-class _Settings(msgspec.Struct):
-    permissions: _Permissions = msgspec.field(default_factory=_Permissions)
+    found: list[str] = []
+    for pattern in _READ.findall("\n".join(_DENY.findall(text))):
+        marker.require_utf_8(pattern, f"the rule Read({pattern})")
+        with suppress(ValueError):
+            pattern = json.loads(f'"{pattern}"')
+        found += _absolute(pattern, file, folder)
+    return "\n".join(found)
 
 
 def _absolute(pattern: str, file: Path, folder: Path) -> Iterator[str]:

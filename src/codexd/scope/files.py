@@ -52,11 +52,11 @@ class ProjectFiles:
     def at(self, commit: str | None) -> "ProjectFiles":
         """Open a commit's files. What that commit says is private is added to the scope."""
         if commit:
-            self.scope.add_rules_of(commit)
+            self.scope.add_rules(committed.of(self.scope.git, commit))
         return replace(self, tree=self.store.of_commit(self.scope.git, commit))
 
     def inside(self, named: str) -> str | None:
-        """The path that a model means, which may be absolute. It is None if it leads outside."""
+        """Turn a path that a model named into one from the root, or None if it leads outside."""
         path = os.path.relpath(self.root / named.replace("\0", "").strip(), self.root)
         return None if path.partition("/")[0] == ".." else "" if path == "." else path
 
@@ -83,13 +83,13 @@ class ProjectFiles:
 
 @blocking
 def on_disk(snapshots: Snapshots, root: Path, env: Mapping[str, str]) -> ProjectFiles:
-    """The files as they are now. If no snapshot can be taken, there are none, and it says why."""
+    """Open the files as they are now. If no snapshot can be taken, `problem` says why."""
     return in_scope(snapshots, Scope(root, env))
 
 
 @blocking
 def in_scope(snapshots: Snapshots, scope: Scope, since: float = math.inf) -> ProjectFiles:
-    """As `on_disk`, for a caller that has the rules. A snapshot begun after `since` will do."""
+    """Open the files on disk under given rules. A snapshot begun after `since` will do."""
     root, store = scope.root, snapshots.of(scope.git)
     problem = f"{root} is no project: it holds the whole home folder"
     if not marker.holds_home(root):

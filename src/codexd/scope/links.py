@@ -54,7 +54,7 @@ def under(root: Path, skipped: Collection[str], *, deep: bool = True) -> SecretF
 
 
 def has_secret_name(name: str) -> bool:
-    """Judge a link's name. It may stand for a file or for a folder."""
+    """Tell whether a link is named like a secret file or a secret folder."""
     return secrets.is_secret_name(name) or secrets.is_secret_folder(name)
 
 

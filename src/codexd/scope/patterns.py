@@ -44,7 +44,7 @@ def rules(text: str) -> list[str]:
 
 
 def _spelt(text: str, any_case: bool) -> str:
-    """An accent has two encodings that look alike, so a rule matches both."""
+    """Normalise a rule or a path, since an accent has two encodings that look alike."""
     return spelling.folded(text) if any_case else unicodedata.normalize("NFC", text)
 
 
@@ -72,9 +72,9 @@ def folders_above(path: str) -> list[str]:
     return [path[: index + 1] for index, char in enumerate(path) if char == "/"]
 
 
-def _with_folders(path: str) -> list[str]:
-    """`a/b/c` as `a/`, `a/b/` and itself: git decides on each folder before what is in it."""
-    return [*folders_above(path), path]
+def folder_of(path: str) -> str:
+    """The folder that holds a file or a folder, with a final slash unless it is the root."""
+    return path[: path.rfind("/", 0, -1) + 1]
 
 
 def secret(path: str) -> Reason | None:
@@ -86,8 +86,9 @@ def secret(path: str) -> Reason | None:
 
 
 def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | None:
-    """`any_case` is for a volume that ignores letter case, where any spelling opens the file."""
-    for step in _with_folders(path) if ignore else ():
+    """Find the rule that hides a path. `any_case` is for a volume that ignores letter case."""
+    # As in git, each folder is decided before what is in it.
+    for step in (*folders_above(path), path) if ignore else ():
         rule = _last_rule(ignore, step, any_case)
         if rule and not rule.startswith("!"):
             return rule
@@ -95,9 +96,9 @@ def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | No
 
 
 def apart_from(folder: str, ignore: str) -> tuple[str, str]:
-    """A list without the rules that leave out all of a folder, and those of them that are names.
+    """Take the rules that hide a whole folder out of a list.
 
-    A name can match again within the folder.
+    Returns the rest, and those taken out that are bare names, which can match again inside it.
     """
     whole = [rule for rule in rules(ignore) if ignoring_rule(f"{folder}\0", rule)]
     names = (r for r in whole if r.strip("*/") and "/" not in r.removeprefix("**/").rstrip("/*"))
@@ -127,7 +128,7 @@ def unwanted(
         return Reason(f"file not in {FOLDER}/include", rule_file=include_file)
     if not guess:
         return None
-    for folder, step in zip(folders, _with_folders(path), strict=False):
+    for folder, step in zip(folders, folders_above(path), strict=True):
         # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
         if folder in GENERATED_FOLDERS and not (
             _last_rule(ignore, step, any_case) or (root and build_folders.holds_source(root / step))
@@ -174,5 +175,5 @@ def _minified(text: str) -> str | None:
 
 
 def _is_long_for_its_data(line: str) -> bool:
-    """People write a long string or table on one line, but not a whole JSON or XML document."""
+    """Tell whether a line is a long string or table, which people write, and no whole document."""
     return not _WHOLE_DOCUMENT.fullmatch(line) and len(_DATA.sub("", line)) < 200

@@ -10,6 +10,7 @@ from codexd.masking import known_secrets
 from codexd.offload import blocking
 from codexd.project import kept_lists, marker
 from codexd.scope import committed, denied, links, patterns
+from codexd.scope.patterns import folder_of
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
 from codexd.worktree.reasons import Cause, Reason, unreadable
@@ -27,12 +28,12 @@ class _Lists(NamedTuple):
     ignore: str
     include: str
     name: str = marker.FOLDER
-    """This is the name of the lists' folder, or empty for rules that come from elsewhere."""
+    """The name of the lists' folder. It is empty for rules that come from elsewhere."""
     file: str = ""
     unreadable: Reason | None = None
     any_case: bool = False
     source: str = ""
-    """This names the rules in a reason, unless they are simply the folder's `ignore`."""
+    """What a reason calls the rules, unless they are simply the folder's `ignore`."""
 
 
 class Scope:
@@ -50,12 +51,8 @@ class Scope:
         self._folders: dict[tuple[str, bool], Reason | None] = {}
         self._added: list[committed.Committed] = []
 
-    @blocking
-    def add_rules_of(self, commit: str) -> None:
-        """Also hide what a commit says is private. `ProjectFiles.at` does this for its own."""
-        self.add_rules(committed.of(self.git, commit))
-
     def add_rules(self, rules: committed.Committed) -> None:
+        """Also hide what a commit or a snapshot says is private."""
         if any(rules) and rules not in self._added:
             self._added.append(rules)
             self._lists, self._paths, self._folders = {}, {}, {}
@@ -69,21 +66,18 @@ class Scope:
     def private(self, path: str) -> Reason | None:
         """Why nothing of this file may leave the machine, going by its name."""
         if path not in self._paths:  # Each request of a large review asks about the same files.
-            folder = _folder_of(path)
+            folder = folder_of(path)
             self._paths[path] = self._of_folder(folder, guess=False) or self._private(path, folder)
         return self._paths[path]
 
     def excluded(self, path: str, *, named: bool = False) -> Reason | None:
         """Why this file is not reviewed. One that the user `named` may be in a build folder."""
-        folder = _folder_of(path)
+        folder = folder_of(path)
         reason = self._of_folder(folder, guess=not named) or self._private(path, folder)
         return reason or self._unwanted(path, folder, guess=not named)
 
     def unstorable(self, path: str) -> Reason | None:
-        """Why a snapshot leaves this file out.
-
-        Rules for the reviewer count whatever is included.
-        """
+        """Why a snapshot leaves this file out. It keeps the reviewer's rules unless private."""
         in_folder = f"{marker.EXAMPLE}/" in path or ".claude/rules/" in path
         is_rule = in_folder or os.path.basename(path) in RULE_FILES
         return self.private(path) if is_rule else self.excluded(path)
@@ -92,13 +86,13 @@ class Scope:
         """Whether the user has vouched for a file with a `!` rule."""
         return any(
             patterns.is_brought_back(lists.inner + path[lists.skip :], lists.ignore)
-            for lists in self._lists_for(_folder_of(path))
+            for lists in self._lists_for(folder_of(path))
         )
 
     def named_inside(self, folder: str) -> list[str]:
-        """What `ignore` rules name by its full path in a folder, which is not searched for it."""
+        """Find the paths in a folder that `ignore` rules spell out, without searching it."""
         named = set()
-        for lists in self._lists_for(_folder_of(folder)):
+        for lists in self._lists_for(folder_of(folder)):
             start = lists.inner + folder[lists.skip :]
             rules = (rule.lstrip("/").rstrip("/*") for rule in patterns.rules(lists.ignore))
             named |= {folder + rule[len(start) :] for rule in rules if rule.startswith(start)}
@@ -109,13 +103,13 @@ class Scope:
 
     def looks_generated(self, path: str) -> bool:
         return bool(
-            self._of_folder(_folder_of(path), guess=True)
+            self._of_folder(folder_of(path), guess=True)
             or patterns.unwanted(os.path.basename(path))
         )
 
     @blocking
     def withheld(self, paths: Iterable[str]) -> dict[str, Reason]:
-        """The private ones, with those that git encrypts, each with the reason."""
+        """Find the paths that are private or that git encrypts, each with the reason."""
         reasons = {path: self.private(path) for path in paths}
         by_name = {path: reason for path, reason in reasons.items() if reason}
         if fresh := reasons.keys() - by_name.keys() - self._filtered.keys():
@@ -150,9 +144,8 @@ class Scope:
             return {}
         skipped = patterns.DEPENDENCY_FOLDERS | patterns.PRIVATE_FOLDERS
         found = [links.under(self.root, skipped)]
-        top = marker.checkout_of(self.root).top
         # `.env` is often at the top of the checkout, or only in the main one.
-        folders = [above for above in self.root.parents if above.is_relative_to(top)]
+        folders = marker.up_to_top(self.root)[1:]
         if self._worktree:
             found.append(links.under(self._in_main_checkout(self.root), skipped))
             folders += list(map(self._in_main_checkout, folders))
@@ -176,7 +169,7 @@ class Scope:
 
     def _of_folder(self, folder: str, *, guess: bool) -> Reason | None:
         if folder and (folder, guess) not in self._folders:
-            outer = _folder_of(folder)
+            outer = folder_of(folder)
             reason = self._of_folder(outer, guess=guess) or self._private(folder, outer)
             # Inside a project of its own, a folder's name above that project means nothing.
             guessed = (
@@ -222,18 +215,14 @@ class Scope:
     def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
         """The lists that apply to what is in a folder, outermost first."""
         if folder not in self._lists:
-            outer = self._lists_for(_folder_of(folder)) if folder else self._outer_lists()
+            outer = self._lists_for(folder_of(folder)) if folder else self._outer_lists()
             own = self._read(self.root / folder, len(folder), "")
             self._lists[folder] = (*outer, *own, *self._denied_in(folder))
         return self._lists[folder]
 
     def _denied_in(self, folder: str) -> Iterator[_Lists]:
-        """Read what Claude Code may not, if it starts in this folder or above the root."""
-        starts = [self.root / folder]
-        if not folder:
-            top = marker.checkout_of(self.root).top
-            starts += (above for above in self.root.parents if above.is_relative_to(top))
-        for start in starts:
+        """List the files denied to a Claude Code that starts in this folder or above the root."""
+        for start in [self.root / folder] if folder else marker.up_to_top(self.root):
             files = [] if folder else denied.of_user(self._env)
             for place in dict.fromkeys([start, self._in_main_checkout(start)]):
                 files += denied.of_folder(place)
@@ -248,7 +237,7 @@ class Scope:
                     yield lists._replace(unreadable=_unusable(file, reason))
 
     def _outer_lists(self) -> tuple[_Lists, ...]:
-        """Those from the top of the checkout down to the root, and of the project that holds it."""
+        """Read the lists above the root: those in its checkout, and its enclosing project's."""
         project, top = marker.find(self.root, self._env), marker.checkout_of(self.root).top
         found: list[_Lists] = []
         for above in reversed(self.root.parents):
@@ -313,7 +302,3 @@ def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _L
 
 def _unusable(file: Path, reason: source.NotText) -> Reason:
     return unreadable(f"unreadable: {file} may rule it out, and cannot be used: {reason}")
-
-
-def _folder_of(path: str) -> str:
-    return path[: path.rfind("/", 0, -1) + 1]

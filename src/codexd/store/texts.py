@@ -17,7 +17,7 @@ _PROBE_BYTES = 1024 * 1024
 
 
 class Texts:
-    """Each text is a file that is named by its digest."""
+    """Stores each text in a file that is named by its digest."""
 
     def __init__(self, folder: Path, digest: Callable[[str], str]) -> None:
         self._folder, self._digest = folder, digest
@@ -37,7 +37,7 @@ class Texts:
 
     @blocking
     def get(self, id: str) -> str | None:
-        """Returns None if the text was collected, or if a power cut spoilt it."""
+        """Read a text, or return None if it was collected or a power cut spoilt it."""
         if id == self.empty:
             return ""
         if len(id) != len(self.empty) or not id.isalnum():  # It is about to name a file to delete.

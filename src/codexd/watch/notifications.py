@@ -32,7 +32,7 @@ class FileEvent(NamedTuple):
 
 
 class EventsLost(Exception):
-    """Anything may have changed."""
+    """The system has dropped events, so anything may have changed."""
 
 
 class Notifier(Protocol):
@@ -42,13 +42,13 @@ class Notifier(Protocol):
     def remove(self, folder: str) -> None: ...
 
     def read(self) -> set[FileEvent]:
-        """What has happened, which is nothing only after a quiet spell."""
+        """Wait for events. It returns none only after a quiet spell."""
 
     def close(self) -> None: ...
 
 
 def notifier(trees: Iterable[str]) -> Notifier:
-    """`trees` hold every folder that will be added."""
+    """Choose how to watch on this system. `trees` hold every folder that will be added."""
     # This is the rule of watchfiles. WSL reports no changes on Windows drives.
     forced = os.environ.get("WATCHFILES_FORCE_POLLING", "").lower()
     is_wsl = "microsoft-standard" in os.uname().release.lower()
@@ -107,7 +107,7 @@ class Inotify:
 
 
 class Watchfiles:
-    """With `trees` it watches those whole, which macOS does at no cost. Without, it polls."""
+    """Watches whole `trees`, which macOS does at no cost, or else polls the added folders."""
 
     def __init__(self, trees: Iterable[str] = ()) -> None:
         self._folders = set(trees)

@@ -3,10 +3,10 @@
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from codexd.project import marker
 from codexd.project.marker import Project
@@ -36,23 +36,17 @@ def is_wanted(project: Project, path: str) -> bool:
     )
 
 
-class _Folder(NamedTuple):
-    repository: str | None
-    """The top of the repository that its entries belong to."""
-    children: set[str]
-
-
 class Watcher:
-    """It watches from the moment that it is made, until `ticks` ends.
+    """Watches a project's folders, from the moment that it is made until `ticks` ends.
 
     Paths are strings within, which is several times quicker in a large tree.
     """
 
     def __init__(self, project: Project) -> None:
         self.project = project
-        self.folders: set[Path] = set()
         self._root = project.key
-        self._tree: dict[str, _Folder] = {}
+        self._tree: dict[str, set[str]] = {}
+        """Each watched folder, with those in it that are watched."""
         with self._within_limits():
             self._notifier = notifications.notifier({self._root, str(project.folder)})
             try:
@@ -62,13 +56,17 @@ class Watcher:
                 self._notifier.close()
                 raise
 
-    def ticks(self) -> Iterator[set[Path]]:
-        """The folders in which something has changed, a few times a second: mostly none.
+    @property
+    def folders(self) -> set[Path]:
+        return set(map(Path, self._tree))
 
-        It gives every folder at first, and whenever it cannot tell which have changed.
+    def ticks(self) -> Iterator[set[Path]]:
+        """Yield the folders in which something has changed, a few times a second.
+
+        It yields every folder at first, and whenever it cannot tell which have changed.
         """
         with closing(self._notifier), self._within_limits():
-            yield set(self.folders)
+            yield self.folders
             while True:
                 try:
                     touched = self._follow(self._burst())
@@ -89,7 +87,7 @@ class Watcher:
             ) from None
 
     def _burst(self) -> set[FileEvent]:
-        """What happens until it is quiet, so that a save in several steps is seen whole."""
+        """Gather events until it is quiet, so that a save in several steps is seen whole."""
         burst: set[FileEvent] = set()
         deadline = time.monotonic() + _LONGEST_BURST_SECONDS
         while time.monotonic() < deadline and (more := self._notifier.read()):
@@ -137,98 +135,60 @@ class Watcher:
         """
         tops = {top for top in tops if tops.isdisjoint(map(str, Path(top).parents))}
         earlier, found = self._forget(tops), set()
-        ignores = _Ignores(git.Git.of_user(self.project.root, self.project.variables))
+        tracked = cache(_tracked_folders)
         level = [top for top in tops if os.path.isdir(top) and not os.path.islink(top)]
         while level:
-            wanted = self._in_scope(level, ignores)
+            wanted = self._in_scope(level, tracked)
             found.update(wanted)
             level = [child for folder in wanted for child in self._enter(folder)]
         for folder in earlier - found:
             self._notifier.remove(folder)
-        self.folders.difference_update(map(Path, earlier - found))
-        self.folders.update(map(Path, found - earlier))
         return found
 
     def _forget(self, tops: Iterable[str]) -> set[str]:
         """Take folders out of the tree, with all below them. Their watches stay."""
         forgotten, pending = set(), list(tops)
         while pending:
-            if folder := self._tree.pop(path := pending.pop(), None):
+            if (path := pending.pop()) in self._tree:
                 forgotten.add(path)
-                pending += folder.children
-                if parent := self._tree.get(os.path.dirname(path)):
-                    parent.children.discard(path)
+                pending += self._tree.pop(path)
+                self._tree.get(os.path.dirname(path), set()).discard(path)
         return forgotten
 
-    def _in_scope(self, folders: list[str], ignores: "_Ignores") -> list[str]:
+    def _in_scope(self, folders: list[str], tracked: Callable[[git.Git], set[str]]) -> list[str]:
         if folders == [self._root]:
             return folders
-        by_repository: dict[str | None, list[str]] = {}
-        for folder in folders:
-            path = self._relative(folder)
-            if (
-                path.isprintable()
-                and not patterns.excluded(f"{path}/", self.project.ignore, root=self.project.root)
-                and os.access(folder, os.R_OK | os.X_OK)
-            ):
-                repository = self._tree[os.path.dirname(folder)].repository
-                by_repository.setdefault(repository, []).append(folder)
-        return [
-            folder
-            for repository, group in by_repository.items()
-            for folder in (ignores.without_ignored(repository, group) if repository else group)
-        ]
+        wanted = {
+            path: folder
+            for folder in folders
+            if (path := self._relative(folder)).isprintable()
+            and not patterns.excluded(f"{path}/", self.project.ignore, root=self.project.root)
+            and os.access(folder, os.R_OK | os.X_OK)
+        }
+        # Without --no-index, git reads the whole index for each path, to see whether it is tracked.
+        command = "check-ignore", "--no-index", "-z", "--stdin"
+        users_git = git.Git.of_user(self.project.root, self.project.variables)
+        for inner, names in users_git.by_repository(wanted):
+            # If git cannot tell, a watch too many does less harm than a change that is not seen.
+            with suppress(git.GitError):
+                for name in inner.fields(*command, stdin="\0".join(names).encode(), ok=(0, 1)):
+                    if name[2:] not in tracked(inner):
+                        del wanted[names[name]]
+        return list(wanted.values())
 
     def _enter(self, folder: str) -> list[str]:
         """Watch a folder, and only then list its folders, so that a new one cannot be missed."""
         self._notifier.add(folder)
-        if folder == self._root:
-            outer = git.repository_of(self.project.root)
-            repository = str(outer.top) if outer else None
-        else:
-            parent = self._tree[os.path.dirname(folder)]
-            parent.children.add(folder)
-            repository = parent.repository
-        below = []
+        self._tree.get(os.path.dirname(folder), set()).add(folder)
+        self._tree[folder] = set()
         with suppress(OSError), os.scandir(folder) as entries:
-            for entry in entries:
-                if entry.name == ".git":
-                    repository = folder
-                elif entry.is_dir(follow_symlinks=False):
-                    below.append(entry.path)
-        self._tree[folder] = _Folder(repository, set())
-        return below
+            return [entry.path for entry in entries if entry.is_dir(follow_symlinks=False)]
+        return []
 
 
-class _Ignores:
-    """Git's ignore rules, for one walk.
-
-    Left to itself, `check-ignore` reads through the whole index for each path, to see whether it
-    is tracked. So it is told not to, and the index is listed once, if anything is ignored.
-    """
-
-    def __init__(self, users_git: git.Git) -> None:
-        self._git = users_git
-        self._tracked: dict[str, set[str]] = {}
-
-    def without_ignored(self, top: str, folders: list[str]) -> list[str]:
-        paths = {f".{folder[len(top) :]}": folder for folder in folders}
-        command = "check-ignore", "--no-index", "-z", "--stdin"
-        # If git cannot tell, a watch too many does less harm than a change that is not seen.
-        with suppress(git.GitError):
-            for path in self._git.at(Path(top)).fields(
-                *command, stdin="\0".join(paths).encode(), ok=(0, 1)
-            ):
-                if path[2:] not in self._tracked_folders(top):
-                    del paths[path]
-        return list(paths.values())
-
-    def _tracked_folders(self, top: str) -> set[str]:
-        if top not in self._tracked:
-            # A submodule is listed as a file is.
-            found = set(self._git.at(Path(top)).fields("ls-files", "-z"))
-            parents = found
-            while parents := {path.rpartition("/")[0] for path in parents} - found:
-                found |= parents
-            self._tracked[top] = found
-        return self._tracked[top]
+def _tracked_folders(repository: git.Git) -> set[str]:
+    """List the folders that hold tracked files, and the files, since a submodule looks like one."""
+    parents = found = set(repository.fields("ls-files", "-z"))
+    while parents := {path.rpartition("/")[0] for path in parents} - found:
+        found |= parents
+    return found

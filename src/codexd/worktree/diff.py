@@ -25,7 +25,7 @@ class Hunk(NamedTuple):
 
 @blocking
 def hunks(old: list[str], new: list[str]) -> list[Hunk]:
-    """A patience diff: lines that occur once on each side hold the two in step."""
+    """Find the lines that differ, by a patience diff: unique lines hold the sides in step."""
     found: list[Hunk] = []
     spans, budget = [(0, len(old), 0, len(new), 0)], _DIFFLIB_BUDGET
     while spans:
@@ -86,7 +86,7 @@ def _pairs(old: list[str], new: list[str], *, repeats: bool) -> list[tuple[int, 
 
 @heavy
 def merge(text: str, before: str, after: str) -> str:
-    """`text`, with the edit from `before` to `after`, except where `text` differs from `before`."""
+    """Apply the edit from `before` to `after` to `text`, except where `text` has its own."""
     if before == after:
         return text
     if text == before:

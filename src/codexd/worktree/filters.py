@@ -1,6 +1,7 @@
 """Files that git stores through a filter, such as git-crypt or LFS. No filter is ever run."""
 
 import hashlib
+import math
 import re
 from collections.abc import Collection, Iterable
 from contextlib import suppress
@@ -17,6 +18,7 @@ PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
 _STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
+_COMMITTED, _POINTER_BYTES = "HEAD:./", 1023
 _NO_FILTER = ("unspecified", "unset", "set")
 
 
@@ -45,7 +47,8 @@ def _in_repository(git: Git, names: Iterable[str]) -> dict[str, Reason]:
             reasons[name] = Reason(f"encrypted by git's filter {driver}", rule_file=_ATTRIBUTES)
         elif driver not in _NO_FILTER and not _ONLY_TIDIES.search(driver):
             unknown[name] = driver
-    stored, sizes = _stored(git, unknown), _staged_sizes(git) if unknown else {}
+    stored = _contents(git, ":", unknown, source.MAX_FILE_BYTES)
+    sizes = _staged_sizes(git) if unknown else {}
     for name, driver in unknown.items():
         is_as_it_stood = name in stored and len(stored[name]) == sizes.get(name[2:])
         if not (is_as_it_stood and _resembles(git.folder, name, stored[name])):
@@ -54,11 +57,16 @@ def _in_repository(git: Git, names: Iterable[str]) -> dict[str, Reason]:
     return reasons
 
 
-def _stored(git: Git, names: Iterable[str]) -> dict[str, bytes]:
-    found = git.objects(f":{name}" for name in names)
-    small = {name[1:]: id for name, (id, _, size) in found.items() if size <= source.MAX_FILE_BYTES}
-    contents = dict(git.contents(small.values()))
-    return {name: contents[id] for name, id in small.items() if id in contents}
+def _blobs(git: Git, place: str, paths: Iterable[str], most: float = math.inf) -> dict[str, str]:
+    """Find the ids of the files of at most a size, in a place such as `HEAD:./`, by path."""
+    found = git.objects(place + path for path in paths).items()
+    return {name.removeprefix(place): id for name, (id, _, size) in found if size <= most}
+
+
+def _contents(git: Git, place: str, paths: Iterable[str], most: int) -> dict[str, bytes]:
+    ids = _blobs(git, place, paths, most)
+    contents = dict(git.contents(ids.values()))
+    return {path: contents[id] for path, id in ids.items() if id in contents}
 
 
 def _staged_sizes(git: Git) -> dict[str, int]:
@@ -76,15 +84,9 @@ def _resembles(top: Path, name: str, stored: bytes) -> bool:
 
 def unchanged_in_lfs(git: Git, paths: Iterable[str]) -> set[str]:
     """Find the files that were only touched: each has the hash that its committed pointer names."""
-    pointers = {
-        n: id
-        for n, (id, _, size) in git.objects(f"HEAD:./{p}" for p in paths).items()
-        if size < 1024
-    }
-    contents, same = dict(git.contents(pointers.values())), set()
-    for name, id in pointers.items():
-        path = name.removeprefix("HEAD:./")
-        stamp, pointer = stamps.of(git.folder / path), contents.get(id, b"")
+    same = set()
+    for path, pointer in _contents(git, _COMMITTED, paths, _POINTER_BYTES).items():
+        stamp = stamps.of(git.folder / path)
         if stamp and stamp.size and b"\nsize %d\n" % stamp.size in pointer:
             digest = _sha256 if stamps.is_settled(stamp) else _sha256.__wrapped__
             with suppress(OSError):
@@ -108,26 +110,20 @@ def note_unchanged(git: Git, drivers: Iterable[str], changed: Collection[str], n
 
 def only_touched(git: Git, paths: Iterable[str]) -> set[str]:
     """The filtered files that hold what they held when git last called them unchanged."""
-    committed = git.objects(f"HEAD:./{path}" for path in paths)
-    return {
-        path
-        for name, (id, _, _) in committed.items()
-        if (known := _plain_hashes(id))
-        and _plain_hash(git.folder, path := name.removeprefix("HEAD:./")) in known
-    }
+    hashes = {path: _plain_hashes(id) for path, id in _blobs(git, _COMMITTED, paths).items()}
+    return {p for p, known in hashes.items() if known and _plain_hash(git.folder, p) in known}
 
 
 def of_same_size(git: Git, paths: Collection[str]) -> set[str]:
     """Find the files with no known hash that are as large as when git last saw them unchanged."""
-    committed = git.objects(f"HEAD:./{path}" for path in paths)
-    unknown = [n[len("HEAD:./") :] for n, (id, _, _) in committed.items() if not _plain_hashes(id)]
+    unknown = [path for path, id in _blobs(git, _COMMITTED, paths).items() if not _plain_hashes(id)]
     sizes = _staged_sizes(git) if unknown else {}
     return {p for p in unknown if (s := stamps.of(git.folder / p)) and s.size == sizes.get(p)}
 
 
 @lru_cache(maxsize=4096)
 def _plain_hashes(blob: str) -> set[bytes]:
-    """Only the filter can say what a blob stands for. These hashes never leave memory."""
+    """Keep, in memory only, the hashes of the plain texts that a filtered blob has stood for."""
     return set()
 
 

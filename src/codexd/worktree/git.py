@@ -1,4 +1,4 @@
-"""Git, run so that it writes nothing to a repository, whose configuration executes nothing."""
+"""Running git so that it writes nothing to a repository, and runs nothing configured there."""
 
 import os
 import re
@@ -49,7 +49,7 @@ _IGNORED = Reason("ignored by git")
 
 
 def user_variables(env: Mapping[str, str]) -> dict[str, str]:
-    """What decides which files the user's own git ignores. Other settings may hold a secret."""
+    """Pick the variables that decide what the user's git ignores. Others may hold a secret."""
     kept = {name: env[name] for name in _USER_VARIABLES if name in env}
     # A pattern of `includeIf` may name a folder by the link through which the user came to it.
     if (logical := env.get("PWD")) and logical != os.path.realpath(logical):
@@ -96,7 +96,7 @@ def require_version() -> None:
 
 
 class Repository(NamedTuple):
-    """`folder` is this work tree's git folder. `common` is the one that all work trees share."""
+    """A work tree, with its own git `folder` and the `common` one that all work trees share."""
 
     top: Path
     folder: Path
@@ -114,7 +114,7 @@ class Repository(NamedTuple):
 
 
 def repository_at(top: Path) -> Repository | None:
-    """Every hook needs this, so it follows `.git` itself instead of starting a process."""
+    """Find the repository whose top is this folder. Every hook asks, so no process is started."""
     dot_git = top / ".git"
     # Codex's sandbox puts an empty `.git` in each folder that a command may write to.
     if os.path.lexists(f"{dot_git}/HEAD"):
@@ -134,7 +134,7 @@ def repository_of(folder: Path) -> Repository | None:
 
 @dataclass(frozen=True)
 class Git:
-    """Runs in `folder`. `env` adds to the environment, and `config` to the configuration."""
+    """Runs git in `folder`. `env` adds to the environment, and `config` to the configuration."""
 
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict, hash=False)
@@ -148,11 +148,11 @@ class Git:
         return Git(folder, self.env)
 
     def in_folder(self, git_folder: Path, top: Path) -> "Git":
-        """For a work tree that has no `.git` of its own."""
+        """Run with this git folder, for a work tree that has no `.git` of its own."""
         return Git(self.folder, {**self.env, "GIT_DIR": str(git_folder), "GIT_WORK_TREE": str(top)})
 
     def without_filters(self) -> "Git":
-        """Git would run a clean filter to compare a file that was touched."""
+        """Turn off the filters, which git would run to compare a file that was touched."""
         keys = self.fields("config", "-z", "--name-only", "--get-regexp", r"^filter\.", ok=(0, 1))
         off = {key: "false" if key.endswith(".required") else "" for key in keys}
         return Git(self.folder, self.env, off)
@@ -270,8 +270,14 @@ class Git:
                 offset += int(size) + 1
 
     def by_repository(self, paths: Iterable[str]) -> Iterator[tuple["Git", dict[str, str]]]:
-        """Each path's nearest repository, with the paths by their names in it."""
-        nearest = cache(lambda folder: repository_of(self.folder / folder))
+        """Group paths by their nearest repository. Each group maps a name there to its path."""
+
+        @cache
+        def nearest(folder: str) -> Repository | None:
+            if not folder.strip("/"):
+                return repository_of(self.folder / folder)
+            return repository_at(self.folder / folder) or nearest(os.path.dirname(folder))
+
         groups: dict[Path, dict[str, str]] = {}
         for path in paths:
             if repository := nearest(os.path.dirname(path)):

@@ -50,7 +50,7 @@ def commits(top: Path, revisions: str) -> list[str]:
 
 
 def checked_out(top: Path, paths: list[str]) -> list[str]:
-    """Those that belong on disk. To git, the rest of a sparse workspace looks deleted."""
+    """Pick the paths that belong on disk. To git, the rest of a sparse workspace is deleted."""
     folders = _sparse_folders(top, stamps.of(top / ".jj/working_copy/tree_state"))
     return paths if "./" in folders else [p for p in paths if f"{p}/".startswith(folders)]
 
@@ -62,7 +62,7 @@ def _sparse_folders(top: Path, as_of: stamps.Stamp | None) -> tuple[str, ...]:
 
 @blocking
 def _run(top: Path, *args: str) -> str:
-    """It changes nothing, since jj is told to leave the working copy alone."""
+    """Run jj, telling it to leave the working copy alone."""
     usual = (str(Path.home() / folder) for folder in (".cargo/bin", ".local/bin"))
     if not (jj := shutil.which("jj", path=os.pathsep.join([*os.get_exec_path(), *usual]))):
         raise JjError("jj is not on the daemon's PATH. Add it, and run `codexd stop`")
@@ -95,7 +95,7 @@ def follow(top: Path, store: Path, fill_index: Callable[[str], None]) -> None:
 
 
 def _repository(top: Path) -> Path:
-    """In all but the first workspace, this is a file that says where the folder is."""
+    """Find jj's repository folder. In all but the first workspace, a file says where it is."""
     repository = top / ".jj/repo"
     is_link = os.path.isfile(repository)
     return top / ".jj" / os.fsdecode(repository.read_bytes()) if is_link else repository

@@ -25,7 +25,7 @@ _CONFIG = {
 
 
 class ObjectStore:
-    """Its caller lets one thread write at a time. Any number may read."""
+    """Stores and collects git objects. One thread may write at a time, and any number read."""
 
     def __init__(self, folder: Path, algorithm: str) -> None:
         self.folder, self.algorithm = folder, algorithm
@@ -55,7 +55,7 @@ class ObjectStore:
         return is_new
 
     def _drop_spoilt_packs(self) -> None:
-        """A power cut may have cut one short. A whole one ends in the hash that it is named by."""
+        """Delete the packs that a power cut left short. A whole one ends in its name's hash."""
         for pack in self._packs.glob("pack-*.pack"):
             name = bytes.fromhex(pack.stem.removeprefix("pack-"))
             with pack.open("rb") as file:

@@ -10,7 +10,7 @@ from codexd.offload import blocking
 from codexd.worktree.git import Git, GitError, Repository, repository_of
 
 SWITCH = "codexd-pre-push"
-"""One hook can serve many repositories, and only one with this in its git folder has agreed."""
+"""This file in a git folder turns the check on, since one hook can serve many repositories."""
 BEGIN = "# Begin codexd. `codexd uninstall git` removes this part.\n"
 LINE = "codexd pre-push || exit 1"
 _RUNS_IT = re.compile(
@@ -23,7 +23,7 @@ class Manager(NamedTuple):
 
     name: str
     mark: bytes
-    """Every hook that it writes has this."""
+    """The text by which its hooks are known."""
     files: tuple[str, ...]
     way: str
     """How to make it run codexd."""
@@ -97,7 +97,7 @@ class PushHook(NamedTuple):
 
 @blocking
 def lost(folder: Path, env: Mapping[str, str]) -> str | None:
-    """A warning, if `install git` was run here and something has since removed the check."""
+    """Word a warning if `install git` was run here and something has since removed the check."""
     repository = repository_of(folder)
     if not (repository and (repository.common / SWITCH).exists()):
         return None

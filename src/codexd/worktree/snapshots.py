@@ -51,7 +51,7 @@ class Snapshot:
     tree: Tree
     taken: float
     repositories: dict[str, Uncommitted] = field(default_factory=dict)
-    """The folder itself is "". Each repository within it goes by its path and a slash."""
+    """What is uncommitted, under "" for the folder and `path/` for each repository in it."""
     withheld: dict[str, Reason] = field(default_factory=dict)
     """These uncommitted files are not in the tree, each for the reason given."""
     broken: dict[str, str] = field(default_factory=dict)
@@ -84,14 +84,14 @@ class SnapshotStore:
 
     @blocking
     def of_commit(self, git: Git, commit: str | None) -> Tree:
-        """What a commit has in the folder of `git`. No commit has nothing."""
+        """Open what a commit has in the folder of `git`. With no commit, the tree is empty."""
         with self.lock:
             self._prepare(repository_of(self.root))
             return self.tree((commit and _subtree(git, commit)) or self.objects.empty_tree)
 
     @blocking
     def of_index(self, git: Git, index: str | None = None) -> Tree:
-        """What is staged, in the usual index or in this one."""
+        """Build the tree of what is staged, in the usual index or in the one given."""
         head = git.commit_of("HEAD")
         committed = self.of_commit(git, head)
         # Only what differs is named, since a partial clone may lack the content of the rest.
@@ -110,7 +110,7 @@ class SnapshotStore:
             return self.tree(self.objects.add_tree(layout))
 
     def graft(self, trees: dict[str, Tree]) -> Tree:
-        """One tree made of these, each in the folder that its key names with a final slash."""
+        """Join trees into one. Each goes in the folder that its key names with a final slash."""
         if trees.keys() == {""}:
             return trees[""]
         empty = self.objects.empty_tree
@@ -120,7 +120,7 @@ class SnapshotStore:
 
     @blocking
     def take(self, rules: SnapshotRules, since: float = math.inf) -> Snapshot:
-        """The last snapshot will do if it was begun after `since`."""
+        """Take a snapshot, or reuse the last one if it was begun after `since`."""
         with self.lock:
             if self._taken and self._taken[0] >= since:
                 return self._taken[1]
@@ -243,7 +243,7 @@ class Snapshots:
     def __init__(self, home: Path) -> None:
         self._home, self._lock = home, threading.Lock()
         self._open: weakref.WeakValueDictionary[str, SnapshotStore] = weakref.WeakValueDictionary()
-        self._recent: dict[str, SnapshotStore] = {}
+        self._hold_open = lru_cache(_OPEN_STORES)(lambda store: None)
 
     @blocking
     def of(self, git: Git) -> SnapshotStore:
@@ -256,10 +256,7 @@ class Snapshots:
                 git.folder, ObjectStore(self._home / name, algorithm)
             )
             self._open[name] = store
-            self._recent.pop(name, None)
-            self._recent[name] = store
-            if len(self._recent) > _OPEN_STORES:
-                del self._recent[next(iter(self._recent))]
+            self._hold_open(store)
         return store
 
     @blocking
@@ -275,9 +272,9 @@ class Snapshots:
 def _with_inner(
     rules: SnapshotRules, prefix: str, found: Uncommitted
 ) -> Iterator[tuple[str, Uncommitted | str]]:
-    """A repository and those within it, or for a broken one, why it cannot be read.
+    """Yield what is uncommitted in a repository and those within it, or why one cannot be read.
 
-    A linked worktree or another project is not its own.
+    Linked worktrees and other projects are passed over.
     """
     yield prefix, found
     git = rules.git.at(rules.git.folder / prefix)
@@ -301,7 +298,7 @@ def _with_inner(
 def _withheld(
     rules: SnapshotRules, repositories: dict[str, Uncommitted], began: float
 ) -> dict[str, Reason]:
-    """The uncommitted files that may not be stored. Those that only seem changed are struck off."""
+    """Find the uncommitted files that may not be stored, and strike off those only touched."""
     withheld: dict[str, Reason] = {}
     for prefix, found in repositories.items():
         git = rules.git.at(rules.git.folder / prefix)

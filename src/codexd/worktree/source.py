@@ -57,7 +57,7 @@ class _Notebook(msgspec.Struct):
 
 
 def read_bytes(path: Path | str) -> bytes | None:
-    """Returns None if there is no such file. It never waits on a pipe or a device."""
+    """Read a regular file, or return None if it is absent. It never waits on a pipe."""
     try:
         descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
     except (FileNotFoundError, NotADirectoryError):
@@ -78,7 +78,7 @@ def read_bytes(path: Path | str) -> bytes | None:
 
 
 def read_unlinked(root: Path, path: str) -> bytes | None:
-    """As `read_bytes`, for a project's file. No link is followed."""
+    """Read a project's file without following any link."""
     full = str(root)
     for name in path.split("/"):
         if os.path.islink(full := os.path.join(full, name)):
@@ -103,7 +103,7 @@ def decode(path: str, data: bytes) -> str:
 
 
 def decode_bytes(data: bytes) -> str:
-    """A byte that is not UTF-8 is spelt out as an escape, so that no two files read the same."""
+    """Decode a text. A byte that is not UTF-8 becomes an escape, so no two files read the same."""
     check_is_text(data)
     text, _ = webencodings.decode(data, "utf-8", "backslashreplace")
     if "\0" in text:
@@ -132,7 +132,7 @@ def _cell_sources(text: str) -> str:
 
 
 def lines(text: str) -> list[str]:
-    """Lines as editors number them: only a newline ends one."""
+    """Split a text into lines as editors number them: only a newline ends one."""
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -12,7 +12,7 @@ _MAX_PATH = 1024
 
 
 def folded(text: str) -> str:
-    """The same for every spelling. Such a volume also ignores how an accent is encoded."""
+    """Reduce a name to the form that all its spellings share, whatever their case or accents."""
     return unicodedata.normalize("NFC", text.lower())
 
 
@@ -24,7 +24,7 @@ def ignores_case(existing: Path) -> bool:
 
 
 def real_path(path: str | Path) -> str:
-    """As `os.path.realpath`, and spelt as on the disk, so that a file has one name in our state."""
+    """Resolve a path and spell it as the disk does, so that a file has one name in our state."""
     real = os.path.realpath(path)
     return _as_on_disk(real) if _GET_PATH else real
 

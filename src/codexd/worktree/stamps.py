@@ -19,7 +19,7 @@ class Stamp(NamedTuple):
 
 
 class MountClock(NamedTuple):
-    """A file system's clock is behind ours by some time from `least` to `most`."""
+    """How far a file system's clock is behind ours: by some time from `least` to `most`."""
 
     device: int
     least: float
@@ -64,7 +64,7 @@ def is_settled(stamp: Stamp) -> bool:
 
 
 def of(path: Path | str | int, *, follow: bool = False) -> Stamp | None:
-    """It moves whenever anything is done to the file, and is None if there is no file."""
+    """Take a stamp that moves whenever anything is done to a file, or None if there is no file."""
     try:
         status = os.stat(path, follow_symlinks=follow)
     except OSError:
@@ -73,6 +73,6 @@ def of(path: Path | str | int, *, follow: bool = False) -> Stamp | None:
 
 
 def content_stamp(path: Path | str) -> str:
-    """It moves only with the content, and not when an installer makes another hard link to it."""
+    """Take a stamp that moves with a file's content, and not when it gets another hard link."""
     found = of(path, follow=True)
     return f"{path}:{found.inode}:{found.mtime}:{found.size}" if found else ""

@@ -16,7 +16,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10}
 
 
 class Uncommitted(NamedTuple):
-    """Paths are relative to the folder that was asked about."""
+    """What differs from HEAD in a folder. Paths are relative to that folder."""
 
     head: str | None
     branch: str | None
@@ -62,10 +62,7 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
 
 
 def of_folder(git: Git, pruned: Sequence[str]) -> Uncommitted:
-    """All of a folder that is in no repository.
-
-    `git` borrows an empty one, so ignore files hold.
-    """
+    """List a folder that is in no repository. `git` has an empty one, so ignore files hold."""
     excludes = (f"--exclude={pattern}" for pattern in pruned)
     listed = git.fields("ls-files", "-z", "--others", "--exclude-standard", *excludes)
     files = [path for path in listed if not path.endswith("/")]

@@ -29,7 +29,7 @@ async def workspace_at(call: Call, path: str) -> Workspace:
 
 
 def checkout_at(path: str) -> Checkout:
-    """Its root is the project that holds `path`, or else the repository. It needs no `init`."""
+    """Find a path's checkout, rooted at its project or else its repository. It needs no `init`."""
     real = Path(spelling.real_path(path))
     folder = real if real.is_dir() else real.parent
     return marker.checkout_of(Path(marker.root_of(str(folder)) or marker.top(folder)))

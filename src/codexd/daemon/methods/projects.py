@@ -39,7 +39,7 @@ async def projects(call: Call, _: Empty) -> list[Status]:
 
 
 async def _bring_up_to_date(call: Call, project: Project) -> Pause | None:
-    """The files or the pause may have changed with no hook to tell of it. Returns the pause."""
+    """Catch up with files and a pause that changed with no hook. Returns the pause."""
     call.app.sessions.list_project(project.key)
     await call.app.ledger.sightings.refresh(marker.checkout_of(project.root))
     return call.app.pauses.update(project, call.caller.account.home)
