@@ -25,7 +25,7 @@ def test_a_file_that_is_rewritten_all_day_takes_no_more_room_by_evening(repo, mo
         repo.write("report.txt", text := noise.randbytes(SIZE // 2).hex())
         repo.tracker.scan(repo.scope, {}, 0)
         ids.insert(0, stored.put(text))
-        os.utime(paths.texts() / ids[0], (0, time.time() - 1800))
+        os.utime(paths.texts() / ids[0], (0, time.time() - 60))
         stored.collect(needed=ids[:1], useful=ids)
         if number % 4 == 0:
             pins._take(repo.snapshots, repo.scope, in_use=set())

@@ -11,8 +11,8 @@ from codexd import paths
 from codexd.offload import blocking
 
 MAX_BYTES = 200_000_000
-# A text is written a moment before the row that refers to it.
-_GRACE_SECONDS = 600
+# A text is written before the row that refers to it: by a moment, or by a review's length.
+_MOMENT_SECONDS, _GRACE_SECONDS = 30, 600
 _PROBE_BYTES = 1024 * 1024
 
 
@@ -67,6 +67,9 @@ class Texts:
         for id in useful:
             if id in files and id not in kept and (room := room - files[id].st_size) > 0:
                 kept.add(id)
-        for name in files.keys() - kept:
-            if (self._folder / name).stat().st_mtime < time.time() - _GRACE_SECONDS:
+        room = MAX_BYTES  # New texts have as much again, or a burst of them could fill the disk.
+        for name in sorted(files.keys() - kept, key=lambda name: -files[name].st_mtime):
+            room -= files[name].st_size
+            age = time.time() - (self._folder / name).stat().st_mtime
+            if age > (_GRACE_SECONDS if room > 0 else _MOMENT_SECONDS):
                 (self._folder / name).unlink()
