@@ -162,26 +162,20 @@ class BatchReviewer:
         self, log: BatchLog, briefing: Briefing, file: Due, known: list[Finding], key: _Key
     ) -> list[Part]:
         """Choose what to show of a file. One that needs no request ends here."""
-        change, entries = file.change, self._ledger.entries
-        own = [f for f in known if f.file == change.path and f.status == "open"]
+        change, tables = file.change, self._ledger.tables
         # Only a reviewer can say what has become of these, whatever is known of the text.
-        in_doubt = [
-            f for f in known if f.stale and change.path in self._ledger.tables.tracked(f.id).files
-        ]
-        skipped = Skipped(file.queued, "reverted", change.after_id)
-        is_reverted = await entries.is_undone_by(change, in_doubt)
+        has_doubts = any(f.stale and change.path in tables.tracked(f.id).files for f in known)
         of_job = memory.key_of_job(log.project.root, change.path, change.before_id, change.after_id)
-        paid = None if in_doubt and not is_reverted else self._paid_for(change, key)
+        paid = None if has_doubts else self._paid_for(change, key)
         if paid := self._paid.recall(of_job) or paid:
             report = Report(files=briefing.files, changes=[change], source="background")
             await self._outcomes.enter(log, report, [file], cached=paid)
             return []
-        if not is_reverted:
-            lines, size = tuple(finding.line for finding in own), briefing.settings.max_file_bytes
-            if len(parts := await in_thread(packing.parts_of, change, size, lines)) <= MAX_PARTS:
-                return parts
-            skipped = skipped._replace(reason=TOO_LARGE)
-        self._outcomes.skip(log, skipped)
+        lines = tuple(f.line for f in known if f.file == change.path and f.status == "open")
+        parts = await in_thread(packing.parts_of, change, briefing.settings.max_file_bytes, lines)
+        if len(parts) <= MAX_PARTS:
+            return parts
+        self._outcomes.skip(log, Skipped(file.queued, TOO_LARGE, change.after_id))
         return []
 
     def _paid_for(self, change: FileChange, key: _Key) -> PaidReview | None:

@@ -80,8 +80,7 @@ def _stops(ref: str, request: jobs.StartCheck) -> bool:
         return False
     code, result = following.show(job, "text"), job.result
     if isinstance(result, jobs.ReviewResult) and any(
-        reaches(finding.severity, "high") and reaches(finding.severity, result.fail_on)
-        for finding in result.unconfirmed
+        reaches(finding.severity, "high") for finding in result.unconfirmed
     ):
         return True
     if code not in (0, FOUND):

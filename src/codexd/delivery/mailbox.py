@@ -85,7 +85,7 @@ class Mailbox:
     def deliver(self, project: Project, update: Update, authors: Sequence[Author]) -> None:
         """Address a finding that is open after a review of these authors' change."""
         finding, id = update.finding, update.finding.id
-        if finding.unfinished:
+        if finding.unfinished and update.brought_in:
             self._unfinished.hold(id, authors)
         if update.raised and messages.is_told(finding.severity, project.settings):
             if update.brought_in and finding.fixes:  # It was fixed, and is back.

@@ -27,7 +27,6 @@ from codexd.project.marker import Checkout
 from codexd.protocol.findings import Finding, rank
 from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite, Store
-from codexd.worktree import source
 
 _MAX_MOVED = 20
 _SET_BY_PEOPLE = ("status", "reason", "closed", "dismissed_by", "upheld", "disputed", "shared")
@@ -57,13 +56,6 @@ class Entries:
         if others:
             known += await in_thread(_related, files, changes, await tables.load(list(others)))
         return await in_thread(_to_tell, files, changes, known) if known else []
-
-    async def is_undone_by(self, change: FileChange, in_doubt: Sequence[Finding]) -> bool:
-        """Whether a change only takes a file back to how it was before these were written in it."""
-        origins = {f.origin for f in await self._tables.load([f.id for f in in_doubt])}
-        if not (change.after and origins) or "" in origins:
-            return False
-        return await in_thread(source.digest, change.after) in origins
 
     async def preview(self, report: Report) -> Recorded:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""

@@ -28,10 +28,14 @@ class Lineage:
     since: float = 0
     """If the base is an earlier state of the branch itself, it was committed then."""
 
+    def has_all_of(self, ruling: ReviewerRuling) -> bool:
+        """Whether the branch, or its base, has every edit that a ruling rests on."""
+        return all(key in self.relied_on or key in self.in_base for key in ruling.edits)
+
     def relies_on(self, ruling: ReviewerRuling) -> bool:
         """Whether the branch has any edit that a ruling read or, for a fix, all of them."""
-        found = [key in self.relied_on for key in ruling.edits]
-        return any(found) and (all(found) or not ruling.is_fixed)
+        has_any = any(key in self.relied_on for key in ruling.edits)
+        return bool(ruling.edits) and self.has_all_of(ruling) if ruling.is_fixed else has_any
 
     def rulings_on(self, finding: TrackedFinding) -> list[ReviewerRuling]:
         """The words on a finding that concern this branch, the latest last."""
@@ -47,11 +51,11 @@ class Lineage:
 class BranchFindings:
     open: list[Finding] = field(default_factory=list)
     dismissed_by_agent: list[Finding] = field(default_factory=list)
-    """These would be open or unconfirmed, but for an agent's own word."""
+    """These would be open, but for an agent's own word."""
     unconfirmed: list[Finding] = field(default_factory=list)
     """Their code has changed or gone, and no reviewer has said that they are fixed."""
     to_ask: list[Finding] = field(default_factory=list)
-    """A reviewer could settle these: the unconfirmed ones, and any that the team may have meant."""
+    """A reviewer could settle these. Some are open, and may be undone or dismissed by the team."""
 
 
 @heavy
@@ -64,20 +68,21 @@ def judge(
     now, then, standing = Versions(texts), Versions(base), BranchFindings()
     shared = [(f, tracking.find(f, now)) for f in findings if f.shared in texts]
     for stored in findings:
-        by_agent = stored.dismissed_by == "agent" and stored.shared not in texts
-        finding = replace(stored, status="open") if by_agent else stored
+        by_agent = stored.dismissed_by == "agent"
+        finding = replace(stored, status="open", shared=None) if by_agent else stored
         here, rulings = tracking.find(finding, now), lineage.rulings_on(finding)
+        if tracking.follow(finding, now) and not tracking.follow(finding, then):
+            rulings = rulings or finding.rulings[:1]  # The branch wrote it, under whatever name.
         is_open = here.status == "open" and not _is_inherited(finding, rulings, now, then)
-        if not (is_open or _is_unconfirmed(here, rulings, lineage)):
-            continue
-        if by_agent:
+        if is_open and by_agent:
             standing.dismissed_by_agent.append(tracking.shown(stored, tracking.find(stored, now)))
         elif is_open:
             standing.open.append(view := tracking.shown(finding, here))
             last = max((ruling.at for ruling in finding.rulings), default=0)
-            if any(recording.overlaps(view, place) and f.created > last for f, place in shared):
+            is_undone = finding.cause and rulings and not lineage.has_all_of(rulings[-1])
+            if is_undone or any(recording.overlaps(view, p) for f, p in shared if f.created > last):
                 standing.to_ask.append(view)
-        else:
+        elif _is_unconfirmed(here, rulings, lineage):
             standing.unconfirmed.append(tracking.shown(finding, Presence("absent", here.path)))
             place = tracking.follow(finding, now) or here._replace(
                 anchor=now.index(here.path).guess(finding.quote, finding.line)

@@ -166,6 +166,8 @@ def _judge(
 ) -> BranchFindings:
     prefix = files.checkout.prefix
     paths = {path[len(prefix) :] for f in findings for path in f.files if path.startswith(prefix)}
+    hidden = {prefix + path for path in files.scope.withheld(paths)}
+    findings = [finding for finding in findings if not hidden.issuperset(finding.paths)]
     then = base.texts({*paths, *(renamed[path] for path in paths if path in renamed)})
     then |= {new: then[old] for new, old in renamed.items() if old in then}
     now, before = ({prefix + p: t for p, t in side.items()} for side in (files.texts(paths), then))

@@ -74,9 +74,9 @@ def apply(findings: Sequence[TrackedFinding], files: Reviewed, said: Said) -> li
     for id, old in known.items():
         update = None
         if id in said.told and old.after.status != "dismissed":
-            update = _fix(old, files, said) if id in said.fixed else None
             meant = [k for k in dismissed if id in said.fixed or k.finding.id in repeated]
-            update = update or _dismissed_as(old, meant if not files.changes else [])
+            update = _dismissed_as(old, meant if not files.changes else [])
+            update = update or (_fix(old, files, said) if id in said.fixed else None)
         updates.append(update or _left_standing(old, files, said))
     return [update for update in updates if update]
 
@@ -217,8 +217,8 @@ def _ruled(
     finding: TrackedFinding, files: Reviewed, said: Said, *, is_fixed: bool
 ) -> TrackedFinding:
     """Note a review's word on a finding, with the edits that it rests on."""
-    # Files that were read whole, as by `codexd review FILE`, have nothing to do with each other.
-    is_narrow = is_fixed or not any(change.before for change in files.changes)
+    # Only a cause can be in any file of a change. Files that were read whole are no change.
+    is_narrow = is_fixed or not (finding.cause and any(change.before for change in files.changes))
     own = [key for path in finding.files for key in said.edits.get(path, ())] if is_narrow else []
     keys = own or [key for keys in said.edits.values() for key in keys][:_MAX_EDITS]
     rulings = [*finding.rulings, ReviewerRuling(time.time(), is_fixed, files.branch, keys)]

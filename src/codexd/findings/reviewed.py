@@ -28,15 +28,17 @@ class Known(NamedTuple):
     def is_replaced(self) -> bool:
         """Whether the change took away the code of an open finding, or what caused it."""
         old, new = self.before.anchor, self.after.anchor
-        if self.before.status != "open" or not old:
+        if self.before.status == "fixed" or self.after.status == "dismissed" or not old:
             return False
         return not new or (self.after.edited and new.code != old.code)
 
     @property
     def lost_its_fix(self) -> bool:
-        """Whether the change altered the lines of a fix that had left the faulty code in place."""
+        """Whether the change altered the lines that a fix consists of."""
         fix = self.before.fix
-        was_held = fix and fix.evidence is not None and not self.before.presumed
+        was_held = (
+            fix and (fix.evidence is not None or fix.replacement) and not self.before.presumed
+        )
         return bool(was_held) and (self.after.status == "open" or self.after.presumed)
 
     @property

@@ -102,7 +102,9 @@ def find_all(findings: Sequence[TrackedFinding], texts: Mapping[str, str]) -> li
 def find(finding: TrackedFinding, files: Versions) -> Presence:
     """Work out a finding's status in one version of the files."""
     absent = Presence("absent", _own_path(finding, files))
-    if finding.status == "dismissed" or finding.shared in files.texts:
+    is_dismissed = finding.status == "dismissed" or finding.shared in files.texts
+    # An agent's word lapses with the code, so that a reviewer can still call it fixed.
+    if is_dismissed and (finding.dismissed_by != "agent" or follow(finding, files)):
         return (follow(finding, files) or absent)._replace(status="dismissed")
     if finding.shared and not finding.rulings:  # Only the team's dismissal has told of it.
         return absent
@@ -175,10 +177,8 @@ def shown(finding: TrackedFinding, here: Presence) -> Finding:
     view.file, view.status, view.stale = here.path, here.status, here.stale
     if here.anchor:
         view.line, view.line_end = here.anchor.line, here.anchor.line_end
-    if here.fix:
-        view.reason, view.closed = here.fix.reason, here.fix.at
-    elif here.status == "dismissed":
-        view.dismissed_by = view.dismissed_by or "user"
-    elif here.status == "open" or finding.shared:
-        view.reason = view.closed = None
+    if here.status == "dismissed":
+        return replace(view, dismissed_by=view.dismissed_by or "user")
+    view.reason, view.closed = (here.fix.reason, here.fix.at) if here.fix else (None, None)
+    view.dismissed_by = None
     return view

@@ -10,13 +10,15 @@ from collections.abc import Mapping, Sequence
 
 from codexd.changes.change import RawChange
 from codexd.offload import blocking, heavy
+from codexd.protocol.findings import Finding
 from codexd.protocol.text import one_line
 from codexd.review import syntax
 from codexd.review.outline import Outline
 from codexd.scope.files import ProjectFiles
-from codexd.worktree import source
+from codexd.worktree import diff, source
 
 _MAX_NAMED = 10
+_LONGEST_SIGNATURE = 40
 
 
 @blocking
@@ -43,11 +45,24 @@ def gained(
     return notes
 
 
+@blocking
+def files_with_callers(changes: Sequence[RawChange], findings: Sequence[Finding]) -> set[str]:
+    """The files of those findings whose quotes use a definition that the changes alter."""
+    names = set[str]().union(*map(_redefined, changes))
+    return {finding.file for finding in findings if _uses(finding.quote, names)}
+
+
 @heavy
 def _redefined(change: RawChange) -> set[str]:
-    """The names whose defining line a change alters or removes, and that of a module that goes."""
-    old, kept = Outline(change.path, change.before), set(source.lines(change.after))
-    names = {old.offers(index) for index, line in enumerate(old.lines) if line not in kept}
+    """The names whose signature a change alters or removes, and that of a module that goes."""
+    old, names = Outline(change.path, change.before), set()
+    for hunk in diff.hunks(old.lines, source.lines(change.after)):
+        names |= set(map(old.offers, range(hunk.old_start, hunk.old_end)))
+        depth = 0  # A signature that is still open above the hunk goes on in it.
+        for index in range(hunk.old_start - 1, max(hunk.old_start - _LONGEST_SIGNATURE, -1), -1):
+            if (depth := depth + old.lines[index].count("(") - old.lines[index].count(")")) > 0:
+                names.add(old.offers(index))
+                break
     if change.old_path or (change.before and not change.after):
         names.add(os.path.basename(change.old_path or change.path).partition(".")[0])
     return {name for name in names if name}

@@ -30,6 +30,7 @@ class Branch:
         self._callers: dict[str, tuple[str, ...]] = {}
         self._shared: list[str] = []
         self._since = 0.0
+        self._concerned = set(target.paths)
 
     async def load(self, request: StartCheck) -> None:
         """Bring the ledger up to date, and find out what reviews have read."""
@@ -46,6 +47,9 @@ class Branch:
             target.raw = entries
             await self.trace_reviews()
         self._since = await in_thread(_continued_since, target, is_push=bool(request.pushed_over))
+        listed = ledger.listed(target.files.checkout, "open")
+        if outside := [finding for finding in listed if finding.file not in self._concerned]:
+            self._concerned |= await in_thread(base_callers.files_with_callers, target.raw, outside)
         read_at = {
             path: head
             for path, covered in self._covered.items()
@@ -102,7 +106,7 @@ class Branch:
         """Judge the findings in the branch's files, or in another version of them."""
         target, prefix = self.target, self.target.files.checkout.prefix
         lineage = Lineage(
-            {prefix + path for path in target.paths},
+            {prefix + path for path in self._concerned},
             {key for keys in self.relied_on.values() for key in keys},
             {edit.key for covered in self._covered.values() for edit in covered.in_base},
             target.files.branch,

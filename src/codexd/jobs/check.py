@@ -21,7 +21,7 @@ from codexd.jobs.revisions import Span
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import in_thread
-from codexd.protocol.findings import Threshold
+from codexd.protocol.findings import Threshold, reaches
 from codexd.protocol.jobs import Omission, ReviewResult, StartCheck
 from codexd.review import prompts
 from codexd.review.pipeline import Briefing
@@ -141,7 +141,8 @@ class Checks:
 async def _conclude(branch: Branch, result: ReviewResult, fail_on: Threshold) -> BranchFindings:
     """Take the verdict from the ledger."""
     standing = await branch.standing()
-    result.findings, result.unconfirmed = standing.open, standing.unconfirmed
+    result.findings = standing.open
+    result.unconfirmed = [f for f in standing.unconfirmed if reaches(f.severity, fail_on)]
     result.dismissed_by_agent = standing.dismissed_by_agent
     notes = await branch.notes_on_uncommitted_fixes(standing)
     result.notes += [note for note in notes if note not in result.notes]

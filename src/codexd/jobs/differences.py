@@ -50,7 +50,10 @@ class Differences:
         """Add a change to show. If it has no line to show, its notes stand for it."""
         notes = (*moved_from(old_path), *notes)
         if (reason := selection.of_texts(path, before, after)) and reason.cause is Cause.NO_LINES:
-            notes += () if before == after else (f"no line is shown: {reason}",)
+            if before != after:  # The digest keeps one such change from covering the next.
+                notes += (
+                    f"no line is shown: {reason} (change {source.digest(before, after)[:8]})",
+                )
             notes = notes or (
                 "only its line endings, its encoding or a notebook's outputs changed"
                 if after

@@ -205,9 +205,8 @@ class Reviews:
             report = await self._reporter.report(
                 briefing, [parts], "check", run.progress, known=known
             )
-            await self._ledger.entries.record(
-                replace(report, changes=[], covered=[], rests_on=relied_on)
-            )
+            report = replace(report, fixed_by=await self._fixed_by(report), rests_on=relied_on)
+            await self._ledger.entries.record(replace(report, changes=[], covered=[]))
 
         await for_each(range(0, len(findings), _SETTLED_AT_ONCE), ask)
 
@@ -280,7 +279,7 @@ def conclude(result: ReviewResult, kind: ReviewKind, fail_on: Threshold) -> None
     good, bad = _VERDICTS[kind]
     if result.failing or any(reaches(found.severity, "med") for found in result.findings + held):
         result.verdict = bad
-    elif result.unreviewed or any(reaches(f.severity, fail_on) for f in result.unconfirmed):
+    elif result.unreviewed or result.unconfirmed:
         result.verdict = "INCOMPLETE"
     else:
         result.verdict = good if result.reviewed or result.covered else "NOTHING_REVIEWED"

@@ -186,7 +186,9 @@ def _outcome(
     quoting = [
         f for f, r in zip(findings, answer.findings, strict=True) if f.quote and r.is_about_code
     ]
-    if insist and not briefing.background and quoting and not any(f.anchored for f in quoting):
+    # A note can quote code that is not in the target, such as the base's.
+    insist &= not (briefing.background or any(change.notes for change in changes))
+    if insist and quoting and not any(f.anchored for f in quoting):
         message = "Codex answered about some other revision: none of its quotes is in the target."
         raise Failure("misquoted", message)
     for finding in findings:

@@ -105,10 +105,13 @@ def _originals(git: Git, history: History) -> list[str]:
 
 
 def _fetched(git: Git) -> list[str]:
-    """The tips of the last fetch. A remote's branch would not do, since a push moves that too."""
+    """The tips of the last fetch, apart from commits that were made here and then pushed."""
     repository = repository_of(git.folder)
     listing = repository and source.read_bytes(repository.folder / "FETCH_HEAD")
-    return [row.partition(b"\t")[0].decode() for row in (listing or b"").splitlines()]
+    tips = [row.partition(b"\t")[0].decode() for row in (listing or b"").splitlines()]
+    own = "--walk-reflogs", "--grep-reflog=^commit", f"--max-count={_LATEST_TIPS}", "HEAD", "--"
+    committed = git.text("rev-list", *own) if tips else ""
+    return [tip for tip in tips if tip not in committed]
 
 
 def _log(git: Git, revisions: Iterable[str], since: int) -> dict[str, _Commit]:

@@ -116,7 +116,7 @@ async def dismiss_all(
     if share:
         await ledger.dismissals.share(ids, reason, checkout)
     for finding in await ledger.sightings.current(checkout, ids) if call.by_agent else ():
-        if finding.dismissed_by == "agent" and reaches(finding.severity, "high") and not share:
+        if finding.dismissed_by == "agent" and reaches(finding.severity, "high"):
             what = f"{finding.severity} finding, {one_line(finding.title, 100)}"
             call.app.notices.add(
                 finding.project,
