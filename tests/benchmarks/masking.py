@@ -53,7 +53,7 @@ def main(clones):
     totals = []
     for clone in clones:
         lines = size = found = seconds = 0
-        offload._shared.clear()
+        offload.shared.clear()
         for _, text in texts(clone, secrets.is_secret):
             known_secrets._add(known_secrets._secrets_of(text))
         for path, text in texts(clone):
@@ -70,7 +70,7 @@ def main(clones):
     for clone, lines, size, found, seconds in totals:
         rate, pace = found * 1e6 / max(lines, 1), seconds * 1e9 / max(size, 1)
         print(f"{lines:>10,} {found:>6} {rate:>12.1f} {pace:>6.1f}  {clone}")
-    offload._shared.clear()
+    offload.shared.clear()
     for name, kinds in generated_secrets.SETS.items():
         made = generated_secrets.generate(10_000, 1, *kinds)
         sent = sum(generated_secrets.leaks(value, secrets.mask(text)) for _, text, value in made)

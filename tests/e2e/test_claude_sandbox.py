@@ -82,7 +82,7 @@ def test_skills_work_without_init_and_approve_no_task_that_writes(world):
     _, consent, _, review, _, table, refused, unapproved = claude.results(world)
     assert claude.RUN in world.claude.requests[1]
     assert json.loads(consent.partition("\n")[2])["available"]
-    assert "Why: First" in review and "NEEDS_CHANGES" in review
+    assert "Why: First" in review and "Needs changes" in review
     assert "It's wide" in table
     assert "Use the `write` tool" in refused and "permission" in unapproved
     assert [job["id"][:6] for job in world.call("jobs.list")] == ["review"]

@@ -49,7 +49,7 @@ def test_a_long_result_leads_with_its_verdict_and_loses_nothing(world, project):
     world.claude.steps = [SKILL, claude.codexd("review"), read_on]
     claude.headless(project, allowed="Skill")
     _, *parts = claude.results(world)
-    assert parts[0].startswith("[Exit 1: findings]\n") and "NEEDS_CHANGES" in parts[0][:200]
+    assert parts[0].startswith("[Exit 1: findings]\n") and "Needs changes" in parts[0][:200]
     assert len("".join(parts).encode()) > 64_000
     assert all(len(part.encode()) < 21_000 for part in parts)
     assert all(f"Wrong {line}." in "".join(parts) for line in lines)

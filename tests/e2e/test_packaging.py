@@ -66,7 +66,7 @@ def test_the_main_job_works_when_installed(world, source):
     world.claude.steps = [claude.write(project, "pay.py", "x = 1  # BUG:high:Boom\n")]
     claude.headless(project)
     assert "Why: Boom" in world.claude.requests[-1]
-    assert "1H/0M/0L" in project.cli("status").stdout
+    assert "1 high  " in project.cli("status").stdout
     assert "my tools" in world.daemon().cmdline()[0]
     world.cli("install", "systemd")
     assert "my tools" in (world.home / ".config/systemd/user/codexd.service").read_text()

@@ -18,11 +18,10 @@ from codexd.worktree.snapshots import Snapshots
 
 _DAY = 24 * 3600
 _EVERY = 6 * 3600
-_TEXTS_CHECKED_EVERY = 600
+_TEXTS_CHECKED_EVERY = 60
 _COVERAGE_DAYS, _COVERAGE_ROWS = 180, 50_000
 
-# Each row has a table, its column of ages, the days and the rows kept, and which rows may go at
-# all.
+# A table, its column of ages, the days and the rows that are kept, and which rows may go at all.
 _LIMITS = [
     ("reviews", "at", 400, 250_000, "1"),
     ("findings", "created", 400, 250_000, "status = 'fixed'"),
