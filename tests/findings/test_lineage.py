@@ -9,7 +9,7 @@ from codexd.delivery.events import Edited
 from tests.findings.desk import Desk, Sloppy
 from tests.findings.shop import APP, BROKEN_CALLER, BUG, BUGGY, FILES, LIB, PAY, calls_all_fixed
 from tests.support.models import answer, finding
-from tests.support.waiting import wait_for
+from tests.support.world import eventually
 
 SILENT = answer()
 UNGUARDED = PAY.replace("    total = shop.price(order)\n", "")
@@ -37,7 +37,7 @@ def shell(desk, command, session="agent"):
     began = time.time()
     desk.sh(command)
     desk.hook("shell_end", session, command=command, seconds=time.time() - began)
-    wait_for(lambda: not desk.app.shell.is_scanning)
+    eventually(lambda: not desk.app.shell.is_scanning)
 
 
 def raises(severity="high", quote=BUG, **more):
@@ -196,7 +196,7 @@ def test_a_file_that_is_made_private_takes_its_findings_out_of_the_check(desk):
     desk.write(".codex-pair/ignore", "pay.py\n")
     desk.script = calls_all_fixed
     checked = desk.check()
-    assert (checked.code, [left.path for left in checked.result.excluded]) == (0, ["pay.py"])
+    assert (checked.code, [left.file for left in checked.result.excluded]) == (0, ["pay.py"])
 
 
 def test_one_change_to_a_minified_line_does_not_cover_the_next():

@@ -11,17 +11,10 @@ from codexd.worktree.tree import blob_texts
 
 
 @blocking
-def others(git: Git) -> list[str]:
-    """The full names of the local branches that are not checked out here."""
+def open_on_others(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, list[str]]:
+    """The ids that are open on each other local branch. `git` runs at the top of the checkout."""
     refs = git.text("for-each-ref", "--format=%(HEAD)%(refname)", "refs/heads").split("\n")
-    return [ref.strip() for ref in refs if ref and not ref.startswith("*")]
-
-
-@blocking
-def open_on(
-    git: Git, revisions: Sequence[str], findings: Sequence[TrackedFinding]
-) -> dict[str, list[str]]:
-    """The ids that are open on each branch that has any. `git` runs at the top of the checkout."""
+    revisions = [ref.strip() for ref in refs if ref and not ref.startswith("*")]
     paths = {path for finding in findings for path in finding.files}
     found = git.objects(f"{revision}:{path}" for revision in revisions for path in paths)
     blobs = {name: id for name, (id, _, _) in found.items()}

@@ -120,13 +120,11 @@ class Ledger:
 
     async def open_elsewhere(self, checkout: Checkout, git: Git) -> dict[str, list[str]]:
         """Which of the findings that are not open here are open on each other local branch."""
-        git = git.at(checkout.top)
-        if not (others := await in_thread(branches.others, git)):
-            return {}
         absent = self.tables.ids_with(checkout, "absent")
         fixed = self.tables.ids_with(checkout, "fixed", _FIXED_ELSEWHERE)
         findings = await self.tables.load(absent + fixed)
-        return await in_thread(branches.open_on, git, others, findings) if findings else {}
+        git = git.at(checkout.top)
+        return await in_thread(branches.open_on_others, git, findings) if findings else {}
 
 
 @blocking

@@ -145,12 +145,8 @@ class FindingTables:
         return found[0] if found else None
 
     def checkouts_with(self, id: str) -> list[str]:
-        return [
-            top
-            for (top,) in self._store.query(
-                "SELECT checkout FROM sightings WHERE finding_id = ?", id
-            )
-        ]
+        sql = "SELECT checkout FROM sightings WHERE finding_id = ?"
+        return [top for (top,) in self._store.query(sql, id)]
 
     def sightings(
         self,

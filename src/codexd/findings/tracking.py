@@ -179,6 +179,7 @@ def shown(finding: TrackedFinding, here: Presence) -> Finding:
         view.line, view.line_end = here.anchor.line, here.anchor.line_end
     if here.status == "dismissed":
         return replace(view, dismissed_by=view.dismissed_by or "user")
-    view.reason, view.closed = (here.fix.reason, here.fix.at) if here.fix else (None, None)
+    if here.status != "absent" or finding.shared or finding.dismissed_by:
+        view.reason, view.closed = (here.fix.reason, here.fix.at) if here.fix else (None, None)
     view.dismissed_by = None
     return view
