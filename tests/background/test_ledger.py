@@ -75,14 +75,12 @@ def test_it_is_absent_without_its_file(project, raised):
     assert [found["id"] for found in project.findings("absent")] == [raised["id"]]
 
 
-def test_a_revert_makes_it_absent_without_a_request(world):
+def test_a_revert_is_put_to_the_reviewer_like_any_fix(world):
     project = world.project(files={"a.py": "check()\nrun()\n"})
     session = project.session()
-    world.codex.script = answer(finding("a.py", "wipe()", title="Nothing is left"))
-    session.reviewed("a.py", "check()\nwipe()\n")
+    session.reviewed("a.py", "check()\nwipe()  # BUG:high:Gone\n")
     session.reviewed("a.py", "check()\nrun()\n")
-    assert [found["status"] for found in project.findings(None)] == ["absent"]
-    assert len(world.codex.requests) == 1
+    assert [found["status"] for found in project.findings(None)] == ["fixed"]
 
 
 def test_it_comes_back_from_a_stash(project, session, raised):

@@ -35,11 +35,11 @@ class Known(NamedTuple):
     @property
     def lost_its_fix(self) -> bool:
         """Whether the change altered the lines that a fix consists of."""
-        fix = self.before.fix
-        was_held = (
-            fix and (fix.evidence is not None or fix.replacement) and not self.before.presumed
-        )
-        return bool(was_held) and (self.after.status == "open" or self.after.presumed)
+        if not (fix := self.before.fix) or self.before.presumed:
+            return False
+        if fix.evidence is None:  # If the faulty code itself is back, there is no doubt.
+            return bool(fix.replacement) and self.after.presumed
+        return self.after.status == "open" or self.after.presumed
 
     @property
     def is_in_doubt(self) -> bool:
