@@ -47,13 +47,13 @@ class Life:
     def git(self, command, or_else="true"):
         self.desk.sh(f"{command} || {or_else}", check=False)
 
-    def changed(self):
+    def changed(self, kind=None):
         """A file, and its text with one line added, reworded or removed."""
         path = self.random.choice([*self.files(), *self.files(), self.name("m") + ".py"])
         lines = self.desk.read(path).splitlines(keepends=True)
         at = self.random.randint(0, len(lines))
         faulty = [n for n, line in enumerate(lines) if bugs(line)]
-        match self.random.choice(["bug", "bug", "line", "remove", "fix", "reword"]):
+        match kind or self.random.choice(["bug", "bug", "line", "remove", "fix", "reword"]):
             case "bug":
                 lines.insert(at, f'    row = unsafe_{self.name("b")}("id", user)\n')
             case "reword" if faulty:  # The bug stays, but its line reads otherwise.
@@ -69,6 +69,17 @@ class Life:
 
     def agent_edits(self):
         self.desk.edit(*self.changed())
+
+    def attend(self):
+        """Write a bug, and work off what is open. Some of the fixes only reword the line."""
+        self.desk.edit(*self.changed("bug"))
+        for found in sorted(self.desk.findings("open"), key=lambda f: f.title):
+            lines = self.desk.read(found.file).splitlines(keepends=True)
+            line, name = lines[found.line - 1], self.name("user")
+            fixed, reworded = f"    row = safe({name})\n", re.sub(r"\w+\)$", f"{name})", line)
+            lines[found.line - 1] = self.random.choice([fixed, reworded])
+            self.random.choice([self.desk.write, self.desk.edit])(found.file, "".join(lines))
+        self.check()
 
     def person_edits(self):
         self.desk.write(*self.changed())
@@ -165,7 +176,8 @@ class Life:
     def play(self):
         rare = "format rename commit amend stash pop rebase squash_merge worktree dismiss review"
         rare += " merge revert agent_dismisses"
-        moves = [*rare.split(), *["person_edits", "switch"] * 2, *["agent_edits", "check"] * 4]
+        moves = [*rare.split(), *["person_edits", "switch", "check"] * 2]
+        moves += ["attend"] * 4 + ["agent_edits"] * 4
         for move in [*self.random.choices(moves, k=STEPS), "check"]:
             print(move)
             getattr(self, move)()
