@@ -90,10 +90,11 @@ def play(world):
     shop.cli("resume")
     eventually(lambda: shop.settle() or len(shop.findings("fixed")) == 2)
 
+    shop.sh("git commit -qam 'Cap refunds'")
     shop.write("table.py", TABLE.replace("list(names)", "sorted(names)"))
     yield typed("codexd check")
 
-    shop.sh("git commit -qam 'Cap refunds' && codexd install git")
+    shop.sh("git commit -qam 'Sort the guests' && codexd install git")
     asked = len(codex.requests)
     yield typed("git push origin split")
     assert len(codex.requests) == asked

@@ -74,6 +74,9 @@ def test_every_format_names_what_a_person_should_look_at(show, form):
 
 
 def test_a_check_that_passes_says_what_was_read_and_what_is_open(show):
-    _, said, _ = show("text", verdict="SAFE", findings=[found(severity="low")])
+    _, said, _ = show("text", verdict="SAFE", fail_on="med", findings=[found(severity="low")])
     last = "Passed: 1 file reviewed (main...HEAD). Open findings: 1 low, too mild to fail it."
     assert " ".join(said.split()).endswith(last)
+    assert (
+        b"1 high, but failOn is off." in show(fail_on="off", findings=[found(severity="high")])[2]
+    )

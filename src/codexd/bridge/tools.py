@@ -83,7 +83,7 @@ class Toolbox:
             args, cwd=cwd or os.curdir, env=env, stdin=stdin, cancelled=cancelled
         )
         head = f"[Exit {code}: {_MEANINGS.get(code, 'interrupted')}]"
-        if len(text) > _GLANCE:
+        if len(text) > _GLANCE and "\n" in text[-_GLANCE:]:
             # A command ends with its verdict, or with the next step.
             ending = text[-_GLANCE:].split("\n", 1)[-1].rpartition("\n\n")[2]
             head += f"\n{ending}\n[That is how the output ends. It begins here.]"

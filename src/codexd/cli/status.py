@@ -214,7 +214,7 @@ def _review(review: Review) -> Styled:
     took = "cached" if review.cached else duration(review.seconds)
     high = review.high - review.critical
     found = tally({"critical": review.critical, "high": high, "med": review.med, "low": review.low})
-    outcome = (found if review.outcome == "findings" else review.outcome).ljust(14)
+    outcome = (found if review.outcome == "findings" else review.outcome).ljust(18)
     files = _files(review.files, max(output.width() - _LABEL - len(outcome) - 21, 12))
     coloured = style(outcome, wording.COLOURS[review.outcome])
     return join(f"{output.ago(review.at):<12}", coloured, f" {took:>6}  {files}")

@@ -54,7 +54,8 @@ def summary(job: Job, result: ReviewResult) -> str:
     read = f"{count(len(result.reviewed) + len(result.covered), 'file')} reviewed{unread}"
     read = "nothing to review" if result.verdict == "NOTHING_TO_REVIEW" else read
     severities = tally(Counter(finding.severity for finding in result.findings))
-    mild = ", too mild to fail it" * (job.kind == "check" and not result.failing)
+    excuse = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
+    mild = excuse * (job.kind == "check" and not result.failing)
     found = f"Open findings: {severities}{mild}." if severities else "No finding is open."
     others = {
         "Not confirmed as fixed": result.unconfirmed,
