@@ -35,7 +35,7 @@ class Difference(NamedTuple):
     only_mode: bool = False
 
     def unpaired(self) -> list["Difference"]:
-        """A move, as a deletion and a new file."""
+        """Split a move into a deletion and a new file."""
         if self.old_path == self.path:
             return [self]
         return [
@@ -115,13 +115,13 @@ class Tree:
     def grep_words(
         self, words: Iterable[str], *options: str, paths: Sequence[str] = ()
     ) -> Iterator[str]:
-        """As `grep`, for whole words that stand for themselves."""
+        """Search for whole words, taken literally."""
         # Git takes fifty times as long over forty patterns as over one that has them all.
         choices = "|".join(re.sub(r"([][.*+?^$(){}|\\])", r"\\\1", word) for word in words)
         return self.grep(*options, "-w", "-E", "-e", choices, paths=paths)
 
     def grep(self, *options: str, paths: Sequence[str] = (), seconds: int = 0) -> Iterator[str]:
-        """The rows of `git grep -z`, for as long as the caller reads them."""
+        """Yield the rows of `git grep -z`, for as long as the caller reads them."""
         command = "grep", "-I", "-z", *options, self.id, "--", *paths
         with self.git.stream(*command, ok=(0, 1), seconds=seconds) as output:
             rows = _fields(output.fileno()) if "-l" in options else output
