@@ -165,6 +165,8 @@ class Backup:
         if not record.state and before and self.job_root.is_dir():
             after = self._inventory(before)
             steps, record.unsaved = inventory.compare(before, after)
+            needed = {id for step in steps for id in step.ids}
+            self.blobs.unpack(before.packed[id] for id in needed & before.packed.keys())
             steps = throwaway.unmasked(steps, record.masked, self.blobs)
             record.private = sorted({*before.listed, *after.listed}.intersection(record.unsaved))
             late = set()

@@ -6,13 +6,15 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from codexd.offload import blocking
 
 _CHUNK = 1 << 20
+Keep = Callable[[BinaryIO], str]
 
 
 class Entry(NamedTuple):
@@ -34,8 +36,8 @@ FOLDER = Entry(stat.S_IFDIR)
 
 
 @blocking
-def entry_of(path: Path, keep_in: "Blobs | None" = None) -> Entry | None:
-    """Describe what is at a path, and copy a file or link into `keep_in`."""
+def entry_of(path: Path, keep: Keep | None = None) -> Entry | None:
+    """Describe what is at a path. A file or link is copied with `keep`, if that is given."""
     try:
         mode = path.lstat().st_mode
     except (FileNotFoundError, NotADirectoryError):
@@ -43,7 +45,7 @@ def entry_of(path: Path, keep_in: "Blobs | None" = None) -> Entry | None:
     if not (stat.S_ISREG(mode) or stat.S_ISLNK(mode)):
         return FOLDER if stat.S_ISDIR(mode) else Entry(mode)
     with _opened(path) as file:
-        id = keep_in.add(file) if keep_in else _id_of(file)
+        id = (keep or _id_of)(file)
     return Entry(stat.S_IFLNK if stat.S_ISLNK(mode) else mode, id)
 
 
@@ -90,6 +92,30 @@ class Blobs:
             id = _id_of(copy)
         os.replace(draft, self.path(id))
         return id
+
+    @contextmanager
+    def packing(self, places: dict[str, tuple[int, int]]) -> Iterator[Keep]:
+        """Append small copies to one file, which is far quicker than a file for each.
+
+        Each one's offset and size go in `places`. It can be read only after `unpack`.
+        """
+
+        def keep(content: BinaryIO) -> str:
+            if len(data := content.read(_CHUNK)) == _CHUNK:
+                content.seek(0)
+                return self.add(content)
+            places[id := _id_of(io.BytesIO(data))] = pack.tell(), pack.write(data)
+            return id
+
+        with (self.folder / "pack").open("ab") as pack:
+            yield keep
+
+    @blocking
+    def unpack(self, places: Iterable[tuple[int, int]]) -> None:
+        # A copy that is missing is reported when `undo` needs it.
+        with suppress(FileNotFoundError), (self.folder / "pack").open("rb") as pack:
+            for offset, size in places:
+                self.add(io.BytesIO(os.pread(pack.fileno(), size, offset)))
 
     @blocking
     def is_sound(self, id: str) -> bool:

@@ -7,7 +7,7 @@ model. Of private files and those that git ignores, it has only the stamps.
 import os
 import stat
 from collections.abc import Collection, Iterator
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -52,6 +52,8 @@ class Inventory:
     listed: list[str] = field(default_factory=list)
     """The files that git does not ignore."""
     too_large: list[str] = field(default_factory=list)
+    packed: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """Where each copy lies in the pack of `Blobs`, by its id."""
 
 
 @blocking
@@ -113,18 +115,18 @@ def take(
     wanted = fresh + _unlisted(git, scope, earlier, now) if earlier else _not_private(scope, fresh)
     wanted += known.entries.keys() & now.seen.keys()
     room = MAX_COPIED_BYTES
-    for path in sorted(wanted, key=lambda path: now.seen[path].size):
-        stamp, file = now.seen[path], git.folder / path
-        if stamp == known.seen.get(path) and stamps.latest_time(stamp.ctime) < known.began:
-            now.entries[path] = known.entries[path]
-            continue
-        if stamp.size > room:
-            now.too_large.append(path)
-            continue
-        with suppress(PermissionError, FileNotFoundError):
-            if (entry := entry_of(file, keep_in=blobs)) and entry.id:
-                now.entries[path] = entry
-                room -= stamp.size if entry != known.entries.get(path) else 0
+    with nullcontext(blobs.add) if earlier else blobs.packing(now.packed) as keep:
+        for path in sorted(wanted, key=lambda path: now.seen[path].size):
+            stamp = now.seen[path]
+            if stamp == known.seen.get(path) and stamps.latest_time(stamp.ctime) < known.began:
+                now.entries[path] = known.entries[path]
+            elif stamp.size > room:
+                now.too_large.append(path)
+            else:
+                with suppress(PermissionError, FileNotFoundError):
+                    if (entry := entry_of(git.folder / path, keep)) and entry.id:
+                        now.entries[path] = entry
+                        room -= stamp.size if entry != known.entries.get(path) else 0
     return now
 
 
