@@ -14,6 +14,7 @@ from codexd.masking import known_secrets
 from codexd.offload import blocking
 from codexd.scope import patterns
 from codexd.scope.files import mask
+from codexd.scope.patterns import folder_of
 from codexd.scope.scope import Scope
 from codexd.worktree import filters, stamps
 from codexd.worktree.git import repository_of
@@ -52,14 +53,14 @@ def survey(scope: Scope) -> Survey:
     found, level = Survey(), [""]
     while level:  # Git is asked once for each depth.
         paths = [path for folder in level for path in _children(scope.root, folder)]
-        built = {path for path in paths if _parent(path) in found.build_folders}
+        built = {path for path in paths if folder_of(path) in found.build_folders}
         unknown = (p for p in paths if p not in tracked and p not in built and can_be_named(p))
         ignored, level = scope.git.ignored(unknown), []
         built.update(path for path in ignored if is_built(scope, path))
         for path in paths:
             if _holds_dependencies(scope.root / path, path in tracked, path in ignored):
                 folder = f"{path.rstrip('/')}/"
-                found.dependencies += [folder] * (_parent(path) not in found.build_folders)
+                found.dependencies += [folder] * (folder_of(path) not in found.build_folders)
                 found.hidden += scope.named_inside(folder)
             elif os.path.islink(scope.root / path):
                 # The sandbox cannot cover a link, so what a secret one points at is hidden instead.
@@ -103,10 +104,6 @@ def _below(root: Path, path: str) -> Iterator[str]:
         yield from _below(root, child)
 
 
-def _parent(path: str) -> str:
-    return path[: path.rfind("/", 0, -1) + 1]
-
-
 def _holds_dependencies(folder: Path, is_tracked: bool, is_ignored: bool) -> bool:
     marks = (os.path.exists(f"{folder}/{name}") for name in ("pyvenv.cfg", "conda-meta"))
     is_known = folder.name in patterns.DEPENDENCY_FOLDERS or (
@@ -123,7 +120,7 @@ def is_built(scope: Scope, ignored: str) -> bool:
     """Whether a file or folder that git ignores is a build's output, going by its name."""
     if ignored.endswith(".js") and (scope.root / ignored).with_suffix(".ts").exists():
         return True
-    name = ignored.removeprefix(_parent(ignored))
+    name = ignored.removeprefix(folder_of(ignored))
     return bool(_BUILT.fullmatch(name)) or scope.looks_generated(re.sub("/$", "/file", ignored))
 
 
@@ -154,7 +151,7 @@ def _clean_files(root: Path, secrets_known: int) -> "array[int]":
 
 def _is_vouched_for(scope: Scope, path: str) -> bool:
     """Whether a `!` rule names this very file. One such as `!src/` says nothing about tokens."""
-    any_other = f"{_parent(path)}\0{Path(path).suffix}"
+    any_other = f"{folder_of(path)}\0{Path(path).suffix}"
     return scope.is_brought_back(path) and not scope.is_brought_back(any_other)
 
 
