@@ -57,6 +57,13 @@ def of_check(place: Workspace, request: StartCheck) -> tuple[Span, settings.Load
     return span._replace(base=base), settings_by(base)
 
 
+@blocking
+def base_of_branch(place: Workspace) -> str:
+    """Choose the present branch's base as a check does: the setting's, or else the nearest."""
+    chosen = _settings_by(place, default_base(place.git), "HEAD").settings.base
+    return _configured_base(place.git, chosen) or _nearest_base(place.git, "HEAD")
+
+
 def _configured_base(git: Git, base: str | None) -> str | None:
     """Find the setting's branch. A fresh clone has `develop` only as `origin/develop`."""
     if base and git.commit_of(f"refs/remotes/origin/{base}"):

@@ -40,3 +40,17 @@ def test_changes_with_no_lines_go_through_rounds_and_a_restart_and_count_as_read
 
     project.sh("chmod +x run.sh")
     assert Debate(project, rounds=1).started["warnings"] == []
+
+
+def test_the_base_is_chosen_as_for_a_check_and_denying_a_grave_finding_is_no_pass(world, branch):
+    branch.sh("git update-ref refs/remotes/origin/develop HEAD")
+    branch.write("more.py", f"def run(text):\n    {RUNS}\n")
+    branch.sh("git add more.py; git commit -qm More")
+    maintains = answer(positions=[position("ISSUE-1", "maintain", "It runs any input.")])
+    world.codex.script = in_turn(answer(found(RUNS, file="more.py")), maintains)
+    debate = Debate(branch, rounds=2)
+    assert (debate.started["base"], debate.started["files"]) == ("origin/develop", ["more.py"])
+    debate.submit()
+    ended = debate.reply(position("ISSUE-1", "dispute", "It is fine."))
+    assert (ended["outcome"], ended["recommendation"]) == ("stalemate", "INCOMPLETE")
+    assert "ISSUE-1" in ended["reason"]

@@ -117,7 +117,8 @@ def test_a_stalemate_may_go_on_and_bad_replies_use_no_round(world, untouched):
     objection = position("ISSUE-1", "dispute", "The text is our own.")
     assert debate.reply(objection)["outcome"] is None
     ended = debate.reply(objection)
-    assert (ended["outcome"], ended["round"], ended["recommendation"]) == ("stalemate", 3, "MERGE")
+    assert (ended["outcome"], ended["round"]) == ("stalemate", 3)
+    assert ended["recommendation"] == "INCOMPLETE"
     assert ended["table"][0]["if_confirmed"] == ended["if_all_confirmed"] == "REJECT"
     assert "ask whether to go on" in untouched.cli("debate", "show", debate.id).stdout
 

@@ -233,13 +233,15 @@ def test_the_scorecard_counts_agreed_findings_only(severity, grade):
     assert grades == dict.fromkeys(CATEGORIES, "pass") | {"scope": grade}
 
 
-def test_a_dispute_never_blocks_but_silence_withholds_merge():
+def test_silence_or_a_grave_finding_that_codex_holds_withholds_merge():
     points = table_of(point("codex", "critical"), point("codex", line=50, category="scope"))
     assert scoring.recommend(table.rows(points)).result == "INCOMPLETE"
     take(points, "agent", "ISSUE-1", "dispute")
     rows = table.rows(points)
-    assert scoring.recommend(rows).result == "MERGE"
+    assert scoring.recommend(rows).result == "INCOMPLETE"
     assert [scoring.if_confirmed(rows, [row]) for row in rows] == ["REJECT", "MERGE"]
+    take(points, "codex", "ISSUE-1", "maintain", severity="med")
+    assert scoring.recommend(rows := table.rows(points)).result == "MERGE"
     assert scoring.recommend(rows, ["A reviewer is missing."]).result == "INCOMPLETE"
 
 

@@ -46,6 +46,15 @@ def recommend(rows: Sequence[Row], gaps: Sequence[str] = ()) -> Ruling:
     ruling, gaps = rule(_scored(rows)), list(gaps)
     if waiting := unanswered(rows):
         gaps.append(f"Must-pass findings have no answer from the other side: {', '.join(waiting)}.")
+    # The author must not pass a grave finding merely by denying it.
+    held = [
+        row.ids[-1]
+        for row in rows
+        if row.codex and row.codex == row.disputed and row.ids[0] not in waiting
+        if reaches(row.codex, "high") and must_pass(row.category, row.codex)
+    ]
+    if held:
+        gaps.append(f"Codex still holds these at high or above, so you decide: {', '.join(held)}.")
     return Ruling("INCOMPLETE", " ".join(gaps)) if gaps and ruling.result == "MERGE" else ruling
 
 

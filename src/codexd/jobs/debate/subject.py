@@ -73,15 +73,15 @@ def _choose(
         target = choosing.choose(snapshots, place, request.paths, commit=request.commit)
         # With all work committed, the branch is the only thing that can be meant.
         is_chosen = target.raw or request.commit or request.paths or not git.commit_of("HEAD")
-        if is_chosen or not (base := revisions.default_base(git)):
+        if is_chosen or not revisions.default_base(git):
             return target, None
-        branch = choosing.choose(snapshots, place, base=base)
+        branch = choosing.choose(snapshots, place, base=(base := revisions.base_of_branch(place)))
         return (branch, base) if branch.raw else (target, None)
     if not repository_of(place.root):
         raise _refusal(f"{place.root} is not in a git repository. Name files, with --rounds 1.")
     if not git.commit_of("HEAD"):
         raise _refusal("The repository has no commits. Commit the work, or add --rounds 1.")
-    base = base or revisions.required_base(git)
+    base = base or revisions.base_of_branch(place)
     return choosing.choose(snapshots, place, request.paths, base=base, commit=request.commit), base
 
 
