@@ -108,7 +108,7 @@ def test_history_and_other_checkouts_are_hidden_and_git_still_works(world, place
         f"cat {repositories}/config {others}; echo y >> a.py; echo STATUS; git status -s; git diff;"
         'git init -q "$TMPDIR/t" && git -C "$TMPDIR/t" commit --allow-empty -m "A test made this"'
     )
-    printed, sent = run(project, look, SHELLS[shell], cwd=here)
+    printed, sent = run(project, f"exec 2>&1; {look}", SHELLS[shell], cwd=here)
     assert "HIDDEN" not in sent
     assert "STATUS\n M a.py\ndiff --git" in printed and "(root-commit)" in printed
 
