@@ -338,7 +338,7 @@ def test_old_copies_go_but_not_those_that_are_needed(repo, monkeypatch):
     kept = texts.Texts(repo.root.parent / "texts", source.digest)
     needed, useful = kept.put("needed"), kept.put("useful")
     monkeypatch.setattr(texts, "MAX_BYTES", 1)
-    monkeypatch.setattr(texts, "_GRACE_SECONDS", -DAY)
+    monkeypatch.setattr(texts, "_MOMENT_SECONDS", -DAY)
     kept.collect([needed], [useful])
     assert (kept.get(needed), kept.get(useful)) == ("needed", None)
     repo.written_by("echo new >> b.py")

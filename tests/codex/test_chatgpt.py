@@ -95,7 +95,7 @@ def test_a_workspace_without_credits_is_paused_until_a_probe_succeeds(world, bac
     session = project.session()
     session.reviewed("a.py", "a = 1\n")
     assert "out of credits" in session.prompt().notice
-    assert "when a probe succeeds" in project.cli("status").stdout
+    assert "when Codex answers again" in project.cli("status").stdout
     make_a_check_due(world)
     eventually(lambda: len(backend.requests) == 2 and project.status()["waiting"])
     assert session.prompt().notice == ""
