@@ -107,9 +107,28 @@ def test_a_call_is_not_taken_for_a_definition():
         "b.rs": "impl FromStr for A {\n    type Err = ();\n}\n",
     }
     edits = {"a.c": files["a.c"].replace("go()", "get_room(1)")}
-    assert (
-        describe(files, edits | {"a.rs": files["a.rs"].replace("go()", "Err(1)")}).count("b.") == 0
-    )
+    described = describe(files, edits | {"a.rs": files["a.rs"].replace("go()", "Err(1)")})
+    assert re.findall(r".*b\..*", described) == ["b.c: get_room 5"]
+
+
+def test_a_librarys_name_is_listed_only_if_it_is_rare():
+    def others(count):
+        files = {f"m{n}.c": "void f(void)\n{\n  set_mode(1);\n}\n" for n in range(count)}
+        files["a.c"] = "void run(void)\n{\n  set_mode(1);\n}\n"
+        return named_files(describe(files, {"a.c": files["a.c"].replace("(1)", "(2)")}))
+
+    assert others(2) == {"m0.c", "m1.c"}
+    assert others(30) == set()
+
+
+def test_one_line_stands_for_its_neighbours_in_a_function():
+    calls = ("    a += 1\n" * 14 + "    add_up(a)\n") * 3
+    files = project("py") | {"till.py": f"def pay(a):\n{calls * 2}def refund(a):\n{calls}"}
+    files["first.py"] = "".join(f"def f{n}(a):\n{calls}" for n in range(3))
+    described = describe(files, {"cart.py": files["cart.py"].replace("tax_on(a)", "tax_on(-a)")})
+    listed = re.search(r"^first.py: add_up (.*)", described, re.M)[1].split()
+    functions = [(int(line) - 1) // 46 for line in listed]
+    assert len(functions) == len(set(functions))
 
 
 def test_an_everyday_word_counts_in_a_file_that_shares_a_rarer_name():

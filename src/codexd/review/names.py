@@ -13,11 +13,11 @@ from codexd.review.subjects import ChangedFile, ChangedName
 from codexd.scope.words import FirstMentions, WordIndex
 
 _MAX_NAMES, _MAX_PLACES, _MAX_FILES, _MAX_LONERS = 80, 400, 30, 8
-_LIST_BYTES, _CODE_BYTES = 1600, 4500
+_LIST_BYTES, _CODE_BYTES = 2000, 4500
 """The map grows with the change up to these sizes, so that a small edit stays a small request."""
 _LEAST_SCORE, _LEAST_SHOWN = 0.01, 0.2
-_SAME_PLACE = 10
-"""Whoever reads a line also sees those this close to it."""
+_SAME_PLACE, _SAME_FUNCTION = 10, 60
+"""Whoever reads a line also sees those this close to it, and more of its own function."""
 _CUT = "These names are on too many lines to search them all, so other uses may be missing."
 
 
@@ -49,11 +49,11 @@ def describe(parts: Sequence[Part], files: WordIndex, quotes: Sequence[str] = ()
     hunks = [hunk for file in changed.values() for hunk in file.change.hunks]
     size = sum(hunk.old_end - hunk.old_start + hunk.new_end - hunk.new_start for hunk in hunks)
     code = _code(best, outlines, shown, min(1000 + 120 * size, _CODE_BYTES))
-    rows = [*_list((p for p in best if p.is_orphan), outlines, _LIST_BYTES, apart=0)]
+    rows = [*_list((p for p in best if p.is_orphan), outlines, _LIST_BYTES)]
     more = " (there may be more)" * (sum(p.is_orphan for p in found) >= _MAX_FILES)
     rows[:0] = [f"Removed, but still used{more}:"] * bool(rows)
     unseen = (p for p in best if not p.is_orphan and p.line - 1 not in shown[p.path])
-    rest = [*_list(unseen, outlines, min(500 + 50 * size, _LIST_BYTES), _SAME_PLACE)]
+    rest = [*_list(unseen, outlines, min(700 + 50 * size, _LIST_BYTES))]
     rows += ["Other names:"] * bool(rows and rest) + rest
     before = "".join(file.change.before for file in changed.values())
     loners = {name: _loner(s, hits[name], before) for name, s in wanted.items() if not is_cut}
@@ -129,12 +129,15 @@ def _code(
     return [row for path, lines in chosen.items() for row in views.numbered(path, lines)]
 
 
-def _list(
-    best: Iterable[Place], outlines: Mapping[str, Outline], budget: int, apart: int
-) -> Iterator[str]:
-    """The places that fit, by folder and file. Of those within `apart` lines, one is kept."""
+def _are_close(file: Outline | None, line: int, other: int) -> bool:
+    is_within = file and any(other - 1 in file.block(at) for at in file.functions(line - 1)[:1])
+    return abs(line - other) < (_SAME_FUNCTION if is_within else _SAME_PLACE)
+
+
+def _list(best: Iterable[Place], outlines: Mapping[str, Outline], budget: int) -> Iterator[str]:
+    """List the places that fit, by folder and file. One of several close ones stands for all."""
     folders: dict[str, dict[str, dict[str, dict[int, str]]]] = {}
-    for _, path, line, name, is_definition, _ in best:
+    for _, path, line, name, is_definition, is_orphan in best:
         folder, file = os.path.split(path)
         files = folders.get(folder, {})
         names = files.get(file, {})
@@ -142,7 +145,8 @@ def _list(
         mark = str(line) + f"-{end}" * (end > line) + "*" * is_definition
         cost = len(mark) + 1 + (len(name) + 2) * (name not in names)
         cost += (len(file) + 3) * (not names) + len(folder) * (not files)
-        if cost <= budget and all(abs(line - at) >= apart for n in names.values() for at in n):
+        listed = (at for marks in names.values() for at in marks if not is_orphan)
+        if cost <= budget and not any(_are_close(outlines.get(path), line, at) for at in listed):
             budget -= cost
             names.setdefault(name, {})[line] = mark
             folders.setdefault(folder, files)[file] = names

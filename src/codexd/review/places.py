@@ -70,8 +70,9 @@ def of(subject: ChangedName, hits: Sequence[Hit], tied: Mapping[str, float]) -> 
     # A name that moved, or that many files define, still has a meaning.
     lives_on = len(definers) > 1 or any(h.outline and h.path in definers for h, _ in lines)
     is_gone = subject.is_removed and (subject.is_module or not lives_on)
-    # A name that the project neither defines nor sets is a library's or the language's.
-    if not (definers or is_gone or subject.imports or any(r == "assignment" for _, r in lines)):
+    # A name that the project neither defines nor sets is a library's, and tells only if it is rare.
+    is_known = definers or is_gone or subject.imports or any(r == "assignment" for _, r in lines)
+    if not is_known and (subject.is_plain or len(hits) > _FEW):
         return
     is_own = subject.is_removed or not definers.isdisjoint(subject.homes)
 

@@ -143,8 +143,7 @@ class _Reader:
             is_telling = bool(member) or syntax.is_compound(name)
             needs_no_import = language not in _IMPORTS_BY_NAME and name not in syntax.KEYWORDS
             if call and (is_telling or needs_no_import or new.knows(name)):
-                # Other callers matter when the change adds or drops a call, as they may need to.
-                weights = 1.3, 0.1 * (name in differing), 0.0
+                weights = 1.3, 0.1, 0.0  # Other callers may need the same change.
             elif member or (is_telling and code.lstrip().startswith(f"{name}:")):
                 weights = 0.4, 0.4, 0.7
             elif name[0].isupper() and (is_telling or new.knows(name)):
