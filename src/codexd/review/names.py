@@ -13,7 +13,7 @@ from codexd.review.subjects import ChangedFile, ChangedName
 from codexd.scope.words import FirstMentions, WordIndex
 
 _MAX_NAMES, _MAX_PLACES, _MAX_FILES, _MAX_LONERS = 80, 400, 30, 8
-_LIST_BYTES, _CODE_BYTES = 2000, 4500
+_LIST_BYTES, _CODE_BYTES = 1800, 4500
 """The map grows with the change up to these sizes, so that a small edit stays a small request."""
 _LEAST_SCORE, _LEAST_SHOWN = 0.01, 0.2
 _SAME_PLACE, _SAME_FUNCTION = 10, 60

@@ -199,7 +199,8 @@ class Outline:
                     starts = self._item_starts(lines) if depth < 3 else lines
                     add(lines.start, [*starts, end], depth + 1)
 
-        starts = self._paragraph_starts() if self._is_prose else self._starts(section)
+        paragraphs = (i for i in section if not (self.code[i][:1].isalpha() and self.code[i - 1]))
+        starts = paragraphs if self._is_prose else self._starts(section)
         add(section.start, [*starts, section.stop], 0)
 
     def _item_starts(self, table: range) -> Iterator[int]:
@@ -208,11 +209,6 @@ class Outline:
         for at, indent in indents.items():
             if indent == least and not _CLOSES.match(self.code[at].lstrip()):
                 yield at
-
-    def _paragraph_starts(self) -> Iterator[int]:
-        for index, line in enumerate(self.code):
-            if not line[:1].isalpha() or not self.code[index - 1]:
-                yield index
 
     def _starts(self, section: range) -> Iterator[int]:
         """The lines at which a statement, a comment or a blank line between them begins."""

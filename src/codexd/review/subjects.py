@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from codexd.changes.change import FileChange
-from codexd.review import syntax, views
+from codexd.review import syntax
 from codexd.review.outline import Outline
 
 _MAX_LINES = 2000
 """How many changed lines of a file are read for names. No map could hold more."""
 _CONTEXT, _HOP = 0.35, 0.4
+_ROW = re.compile(r"^(\d+)\+?\|", re.MULTILINE)
 _MENTION = re.compile(r"(\.#?|->|::|[@$])?(?<!\w)([A-Za-z_]\w+)(\s*\(|!\()?")
 _QUOTED_NAME = re.compile(r"""["'`$]\{?([A-Za-z]\w*(?:_|[a-z][A-Z])\w+)""")
 _CONSTRUCTOR = re.compile(r"__\w+__|constructor|initialize|new")
@@ -51,7 +52,7 @@ class ChangedFile:
         self.change, self.outline = change, Outline(change.path, change.after)
         self.added = {at for hunk in change.hunks for at in range(hunk.new_start, hunk.new_end)}
         # If the view is split, the changed lines of its other parts need no pointing at either.
-        self.shown = self.added | views.shown_in(view)
+        self.shown = self.added | {int(number) - 1 for number in _ROW.findall(view)}
 
 
 def find(files: Sequence[ChangedFile], quotes: Sequence[str]) -> list[ChangedName]:

@@ -1,7 +1,6 @@
 """What the reviewer is shown of a change: numbered rows, in parts that end between statements."""
 
 import json
-import re
 import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from codexd.review import excerpts, syntax
 from codexd.review.outline import Outline
 
 _DELETED_NAMES_WIDTH = 400
-_NUMBER = re.compile(r"^(\d+)\+?\|", re.MULTILINE)
 _CUT = "\nOnly its start was read, so it may have defined other names."
 
 
@@ -25,13 +23,7 @@ def render(change: FileChange, max_bytes: int, also: Sequence[int] = ()) -> list
     """The view, in parts of at most `max_bytes`. `also` are further line numbers to show."""
     if change.before and not change.after:
         return [_deleted(Outline(change.path, change.before)) + _CUT * change.is_cut]
-    rows = list(_rows(change, also))
-    return list(_parts(_folded(rows, max(max_bytes // 4, 200)), max_bytes))
-
-
-def shown_in(view: str) -> set[int]:
-    """The indexes of the lines that a view has, in the text after the change."""
-    return {int(number) - 1 for number in _NUMBER.findall(view)}
+    return list(_parts(_folded(_rows(change, also), max(max_bytes // 4, 200)), max_bytes))
 
 
 def printable(path: str) -> str:
