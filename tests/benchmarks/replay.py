@@ -25,7 +25,7 @@ from tests.benchmarks.tools import fresh_world
 from tests.support.models import answer
 
 NEAR = 3
-LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.65, 30_000, 3.5
+LEAST_POINTED_AT, MOST_BYTES, LEAST_SAVING = 0.75, 30_000, 3.5
 
 
 class Request(NamedTuple):

@@ -256,7 +256,6 @@ class Outline:
 
     def _read_nesting(self, section: range) -> None:
         """Note for each line the line that opens its block, and where its own block ends."""
-        parents, ends = self._parents, self._ends
         if self._is_prose:
             return
         stack: list[tuple[int, int]] = []
@@ -272,14 +271,14 @@ class Outline:
             indent = _indent(code)
             closes = bool(_CLOSES.match(bare)) and not (bare[0] == "}" and "else" in bare)
             while stack and stack[-1][0] >= indent + closes:
-                ends[stack.pop()[1]] = last + 1
+                self._ends[stack.pop()[1]] = last + 1
             for line in range(last + 1, index + 1) if stack else ():
-                parents[line] = stack[-1][1]
+                self._parents[line] = stack[-1][1]
             if not closes:
                 stack.append((indent, index))
             last = index
         for _, opener in stack:
-            ends[opener] = last + 1
+            self._ends[opener] = last + 1
 
 
 def _indent(line: str) -> int:
