@@ -92,6 +92,7 @@ def test_findings_marks_one_that_is_unfinished(capsys):
         ("reopen", "ack ID --undo"),
         ("STATUS", "status"),
         ("chekc", "check"),
+        ("stauts", "status"),
         ("finding", "findings"),
         ("help", "--help"),
     ],
@@ -289,3 +290,10 @@ def test_version_and_completion(world):
         "COMP_CWORD": "2",
     }
     assert "systemd" in world.cli(env=env).stdout
+
+
+def test_hooks_that_ran_in_another_project_do_not_count_here(world):
+    used, fresh = world.project("used"), world.project("fresh")
+    used.session().prompt()
+    assert "last ran just now" in used.cli("status").stdout
+    assert "none has run here yet" in fresh.cli("status").stdout

@@ -161,7 +161,7 @@ def test_a_fix_that_is_not_committed_is_named(desk):
     for options, code in ({}, 0), ({"commit": "feat"}, 1):
         checked = desk.check(**options)
         assert (checked.code, checked.prompts) == (code, [])
-        assert "is not committed, but the fault is" in checked.result.notes[-1]
+        assert "Commit the change that removes it" in checked.result.notes[-1]
 
 
 SCRIPT = "#!/bin/sh\nrun\n"

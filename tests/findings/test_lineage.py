@@ -207,3 +207,12 @@ def test_one_change_to_a_minified_line_does_not_cover_the_next():
         desk.commit("git switch -q main && git merge -q feat && git switch -qc next")
         desk.write("page.html", page.replace("a(b)", "evil(b)", 1))
         assert desk.check().prompts
+
+
+def test_a_command_that_writes_the_bases_text_again_is_reviewed(desk):
+    turn(desk, {"pay.py": BUGGY}, raises())
+    shell(desk, "git commit -qam work")
+    desk.script = calls_all_fixed
+    shell(desk, "sed -i /unsafe/d pay.py")
+    flush(desk)
+    assert (desk.read("pay.py"), [found.status for found in desk.findings()]) == (PAY, ["fixed"])

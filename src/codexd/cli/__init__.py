@@ -73,8 +73,9 @@ def _hint(typed: str) -> str:
 
     known = {word: meant for meant, words in _MEANT.items() for word in words.split()}
     known |= {name: name for name in _MODULES}
-    close = get_close_matches(typed, known, n=1)
-    return f" Did you mean `codexd {known[close[0]]}`?" if close else ""
+    close = [typed] if typed in known else get_close_matches(typed, known, n=1)
+    close += [word for word in _MODULES if sorted(word) == sorted(typed)]  # Letters were swapped.
+    return f" Did you mean `codexd {known[close[-1]]}`?" if close else ""
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})

@@ -211,7 +211,7 @@ def _team_folder(root: Path, text: str, *, wanted: bool, ask: bool) -> list[Chec
         return []
     purpose = f"{marker.EXAMPLE}/ gives your team and CI the same rules, settings and dismissals."
     if not (wanted or (ask and click.confirm(output.wrap(f"{purpose} Create it?")))):
-        return [Check("team", "note", f"{purpose} `codexd init --team` creates it.")]
+        return [] if ask else [Check("team", "note", f"{purpose} `codexd init --team` creates it.")]
     file.parent.mkdir(exist_ok=True)
     file.write_text(f"{_TEAM_SETTINGS}{settings.body(text)}\n", encoding="utf-8")
     return [Check("team", "ok", f"Wrote {file}, from your context. Read it, and commit it.")]

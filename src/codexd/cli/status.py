@@ -147,8 +147,8 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
         yield _row("Rules", ", ".join(map(file_name, files)) or "none")
     quota = "\n".join(map(wording.quota, report.quota))
     yield _row("Quota", quota or "unknown until Codex next reports it")
-    heard = max(report.hooks.values(), default=None)
-    hooks = f"last ran {output.ago(heard)}" if heard else "none has run yet (codexd doctor)"
+    heard = report.last_hook
+    hooks = f"last ran {output.ago(heard)}" if heard else "none has run here yet (codexd doctor)"
     yield _row("Hooks", hooks)
     queues = {
         "Settling": report.settling,
@@ -179,6 +179,7 @@ def _settings(report: Status) -> Iterator[Styled]:
     for label, keys in {
         "Reviewer": ("model", "fallbackModel", "reasoningEffort"),
         "Agent": ("surfaceThreshold", "wakeOn", "blockOn"),
+        "Check": ("failOn", "base"),
     }.items():
         yield _row(label, ", ".join(f"{key}: {chosen[key]}" for key in keys if chosen[key]))
     turn = "In a turn: at its end, after {} of quiet, or after {} in all"

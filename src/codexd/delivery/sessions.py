@@ -20,6 +20,7 @@ _ENDS_OF_WORK = ("start", "stop", "wait", "agent_end", "end")
 _MAX_ENDED_AGENTS = 200
 _MAX_OPEN_COMMANDS = 100
 _PROJECT = "project:"
+_LATEST = 200
 
 
 class Session(Struct):
@@ -133,6 +134,10 @@ class Sessions:
         if session and starts != session.open_commands.get(author.agent, []):
             by_agent = session.open_commands | {author.agent: starts[:_MAX_OPEN_COMMANDS]}
             self._put(replace(session, open_commands={a: s for a, s in by_agent.items() if s}))
+
+    def last_heard_in(self, project: str) -> float | None:
+        latest = self._table.where("1 ORDER BY seen DESC LIMIT ?", _LATEST)
+        return next((session.seen for session in latest if project in session.projects), None)
 
     def ended_in(self, project: str) -> list[Session]:
         """The project's sessions that are over, whether or not they said so."""

@@ -83,10 +83,11 @@ def draft(root: Path) -> str:
 def _readme(root: Path) -> str:
     """Find the README's first paragraph of prose."""
     names = sorted(path.name for path in root.iterdir() if path.stem.lower() == "readme")
+    names.sort(key=lambda name: not name.lower().endswith(".md"))
     text = next(filter(None, (read(root, name) for name in names)), "")
     text = re.sub(r"```.*?```|^#.*?$", "", text[:50_000], flags=re.DOTALL | re.MULTILINE)
     for paragraph in map(str.strip, re.split(r"\n\s*\n", text)):
-        is_prose = paragraph[:1].isalnum() and not re.fullmatch(r"\w+://\S+", paragraph)
+        is_prose = paragraph[:1].isalnum() and " " in paragraph
         if is_prose and not re.search(r"^[=~-]{3,}$", paragraph, re.MULTILINE):
             return paragraph
     return ""

@@ -38,7 +38,8 @@ if [ -f "$codexd_git/{switch}" ]; then
   if [ "$codexd_status" = 1 ] && {python} -I -c 'import codexd.cli' 2>/dev/null; then
     exit 1
   elif [ "$codexd_status" != 0 ]; then
-    echo "codexd could not run, so this push is not checked." >&2
+    echo "codexd could not run, so this push is not checked. If you removed it, delete" \\
+      "$codexd_git/{switch}." >&2
   fi
 fi
 {lfs}# The rest of the hook reads the same input.

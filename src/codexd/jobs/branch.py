@@ -148,7 +148,8 @@ class Branch:
         else:
             fixed = []
         return [
-            f"The fix for {f.id} ({f.title}) is not committed, but the fault is." for f in fixed
+            f"The last commit still has {f.id} ({f.title}). Commit the change that removes it."
+            for f in fixed
         ]
 
 

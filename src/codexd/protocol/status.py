@@ -100,6 +100,9 @@ class Status(Struct, kw_only=True):
     ignore_rules: int = 0
     include_rules: int = 0
     hooks: dict[str, float] = {}
+    """This is when each hook last ran, in any project."""
+    last_hook: float | None = None
+    """This is when a session that has been in this project was last heard from."""
 
 
 class Day(Struct):

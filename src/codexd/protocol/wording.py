@@ -56,7 +56,8 @@ def summary(job: Job, result: ReviewResult) -> str:
     severities = tally(Counter(finding.severity for finding in result.findings))
     excuse = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
     mild = excuse * (job.kind == "check" and not result.failing)
-    found = f"Open findings: {severities}{mild}." if severities else "No finding is open."
+    none = "No finding is open." if job.kind == "check" else "It found nothing."
+    found = f"Open findings: {severities}{mild}." if severities else none
     others = {
         "Not confirmed as fixed": result.unconfirmed,
         "Dismissed by an agent": result.dismissed_by_agent,

@@ -67,12 +67,20 @@ def _committed(git: Git, store: ObjectStore, past: History) -> set[str]:
 
 
 def _less_checked_out(git: Git, tips: Sequence[str], files: list[Written]) -> list[Written]:
-    """Leave out a few files that were taken from a branch, as by `git restore --source`."""
-    if len(files) > _FILES_AT_ONCE:
-        return files
-    names = {f"{tip}:./{f.path}": f.path for tip in tips for f in files if f.before != f.after}
-    known = {(names[name], id) for name, (id, _, _) in git.objects(names).items()}
-    return [file for file in files if (file.path, file.after) not in known]
+    """Leave out a few files that were taken from a branch, as by `git restore --source`.
+
+    A text that this branch had where the two parted is different: it takes our own work back.
+    """
+
+    def holders(commits: Iterable[str]) -> set[tuple[str, Written]]:
+        names = {f"{c}:./{f.path}": (c, f) for c in commits for f in files if f.before != f.after}
+        found = git.objects(names).items()
+        return {names[name] for name, (id, _, _) in found if id == names[name][1].after}
+
+    taken = holders(tips) if len(files) <= _FILES_AT_ONCE else set()
+    forks = (git.merge_base("HEAD", tip) for tip in {tip for tip, _ in taken})
+    theirs = {file for _, file in taken} - {file for _, file in holders(filter(None, forks))}
+    return [file for file in files if file not in theirs]
 
 
 def _after(store: ObjectStore, step: dict[str, Difference], files: list[Written]) -> list[Written]:

@@ -49,6 +49,7 @@ def _status(call: Call, project: Project, pause: Pause | None) -> Status:
     app = call.app
     report = reports.status(project, pause, app.queue, app.journal, app.info())
     report.hooks, report.quota = app.heard, app.codex.accounts.windows(call.caller.account.home)
+    report.last_hook = app.sessions.last_heard_in(project.key)
     checkout = marker.checkout_of(project.root)
     report.open_findings = app.ledger.tables.open_counts(checkout)
     report.work_waiting = app.jobs.waiting_work(checkout.top)
