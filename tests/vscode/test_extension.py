@@ -35,11 +35,12 @@ def test_an_agent_s_findings_appear_and_are_dismissed_disputed_and_fixed(world):
         code.status_is("3 findings")
         code.open("cart.py")
         expect(page.locator(".squiggly-error")).to_have_count(1)
+        # VS Code asks for no lenses once the editor has lost the focus.
+        expect(page.locator(".codelens-decoration", has_text="Dismiss")).to_have_count(3)
         code.status.click()
         code.choose("Show the findings")
         expect(code.problems).to_contain_text("1999 cents at 15% becomes")
         expect(code.problems).to_contain_text("Fix: Multiply first")
-        expect(page.locator(".codelens-decoration", has_text="Dismiss")).to_have_count(3)
         if picture := os.environ.get("CODEXD_TEST_PICTURE"):
             page.keyboard.press("Control+B")
             expect(page.locator(".part.sidebar")).to_be_hidden()
@@ -115,6 +116,8 @@ def test_a_new_user_trusts_the_folder_sets_the_path_turns_reviews_on_and_types(w
         code.command("codexd: Turn Reviews On in This Project")
         expect(page.locator(".part.panel")).to_contain_text("or cancel?")
         assert not (project.root / ".codex-pair").exists()
+        page.keyboard.press("Enter")
+        expect(page.locator(".part.panel")).to_contain_text("Create it?")
         page.keyboard.press("Enter")
         code.status_is("all clear")
 
