@@ -27,8 +27,10 @@ def _moves_and_stashes(world):
     project = world.project("moves", {f"old/{n}.py": f"x = {n}\n" for n in range(2000)})
     _begin(project).shell("mkdir new; cd old; git mv $(seq -f %g.py 600) ../new")
     project.settle()
-    project.cli("review", check=None)
     yield Row("Requests for `git mv` of 600 files", len(world.codex.requests), "", limit=0)
+    project.cli("review", check=None)
+    yield Row("Requests for a review of that", len(world.codex.requests), "", limit=1)
+    world.codex.requests.clear()
     project.sh("git commit -qm moved; for f in old/* new/*; do echo mine >> $f; done")
     for n in range(6):
         project.write(f"{n}.csv", f"{n},2,3\n" * 500_000)

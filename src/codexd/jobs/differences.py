@@ -164,7 +164,14 @@ class Differences:
         git = self.files.tree.git
         for start in range(0, len(pairs), _READ_AT_ONCE):
             some = pairs[start : start + _READ_AT_ONCE]
-            befores = dict(read_entries(git, (old for c, old, _ in some if old and c.old != c.new)))
+            gone = {c.old_path for c, _, new in some if not new}
+            # A deleted file is cut as it is read, or a folder of data would be held whole.
+            befores = {
+                path: start_of_deleted(path, text)
+                if path in gone and isinstance(text, str)
+                else text
+                for path, text in read_entries(git, (o for c, o, _ in some if o and c.old != c.new))
+            }
             afters = dict(read_entries(git, (new for c, _, new in some if new and c.old != c.new)))
             for change, old, new in some:
                 before = befores.get(change.old_path, "") if old else ""
@@ -179,7 +186,6 @@ class Differences:
                 if isinstance(after, source.NotText):
                     self._add_without_text(change.path, text, after.reason, self._note_on(old, new))
                     continue
-                text = text if new else start_of_deleted(change.path, text)
                 old_path = change.old_path * (change.old_path != change.path)
                 self.add(change.path, text, after, old_path, *self._notes_on(old, new, after))
 
