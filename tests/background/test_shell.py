@@ -2,6 +2,7 @@
 
 import resource
 import sys
+import time
 
 import pytest
 
@@ -84,6 +85,16 @@ def test_a_new_clone_in_the_same_place_is_nobodys_change(world):
 def test_a_change_that_beats_the_first_snapshot_is_not_missed(project, session):
     session.shell("sed -i s/two/2/ a.py")
     assert sent(project) == {"a.py": ["2"]}
+
+
+def test_a_first_snapshot_in_the_middle_of_a_command_does_not_hide_its_edits(project, session):
+    tool = {"tool_name": "Bash", "tool_input": {"command": "./generate"}}
+    session.hook("PreToolUse", **tool)
+    began = time.monotonic()
+    project.sh("echo new >> b.py")
+    begin(project, "other")
+    session.hook("PostToolUse", **tool, duration_ms=(time.monotonic() - began) * 1000)
+    assert sent(project) == {"b.py": ["new"]}
 
 
 def test_a_file_changed_and_committed_in_one_command_counts(project):

@@ -159,13 +159,19 @@ class ShellEdits:
             for w in followed.windows
         ]
 
-    def _scan_soon(self, project: Project, since: float) -> _Followed:
+    def follow(self, project: Project, since: float) -> _Followed:
+        """Note that a command may run from this time on, so that a first snapshot allows for it."""
         followed = self._followed.pop(project.key, None) or _Followed(project, since)
         idle = [key for key, other in self._followed.items() if not other.scanning]
         if len(self._followed) >= _MAX_OPEN and idle:
             del self._followed[idle[0]]  # Its tracker is on disk.
         self._followed[project.key] = followed
-        followed.project, followed.wanted = project, True
+        followed.project, followed.since = project, min(followed.since, since)
+        return followed
+
+    def _scan_soon(self, project: Project, since: float) -> _Followed:
+        followed = self.follow(project, since)
+        followed.wanted = True
         if not followed.scanning:
             followed.scanning = True
             self._tasks.start_soon(self._keep_scanning, followed)

@@ -100,6 +100,10 @@ class Activity:
                 if author != call.author:
                     self._make_due(author)
 
+    def follow(self, call: HookCall, at: float) -> None:
+        for project in call.projects.values():
+            self._shell.follow(project, at)
+
     def take_snapshots(self, call: HookCall) -> None:
         for project in call.projects.values():
             self._shell.take_snapshot(project)

@@ -71,6 +71,7 @@ class Hooks:
             )
         call = self.begin(event, env, places.named, places.earlier)
         previous, call.state.last_hook = call.state.last_hook, now
+        self._activity.follow(call, now)
         if call.state.may_inherit and call.projects:  # It may have started above its project.
             call.state.may_inherit = False
             for key in call.projects:
