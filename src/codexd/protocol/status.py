@@ -57,6 +57,8 @@ class Review(Struct, kw_only=True):
     model: str | None = None
     usage: Usage = Usage()
     cause: str | None = None
+    login: str = ""
+    """A digest of who paid, by which `stats` tells one login's reviews from another's."""
 
 
 class DaemonInfo(Struct):
@@ -113,7 +115,7 @@ class Day(Struct):
 
 
 class QuotaShare(Struct):
-    """A window of the account's quota, and the reviews that every project has sent in it."""
+    """A window of the account's quota, and the reviews that this login has sent in it."""
 
     window: QuotaWindow
     reviews: int
