@@ -22,7 +22,8 @@ from codexd.worktree import source
 
 _GUTTER = re.compile(r"^\s*(\d+\+?|-)\|", re.MULTILINE)
 _DIFF_MARK = re.compile(r"^[+-](?=\s)", re.MULTILINE)
-_FORMATTING = re.compile(r"""(?:[^\S\n]|['"`,;()\\])+""")
+_SPACES = "".join(filter(str.isspace, map(chr, range(0x3001)))).replace("\n", "")
+_FORMATTING = str.maketrans("", "", _SPACES + "'\"`,;()\\")
 _ELLIPSIS = re.compile(r"\[\.\.\.\]|\.{3,}|…")
 _COMMENT = re.compile(r"\s+(#|//).*")
 _MAX_COPIES = 1000
@@ -72,7 +73,7 @@ def squeeze(text: str) -> str:
 
 def bare_lines(text: str) -> list[str]:
     """The lines, each without its formatting."""
-    return source.lines(_FORMATTING.sub("", text))
+    return source.lines(text.translate(_FORMATTING))
 
 
 def bare(text: str) -> str:

@@ -130,8 +130,9 @@ def _code(
 
 
 def _are_close(file: Outline | None, line: int, other: int) -> bool:
-    is_within = file and any(other - 1 in file.block(at) for at in file.functions(line - 1)[:1])
-    return abs(line - other) < (_SAME_FUNCTION if is_within else _SAME_PLACE)
+    if file and _SAME_PLACE <= abs(line - other) < _SAME_FUNCTION:
+        return any(other - 1 in file.block(at) for at in file.functions(line - 1)[:1])
+    return abs(line - other) < _SAME_PLACE
 
 
 def _list(best: Iterable[Place], outlines: Mapping[str, Outline], budget: int) -> Iterator[str]:

@@ -3,8 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
+from codexd.offload import LARGE_TEXT
 from codexd.review import syntax
 from codexd.worktree import source
 
@@ -279,6 +280,14 @@ class Outline:
             last = index
         for _, opener in stack:
             self._ends[opener] = last + 1
+
+
+_kept = lru_cache(maxsize=2)(Outline)
+
+
+def of(path: str, text: str) -> Outline:
+    """Outline a changed file. The helper process reads a large one once, for its view and map."""
+    return (_kept if len(text) >= LARGE_TEXT else Outline)(path, text)
 
 
 def _indent(line: str) -> int:

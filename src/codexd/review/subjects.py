@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from codexd.changes.change import FileChange
-from codexd.review import syntax
+from codexd.review import outline, syntax
 from codexd.review.outline import Outline
 
 _MAX_LINES = 2000
@@ -49,7 +49,7 @@ class ChangedFile:
     """A file after its change, with the indexes of the lines that were added and that are shown."""
 
     def __init__(self, change: FileChange, view: str) -> None:
-        self.change, self.outline = change, Outline(change.path, change.after)
+        self.change, self.outline = change, outline.of(change.path, change.after)
         self.added = {at for hunk in change.hunks for at in range(hunk.new_start, hunk.new_end)}
         # If the view is split, the changed lines of its other parts need no pointing at either.
         self.shown = self.added | {int(number) - 1 for number in _ROW.findall(view)}

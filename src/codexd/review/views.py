@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from codexd.changes.change import FileChange
-from codexd.review import excerpts, syntax
+from codexd.review import excerpts, outline, syntax
 from codexd.review.outline import Outline
 
 _DELETED_NAMES_WIDTH = 400
@@ -48,7 +48,7 @@ def _deleted(file: Outline) -> str:
 
 
 def _rows(change: FileChange, also: Sequence[int]) -> Iterator[_Row]:
-    old, new = Outline(change.path, change.before), Outline(change.path, change.after)
+    old, new = Outline(change.path, change.before), outline.of(change.path, change.after)
     added = {i for hunk in change.hunks for i in range(hunk.new_start, hunk.new_end)}
     removed: dict[int, list[int]] = {}
     for hunk in change.hunks:
