@@ -151,6 +151,7 @@ def test_the_log_is_in_codex_pairs_format(project, session):
         "verdict": "concerns",
         "fellBack": False,
         "counts": {"high": 1, "med": 0, "low": 1},
+        "critical": 1,
         "concerns": {
             "high": ["Worst\na.py:1: Why: Worst\nMend: Worst"],
             "med": [],

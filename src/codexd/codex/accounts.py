@@ -96,6 +96,10 @@ class Accounts:
             self._requests.clear()
         self._save(home, record)
 
+    def identity(self, home: str) -> str:
+        """Give the digest of who was last found to pay for this home's requests."""
+        return self._load(home).identity
+
     def is_refused(self, home: str, stamp: str) -> bool:
         """Whether these very credentials were refused, and have not worked since."""
         record = self._load(home)

@@ -68,12 +68,14 @@ def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
 
 
 def log_concerns(problems: list[Finding]) -> dict[str, object]:
-    """The `counts` and `concerns` of a log entry."""
+    """Build a log entry's findings. codex-pair's `counts` take a critical one for a high one."""
     concerns: dict[str, list[str]] = {"high": [], "med": [], "low": []}
     for p in problems:
         text = f"{p.title}\n{p.file}:{p.line}: {p.body}\n{p.recommendation}"
         concerns["high" if p.severity == "critical" else p.severity].append(shorten(text, 800))
-    return {"counts": {name: len(texts) for name, texts in concerns.items()}, "concerns": concerns}
+    counts = {name: len(texts) for name, texts in concerns.items()}
+    critical = sum(p.severity == "critical" for p in problems)
+    return {"counts": counts, "critical": critical, "concerns": concerns}
 
 
 def read_sentinel(project: Project) -> Sentinel | None:
