@@ -55,7 +55,7 @@ def test_precedence():
 def test_the_teams_settings_lie_under_all_of_the_users_own():
     paths.config().write_text('failOn = "low"')
     lines = "failOn: high", "model: a", "wakeOn: high", "base: origin/develop"
-    team = settings.TeamFile("team.md", "\n".join(["---", *lines, "---", "Theirs"]))
+    team = settings.SettingsFile("team.md", "\n".join(["---", *lines, "---", "Theirs"]))
     own = "---\nwakeOn: off\n---\nMine"
     chosen, context, problems = settings.load({"ASK_CODEX_MODEL": "b"}, MARKER, own, team)
     assert (chosen.fail_on, chosen.model, chosen.wake_on) == ("low", "b", "off")
@@ -66,7 +66,9 @@ def test_the_teams_settings_lie_under_all_of_the_users_own():
     "line", ["shareTask: true", "quotaReservePercent: 0", "spendCredits: true", "codexBinary: x"]
 )
 def test_the_team_sets_nothing_personal(line):
-    chosen, _, (problem,) = settings.load({}, team=settings.TeamFile("t.md", f"---\n{line}\n---"))
+    chosen, _, (problem,) = settings.load(
+        {}, team=settings.SettingsFile("t.md", f"---\n{line}\n---")
+    )
     assert chosen == settings.Settings()
     assert problem.startswith(f"t.md:2: {line.partition(':')[0]} can only be set in ")
 
@@ -126,3 +128,11 @@ def test_any_bytes_give_settings(data):
     chosen = load(b"---\n" + text + b"\n---", data).settings
     assert chosen.debounce_ms >= 0
     assert 0 <= chosen.quota_reserve_percent <= 100
+
+
+def test_a_team_file_that_is_no_text_is_named(project):
+    team = project.write(".codex-pair.example/context.md", "---\nblockOn: high\n---\nOur\0 rules")
+    assert project.status()["problems"] == [
+        f"{team}: binary file (it has NUL bytes), so its settings are not used. "
+        "Save it there as UTF-8 text."
+    ]

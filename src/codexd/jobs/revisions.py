@@ -79,7 +79,7 @@ def _settings_by(place: Workspace, base: str | None, tip: str) -> settings.Loade
     git, project = place.git, marker.find(place.folder, place.variables)
     commit = base and resolve(git, base)
     shared = _text_at(git, commit, marker.TEAM_CONTEXT) if commit else ""
-    team, own = settings.TeamFile(f"{base}:{marker.TEAM_CONTEXT}", shared), None
+    team, own = settings.SettingsFile(f"{base}:{marker.TEAM_CONTEXT}", shared), None
     # Git overwrites an ignored file, so a branch that commits the user's own has replaced it.
     path = os.path.relpath(project.root / marker.MARKER, place.root) if project else "../"
     if commit and not path.startswith("../"):

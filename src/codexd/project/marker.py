@@ -4,7 +4,6 @@ import os
 import re
 import time
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -95,7 +94,7 @@ def holding(real: str, env: Mapping[str, str]) -> Project | None:
 def settings_with(
     folder: Path,
     env: Mapping[str, str],
-    team: settings.TeamFile | None = None,
+    team: settings.SettingsFile | None = None,
     own: str | None = None,
 ) -> settings.Loaded:
     """The settings in any folder. `team` and `own` take the place of those files on the disk."""
@@ -223,14 +222,15 @@ def up_to_top(root: Path) -> list[Path]:
     return [folder for folder in (root, *root.parents) if folder.is_relative_to(top)]
 
 
-def team_file(root: Path) -> settings.TeamFile:
-    """The team's context.md on the disk, in this project or else nearest above it."""
+def team_file(root: Path) -> settings.SettingsFile:
+    """Read the team's context.md from the disk, in this project or else nearest above it."""
     for folder in up_to_top(root):
-        # The rules of a review name a file that is not text.
-        with suppress(source.NotText):
+        try:
             if (text := source.read(folder, TEAM_CONTEXT)) is not None:
-                return settings.TeamFile(str(folder / TEAM_CONTEXT), text)
-    return settings.NO_TEAM
+                return settings.SettingsFile(str(folder / TEAM_CONTEXT), text)
+        except source.NotText as reason:
+            return settings.SettingsFile.unusable(folder / TEAM_CONTEXT, reason)
+    return settings.NO_FILE
 
 
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
@@ -248,7 +248,7 @@ def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
             off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
     if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
-    own, team = ("", settings.NO_TEAM) if off else (texts["context.md"], team_file(root))
+    own, team = ("", settings.NO_FILE) if off else (texts["context.md"], team_file(root))
     loaded = settings.load(env, owner / MARKER, own, team)
     rules = texts["ignore"], texts["include"]
     return Project(

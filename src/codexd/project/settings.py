@@ -5,6 +5,7 @@ import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
+from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, NamedTuple, get_args
 
@@ -107,14 +108,21 @@ class _Entry(NamedTuple):
     value: object
 
 
-class TeamFile(NamedTuple):
-    """The team's context.md. `name` says where it is, in a message about one of its lines."""
+class SettingsFile(NamedTuple):
+    """A file that holds settings. `name` says where it is, in a message about one of its lines."""
 
     name: str = ""
     text: str = ""
+    problem: str = ""
+    """If the file cannot be read, this says why."""
+
+    @classmethod
+    def unusable(cls, name: object, reason: source.NotText) -> "SettingsFile":
+        problem = f"{name}: {reason}, so its settings are not used. {source.remedy(reason)}"
+        return cls(str(name), "", problem)
 
 
-NO_TEAM = TeamFile()
+NO_FILE = SettingsFile()
 
 
 class Loaded(NamedTuple):
@@ -130,85 +138,77 @@ def variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def body(text: str) -> str:
-    """A context's text, less its frontmatter."""
-    return _split(None, text, [])[1]
+    """Give a context's text, less its frontmatter."""
+    return _split(SettingsFile(text=text), [])[1]
 
 
 def load(
     env: Mapping[str, str],
     marker: Path | None = None,
     marker_text: str = "",
-    team: TeamFile = NO_TEAM,
+    team: SettingsFile = NO_FILE,
 ) -> Loaded:
     """Combine the sources. config.toml is read on every call, so that an edit applies at once."""
-    config, unreadable = paths.config(), None
+    path = paths.config()
     try:
-        config_text = source.decode(config.name, source.read_bytes(config) or b"")
+        config = SettingsFile(str(path), source.decode(path.name, source.read_bytes(path) or b""))
     except source.NotText as reason:
-        config_text, unreadable = "", f"{config}: {reason}. {source.remedy(reason)}"
-    loaded = _combine(config, config_text, tuple(variables(env).items()), marker, marker_text, team)
-    return loaded._replace(problems=(unreadable, *loaded.problems)) if unreadable else loaded
+        config = SettingsFile.unusable(path, reason)
+    own = SettingsFile(str(marker), marker_text)
+    return _combine(team, config, tuple(variables(env).items()), own)
 
 
 @lru_cache(maxsize=32)
 def _combine(
-    config: Path,
-    config_text: str,
-    env: tuple[tuple[str, str], ...],
-    marker: Path | None,
-    marker_text: str,
-    team: TeamFile,
+    team: SettingsFile, config: SettingsFile, env: tuple[tuple[str, str], ...], own: SettingsFile
 ) -> Loaded:
-    problems: list[str] = []
-    head, context = _split(marker, marker_text, problems)
+    problems = [file.problem for file in (config, team) if file.problem]
+    head, context = _split(own, problems)
     from_env = (_Entry(f"${name}", VARIABLES[name], value) for name, value in env)
-    shared = _frontmatter(team.name, _split(team.name, team.text, problems)[0], problems)
-    values = _check(shared, TeamSettings, problems)
-    values |= _check(_toml(config, config_text, problems), Settings, problems)
+    values = _check(_frontmatter(_split(team, problems)[0], problems), TeamSettings, problems)
+    values |= _check(_toml(config, problems), Settings, problems)
     values |= _check(from_env, Settings, problems)
-    values |= _check(_frontmatter(marker, head, problems), ProjectSettings, problems)
+    values |= _check(_frontmatter(head, problems), ProjectSettings, problems)
     chosen = msgspec.structs.replace(Settings(), given=frozenset(values), **values)
     return Loaded(chosen, context, tuple(problems))
 
 
-def _split(marker: Path | str | None, text: str, problems: list[str]) -> tuple[dict[int, str], str]:
-    """Split a context into its frontmatter's lines, by number, and its body."""
-    lines = re.split("[\r\n]", text)
-    start = next((i for i, line in enumerate(lines) if line.strip()), 0)
-    if not _FENCE.fullmatch(lines[start]):
-        return {}, text.strip()
-    for end in range(start + 1, len(lines)):
-        if _FENCE.fullmatch(lines[end]):
-            head = dict(enumerate(lines[start + 1 : end], start + 2))
-            return head, "\n".join(lines[end + 1 :]).strip()
-    problems.append(f"{marker}:{start + 1}: the frontmatter has no closing ---, so it is not used")
-    return {}, text.strip()
+def _lines(file: SettingsFile) -> list[tuple[str, str]]:
+    """List a file's lines, each after its place."""
+    lines = enumerate(re.split("[\r\n]", file.text), 1)
+    return [(f"{file.name}:{number}", line) for number, line in lines]
 
 
-def _frontmatter(
-    marker: Path | str | None, head: dict[int, str], problems: list[str]
-) -> Iterator[_Entry]:
+def _split(file: SettingsFile, problems: list[str]) -> tuple[list[tuple[str, str]], str]:
+    """Split a context into its frontmatter's lines and its body."""
+    lines = list(dropwhile(lambda placed: not placed[1].strip(), _lines(file)))
+    if lines and _FENCE.fullmatch(lines[0][1]):
+        for end in range(1, len(lines)):
+            if _FENCE.fullmatch(lines[end][1]):
+                return lines[1:end], "\n".join(line for _, line in lines[end + 1 :]).strip()
+        problems.append(f"{lines[0][0]}: the frontmatter has no closing ---, so it is not used")
+    return [], file.text.strip()
+
+
+def _frontmatter(head: list[tuple[str, str]], problems: list[str]) -> Iterator[_Entry]:
     # codex-pair's frontmatter is flat `key: value` lines, some of which YAML would refuse.
-    for number, line in head.items():
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
+    for place, line in head:
         if len(line) <= _MAX_LINE and (pair := _PAIR.fullmatch(line.rstrip())):
-            yield _Entry(f"{marker}:{number}", pair[2], pair[3] or pair[4] or pair[5] or "")
-        else:
-            problems.append(f"{marker}:{number}: expected `key: value`")
+            yield _Entry(place, pair[2], pair[3] or pair[4] or pair[5] or "")
+        elif line.strip() and not line.lstrip().startswith("#"):
+            problems.append(f"{place}: expected `key: value`")
 
 
-def _toml(config: Path, text: str, problems: list[str]) -> Iterator[_Entry]:
+def _toml(config: SettingsFile, problems: list[str]) -> Iterator[_Entry]:
     # The file is flat. Parsing by line gives line numbers, and one bad line spoils no other.
-    for number, line in enumerate(re.split("[\r\n]", text), 1):
+    for place, line in _lines(config):
         if line.lstrip().startswith("["):
-            problems.append(f"{config}:{number}: this file has no tables; the rest is not used")
+            problems.append(f"{place}: this file has no tables; the rest is not used")
             return
         try:
-            for key, value in tomllib.loads(line).items():
-                yield _Entry(f"{config}:{number}", key, value)
+            yield from (_Entry(place, *pair) for pair in tomllib.loads(line).items())
         except (ValueError, RecursionError):
-            problems.append(f'{config}:{number}: expected `key = 1` or `key = "text"`')
+            problems.append(f'{place}: expected `key = 1` or `key = "text"`')
 
 
 def _check(
