@@ -41,6 +41,12 @@ def test_the_draft_leaves_out_a_bare_link_and_a_long_list_of_dependencies(tmp_pa
     assert "\n\nIt sells things.\n\n## Stack\n\n- Go\n" in draft.draft(tmp_path)
 
 
+def test_the_draft_prefers_the_markdown_readme_and_skips_a_lone_word(tmp_path):
+    (tmp_path / "README").write_text("See the other file.\n")
+    (tmp_path / "README.md").write_text("Shop\n\ndocs/index.md\n\nIt sells things.\n")
+    assert draft.draft(tmp_path).split("\n\n")[1] == "It sells things."
+
+
 def test_a_broken_manifest_still_gives_a_draft(tmp_path):
     (tmp_path / "package.json").write_text("[1")
     assert "JavaScript" in draft.draft(tmp_path)

@@ -12,7 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from codexd import __version__, cli
-from codexd.cli import findings, results, status
+from codexd.cli import findings, log, results, status
 from codexd.protocol import jobs
 from codexd.protocol.findings import Finding
 from codexd.protocol.status import Pause, Status
@@ -103,6 +103,30 @@ def test_a_guessed_or_mistyped_command_names_the_right_one(typed, meant):
     assert f"Did you mean `codexd {meant}`?" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [
+        ("check master", "check --base master"),
+        ("log a.py", "log --file a.py"),
+        ("findings src/", "findings --file src/"),
+        ("stats 30", "stats --days 30"),
+        ("consent codex.mode=never", "consent --set codex.mode=never"),
+        ("install claude-code", "install claude"),
+        ("install VS-Code", "install vscode"),
+        ("install sytsemd", "install systemd"),
+        ("uninstall gemini-cli", "uninstall gemini"),
+    ],
+)
+def test_a_guessed_argument_names_the_right_form(typed, meant):
+    done = CliRunner().invoke(cli.codexd, typed.split())
+    assert done.exit_code == 2 and f"`codexd {meant}`" in done.stderr
+
+
+@pytest.mark.parametrize("typed", ["install", "install xyz", "install --help"])
+def test_the_install_targets_are_listed_once(typed):
+    assert CliRunner().invoke(cli.codexd, typed.split()).output.count("opencode") == 1
+
+
 def test_help_leads_with_six_commands():
     sections = CliRunner().invoke(cli.codexd, ["--help"]).stdout.split("\n\n")
     first = next(text for text in sections if re.search("^  [a-z]+  ", text, re.M))
@@ -152,13 +176,35 @@ def test_log_filters_and_reads_codex_pairs_entries(project, session):
     assert [e["verdict"] for e in project.json("log", "--since", "1h")] == ["concerns", "none"]
     assert [e["verdict"] for e in project.json("log", "--file", "lib")] == ["none"]
     search = {"lookup": "searched for x: " + ", ".join(f"file{n}.py:1" for n in range(200))}
-    with open(project.root / ".codex-pair/log.jsonl", "a") as log:
-        print(json.dumps(search), file=log)
+    with open(project.root / ".codex-pair/log.jsonl", "a") as file:
+        print(json.dumps(search), file=file)
     text = project.cli("log").stdout
     assert "findings     a.py  1 high or critical" in text
     assert "file20.py" not in text and "--full" in text
     assert "file199.py:1" in project.cli("log", "--full").stdout
     assert "30m" in project.cli("log", "--since", "lately", check=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("known", "said"),
+    [
+        ({"critical": 0}, "2 high, 1 low"),
+        ({"critical": 1}, "1 critical, 1 high, 1 low"),
+        ({"critical": 2}, "2 critical, 1 low"),
+        ({}, "2 high or critical, 1 low"),
+    ],
+)
+def test_log_tells_critical_from_high_where_the_entry_does(capsys, known, said):
+    log._say("/p", False, {"counts": {"high": 2, "med": 0, "low": 1}} | known)
+    assert capsys.readouterr().out.endswith(f"  {said}\n")
+
+
+def test_log_keeps_a_number_beside_its_unit(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    for length in range(30, 60):
+        log._say("/p", False, {"file": "a" * length, "counts": {"med": 1}, "durationMs": 14_000})
+        said = capsys.readouterr().out
+        assert "1 med" in said and "14 s" in said
 
 
 def test_log_follows_across_a_rotation(world, project):

@@ -19,6 +19,7 @@ _RANGE = re.compile(r"[^/]\.\.|\.\.[^/]")
 @click.option("--commit", metavar="SHA", help="Check up to this commit, without uncommitted work.")
 @click.option("--fail-on", metavar="SEVERITY", help="Exit 1 at this or worse (failOn, or med).")
 @options.no_review
+@options.no_argument("To compare with a branch", "--base")
 @starts(jobs.CHECK, reviews=True)
 def check(no_review: bool, **fields: Any) -> jobs.StartCheck:
     """Say whether this branch is reviewed and has no open finding.

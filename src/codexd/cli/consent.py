@@ -28,6 +28,7 @@ def _changes(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> d
 @click.option(
     "--set", "changes", multiple=True, callback=_changes, metavar="KEY=VALUE", help="Save a choice."
 )
+@options.no_argument("To save a choice", "--set")
 @options.json
 def consent(changes: dict[str, str], as_json: bool) -> None:
     """Show or set how skills may use Codex in this project.

@@ -90,6 +90,8 @@ def findings(id: str | None, everything: bool, form: str, **filters: Any) -> Non
       codexd findings k7m2qx
     """
     status = filters["status"] = "all" if everything else filters["status"] or "open"
+    if id and {*id} & {*"./"}:
+        raise click.UsageError(f"That is no id. For one file, run `codexd findings --file {id}`.")
     if id:
         view = client.call(api.FINDING, api.FindingId(id=id, path=os.getcwd()))
         if form == "text":

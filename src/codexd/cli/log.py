@@ -3,6 +3,7 @@
 import os
 import re
 import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
@@ -17,6 +18,7 @@ import msgspec
 from codexd.cli import options, output
 from codexd.project import marker, state_files
 from codexd.protocol import wording
+from codexd.protocol.findings import tally
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import duration, one_line, shorten
 
@@ -25,8 +27,6 @@ LogEntry = dict[str, Any]
 _UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 _DEFAULT_LINES = 20
 _BRIEF_LOOKUP = 150
-# The log has codex-pair's format, which counts a critical finding under `high`.
-_COUNTS = {"high": "high or critical", "med": "med", "low": "low"}
 _LABELS = {"none": "clean", "concerns": "findings"}
 _COLOURS = {**wording.COLOURS, "lookup": "blue", "skipped": None, "retried": None}
 
@@ -52,6 +52,7 @@ def _moment(_: click.Context, __: click.Parameter, text: str | None) -> float | 
 @click.option("--since", callback=_moment, metavar="WHEN", help="Such as 30m, 2h, 7d or a date.")
 @click.option("-f", "--follow", is_flag=True, help="Keep printing; with --json, one object a line.")
 @click.option("--full", is_flag=True, help="Do not shorten the reviewer's look-ups.")
+@options.no_argument("For one file", "--file")
 @options.json
 def log(
     lines: int | None,
@@ -98,12 +99,9 @@ def _read(path: Path) -> bytes:
 
 
 def _latest_first(data: bytes) -> Iterator[LogEntry]:
-    end = len(data)
-    while end > 0:
-        start = data.rfind(b"\n", 0, end - 1) + 1
+    for line in reversed(data.splitlines()):
         with suppress(ValueError, RecursionError):
-            yield msgspec.json.decode(data[start:end].removeprefix(b"\xef\xbb\xbf"), type=LogEntry)
-        end = start
+            yield msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"), type=LogEntry)
 
 
 def _appended(path: Path, data: bytes) -> Iterator[LogEntry]:
@@ -124,14 +122,20 @@ def _time(entry: LogEntry) -> float:
         return 0
 
 
+def _found(counts: dict[str, Any], critical: object) -> str:
+    """Count an entry's findings. `high` includes the critical ones, which older entries omit."""
+    numbers = Counter({name: n for name, n in counts.items() if isinstance(n, int)})
+    if not isinstance(critical, int):
+        return tally(numbers).replace("high", "high or critical")
+    return tally(numbers + Counter(critical=critical, high=-critical))
+
+
 def _say(root: str, full: bool, entry: LogEntry) -> None:
     verdict = entry.get("verdict") or ("lookup" if "lookup" in entry else entry.get("level"))
     verdict = _LABELS.get(str(verdict)) or one_line(str(verdict or ""), 16)
     facts = [str(entry.get("file") or "").removeprefix(f"{root}/")]
     if isinstance(counts := entry.get("counts"), dict):
-        facts.append(
-            ", ".join(f"{counts[k]} {name}" for k, name in _COUNTS.items() if counts.get(k))
-        )
+        facts.append(_found(counts, entry.get("critical")))
     if isinstance(milliseconds := entry.get("durationMs"), int | float):
         facts.append(duration(milliseconds / 1000))
     facts.append(str(entry.get("reason") or ""))

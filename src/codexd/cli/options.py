@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, get_args
@@ -52,6 +53,17 @@ def effort(help: str) -> Decorator:
 
 def timeout(help: str, default: str | None = None) -> Decorator:
     return click.option("--timeout", type=seconds, default=default, show_default=True, help=help)
+
+
+def no_argument(purpose: str, option: str) -> Decorator:
+    """Refuse a bare word, and name the `option` that people mean by one."""
+
+    def refuse(context: click.Context, _: click.Parameter, words: tuple[str, ...]) -> None:
+        if words:
+            meant = f"{context.command_path} {option} {shlex.quote(words[0])}"
+            context.fail(f"It takes no argument. {purpose}, run `{meant}`.")
+
+    return click.argument("words", nargs=-1, metavar="", expose_value=False, callback=refuse)
 
 
 def formats(*more: str) -> Decorator:

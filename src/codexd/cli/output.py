@@ -17,7 +17,8 @@ from codexd.protocol.text import duration, one_line, printable, shorten
 
 # JSON itself escapes the C0 controls; a terminal also acts on these.
 _RAW_IN_JSON = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_COMMAND = re.compile(r"`[^`\n]{1,200}`")
+# A command is there to be copied, and a number means little without its unit.
+_UNBROKEN = re.compile(r"`[^`\n]{1,200}`|\d (?:s|min|h|d|[KM]B|critical|high|med|low)\b")
 _WORKFLOW_COMMAND = re.compile(r"##(?=\[)|^[^\S\n]*:(?=:)", re.MULTILINE)
 # A search may name eighty places, which an agent would have to read. `codexd jobs ID` has them.
 _STEP = 300
@@ -77,8 +78,8 @@ def wrap(text: str, indent: int = 0, first: str | None = None) -> Styled:
     """Fold text to the terminal. `first` replaces the indent of the first line, and is as wide."""
     wrapper = textwrap.TextWrapper(min(width(), 120) - indent, break_on_hyphens=False)
     wrapper.break_long_words = False  # paths and commands are there to be copied
-    # Text has no NUL by now, so one can stand for a space inside a command.
-    text = _COMMAND.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
+    # Text has no NUL by now, so one can stand for a space that must not break.
+    text = _UNBROKEN.sub(lambda found: found[0].replace(" ", "\0"), printable(text))
     lines = [part for line in text.split("\n") for part in wrapper.wrap(line) or [""]]
     folded = f"\n{' ' * indent}".join(lines).replace("\0", " ")
     return join(" " * indent if first is None else first, folded)

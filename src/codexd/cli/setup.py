@@ -1,12 +1,29 @@
 """`install`, `uninstall` and `completion`."""
 
+from difflib import get_close_matches
+
 import click
 from click.shell_completion import get_completion_class
 
 from codexd import install as targets
 from codexd.cli import codexd, options, output
 
-_target = click.argument("target", type=click.Choice(targets.TARGETS, case_sensitive=False))
+
+class _Target(click.Choice[str]):
+    def get_invalid_choice_message(self, value: str, ctx: click.Context | None) -> str:
+        """Name the target that a product's full name, or a slip, stands for."""
+        typed = "".join(filter(str.isalpha, value.lower()))
+        close = [name for name in self.choices if name in typed or typed in name]
+        if not (ctx and typed and (close := close or get_close_matches(typed, self.choices, 1))):
+            return super().get_invalid_choice_message(value, ctx)
+        meant = " or ".join(f"`{ctx.command_path} {name}`" for name in close)
+        return f"{value!r}. Did you mean {meant}?"
+
+
+_target = click.argument(
+    "target", type=_Target(targets.TARGETS, case_sensitive=False), metavar="TARGET"
+)
+_TARGETS = f"TARGET is one of {', '.join(targets.TARGETS)}."
 
 
 def _report(target: str, lines: list[str], as_json: bool) -> None:
@@ -15,7 +32,7 @@ def _report(target: str, lines: list[str], as_json: bool) -> None:
     output.report(value, "\n".join(lines), as_json)
 
 
-@click.command()
+@click.command(epilog=_TARGETS)
 @_target
 @options.json
 def install(target: str, as_json: bool) -> None:
@@ -35,7 +52,7 @@ def install(target: str, as_json: bool) -> None:
     _report(target, lines, as_json)
 
 
-@click.command()
+@click.command(epilog=_TARGETS)
 @_target
 @options.json
 def uninstall(target: str, as_json: bool) -> None:

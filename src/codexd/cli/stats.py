@@ -17,6 +17,7 @@ _BAR = 36
 @click.command()
 @click.option("--days", type=click.IntRange(1, 400), default=14, show_default=True)
 @options.project_or_all
+@options.no_argument("For another period", "--days")
 @options.json
 def stats(days: int, path: str | None, as_json: bool) -> None:
     """Show what reviews cost and what became of their findings.
