@@ -179,7 +179,7 @@ def test_log_filters_and_reads_codex_pairs_entries(project, session):
     with open(project.root / ".codex-pair/log.jsonl", "a") as file:
         print(json.dumps(search), file=file)
     text = project.cli("log").stdout
-    assert "findings     a.py  1 high or critical" in text
+    assert "findings     a.py  1 high  " in text
     assert "file20.py" not in text and "--full" in text
     assert "file199.py:1" in project.cli("log", "--full").stdout
     assert "30m" in project.cli("log", "--since", "lately", check=2).stderr
