@@ -133,7 +133,9 @@ class MainJob(RuleBasedStateMachine):
     @precondition(lambda self: self.present())
     @rule()
     def ack(self):
-        listed = partial(self.app.ledger.listed, marker.checkout_of(self.root), "open", limit=1)
+        listed = partial(
+            self.app.ledger.tables.listed, marker.checkout_of(self.root), "open", limit=1
+        )
         for entry in self.portal.call(listed):
             self.portal.call(self.app.ledger.dismissals.dismiss, [entry.id], "fine")
             self.dismissed.add(entry.title)

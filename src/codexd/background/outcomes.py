@@ -20,7 +20,7 @@ from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
 from codexd.findings.ledger import Ledger
 from codexd.findings.recording import Update
-from codexd.findings.report import Recorded, Report
+from codexd.findings.report import Report
 from codexd.project import state_files
 from codexd.project.marker import Project
 from codexd.protocol.events import Publish, ReviewFinished, ReviewStarted
@@ -149,7 +149,8 @@ class Outcomes:
                 break
             except CannotWrite:
                 await anyio.sleep(_RETRY_SECONDS)
-        review, ranks = log.review, [rank(update.view.severity) for update in recorded.raised]
+        raised = [u.view for u in recorded if u.raised and u.view.status == "open"]
+        review, ranks = log.review, [rank(finding.severity) for finding in raised]
         review.critical += ranks.count(0)
         review.high += ranks.count(0) + ranks.count(1)
         review.med += ranks.count(2)
@@ -160,11 +161,13 @@ class Outcomes:
             review.files.append(file.change.path)
             del log.unfinished[file.queued.id]
         if reviewed[0].queued.pin:
-            await self._tell_of_absent(log.project, report, recorded)
+            await self._tell_of_absent(log.project, report, raised)
 
-    async def _tell_of_absent(self, project: Project, report: Report, recorded: Recorded) -> None:
+    async def _tell_of_absent(
+        self, project: Project, report: Report, raised: list[Finding]
+    ) -> None:
         """Tell the user of findings in work that is no longer checked out. No agent hears those."""
-        ids = [update.finding.id for update in recorded.raised if not update.view.unfinished]
+        ids = [finding.id for finding in raised if not finding.unfinished]
         now = await self._ledger.sightings.current(report.files.checkout, ids)
         if absent := sum(finding.status == "absent" for finding in now):
             notice = f"{count(absent, 'finding')} in work that is not checked out."
@@ -177,14 +180,14 @@ class Outcomes:
         reviewed: Sequence[Due],
         also: Callable[[], None],
         cached: PaidReview | None,
-        recorded: Recorded,
+        updates: list[Update],
     ) -> None:
         project, by_path = log.project, {file.change.path: file for file in reviewed}
         everyone = list(
             dict.fromkeys(author for file in reviewed for author in file.queued.writers)
         )
         raised: dict[str, list[Finding]] = {path: [] for path in by_path}
-        for update in recorded.updates:
+        for update in updates:
             view, file = update.view, by_path.get(update.view.file)
             if view.status == "open":
                 self._post.deliver(
@@ -204,7 +207,7 @@ class Outcomes:
             )
             details |= state_files.log_concerns(raised[path]) | {"durationMs": log.milliseconds}
             self._journal.write(project, path, tool=file.queued.origin.tool, **details)
-        self._post.announce_fixes(project, recorded.updates)
+        self._post.announce_fixes(project, updates)
         also()
 
     def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:

@@ -39,7 +39,7 @@ class Greeting:
         found: set[str] = set()
         for project in list(call.projects.values()):
             await self._ledger.sightings.refresh(checkout := marker.checkout_of(project.root))
-            serious = self._ledger.listed(checkout, "open", severities=("critical", "high"))
+            serious = self._ledger.tables.listed(checkout, "open", severities=("critical", "high"))
             found |= {finding.id for finding in serious if not finding.unfinished}
         return found
 

@@ -31,15 +31,14 @@ class UnfinishedFindings:
         self._store.remember(_FACT + id, self._held[id])
 
     async def release(self) -> None:
-        """Let go of those whose turn has ended, once its later edits have been reviewed."""
+        """Release the findings whose turn has ended, once its later edits have been reviewed."""
         ready = [id for id, authors in self._held.items() if all(map(self._is_done, authors))]
         if not ready:
             return
         with suppress(*CannotWrite):
+            released = [replace(f, unfinished=False) for f in self._ledger.tables.some(ready)]
             with self._store.transaction():
-                released = [replace(f, unfinished=False) for f in self._ledger.tables.some(ready)]
-                for finding in released:
-                    self._ledger.tables.put(finding)
+                self._ledger.tables.put(*released)
                 for id in ready:
                     self._store.remember(_FACT + id, None)
             self._held = {id: authors for id, authors in self._held.items() if id not in ready}

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from codexd.findings import sharing
@@ -17,12 +18,12 @@ from codexd.protocol.findings import Dismisser
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import one_line
 from codexd.scope.files import ProjectFiles
-from codexd.store import Store
 
 
+@dataclass
 class Dismissals:
-    def __init__(self, store: Store, tables: FindingTables, sightings: Sightings) -> None:
-        self._store, self._tables, self._sightings = store, tables, sightings
+    _tables: FindingTables
+    _sightings: Sightings
 
     async def dismiss(self, ids: list[str], reason: str, by: Dismisser = "user") -> None:
         """Dismiss findings of one repository. An agent's word never replaces a stronger one."""
@@ -41,7 +42,7 @@ class Dismissals:
         paths = {}
         for view in await self._sightings.current(checkout, ids):
             paths[view.id] = await in_thread(dismissal_files.write, checkout.top, view, reason)
-        findings = self._tables.some(list(paths))
+        findings = self._tables.some(paths)
         for finding in findings:
             finding.shared = paths[finding.id]
         await self._change(findings)
@@ -55,11 +56,9 @@ class Dismissals:
             return all(finding.shared != path for finding in known)
 
         if new := [path for path in listed if is_new(checkout.prefix + path)]:
-            found = await in_thread(sharing.read, files, new)
-            with self._store.transaction():
-                for shared in found:
-                    if shared.shared and is_new(shared.shared):
-                        self._tables.put(self._merged(shared))
+            for shared in await in_thread(sharing.read, files, new):
+                if shared.shared and is_new(shared.shared):
+                    self._tables.put(self._merged(shared))
         return listed
 
     def _merged(self, shared: TrackedFinding) -> TrackedFinding:
@@ -99,9 +98,7 @@ class Dismissals:
         await self._change(findings)
 
     async def _change(self, findings: Sequence[TrackedFinding]) -> None:
-        with self._store.transaction():
-            for finding in findings:
-                self._tables.put(finding)
+        self._tables.put(*findings)
         await self._sightings.refresh_everywhere(findings)
 
 

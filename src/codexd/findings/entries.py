@@ -4,6 +4,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import anyio
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from codexd.findings.dismissals import Dismissals
 from codexd.findings.homes import Homes
 from codexd.findings.recording import Said, Update
 from codexd.findings.relations import Edits
-from codexd.findings.report import Recorded, Report
+from codexd.findings.report import Report
 from codexd.findings.reviewed import Reviewed
 from codexd.findings.roots import from_top, in_checkout
 from codexd.findings.sightings import Sightings
@@ -32,19 +33,15 @@ _MAX_MOVED = 20
 _SET_BY_PEOPLE = ("status", "reason", "closed", "dismissed_by", "upheld", "disputed", "shared")
 
 
+@dataclass
 class Entries:
-    def __init__(
-        self,
-        store: Store,
-        tables: FindingTables,
-        sightings: Sightings,
-        dismissals: Dismissals,
-        homes: Homes,
-        coverage: Coverage,
-    ) -> None:
-        self._store, self._tables, self._sightings = store, tables, sightings
-        self._dismissals, self._homes, self._coverage = dismissals, homes, coverage
-        self._recording: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+    _store: Store
+    _tables: FindingTables
+    _sightings: Sightings
+    _dismissals: Dismissals
+    _homes: Homes
+    _coverage: Coverage
+    _recording: dict[str, anyio.Lock] = field(default_factory=lambda: defaultdict(anyio.Lock))
 
     async def to_tell(self, files: ProjectFiles, changes: Sequence[FileChange]) -> list[Finding]:
         """The known findings that a review of these changes must take into account."""
@@ -52,28 +49,27 @@ class Entries:
         await self._dismissals.load_shared(files, [change.path for change in changes])
         ids = self._depending_on(checkout, changes, ())
         others = {*tables.ids_with(checkout, "open"), *tables.ids_with(checkout, "dismissed")} - ids
-        known = await tables.load(list(ids))
+        known = await tables.load(ids)
         if others:
-            known += await in_thread(_related, files, changes, await tables.load(list(others)))
+            known += await in_thread(_related, files, changes, await tables.load(others))
         return await in_thread(_to_tell, files, changes, known) if known else []
 
-    async def preview(self, report: Report) -> Recorded:
+    async def preview(self, report: Report) -> list[Update]:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""
         updates = await in_thread(_updates, report, await self._touched_by(report))
-        return Recorded([u._replace(view=from_top(report.files.checkout, u.view)) for u in updates])
+        return [u._replace(view=from_top(report.files.checkout, u.view)) for u in updates]
 
     async def record(
-        self, report: Report, also: Callable[[Recorded], None] = lambda _: None
-    ) -> Recorded:
-        """Enter a review. `also` runs in the same transaction, so that all of it holds or none."""
+        self, report: Report, also: Callable[[list[Update]], None] = lambda _: None
+    ) -> list[Update]:
+        """Enter a review, and run `also` in the same transaction. Views start at its root."""
         checkout = report.files.checkout
         async with self._recording[checkout.repository]:
             known = {finding.id: finding for finding in await self._touched_by(report)}
             is_needed = known or report.findings
             updates = await in_thread(_updates, report, list(known.values())) if is_needed else []
             with self._store.transaction():
-                entered = (self._enter(u, known.get(u.finding.id), report) for u in updates)
-                recorded = Recorded(list(entered))
+                recorded = [self._enter(u, known.get(u.finding.id), report) for u in updates]
                 self._coverage.add(checkout, report.covered, report.files.head)
                 also(recorded)
             self._homes.note(checkout.repository, [report.files.head])
@@ -86,16 +82,14 @@ class Entries:
         self, checkout: Checkout, changes: Sequence[FileChange], more: Collection[str]
     ) -> set[str]:
         paths = {*more, *(path for change in changes for path in (change.path, change.old_path))}
-        return {
-            *self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
-        }
+        return self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
 
     async def _touched_by(self, report: Report) -> list[TrackedFinding]:
         named = {finding.file for finding in report.findings}
         ids = self._depending_on(report.files.checkout, report.changes, named)
         mentioned = {*report.fixed, *(finding.id for finding in report.findings)}
         told = mentioned.intersection(report.told) if report.changes else report.told
-        return await self._tables.load(list({*ids, *told}))
+        return await self._tables.load(ids.union(told))
 
     def _enter(self, update: Update, earlier: TrackedFinding | None, report: Report) -> Update:
         finding, view, checkout = update.finding, update.view, report.files.checkout

@@ -12,14 +12,13 @@ from codexd.findings.dismissals import Dismissals
 from codexd.findings.entries import Entries
 from codexd.findings.gate import BranchFindings, Lineage
 from codexd.findings.homes import Homes
-from codexd.findings.roots import from_top, relative_to
+from codexd.findings.roots import from_top
 from codexd.findings.sightings import Sightings
 from codexd.findings.tables import FindingTables
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking, in_thread
 from codexd.project.marker import Checkout
 from codexd.protocol.events import Publish
-from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, Severity, worst_first
 from codexd.scope.files import ProjectFiles
 from codexd.store import Store
 from codexd.worktree.git import Git, GitError
@@ -37,11 +36,10 @@ class Ledger:
     """
 
     def __init__(self, store: Store, coverage: Coverage, publish: Publish) -> None:
-        self._store = store
         self.tables = tables = FindingTables(store)
         self.homes = homes = Homes(store, tables)
         self.sightings = sightings = Sightings(store, tables, homes, publish)
-        self.dismissals = dismissals = Dismissals(store, tables, sightings)
+        self.dismissals = dismissals = Dismissals(tables, sightings)
         self.entries = Entries(store, tables, sightings, dismissals, homes, coverage)
         self._searched: dict[Path, tuple[ProjectFiles, set[str]]] = {}
 
@@ -49,25 +47,6 @@ class Ledger:
         wanted = list(dict.fromkeys(id.strip().lower() for id in ids))
         found = {finding.id: finding for finding in await self.tables.load(wanted)}
         return [found.get(id) or self.tables.tracked(id) for id in wanted]
-
-    def listed(
-        self,
-        checkout: Checkout,
-        status: FindingStatus,
-        *,
-        under: str = "",
-        severities: Collection[Severity] = SEVERITIES,
-        limit: int = -1,
-    ) -> list[Finding]:
-        """List findings as of the last refresh. `under` and their files start at the root."""
-        place = f"{checkout.prefix}{under}".rstrip("/")
-        seen = self.tables.sightings(checkout, status, place and f"{place}/", severities, limit)
-        return sorted(
-            (relative_to(checkout.root, sighting.finding) for sighting in seen), key=worst_first
-        )
-
-    def has_lost(self, checkout: Checkout) -> bool:
-        return bool(self.tables.lost_ids(checkout))
 
     async def follow_moves(self, files: ProjectFiles) -> None:
         """Bring the checkout's findings up to date, and seek those whose code has left its file."""
@@ -83,9 +62,7 @@ class Ledger:
         if not ids:
             return
         homes = await in_thread(_new_homes, earlier, files, await self.tables.load(ids), searched)
-        with self._store.transaction():
-            for finding in self.tables.some(list(homes)):
-                self.tables.put(finding.moved_to(homes[finding.id]))
+        self.tables.put(*(f.moved_to(homes[f.id]) for f in self.tables.some(homes)))
         await self.sightings.refresh(checkout, homes.values())
 
     async def standing(
@@ -106,8 +83,7 @@ class Ledger:
         for new, old in (*renamed.items(), *reviewed_as):
             names[prefix + old].append(prefix + new)
         ids = self.tables.ids_in(checkout.repository, {*lineage.changed, *names})
-        ids += self.tables.ids_ruled_by(lineage.relied_on)
-        known = await self.tables.load(list(set(ids)))
+        known = await self.tables.load(ids | self.tables.ids_ruled_by(lineage.relied_on))
         known = [finding for finding in known if finding.repository == checkout.repository]
         if not known:
             return BranchFindings()
@@ -134,10 +110,8 @@ def _new_homes(
     """Seek each finding in what has changed since the last search, or since it was raised."""
     by_start = defaultdict(list)
     for finding in sorted(lost, key=lambda finding: -finding.created):
-        is_searched = finding.id in searched
-        by_start[(earlier.tree.id, None) if is_searched else (finding.tree, finding.commit)].append(
-            finding
-        )
+        raised_in = finding.tree, finding.commit
+        by_start[(earlier.tree.id, None) if finding.id in searched else raised_in].append(finding)
     homes: dict[str, str] = {}
     for (tree, commit), some in list(by_start.items())[:_SNAPSHOTS_SEARCHED]:
         with suppress(GitError):

@@ -110,15 +110,14 @@ def _is_elsewhere(new: Finding, old: Known) -> bool:
 
 def _raise(new: Finding, old: Known | None, files: Reviewed, said: Said) -> Update:
     anchor = files.after.index(new.file).at(new.line, new.line_end)
+    here = Presence("open", new.file, anchor)
     if not old:
         finding = _ruled(_first_seen(new, anchor, files, said), files, said, is_fixed=False)
-        return Update(
-            finding, tracking.shown(finding, Presence("open", new.file, anchor)), True, True
-        )
+        return Update(finding, tracking.shown(finding, here), raised=True, brought_in=True)
     finding = _anchored(old.finding, new.file, anchor)
     finding.severity = min(finding.severity, new.severity, key=rank)
     if old.after.status == "dismissed":
-        view = tracking.shown(finding, Presence("dismissed", new.file, anchor))
+        view = tracking.shown(finding, here._replace(status="dismissed"))
         return Update(_ruled(finding, files, said, is_fixed=False), view, raised=True)
     is_back = old.before.status != "open"
     finding.titles = _first_and_latest(list(dict.fromkeys([finding.title, *finding.titles])))
@@ -128,9 +127,7 @@ def _raise(new: Finding, old: Known | None, files: Reviewed, said: Said) -> Upda
     finding = _kept_open(finding, files)
     if is_back or old.is_in_doubt or not files.changes:
         finding = _ruled(finding, files, said, is_fixed=False)
-    return Update(
-        finding, tracking.shown(finding, Presence("open", new.file, anchor)), True, is_back
-    )
+    return Update(finding, tracking.shown(finding, here), raised=True, brought_in=is_back)
 
 
 def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed, said: Said) -> TrackedFinding:

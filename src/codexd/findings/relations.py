@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from functools import cached_property
 
 from codexd.changes.change import FileChange
 from codexd.findings.tracking import TrackedFinding
@@ -15,10 +16,20 @@ class Edits:
     """Changed files, read once for all the findings that are held against them."""
 
     def __init__(self, changes: Sequence[FileChange]) -> None:
-        self._paths = {change.path for change in changes}
+        self._changes, self._paths = changes, {change.path for change in changes}
         self.modules = set(map(_module_of, self._paths))
-        self._text = " ".join(set[str]().union(*(change.after.split() for change in changes)))
-        self._words = set(_WORD.findall(self._text))
+
+    @cached_property
+    def _text(self) -> str:
+        """Each distinct run of characters in the files. Only one file is split at a time."""
+        runs = set[str]()
+        for change in self._changes:
+            runs.update(change.after.split())
+        return " ".join(runs)
+
+    @cached_property
+    def _words(self) -> set[str]:
+        return set(_WORD.findall(self._text))
 
     def bear_on(self, finding: TrackedFinding, its_file: str) -> bool:
         """Whether either side names the other. `its_file` is the text that the finding is in."""

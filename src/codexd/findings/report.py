@@ -1,10 +1,9 @@
-"""What a review hands to the ledger, and what it gets back."""
+"""What a review hands to the ledger."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from codexd.changes.change import FileChange
-from codexd.findings.recording import Update
 from codexd.protocol.findings import Finding, Source
 from codexd.scope.files import ProjectFiles
 
@@ -25,18 +24,3 @@ class Report:
     """For findings that are called fixed, this has what changed since each was raised."""
     rests_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """If it read no change, its word holds with the edits that have these keys, by ledger path."""
-
-
-@dataclass
-class Recorded:
-    """What a report came to. The `view` of each update is relative to the report's root."""
-
-    updates: list[Update] = field(default_factory=list)
-
-    @property
-    def raised(self) -> list[Update]:
-        return [u for u in self.updates if u.raised and u.view.status == "open"]
-
-    @property
-    def open(self) -> list[Finding]:
-        return [update.view for update in self.updates if update.view.status == "open"]

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from codexd.changes.change import FileChange
 from codexd.findings import moves, tracking
 from codexd.findings.evidence import Versions
-from codexd.findings.relations import Edits
 from codexd.findings.tracking import Presence, TrackedFinding
 from codexd.offload import heavy
 from codexd.protocol.findings import Finding, rank
@@ -20,6 +19,8 @@ MAX_TOLD_OF_OTHER_FILES = 20
 
 
 class Known(NamedTuple):
+    """A known finding, as it stood before a change and after it."""
+
     finding: TrackedFinding
     before: Presence
     after: Presence
@@ -71,10 +72,6 @@ class Reviewed:
     def changed(self) -> dict[str, FileChange]:
         return {change.path: change for change in self.changes}
 
-    @cached_property
-    def edits(self) -> Edits:
-        return Edits(self.changes)
-
     def known(self, finding: TrackedFinding) -> Known:
         """Place a finding on both sides of the change, under any new name that its code has."""
         for change in self.changes:
@@ -96,7 +93,7 @@ class Reviewed:
 
 @heavy
 def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding]:
-    """Choose the findings that a reviewer must know of. Those in doubt are marked `stale`."""
+    """Choose which of the related findings a reviewer is told. Those in doubt are `stale`."""
     own, dismissed, elsewhere = list[Finding](), list[Finding](), list[Finding]()
     for known in map(files.known, findings):
         finding, view = known.finding, tracking.shown(known.finding, known.after)
@@ -108,7 +105,7 @@ def to_tell(findings: Sequence[TrackedFinding], files: Reviewed) -> list[Finding
             continue
         elif is_touched or finding.unfinished:
             (own if view.status == "open" else dismissed).append(view)
-        elif files.edits.bear_on(finding, files.after.texts.get(view.file, "")):
+        else:
             elsewhere.append(view)
     for some in own, dismissed, elsewhere:
         some.sort(key=lambda f: (not f.stale, not f.unfinished, rank(f.severity), -f.created))

@@ -46,7 +46,7 @@ class Sightings:
         if not changed:
             return
         tables.begin_check(checkout, changed, token := new_id())
-        ids = tables.ids_in(checkout.repository, changed)
+        ids = list(tables.ids_in(checkout.repository, changed))
         for start in range(0, len(ids), _FINDINGS_AT_ONCE):
             findings = tables.some(ids[start : start + _FINDINGS_AT_ONCE])
             seen = await in_thread(_sight, checkout.top, findings)
@@ -72,7 +72,7 @@ class Sightings:
 
     async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
         """These findings as they stand in a checkout's files at this moment."""
-        findings = await self._tables.load(list(ids))
+        findings = await self._tables.load(ids)
         try:
             await self.refresh(checkout, {path for finding in findings for path in finding.files})
             seen = [self._tables.sighting(finding.id, checkout) for finding in findings]

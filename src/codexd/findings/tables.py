@@ -1,21 +1,21 @@
 """How the ledger is stored: each finding once, and how it stands in each checkout."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 
 import anyio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from codexd.findings.roots import relative_to
 from codexd.findings.tracking import TrackedFinding
 from codexd.project.marker import Checkout
-from codexd.protocol.findings import Finding, FindingStatus, Severity
+from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, Severity, worst_first
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.store import Store, Table, marks
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
 _FIRST_ID_LETTERS = 23
-_AT_ONCE = 500
 _LOADED_AT_ONCE = 200
 _MAX_LOST = 2000
 # It steps from one path to the next in the index, however many findings each has.
@@ -63,16 +63,19 @@ class FindingTables:
             if not self.get(id := "".join(_ID_LETTERS[index] for index in letters)):
                 return id
 
-    def put(self, finding: TrackedFinding) -> None:
-        """Store a finding, and have every checkout check it against its files again."""
-        self._findings.put(finding)
-        self._store.query("DELETE FROM finding_files WHERE finding = ?", finding.id)
-        for edit in {edit for ruling in finding.rulings for edit in ruling.edits}:
-            self._store.query("INSERT OR IGNORE INTO rulings VALUES (?, ?)", edit, finding.id)
-        for path in finding.files:
-            key = finding.repository, path
-            self._store.query("INSERT INTO finding_files VALUES (?, ?, ?)", *key, finding.id)
-            self._store.query("DELETE FROM checked_files WHERE repository = ? AND path = ?", *key)
+    def put(self, *findings: TrackedFinding) -> None:
+        """Store findings, and have every checkout check them against its files again."""
+        query = self._store.query
+        with self._store.transaction():
+            for finding in findings:
+                self._findings.put(finding)
+                query("DELETE FROM finding_files WHERE finding = ?", finding.id)
+                for edit in {edit for ruling in finding.rulings for edit in ruling.edits}:
+                    query("INSERT OR IGNORE INTO rulings VALUES (?, ?)", edit, finding.id)
+                for path in finding.files:
+                    key = finding.repository, path
+                    query("INSERT INTO finding_files VALUES (?, ?, ?)", *key, finding.id)
+                    query("DELETE FROM checked_files WHERE repository = ? AND path = ?", *key)
 
     def note_status(self, id: str, status: FindingStatus, closed: float | None) -> None:
         """Set the columns that totals and the age of closed findings go by."""
@@ -83,15 +86,15 @@ class FindingTables:
     def move(self, old: str, checkout: Checkout) -> None:
         """Hand the ledger of a repository that is gone to another."""
         new, query = checkout.repository, self._store.query
-        for (id,) in query("SELECT id FROM findings WHERE repository = ?", old):
-            [(status, closed)] = query("SELECT status, closed FROM findings WHERE id = ?", id)
+        sql = "SELECT id, status, closed FROM findings WHERE repository = ?"
+        for id, status, closed in query(sql, old):
             self.put(replace(self.tracked(id), repository=new, project=str(checkout.top)))
             self.note_status(id, status, closed)
             query("DELETE FROM sightings WHERE finding_id = ?", id)
         query("UPDATE OR REPLACE coverage SET repository = ? WHERE repository = ?", new, old)
         query("DELETE FROM checked_files WHERE repository = ?", old)
 
-    def some(self, ids: Sequence[str]) -> list[TrackedFinding]:
+    def some(self, ids: Collection[str]) -> list[TrackedFinding]:
         return self._findings.where(f"id IN ({marks(ids)})", *ids)
 
     def tracked(self, id: str) -> TrackedFinding:
@@ -101,23 +104,24 @@ class FindingTables:
             Code.NOT_FOUND, f"There is no finding {id}. `codexd findings` lists them."
         )
 
-    async def load(self, ids: Sequence[str]) -> list[TrackedFinding]:
-        found = []
+    async def load(self, ids: Iterable[str]) -> list[TrackedFinding]:
+        """Read any number of findings, a few at a time."""
+        ids, found = list(ids), []
         for start in range(0, len(ids), _LOADED_AT_ONCE):
             if start:
                 await anyio.sleep(0)  # Hooks get their turn.
             found += self.some(ids[start : start + _LOADED_AT_ONCE])
         return found
 
-    def ids_in(self, repository: str, paths: Iterable[str]) -> list[str]:
+    def ids_in(self, repository: str, paths: Iterable[str]) -> set[str]:
         """The findings whose status depends on these files."""
         sql = "SELECT finding FROM finding_files WHERE repository = ? AND path = ?"
-        return list({id for path in paths for (id,) in self._store.query(sql, repository, path)})
+        return {id for path in paths for (id,) in self._store.query(sql, repository, path)}
 
-    def ids_ruled_by(self, edits: Iterable[str]) -> list[str]:
+    def ids_ruled_by(self, edits: Iterable[str]) -> set[str]:
         """The findings that the reviews of these edits had a word on."""
         sql = "SELECT finding FROM rulings WHERE edit = ?"
-        return list({id for edit in edits for (id,) in self._store.query(sql, edit)})
+        return {id for edit in edits for (id,) in self._store.query(sql, edit)}
 
     def paths(self, repository: str) -> list[str]:
         return [path for (path,) in self._store.query(_PATHS, repository)]
@@ -148,21 +152,25 @@ class FindingTables:
         sql = "SELECT checkout FROM sightings WHERE finding_id = ?"
         return [top for (top,) in self._store.query(sql, id)]
 
-    def sightings(
+    def listed(
         self,
         checkout: Checkout,
         status: FindingStatus,
-        under: str,
-        severities: Collection[Severity],
-        limit: int,
-    ) -> list[Sighting]:
-        """List those under a file or folder: open ones worst first, and others latest first."""
+        *,
+        under: str = "",
+        severities: Collection[Severity] = SEVERITIES,
+        limit: int = -1,
+    ) -> list[Finding]:
+        """List findings as of the last refresh. `under` and their files start at the root.
+
+        A limit keeps the worst of the open ones, and the latest of any others.
+        """
         order = "instr('critical high med low', severity), " if status == "open" else ""
-        condition = f"""checkout = ? AND status = ? AND instr(file || '/', ?) = 1
+        sql = f"""checkout = ? AND status = ? AND instr(file || '/', ?) = 1
             AND severity IN ({marks(severities)}) ORDER BY {order} created DESC LIMIT ?"""
-        return self._sightings.where(
-            condition, str(checkout.top), status, under, *severities, limit
-        )
+        top, place = str(checkout.top), f"{checkout.prefix}{under}".rstrip("/")
+        seen = self._sightings.where(sql, top, status, place and f"{place}/", *severities, limit)
+        return sorted((relative_to(checkout.root, s.finding) for s in seen), key=worst_first)
 
     def ids_with(self, checkout: Checkout, status: FindingStatus, limit: int = -1) -> list[str]:
         """The findings with a status in a checkout, the latest first."""

@@ -47,7 +47,7 @@ class Branch:
             target.raw = entries
             await self.trace_reviews()
         self._since = await in_thread(_continued_since, target, is_push=bool(request.pushed_over))
-        listed = ledger.listed(target.files.checkout, "open")
+        listed = ledger.tables.listed(target.files.checkout, "open")
         if outside := [finding for finding in listed if finding.file not in self._concerned]:
             self._concerned |= await in_thread(base_callers.files_with_callers, target.raw, outside)
         read_at = {

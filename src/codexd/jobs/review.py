@@ -179,9 +179,9 @@ class Reviews:
         recorded = await self._ledger.entries.record(
             replace(report, fixed_by=await self._fixed_by(report))
         )
-        if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded.updates):
+        if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded):
             result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
-        return recorded.open + others
+        return [update.view for update in recorded if update.view.status == "open"] + others
 
     async def settle(
         self,

@@ -35,7 +35,7 @@ async def catch_up(call: Call, checkout: Checkout) -> None:
     """Bring the findings up to date. A checkout or a move may have had no hook to tell of it."""
     ledger = call.app.ledger
     await ledger.sightings.refresh(checkout)
-    if ledger.has_lost(checkout):
+    if ledger.tables.lost_ids(checkout):
         await ledger.follow_moves(
             await in_thread(files.on_disk, call.app.snapshots, checkout.root, call.env)
         )
@@ -57,7 +57,7 @@ async def list_findings(call: Call, params: api.ListFindings) -> list[Finding]:
     found: list[Finding] = []
     for status in [params.status] if params.status else get_args(FindingStatus):
         limit = params.limit - len(found) if status == "open" or params.status else params.limit
-        found += call.app.ledger.listed(
+        found += call.app.ledger.tables.listed(
             checkout,
             status,
             under="" if under == "." else under,

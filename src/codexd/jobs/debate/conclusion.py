@@ -36,7 +36,7 @@ async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[st
         findings=[f for _, f in agreed],
         covered=covered,
     )
-    updates = (await ledger.entries.record(report)).updates
+    updates = await ledger.entries.record(report)
     return {
         id: update.finding.id
         for (row, _), update in zip(agreed, updates, strict=False)

@@ -85,7 +85,7 @@ class Verdicts:
                 await in_thread(backup.save)
             verdict.reviewed = sorted({*verdict.reviewed, *paths})
             verdict.unreviewed = [o for o in verdict.unreviewed if o.file not in paths]
-            for update in foreseen.updates:
+            for update in foreseen:
                 found, id = update.view, update.finding.id
                 if found.status == "fixed":
                     result.fixed.append(id)
