@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from unicodedata import normalize
 
 import pytest
 
@@ -283,3 +284,15 @@ def test_a_shared_dismissal_holds_wherever_its_file_is(desk):
     assert "broken.toml is not used" in "".join(checked.result.notes)
     desk.sh(f"rm -r {SHARED}")
     assert desk.check(base="origin/main").code == 1
+
+
+@pytest.mark.parametrize(("in_code", "in_dismissal"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_shared_dismissal_holds_however_its_accents_are_encoded(desk, in_code, in_dismissal):
+    path, text = (normalize(in_code, t) for t in ("café.py", 'a = 1\nunsafe_run("é" + a)\n'))
+    desk.edit(path, text)
+    found = desk.ack(desk.findings()[0].id, share=True)
+    desk.write(found.shared, normalize(in_dismissal, desk.read(found.shared)))
+    desk.commit("git clone -q . ../clone")
+    desk.root = desk.home / "clone"
+    assert desk.check(base="origin/main").code == 0
+    assert desk.summary() == [(path, 2, "dismissed")]

@@ -2,6 +2,7 @@
 
 import os
 import time
+import unicodedata
 from collections.abc import Iterable
 from pathlib import PurePosixPath
 
@@ -43,8 +44,12 @@ def _finding(files: ProjectFiles, path: str, shared: SharedDismissal) -> Tracked
     file = os.path.normpath(path.rpartition(FOLDER)[0] + shared.file.replace("\\", "/"))
     if files.inside(file) != file:
         raise ValueError(f"{shared.file} is outside the project")
-    anchor = CodeIndex(files.text_of(file) or "").place(shared.quote, shared.line)
-    anchor = anchor or Anchor(shared.line, shared.line, bare(shared.quote) or "\0", "", "", 1)
+    texts = files.texts(names := _spellings(file))
+    file = next((name for name in names if name in texts), file)
+    code = CodeIndex(texts.get(file, ""))
+    quote = next((q for q in _spellings(shared.quote) if code.place(q, shared.line)), shared.quote)
+    anchor = code.place(quote, shared.line)
+    anchor = anchor or Anchor(shared.line, shared.line, bare(quote) or "\0", "", "", 1)
     return TrackedFinding(
         id=PurePosixPath(path).stem.lower(),
         repository=checkout.repository,
@@ -58,8 +63,13 @@ def _finding(files: ProjectFiles, path: str, shared: SharedDismissal) -> Tracked
         title=one_line(shared.title),
         body="",
         recommendation="",
-        quote=printable(shared.quote[:2000]),
+        quote=printable(quote[:2000]),
         reason=one_line(shared.reason, 2000),
         shared=checkout.prefix + path,
         created=time.time(),
     )
+
+
+def _spellings(text: str) -> list[str]:
+    """List a text as it is written, and with each of the two encodings that an accent has."""
+    return [text, unicodedata.normalize("NFC", text), unicodedata.normalize("NFD", text)]
