@@ -7,60 +7,53 @@ from codexd.codex import pause as rules
 from codexd.protocol.status import QuotaWindow
 
 
-def play(*timed):
-    state = rules.PauseState()
-    for now, event in timed:
-        state = rules.step(state, event, now)
+def fail(*times, state=None):
+    for now in times:
+        state = (state or rules.PauseState()).failed("no", now)
     return state
 
 
-FAILED = rules.Failed("no")
-THREE = [(0, FAILED)] * 3
+THREE = fail(0, 0, 0)
+
+
+def spend(state, until=100):
+    return state.paused("quota", "spent", until, 0)
 
 
 def test_three_failures_in_a_row_pause_and_a_success_resets_the_count():
-    assert play(*THREE).pause.until == 300
-    assert play(*THREE[:2], (0, rules.Succeeded()), *THREE[:2]).pause is None
+    assert THREE.pause.until == 300
+    assert fail(0, 0, state=fail(0, 0).succeeded()).pause is None
 
 
 def test_a_failed_probe_doubles_the_wait_and_a_late_failure_does_not():
-    assert play(*THREE, (10, FAILED)).pause.until == 300
-    assert play(*THREE, (300, FAILED)).pause.until == 900
-    assert play(*THREE, (300, FAILED), (900, FAILED)).pause.until == 2100
+    assert fail(10, state=THREE).pause.until == 300
+    assert fail(300, state=THREE).pause.until == 900
+    assert fail(300, 900, state=THREE).pause.until == 2100
 
 
-@pytest.mark.parametrize(
-    "ending",
-    [
-        (300, rules.Succeeded()),
-        (1, rules.Resumed()),
-        (86_400, rules.Tick(86_400)),
-        (1, rules.Tick(86_400, upgraded=True)),
-    ],
-)
-def test_what_ends_a_failure_pause_clears_the_count(ending):
-    assert play(*THREE, (1, rules.Tick(86_400))).pause
-    assert play(*THREE, ending) == rules.PauseState()
+def test_what_ends_a_failure_pause_clears_the_count():
+    assert THREE.at(1, 86_400).pause
+    assert THREE.succeeded() == THREE.at(86_400, 86_400) == THREE.at(1, 0) == rules.PauseState()
 
 
 def test_a_quota_pause_ends_by_the_wall_clock_or_a_probe():
-    spent = (0, rules.Exhausted("quota", "spent", until=100))
-    assert play(spent, (99, rules.Tick()), (99, rules.Succeeded())).pause.kind == "quota"
-    assert play(spent, (10**6, rules.Tick())).pause is None
-    assert play(spent, (9, rules.ProbeWanted()), (9, rules.Succeeded())).pause is None
-    assert play(spent, (9, rules.ProbeWanted()), spent, (9, rules.Succeeded())).pause
-    assert play((0, rules.Exhausted("quota", "no credits", None)), (10**9, rules.Tick())).pause
+    spent = spend(rules.PauseState())
+    assert spent.at(99).succeeded().kind == "quota"
+    assert spent.at(10**6).pause is None
+    assert spent.probe_wanted(9).succeeded().pause is None
+    assert spend(spent.probe_wanted(9)).succeeded().pause
+    assert spend(rules.PauseState(), until=None).at(10**9).pause
 
 
 def test_a_login_pause_ends_only_when_a_check_passes():
-    out = (0, rules.LoggedOut("out", refused=False))
-    assert play(out, (10**6, rules.Tick())).pause.kind == "login"
-    assert play(out, (1, rules.LoggedIn())).pause is None
+    out = rules.PauseState().logged_out("out", 0)
+    assert out.at(10**6).kind == "login"
+    assert out.logged_in().pause is None
 
 
 def test_a_key_that_keeps_being_refused_is_tried_ever_more_rarely():
-    refused = rules.LoggedOut("401", refused=True)
-    assert play((0, refused), (300, rules.LoggedIn()), (300, refused)).pause.until == 900
+    refused = rules.PauseState().logged_out("401", 0, refused=True)
+    assert refused.logged_in().logged_out("401", 300, refused=True).pause.until == 900
 
 
 def test_the_reset_is_that_of_the_window_that_is_full():
@@ -99,7 +92,7 @@ def test_failures_are_classified_by_code_and_not_by_prose(info, retried, kind):
 
 def test_a_locked_database_is_transient():
     error = {"code": -32600, "message": "database is locked"}
-    assert failures.from_rpc("thread/start", error).kind == "transient"
+    assert failures.Refused("thread/start", error).kind == "transient"
 
 
 def test_back_off_is_capped_jittered_and_allows_for_codexs_own_retries():

@@ -9,6 +9,20 @@ from codexd.codex import failures, wire
 from tests.support.world import CHECKOUT
 
 OURS_ALONE = {"Message", "Camel", "Addressed", "Identified"}
+SINGLE_FIELDS = {
+    "InitializeResponse": "userAgent",
+    "TurnStartResponse": "turn",
+    "ItemStartedNotification": "item",
+    "AgentMessageDeltaNotification": "delta",
+    "TurnCompletedNotification": "turn",
+    "AccountRateLimitsUpdatedNotification": "rateLimits",
+    "ExperimentalFeatureListResponse": "data",
+    "SkillsListResponse": "data",
+    "ModelListResponse": "data",
+    "ConfigReadResponse": "config",
+    "ModelProviderCapabilitiesReadResponse": "imageGeneration",
+}
+"""Of these, codexd reads one field by its name."""
 
 
 def properties(schema):
@@ -37,6 +51,8 @@ def test_they_are_in_step(world):
         assert {field.encode_name for field in fields} <= properties(definitions[name]), name
         if "required" in definitions[name]:
             assert {f.encode_name for f in fields if f.required} <= {*definitions[name]["required"]}
+    for name, field in SINGLE_FIELDS.items():
+        assert field in definitions[name]["required"], name
 
     codes = json.dumps(definitions["CodexErrorInfo"])
     assert all(f'"{code}"' in codes for code in (*failures._BY_CODE, *failures._CARRY_A_STATUS))

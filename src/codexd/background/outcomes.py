@@ -211,7 +211,7 @@ class Outcomes:
         also()
 
     def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:
-        self._pauses.report(log.project, log.home, rules.Succeeded())
+        self._pauses.report(log.project, log.home)
         self._queue.retry_failed(log.project.key, only_outages=True)
         for note in notes:
             self._notices.add(log.project.key, f"{note}.", once=note)
@@ -225,10 +225,8 @@ class Outcomes:
             for change in changes:
                 self._queue.finish(change, None)
             return
-        event = rules.Failed(
-            f"{rules.FAILURES_TO_PAUSE} reviews failed in a row, the last with: {cause}"
-        )
-        pause = self._pauses.report(project, log.home, event)
+        reason = f"{rules.FAILURES_TO_PAUSE} reviews failed in a row, the last with: {cause}"
+        pause = self._pauses.report(project, log.home, reason)
         details: dict[str, object] = {
             "verdict": _LOG_VERDICTS.get(failure.kind, "error"),
             "reason": cause,

@@ -93,14 +93,15 @@ class Pauses:
         automatic = sentinel if sentinel and sentinel.kind in _SENTINEL_KINDS else None
         if record.written and not sentinel:
             self._accounts.resume(record.home, settings)
-            record = replace(record, standing=rules.step(record.standing, rules.Resumed(), now))
+            record = replace(record, standing=rules.PauseState())
         elif automatic and not record.written:
             record = replace(record, standing=_adopt(automatic, project), version=__version__)
-        tick = rules.Tick(settings.failures_pause_ttl_ms / 1000, record.version != __version__)
-        standing = rules.step(record.standing, tick, now)
+        # An upgrade may have removed the cause of a run of failures.
+        failures_ttl = settings.failures_pause_ttl_ms / 1000 if record.version == __version__ else 0
+        standing = record.standing.at(now, failures_ttl)
         setup = record.setup if standing.pause else ""
         if setup and setup != (setup := _setup_stamp(project, record.home or home)):
-            standing = rules.step(standing, rules.ProbeWanted(), now)
+            standing = standing.probe_wanted(now)
         manual = self._manual(sentinel is not None and not automatic, now)
         pause = manual or self._accounts.pause(home, settings, background=True) or standing.pause
 
@@ -137,11 +138,10 @@ class Pauses:
         if old or new:
             self._publish(PauseChanged(new, project=project.key))
 
-    def report(
-        self, project: Project, home: str, event: rules.Failed | rules.Succeeded
-    ) -> Pause | None:
-        record = self._load(project)
-        standing = rules.step(record.standing, event, time.time())
+    def report(self, project: Project, home: str, failure: str | None = None) -> Pause | None:
+        """Note that a review has succeeded, or else its `failure`."""
+        record, now = self._load(project), time.time()
+        standing = record.standing.failed(failure, now) if failure else record.standing.succeeded()
         if standing != record.standing:
             setup = _setup_stamp(project, home) if standing.pause else ""
             self._save(project, replace(record, standing=standing, setup=setup))
@@ -155,8 +155,7 @@ class Pauses:
         record = self._load(project)
         for account in {home, record.home or home}:
             self._accounts.resume(account, project.settings)
-        standing = rules.step(record.standing, rules.Resumed(), time.time())
-        self._save(project, replace(record, standing=standing, written=False))
+        self._save(project, replace(record, standing=rules.PauseState(), written=False))
 
     @property
     def everywhere(self) -> bool:

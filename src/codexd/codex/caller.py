@@ -4,7 +4,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
@@ -17,7 +17,7 @@ from codexd import paths
 from codexd.codex import config_files
 from codexd.codex.failures import Failure
 from codexd.masking import known_secrets
-from codexd.project import settings
+from codexd.project import marker, settings
 from codexd.protocol.hosts import HOST_KEYS
 from codexd.worktree import source, stamps
 
@@ -34,8 +34,6 @@ _ACCESS = re.compile(
 )
 # These differ from one command to the next, and each new environment would need a new worker.
 _PASSING = re.compile(r"_|PWD|OLDPWD|SHLVL|COLUMNS|LINES|CODEX_(THREAD|SESSION|TOOL_CALL)_ID")
-# These keep what a worker runs from coming back to us as an edit or a job.
-_MARKS = {settings.KILL_SWITCH: "1", WORKER_MARK: "1"}
 # These say how to reach a provider, and not who pays.
 _ROUTE = re.compile(r"(?i:\w+_proxy)|SSL_CERT_\w+|CODEX_CA_CERTIFICATE")
 _REMEMBERED = 64
@@ -75,19 +73,20 @@ class Caller:
     """The variables of a worker that only reads."""
     whole_env: dict[str, str]
     """The variables of a worker that writes."""
-    keyring: bool = False
-    overrides: tuple[str, ...] = ()
+    variables: dict[str, str]
+    """The variables that decide how a project is read, and so which files are hidden."""
+    launch: config_files.Launch
 
     @property
     def lends_key(self) -> bool:
-        """Whether CODEX_API_KEY is the only login. `codex app-server` does not read it itself."""
-        stored = self.keyring or config_files.login_stamp(self.account.home)
+        """Tell whether CODEX_API_KEY is the only login, which `codex app-server` does not read."""
+        stored = self.launch.keyring or config_files.login_stamp(self.account.home)
         return bool(self.env.get("CODEX_API_KEY")) and not stored
 
     def arguments(self) -> list[str]:
         """List the arguments that follow `codex app-server`."""
         in_memory = ['cli_auth_credentials_store="ephemeral"'] if self.lends_key else []
-        return [word for setting in (*self.overrides, *in_memory) for word in ("-c", setting)]
+        return [word for each in (*self.launch.overrides, *in_memory) for word in ("-c", each)]
 
     def binary(self) -> str:
         return find_binary(self.env)
@@ -146,7 +145,7 @@ def with_provider_variables(caller: Caller, config: Mapping[str, Any]) -> Caller
     if _served.get(home) != served:
         _served[home] = served
         _caller.cache_clear()
-    wider = caller_from({k: v for k, v in caller.whole_env.items() if k not in _MARKS})
+    wider = caller_from(caller.whole_env)
     return wider if wider.env.keys() - caller.env.keys() else caller
 
 
@@ -166,7 +165,7 @@ def _caller(variables: tuple[tuple[str, str], ...], home: str, config_stamp: str
     keys = {name: env[name] for name in sorted(paying) if not _ROUTE.fullmatch(name)}
     account = Account(home, needs, _digest(repr(lean)), _digest(repr(keys)))
     known_secrets.learn_environment(env)
-    return Caller(account, lean | _MARKS, whole | lean | _MARKS, launch.keyring, launch.overrides)
+    return Caller(account, lean, whole | lean, marker.variables(env), launch)
 
 
 class Callers:
@@ -174,6 +173,7 @@ class Callers:
 
     def __init__(self) -> None:
         self._known: dict[str, Caller] = {}
+        self._latest_in: dict[str, Account] = {}
         self.on_new: list[Callable[[], None]] = []
         """Callbacks for each new caller, since work may be waiting for its credentials."""
 
@@ -187,17 +187,25 @@ class Callers:
             tell()
         return caller
 
-    def latest_env(self) -> dict[str, str]:
-        """Lend the latest environment to a client that has none, less its codexd settings."""
-        env = next(reversed(self._known.values())).whole_env
-        return {k: v for k, v in env.items() if k not in _MARKS and k not in settings.VARIABLES}
+    def note(self, account: Account, projects: Iterable[str]) -> None:
+        """Remember that a client with its own environment has worked in these projects."""
+        self._latest_in |= dict.fromkeys(projects, account)
+
+    def lend(self, project: str | None) -> dict[str, str]:
+        """Make an environment for a client that has none, from the latest client's.
+
+        The project's own latest client comes first, so that its code does not go out on a key
+        that is for other work. Only Codex's variables are lent, and those that hide files.
+        """
+        account = self._latest_in.get(project or "")
+        caller = (account and self.find(account)) or next(reversed(self._known.values()))
+        env = caller.env | caller.variables
+        ours = (*settings.VARIABLES, settings.KILL_SWITCH, WORKER_MARK)
+        return {name: value for name, value in env.items() if name not in ours}
 
     def environments(self) -> list[dict[str, str]]:
         """List what is needed to register the same callers again, oldest first."""
-        return [
-            {name: value for name, value in caller.env.items() if name not in _MARKS}
-            for caller in self._known.values()
-        ]
+        return [caller.env for caller in self._known.values()]
 
     def find(self, account: Account) -> Caller | None:
         """Find that caller, or else the latest one with the same Codex home and the same keys."""

@@ -73,6 +73,18 @@ class Paused(Failure):
         self.pause = pause
 
 
+class Refused(Failure):
+    """Codex answered a call with an error, whose own `words` are kept."""
+
+    def __init__(self, method: str, error: dict[str, object]) -> None:
+        self.words, data = str(error.get("message")), error.get("data")
+        # SQLite's own words are the only mark of a locked database that arrives as a bad request.
+        busy = error.get("code") in (-32603, -32001) or "database is locked" in self.words
+        too_large = isinstance(data, dict) and "input_too_large" in data.values()
+        kind: FailureKind = "too_large" if too_large else "transient" if busy else "error"
+        super().__init__(kind, f"Codex refused {method}: {self.words}")
+
+
 def classify(error: wire.TurnError, *, retried: bool) -> Failure:
     kind, words = _kind(error.codex_error_info, retried), _words(error.message)
     # Codex drops the code of this refusal, `invalid_prompt`, and passes on only its words.
@@ -105,15 +117,6 @@ def _kind(info: str | dict[str, object] | None, retried: bool) -> FailureKind:
             return "transient"
     # A cut stream has no code of its own, but Codex retries it, and never retries a bad request.
     return "transient" if retried else "error"
-
-
-def from_rpc(method: str, error: dict[str, object]) -> Failure:
-    message, data = f"Codex refused {method}: {error.get('message')}", error.get("data")
-    if isinstance(data, dict) and "input_too_large" in data.values():
-        return Failure("too_large", message)
-    # SQLite's own words are the only mark of a locked database that arrives as a bad request.
-    busy = error.get("code") in (-32603, -32001) or "database is locked" in message
-    return Failure("transient" if busy else "error", message)
 
 
 def back_off(failure: Failure, attempt: int, jitter: float) -> float | None:

@@ -6,15 +6,14 @@ from urllib.parse import urlsplit
 
 import anyio
 
-from codexd.codex import requirements
+from codexd.codex import requirements, threads
 from codexd.codex.caller import Caller
 from codexd.codex.config_files import TokenCommand
 from codexd.codex.failures import Failure
 from codexd.codex.logins import Logins, NeedsVariables
 from codexd.codex.pool import Pool
-from codexd.codex.request import Access, Progress, TurnRequest
+from codexd.codex.request import Access, TurnRequest
 from codexd.codex.setup import CodexSetup
-from codexd.codex.threads import Threads
 from codexd.project import settings
 from codexd.protocol.status import Health, Obstacle
 from codexd.protocol.text import one_line
@@ -23,7 +22,7 @@ _DEADLINE = 10.0
 OPENAI = "https://api.openai.com/v1"
 
 
-async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) -> Health:
+async def examine(caller: Caller, pool: Pool, logins: Logins) -> Health:
     health, sandbox_problem = Health(), None
     try:
         health.binary = caller.binary()
@@ -49,11 +48,11 @@ async def examine(caller: Caller, pool: Pool, logins: Logins, threads: Threads) 
                     instructions="Nothing is asked.",
                     access=Access("none"),
                 )
-                trial = await threads.open(worker, setup, request, None, Progress(), trial=True)
-                await worker.unload(trial)
+                trial = await threads.open_thread(worker, setup, request, None, None)
+                await worker.unload(trial.thread.id)
                 health.models = [m.model for m in setup.models] if setup.on_chatgpt else []
     except NeedsVariables as more:
-        return await examine(more.caller, pool, logins, threads)
+        return await examine(more.caller, pool, logins)
     except Failure as failure:
         health.obstacle = _obstacle(failure)
     health.problem = health.obstacle.message if health.obstacle else sandbox_problem

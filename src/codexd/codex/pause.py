@@ -23,90 +23,59 @@ _FULL = 99
 
 
 class PauseState(Struct, frozen=True):
+    """A pause, if there is one. Each method gives the state after an event."""
+
     pause: Pause | None = None
     failures: int = 0
     probing: bool = False
     """A request may go out in spite of a quota pause, and ends it by succeeding."""
 
+    @property
+    def kind(self) -> PauseKind | None:
+        return self.pause.kind if self.pause else None
 
-class Exhausted(Struct, frozen=True):
-    """The quota or the hourly request limit is used up."""
+    def paused(self, kind: PauseKind, reason: str, until: float | None, now: float) -> "PauseState":
+        """Begin a pause, or renew one of the same kind."""
+        since = self.pause.since if self.pause and self.kind == kind else now
+        return PauseState(Pause(kind, reason, since, until), self.failures)
 
-    kind: PauseKind
-    reason: str
-    until: float | None
+    def probe_wanted(self, now: float) -> "PauseState":
+        """Make a probe due, since the cause of the pause may be gone."""
+        if self.pause and self.kind == "failures":
+            return replace(self, pause=replace(self.pause, until=now))
+        return replace(self, probing=True) if self.kind == "quota" else self
 
+    def logged_out(self, reason: str, now: float, *, refused: bool = False) -> "PauseState":
+        """Pause for lack of a login. One that was `refused` takes a paid request to test."""
+        wait = _probe_delay(self.failures) if refused else LOGIN_CHECK
+        state = self.paused("login", reason, now + wait, now)
+        return replace(state, failures=self.failures + refused)
 
-class ProbeWanted(Struct, frozen=True):
-    """The cause of the pause may be gone, so a probe is due."""
+    def logged_in(self) -> "PauseState":
+        return replace(self, pause=None) if self.kind == "login" else self
 
-
-class LoggedOut(Struct, frozen=True):
-    """Codex has no login, or one that was `refused`, which only a paid request can test."""
-
-    reason: str
-    refused: bool
-
-
-class LoggedIn(Struct, frozen=True):
-    """Codex has credentials again."""
-
-
-class Failed(Struct, frozen=True):
-    reason: str
-
-
-class Succeeded(Struct, frozen=True):
-    """A turn gave an answer."""
-
-
-class Resumed(Struct, frozen=True):
-    """The user has ended the pause."""
-
-
-class Tick(Struct, frozen=True):
-    failures_ttl: float = float("inf")
-    upgraded: bool = False
-
-
-PauseEvent = Exhausted | ProbeWanted | LoggedOut | LoggedIn | Failed | Succeeded | Resumed | Tick
-
-
-def step(state: PauseState, event: PauseEvent, now: float) -> PauseState:
-    pause = state.pause
-    kind = pause.kind if pause else None
-    match event:
-        case Exhausted(cause, reason, until):
-            since = pause.since if pause and kind == cause else now
-            return PauseState(Pause(cause, reason, since, until), state.failures)
-        case ProbeWanted() if kind == "quota":
-            return replace(state, probing=True)
-        case ProbeWanted() if pause and kind == "failures":
-            return replace(state, pause=replace(pause, until=now))
-        case LoggedOut(reason, refused):
-            since = pause.since if pause and kind == "login" else now
-            wait = _probe_delay(state.failures) if refused else LOGIN_CHECK
-            return PauseState(Pause("login", reason, since, now + wait), state.failures + refused)
-        case LoggedIn() if kind == "login":
-            return replace(state, pause=None)
-        case Failed(reason) if pause and probe_due(pause, now):
+    def failed(self, reason: str, now: float) -> "PauseState":
+        pause, failures = self.pause, self.failures + 1
+        if pause and probe_due(pause, now):
             probes = pause.probes + 1
-            again = replace(pause, reason=reason, probes=probes, until=now + _probe_delay(probes))
-            return PauseState(again, state.failures + 1)
-        case Failed(reason) if not pause and state.failures + 1 >= FAILURES_TO_PAUSE:
-            return PauseState(Pause("failures", reason, now, now + FIRST_PROBE), state.failures + 1)
-        case Failed():
-            return replace(state, failures=state.failures + 1)
-        case Succeeded():
-            # A turn that began before the quota ran out says nothing about the quota.
-            return PauseState(pause if kind in ("quota", "limit") and not state.probing else None)
-        case Resumed():
-            return PauseState()
-        case Tick(ttl, upgraded) if pause and kind == "failures":
-            return PauseState() if upgraded or now >= pause.since + ttl else state
-        case Tick() if pause and kind in ("quota", "limit") and now >= (pause.until or math.inf):
-            return PauseState()
-    return state
+            pause = replace(pause, reason=reason, probes=probes, until=now + _probe_delay(probes))
+        elif not pause and failures >= FAILURES_TO_PAUSE:
+            pause = Pause("failures", reason, now, now + FIRST_PROBE)
+        return replace(self, pause=pause, failures=failures)
+
+    def succeeded(self) -> "PauseState":
+        # A turn that began before the quota ran out says nothing about the quota.
+        holds = self.kind in ("quota", "limit") and not self.probing
+        return PauseState(self.pause if holds else None)
+
+    def at(self, now: float, failures_ttl: float = math.inf) -> "PauseState":
+        """End a pause whose time is up."""
+        match self.pause:
+            case Pause(kind="failures", since=since) if now >= since + failures_ttl:
+                return PauseState()
+            case Pause(kind="quota" | "limit", until=until) if until and now >= until:
+                return PauseState()
+        return self
 
 
 def _probe_delay(earlier_probes: int) -> float:
@@ -126,7 +95,7 @@ def probe_due(pause: Pause, now: float) -> bool:
 
 
 def quota_reset(windows: Iterable[QuotaWindow], now: float, ttl: float) -> float:
-    """Returns when a used-up quota comes back, going by the windows in Codex's refusal."""
+    """Work out when a used-up quota comes back, going by the windows in Codex's refusal."""
     known = [(min(w.used_percent, 100), w.resets_at) for w in windows if w.resets_at and is_full(w)]
     if not known:
         return now + ttl

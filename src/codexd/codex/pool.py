@@ -1,9 +1,8 @@
 """The bounded pool: who runs next, and on which worker."""
 
-import itertools
 import math
 from collections import Counter
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,10 +12,9 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.codex import config_files, thread_config, wire
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
-from codexd.codex.worker import Worker
+from codexd.codex.worker import OnLimits, Worker
 from codexd.project import settings
 from codexd.pulse import Pulse
 
@@ -34,33 +32,18 @@ class _Waiter:
     stamp: str
 
 
-@dataclass(eq=False)
-class _Member:
-    worker: Worker
-    home: str
-    stamp: str | None
-    """The stamp of the callers that it serves, or None once it takes no more turns."""
-    active: int = 0
-    served: int = 0
-    idle_since: float = 0
-    """When a turn last ended."""
-
-
 class Pool:
-    def __init__(
-        self, tasks: TaskGroup, on_limits: Callable[[str, wire.RateLimitSnapshot], None]
-    ) -> None:
+    def __init__(self, tasks: TaskGroup, on_limits: OnLimits) -> None:
         self._tasks, self._on_limits = tasks, on_limits
-        self._members: list[_Member] = []
+        self._workers: list[Worker] = []
         self._queue: list[_Waiter] = []
-        self._running: list[_Waiter] = []
-        self._last_turn: dict[Path, int] = {}
-        self._clock = itertools.count()
+        self._running: dict[_Waiter, Worker] = {}
+        self._last_turn: dict[Path, float] = {}
         self._changed = Pulse()
 
     @property
     def size(self) -> int:
-        return len(self._members)
+        return len(self._workers)
 
     @asynccontextmanager
     async def worker(self, caller: Caller, project: Path, lane: Lane) -> AsyncIterator[Worker]:
@@ -69,39 +52,28 @@ class Pool:
         self._queue.append(request)
         try:
             await self._changed.until(lambda: self._next() is request)
-            member = self._shared(request) or self._start(request, caller)
+            writes_in = project if lane == "writing" else None
+            worker = self._shared(request) or self.start(caller, request.stamp, writes_in)
         finally:
             self._queue.remove(request)
             self._changed.fire()
-        self._running.append(request)
-        self._last_turn[project] = next(self._clock)
-        member.active += 1
-        member.served += 1
-        if lane == "writing" or member.served >= TURNS_PER_WORKER:
-            member.stamp = None
+        self._running[request], self._last_turn[project] = worker, anyio.current_time()
+        worker.served += 1
+        if writes_in or worker.served >= TURNS_PER_WORKER:
+            worker.retire()
         try:
-            await member.worker.ready()
-            yield member.worker
+            await worker.ready()
+            yield worker
         finally:
-            self._running.remove(request)
-            member.active -= 1
-            member.idle_since = anyio.current_time()
+            del self._running[request]
+            worker.idle_since = anyio.current_time()
             self._changed.fire()
 
-    def warm_up(self, caller: Caller) -> Worker | None:
-        """Start a worker ahead of its first turn, if there is none at all."""
-        if self._members:
-            return None
-        waiter = _Waiter(Path("/"), "background", caller.account.home, caller.stamp())
-        member = self._start(waiter, caller)
-        member.idle_since = anyio.current_time()
-        return member.worker
-
-    def retire(self, worker: Worker) -> None:
-        """Give a worker no more turns. It ends once its running ones have."""
-        for member in self._members:
-            if member.worker is worker:
-                member.stamp = None
+    def start(self, caller: Caller, stamp: str, writes_in: Path | None = None) -> Worker:
+        """Add a worker to the pool, whatever its bound."""
+        self._workers.append(worker := Worker(caller, stamp, writes_in, self._on_limits))
+        self._tasks.start_soon(self._supervise, worker)
+        return worker
 
     def _next(self) -> _Waiter | None:
         """Choose who runs next: work that someone waits on, then the longest-waiting project."""
@@ -126,62 +98,42 @@ class Pool:
             if self._shared(request):
                 return request
             # Codex processes that start together fight over the databases in their home.
-            if any(m.home == request.home and m.worker.is_starting for m in self._members):
+            if any(w.home == request.home and w.is_starting for w in self._workers):
                 continue
-            if len(self._members) < limits.max_workers:
+            if self.size < limits.max_workers:
                 return request
-            if idle := [member for member in self._members if not member.active]:
-                min(idle, key=lambda member: member.idle_since).worker.end()
+            if idle := [w for w in self._workers if w not in self._running.values()]:
+                min(idle, key=lambda worker: worker.idle_since).end()
                 return None
         return None
 
-    def _shared(self, request: _Waiter) -> _Member | None:
-        if request.lane == "writing":
-            return None
-        usable = (m for m in self._members if m.stamp == request.stamp and not m.worker.death)
-        return next(usable, None)
+    def _shared(self, request: _Waiter) -> Worker | None:
+        usable = (w for w in self._workers if w.stamp == request.stamp and not w.death)
+        return None if request.lane == "writing" else next(usable, None)
 
-    def _start(self, request: _Waiter, caller: Caller) -> _Member:
-        writing = request.lane == "writing"
-        login_file = config_files.login_stamp(request.home)
-        worker = Worker(
-            caller.binary(),
-            (caller.whole_env if writing else caller.env) | thread_config.NO_GIT,
-            request.project if writing else Path("/"),
-            lambda snapshot: self._on_limits(caller.account.home, snapshot),
-            caller.arguments(),
-        )
-        worker.login_file = login_file
-        member = _Member(worker, request.home, request.stamp)
-        self._members.append(member)
-        self._tasks.start_soon(self._supervise, member)
-        return member
-
-    async def _supervise(self, member: _Member) -> None:
+    async def _supervise(self, worker: Worker) -> None:
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self._announce_start, member.worker)
-                tasks.start_soon(self._end_when_idle, member)
-                await member.worker.serve()
+                tasks.start_soon(self._end_when_idle, worker)
+                await worker.serve()
                 tasks.cancel_scope.cancel()
         except Exception as error:  # A fault in one worker or its clean-up must not end the daemon.
             log.exception("worker_failed")
-            member.worker.end(Failure("crashed", f"codexd lost its Codex worker: {error!r}"))
+            worker.end(Failure("crashed", f"codexd lost its Codex worker: {error!r}"))
         finally:
-            self._members.remove(member)
-            if not self._members:
+            self._workers.remove(worker)
+            if not self._workers:
                 self._last_turn.clear()
             self._changed.fire()
 
-    async def _announce_start(self, worker: Worker) -> None:
+    async def _end_when_idle(self, worker: Worker) -> None:
         await worker.changed.until(lambda: not worker.is_starting)
-        self._changed.fire()
-
-    async def _end_when_idle(self, member: _Member) -> None:
+        self._changed.fire()  # The next worker of its home may start.
         while True:
-            linger = settings.load({}).settings.worker_idle_ms / 1000 if member.stamp else 0
-            left = math.inf if member.active else member.idle_since + linger - anyio.current_time()
+            linger = settings.load({}).settings.worker_idle_ms / 1000 if worker.stamp else 0
+            is_busy = worker in self._running.values()
+            left = math.inf if is_busy else worker.idle_since + linger - anyio.current_time()
             if left <= 0:
-                member.worker.end()
+                worker.end()
                 return
             await self._changed.wait(left)

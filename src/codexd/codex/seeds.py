@@ -31,31 +31,31 @@ class Seeds:
         self._lock = anyio.Lock()
 
     async def fork(
-        self, worker: Worker, home: str, params: dict[str, Any], origin: object
+        self, worker: Worker, params: dict[str, Any], origin: object
     ) -> wire.ThreadStartResponse:
         """Fork an ephemeral thread for `params`. `origin` is what else a seed depends on."""
         # A fork inherits its seed's tools and all its instructions, the global AGENTS.md included.
         config = {
             key: value for key, value in params["config"].items() if key not in _NOT_INHERITED
         }
-        instructions = map(stamps.content_stamp, config_files.global_instructions(home))
+        instructions = map(stamps.content_stamp, config_files.global_instructions(worker.home))
         inherited = params | {"config": config}, "".join(instructions)
         kind = source.digest(json.dumps([worker.version, origin, *inherited], sort_keys=True))
-        seed = await self._seed(worker, home, kind, params, spoilt=None)
+        seed = await self._seed(worker, kind, params, spoilt=None)
         with suppress(Failure):  # The user may have cleared Codex's history.
             fork = await _fork(worker, seed, params)
             if fork.model == seed.model:
                 return fork
             # A fork on another model would first spend a request on summarising its seed.
             await worker.unload(fork.thread.id)
-        return await _fork(worker, await self._seed(worker, home, kind, params, seed), params)
+        return await _fork(worker, await self._seed(worker, kind, params, seed), params)
 
     async def _seed(
-        self, worker: Worker, home: str, kind: str, params: dict[str, Any], spoilt: _Seed | None
+        self, worker: Worker, kind: str, params: dict[str, Any], spoilt: _Seed | None
     ) -> _Seed:
         """Find the seed, or make one. That costs no model call."""
         async with self._lock:
-            seeds = self._store.fact(f"seeds:{home}", dict[str, _Seed]) or {}
+            seeds = self._store.fact(f"seeds:{worker.home}", dict[str, _Seed]) or {}
             if kind in seeds and seeds[kind] != spoilt:
                 return seeds[kind]
             if kind in seeds or len(seeds) >= MAX_SEEDS:
@@ -64,7 +64,7 @@ class Seeds:
                     await worker.call("thread/delete", {"threadId": old.thread}, object)
             started = await worker.call("thread/start", params, wire.ThreadStartResponse)
             seed = seeds[kind] = _Seed(started.thread.id, started.model)
-            self._store.remember(f"seeds:{home}", seeds)
+            self._store.remember(f"seeds:{worker.home}", seeds)
             await worker.call(
                 "thread/inject_items", {"threadId": seed.thread, "items": [_ITEM]}, object
             )

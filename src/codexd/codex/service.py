@@ -10,8 +10,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from codexd.codex import health, wire
-from codexd.codex import pause as rules
+from codexd.codex import health
 from codexd.codex.accounts import Accounts
 from codexd.codex.caller import Caller, Callers
 from codexd.codex.failures import Failure, Paused
@@ -19,7 +18,8 @@ from codexd.codex.head_start import HeadStart
 from codexd.codex.logins import Logins, NeedsVariables
 from codexd.codex.pool import Lane, Pool
 from codexd.codex.request import Progress, TurnRequest
-from codexd.codex.threads import Threads
+from codexd.codex.seeds import Seeds
+from codexd.codex.threads import open_thread
 from codexd.codex.turn import Turn
 from codexd.codex.worker import Worker
 from codexd.masking import secrets
@@ -40,7 +40,7 @@ class Codex:
         self.accounts = Accounts(store)
         self.pool = Pool(tasks, self.accounts.report)
         self.logins = Logins(self.accounts, self.pool)
-        self._tasks, self._threads = tasks, Threads(store)
+        self._tasks, self._seeds = tasks, Seeds(store)
         self._head_starts: defaultdict[str, HeadStart] = defaultdict(HeadStart)
 
     async def run(self, request: TurnRequest, progress: Progress) -> str:
@@ -50,7 +50,7 @@ class Codex:
         request = await in_thread(_without_known_secrets, request)
         fallback = settings.fallback_model if settings.fallback_model != settings.model else None
         models = [settings.model, fallback] if fallback else [settings.model]
-        if fallback and self.accounts.is_spent(home, settings.model):
+        if fallback and self.accounts.of(home).is_on_fallback(settings):
             models = [fallback]
         for model in models:
             progress.fell_back, began = model != settings.model, time.time()
@@ -60,18 +60,21 @@ class Codex:
                 # A fallback that this account may not use is as good as spent.
                 if failure.kind != "quota" and not (progress.fell_back and failure.kind == "error"):
                     raise
-                reset = self.accounts.spend(home, model, began, settings)
+                with self.accounts.changing(home) as record:
+                    reset = record.spend(model, began, settings)
                 reason = one_line(_OWN_TIME.sub("", str(failure)), 400)
                 if request.access.writes and progress.usage.input:
                     break  # It may have written already, and must not start over.
             else:
-                self.accounts.apply(home, rules.Succeeded())
+                with self.accounts.changing(home) as record:
+                    record.standing = record.standing.succeeded()
                 return answer
-        reset = min(reset, self.accounts.spent_until(home, settings.model) or reset)
-        until = None if self.accounts.workspace_refused(home, began) else reset
-        pause = self.accounts.apply(home, rules.Exhausted("quota", reason, until))
-        assert pause
-        raise Paused(pause)
+        with self.accounts.changing(home) as record:
+            reset = min(reset, record.spent_models.get(settings.model or "", reset))
+            until = None if record.workspace_refused_at >= began else reset
+            record.standing = record.standing.paused("quota", reason, until, time.time())
+        assert record.standing.pause
+        raise Paused(record.standing.pause)
 
     async def _retrying(self, request: TurnRequest, model: str | None, progress: Progress) -> str:
         while True:
@@ -113,19 +116,21 @@ class Codex:
             await progress.on_slot()
             try:
                 with anyio.fail_after(seconds):
-                    thread = await self._threads.open(worker, setup, request, model, progress)
-                    return await Turn(worker, thread, request, progress, head_start).run()
+                    opened = await open_thread(worker, setup, request, model, self._seeds)
+                    progress.thread, progress.model = opened.thread.id, opened.model
+                    return await Turn(worker, progress.thread, request, progress, head_start).run()
             except TimeoutError:
                 raise Failure("timeout", f"Codex did not finish in {seconds:g} s") from None
             except Failure as failure:
                 if failure.kind == "login":
-                    self.pool.retire(worker)  # A new one reads the login afresh.
+                    worker.retire()  # A new one reads the login afresh.
                 raise
 
     def warm_up(self, caller: Caller) -> None:
-        """Start a worker for a review that is about to come due."""
+        """Start a worker for a review that is about to come due, if there is none at all."""
         with suppress(Failure):  # The review itself reports what is wrong.
-            if worker := self.pool.warm_up(caller):
+            if not self.pool.size:
+                worker = self.pool.start(caller, caller.stamp())
                 self._tasks.start_soon(self._prepare, worker, caller)
 
     async def _prepare(self, worker: Worker, caller: Caller) -> None:
@@ -142,7 +147,7 @@ class Codex:
             raise Paused(pause)
 
     async def health(self, caller: Caller) -> Health:
-        return await health.examine(caller, self.pool, self.logins, self._threads)
+        return await health.examine(caller, self.pool, self.logins)
 
 
 def _without_known_secrets(request: TurnRequest) -> TurnRequest:
@@ -153,5 +158,4 @@ def _without_known_secrets(request: TurnRequest) -> TurnRequest:
 
 
 async def _draws(worker: Worker) -> bool:
-    kind = wire.ModelProviderCapabilitiesReadResponse
-    return (await worker.call("modelProvider/capabilities/read", {}, kind)).image_generation
+    return await worker.call("modelProvider/capabilities/read", {}, bool, "imageGeneration")

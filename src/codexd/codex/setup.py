@@ -10,14 +10,14 @@ import anyio
 from codexd.codex import config_files, wire
 from codexd.codex.caller import Caller
 from codexd.codex.config_files import Provider
-from codexd.codex.failures import Failure
+from codexd.codex.failures import Failure, Refused
 from codexd.codex.worker import Worker
 from codexd.worktree import source
 
 _NETWORK_DEADLINE = 3.0
 
 
-@dataclass(frozen=True)
+@dataclass
 class CodexSetup:
     config: dict[str, Any]
     """The user's settings with the profile's on top, and none of any project."""
@@ -28,9 +28,10 @@ class CodexSetup:
     login: wire.GetAccountResponse
     models: Sequence[wire.Model] = ()
     """Codex's catalog of models."""
+    usage: wire.GetAccountRateLimitsResponse | None = None
 
     def is_current(self, model: str | None) -> bool:
-        """Whether Codex knows this model, or else its default one, and names no successor."""
+        """Tell whether Codex knows this model, or else its default one, and names no successor."""
         found = (m for m in self.models if m.model == model or (not model and m.is_default))
         return any(not m.upgrade for m in found)
 
@@ -77,21 +78,19 @@ def _provider(config: dict[str, Any]) -> Provider:
 
 async def read_config(worker: Worker, cwd: str | None = None) -> dict[str, Any]:
     try:
-        return (await worker.call("config/read", {"cwd": cwd}, wire.ConfigReadResponse)).config
-    except Failure as failure:
-        if worker.death:
-            raise
-        cause = str(failure).partition(": ")[2]
-        raise Failure("config", f"Codex cannot load its configuration: {cause}") from None
+        return await worker.call("config/read", {"cwd": cwd}, dict[str, Any], "config")
+    except Refused as refusal:
+        raise Failure("config", f"Codex cannot load its configuration: {refusal.words}") from None
 
 
 async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
-    profile = config_files.profile(caller.account.home)
+    worker.databases = worker.databases or caller.env.get("CODEX_SQLITE_HOME") or worker.home
+    profile = config_files.profile(worker.home)
     config = config_files.merged([await read_config(worker), profile])
-    listed = await worker.call(
-        "experimentalFeature/list", {"limit": 10_000}, wire.ExperimentalFeatureListResponse
-    )
-    changed = {f.name: f.default_enabled for f in listed.data if f.enabled != f.default_enabled}
+    worker.databases = config.get("sqlite_home") or worker.databases
+    every, kind = {"limit": 10_000}, list[wire.ExperimentalFeature]
+    features = await worker.call("experimentalFeature/list", every, kind, "data")
+    changed = {f.name: f.default_enabled for f in features if f.enabled != f.default_enabled}
     managed = await worker.call("configRequirements/read", {}, wire.ConfigRequirementsReadResponse)
     requirements = managed.requirements or wire.ConfigRequirements()
     if "model_provider" in profile and not _provider(config).requires_openai_auth:
@@ -111,7 +110,7 @@ async def _read_models(worker: Worker) -> list[wire.Model]:
     """List Codex's models. It may ask the network, and a review does not wait long for that."""
     with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
         every = {"includeHidden": True, "limit": 1000}
-        return (await worker.call("model/list", every, wire.ModelListResponse)).data
+        return await worker.call("model/list", every, list[wire.Model], "data")
     return []
 
 
@@ -122,13 +121,10 @@ async def _read_login(worker: Worker) -> wire.GetAccountResponse:
         return await worker.call("account/read", {}, wire.GetAccountResponse)
     try:
         return await worker.call("account/read", {}, wire.GetAccountResponse)
-    except Failure as failure:
-        if worker.death:
-            raise
-        cause = str(failure).partition(": ")[2]
-        if "401" in cause or "unauthorized" in cause.lower():
-            raise Failure("login", cause) from None
-        raise Failure("transient", f"Codex cannot reach OpenAI: {cause}") from None
+    except Refused as refusal:
+        if "401" in refusal.words or "unauthorized" in refusal.words.lower():
+            raise Failure("login", refusal.words) from None
+        raise Failure("transient", f"Codex cannot reach OpenAI: {refusal.words}") from None
 
 
 async def read_usage(worker: Worker, setup: CodexSetup) -> wire.GetAccountRateLimitsResponse | None:

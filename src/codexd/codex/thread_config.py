@@ -1,15 +1,11 @@
 """The configuration of a thread: its tools, and which of the user's settings are undone."""
 
-import os
 from collections.abc import Iterable
 
 from codexd.codex.request import TurnRequest
 from codexd.codex.setup import CodexSetup
+from codexd.codex.worker import NO_GIT
 from codexd.masking import known_secrets
-
-# At each turn Codex runs git in the project, outside the sandbox, which would execute the
-# repository's filters and send its remotes upstream. Commands do not inherit this.
-NO_GIT = {"GIT_DIR": os.devnull}
 
 # This turns off whatever would run, or read files, outside the sandbox.
 _ISOLATED: dict[str, object] = {

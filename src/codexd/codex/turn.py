@@ -3,10 +3,10 @@
 import os
 from collections import deque
 from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
-from msgspec.json import decode
 
 from codexd.codex import failures, wire
 from codexd.codex.failures import Failure
@@ -19,22 +19,19 @@ from codexd.protocol.text import one_line
 _GRACE = 3.0
 
 
+@dataclass
 class Turn:
-    def __init__(
-        self,
-        worker: Worker,
-        thread: str,
-        request: TurnRequest,
-        progress: Progress,
-        head_start: HeadStart,
-    ) -> None:
-        self._worker, self._thread, self._request = worker, thread, request
-        self._progress, self._head_start = progress, head_start
-        self._id: str | None = None
-        self._ended: wire.TurnSummary | None = None
-        self._heard = anyio.current_time()
-        self._retried = self._closed = False
-        self._tool_calls: deque[tuple[int | str, wire.DynamicToolCallParams]] = deque()
+    _worker: Worker
+    _thread: str
+    _request: TurnRequest
+    _progress: Progress
+    _head_start: HeadStart
+    _id: str | None = None
+    _ended: wire.TurnSummary | None = None
+    _heard: float = field(default_factory=anyio.current_time)
+    _retried: bool = False
+    _closed: bool = False
+    _tool_calls: deque[tuple[int | str, wire.DynamicToolCallParams]] = field(default_factory=deque)
 
     async def run(self) -> str:
         """Run the turn, and return its last message. Earlier ones only report progress."""
@@ -65,7 +62,7 @@ class Turn:
         }
         if self._request.access.files == "none":
             params["environments"] = []
-        self._id = (await self._worker.call("turn/start", params, wire.TurnStartResponse)).turn.id
+        self._id = (await self._worker.call("turn/start", params, wire.Identified, "turn")).id
 
     async def _wait(self) -> wire.TurnSummary:
         stall = self._request.settings.stall_timeout_ms / 1000
@@ -112,32 +109,32 @@ class Turn:
         progress, params = self._progress, message.params
         match message.method:
             case "item/tool/call" if message.id is not None:
-                call = decode(params, type=wire.DynamicToolCallParams)
+                call = wire.decode(params, wire.DynamicToolCallParams)
                 self._tool_calls.append((message.id, call))
             case method if message.id is not None:  # The worker has declined it.
-                request = decode(params, type=dict[str, object])
+                request = wire.decode(params, dict[str, object])
                 what = one_line(str(request.get("command") or request.get("reason") or method))
                 progress.declined.append(what)
                 progress.on_activity(f"declined an approval request: {what}")
             case "turn/completed":
-                self._ended = decode(params, type=wire.TurnCompletedNotification).turn
+                self._ended = wire.decode(params, wire.TurnSummary, "turn")
             case "thread/closed":
                 self._closed = True
             case "error":
-                error = decode(params, type=wire.ErrorNotification)
+                error = wire.decode(params, wire.ErrorNotification)
                 if error.will_retry:
                     self._retried = True
                     progress.on_activity(one_line(error.error.message))
                 else:
                     self._ended = wire.TurnSummary(self._id or "", "failed", error=error.error)
             case "thread/tokenUsage/updated":
-                update = decode(params, type=wire.ThreadTokenUsageUpdatedNotification)
+                update = wire.decode(params, wire.ThreadTokenUsageUpdatedNotification)
                 if self._id in (None, update.turn_id):  # A resumed thread repeats its old usage.
                     last = update.token_usage.last
                     used = Usage(last.input_tokens, last.cached_input_tokens, last.output_tokens)
                     progress.usage += used
             case "item/started":
-                item = decode(params, type=wire.ItemStartedNotification).item
+                item = wire.decode(params, wire.ThreadItem, "item")
                 if item.type == "agentMessage":
                     progress.said.append("")
                 elif item.type == "commandExecution":
@@ -146,9 +143,9 @@ class Turn:
                     self._head_start.end()
                     progress.on_activity(one_line(activity))
             case "item/agentMessage/delta" if progress.said:
-                progress.said[-1] += decode(params, type=wire.AgentMessageDeltaNotification).delta
+                progress.said[-1] += wire.decode(params, str, "delta")
             case "item/completed":
-                item = decode(params, type=wire.ItemStartedNotification).item
+                item = wire.decode(params, wire.ThreadItem, "item")
                 if item.type == "agentMessage":
                     progress.said[-1:] = [item.text]
                 elif item.type == "commandExecution":

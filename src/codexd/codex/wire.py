@@ -1,8 +1,18 @@
 """The parts of app-server's protocol that codexd reads, under the names its schema gives them."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Raw
+
+T = TypeVar("T")
+
+
+def decode(data: Raw, kind: type[T], field: str = "") -> T:
+    """Decode a result or a notification's parameters, or only one `field` of them."""
+    if field:
+        data = decode(data, dict[str, Raw]).get(field, Raw(b"null"))
+    return msgspec.json.decode(data, type=kind)
 
 
 class Message(msgspec.Struct):
@@ -10,8 +20,8 @@ class Message(msgspec.Struct):
 
     id: int | str | None = None
     method: str | None = None
-    params: msgspec.Raw = msgspec.Raw(b"{}")
-    result: msgspec.Raw = msgspec.Raw(b"{}")
+    params: Raw = Raw(b"{}")
+    result: Raw = Raw(b"{}")
     error: dict[str, Any] | None = None
 
 
@@ -27,18 +37,10 @@ class Identified(Camel):
     id: str
 
 
-class InitializeResponse(Camel):
-    user_agent: str
-
-
 class ThreadStartResponse(Camel):
     thread: Identified
     model: str
     active_permission_profile: Identified | None = None
-
-
-class TurnStartResponse(Camel):
-    turn: Identified
 
 
 class CommandAction(Camel):
@@ -64,14 +66,6 @@ class ThreadItem(Camel):
     query: str = ""
 
 
-class ItemStartedNotification(Camel):
-    item: ThreadItem
-
-
-class AgentMessageDeltaNotification(Camel):
-    delta: str
-
-
 class DynamicToolCallParams(Camel):
     tool: str
     arguments: Any
@@ -92,10 +86,6 @@ class TurnSummary(Camel):
     status: str
     items: list[ThreadItem] = []
     error: TurnError | None = None
-
-
-class TurnCompletedNotification(Camel):
-    turn: TurnSummary
 
 
 class TokenUsageBreakdown(Camel):
@@ -141,10 +131,6 @@ class GetAccountRateLimitsResponse(Camel):
     ordinary_usage_allowed: bool | None = None
 
 
-class AccountRateLimitsUpdatedNotification(Camel):
-    rate_limits: RateLimitSnapshot
-
-
 class GetAccountResponse(Camel):
     requires_openai_auth: bool
     account: dict[str, Any] | None = None
@@ -157,20 +143,12 @@ class ExperimentalFeature(Camel):
     default_enabled: bool
 
 
-class ExperimentalFeatureListResponse(Camel):
-    data: list[ExperimentalFeature]
-
-
 class SkillMetadata(Camel):
     path: str
 
 
 class SkillsListEntry(Camel):
     skills: list[SkillMetadata]
-
-
-class SkillsListResponse(Camel):
-    data: list[SkillsListEntry]
 
 
 class ConfigRequirements(Camel):
@@ -192,19 +170,7 @@ class Model(Camel):
     upgrade: str | None = None
 
 
-class ModelListResponse(Camel):
-    data: list[Model]
-
-
-class ConfigReadResponse(Camel):
-    config: dict[str, Any]
-
-
 class CommandExecResponse(Camel):
     exit_code: int
     stdout: str
     stderr: str
-
-
-class ModelProviderCapabilitiesReadResponse(Camel):
-    image_generation: bool

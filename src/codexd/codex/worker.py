@@ -8,7 +8,7 @@ import socket
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -20,14 +20,23 @@ from anyio.abc import UNIXSocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from codexd import __version__
-from codexd.codex import failures, log_database, wire
-from codexd.codex.failures import Failure
+from codexd.codex import config_files, log_database, wire
+from codexd.codex.caller import WORKER_MARK, Caller
+from codexd.codex.failures import Failure, Refused
 from codexd.offload import in_thread
+from codexd.project.settings import KILL_SWITCH
 from codexd.protocol.text import one_line
 from codexd.pulse import Pulse
 
 T = TypeVar("T")
+OnLimits = Callable[[str, wire.RateLimitSnapshot], None]
+"""What to call with a Codex home and the quota that Codex has reported for it."""
 
+# At each turn Codex runs git in the project, outside the sandbox, which would execute the
+# repository's filters and send its remotes upstream. Commands do not inherit this.
+NO_GIT = {"GIT_DIR": os.devnull}
+# These keep what a worker runs from coming back to us as an edit or a job.
+_MARKS = {KILL_SWITCH: "1", WORKER_MARK: "1"}
 # Up to 0.167 the permission profile lets a reviewer read what it must not.
 OLDEST_CODEX = (0, 169, 0)
 CALL_DEADLINE = 30.0
@@ -37,21 +46,23 @@ log = structlog.get_logger()
 
 
 class Worker:
+    """A worker for a `caller`. One that may write is given the `project` to run in."""
+
     def __init__(
-        self,
-        binary: str,
-        env: Mapping[str, str],
-        cwd: Path,
-        on_limits: Callable[[wire.RateLimitSnapshot], None],
-        arguments: Sequence[str] = (),
+        self, caller: Caller, stamp: str, project: Path | None, on_limits: OnLimits
     ) -> None:
-        self.binary = binary
+        self.binary, self.home = caller.binary(), caller.account.home
+        self.stamp: str | None = stamp
+        """The stamp of the callers that it serves, or None once it takes no more turns."""
+        self.served = 0
+        self.idle_since = anyio.current_time()
+        self.setting_up = anyio.Lock()
         self.version = ""
         self.began = time.time()
         self.forks: list[str] = []
         self.databases: str | None = None
         """The folder of Codex's databases, once it is known."""
-        self.login_file = ""
+        self.login_file = config_files.login_stamp(self.home)
         """The stamp that `auth.json` had at the start. A later login is not this one's."""
         self.listeners: dict[str | None, Callable[[wire.Message], None]] = {}
         """What to call with each thread's messages, by the thread's id."""
@@ -68,18 +79,18 @@ class Worker:
             # If the daemon is killed, the closed socket ends the worker. A group within our
             # session means that the kernel hangs up even one that is stopped.
             self._process = subprocess.Popen(
-                [binary, "app-server", *arguments],
+                [self.binary, "app-server", *caller.arguments()],
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._stderr,
-                env=env,
-                cwd=cwd,
+                env=(caller.whole_env if project else caller.env) | _MARKS | NO_GIT,
+                cwd=project or "/",
                 process_group=0,
             )
         except (OSError, ValueError) as error:
             self._socket.close()
             self._stderr.close()
-            raise Failure("spawn_failed", f"{binary} could not start: {error}") from None
+            raise Failure("spawn_failed", f"{self.binary} could not start: {error}") from None
         finally:
             theirs.close()
 
@@ -103,8 +114,8 @@ class Worker:
                 "clientInfo": {"name": "codexd", "version": __version__},
                 "capabilities": {"experimentalApi": True},  # Our own tools need this.
             }
-            reply = await self.call("initialize", client, wire.InitializeResponse)
-            found = re.search(r"/(\d+)\.(\d+)\.(\d+)", reply.user_agent)
+            agent = await self.call("initialize", client, str, "userAgent")
+            found = re.search(r"/(\d+)\.(\d+)\.(\d+)", agent)
             version = tuple(map(int, found.groups())) if found else (0, 0, 0)
             dotted = ".".join(map(str, version))
             if any(version) and version < OLDEST_CODEX:  # A build from source is 0.0.0.
@@ -141,11 +152,10 @@ class Worker:
             if message.id in self._replies:
                 self._replies[message.id] = message
         elif message.method == "account/rateLimits/updated":
-            kind = wire.AccountRateLimitsUpdatedNotification
-            self._on_limits(msgspec.json.decode(message.params, type=kind).rate_limits)
+            limits = wire.decode(message.params, wire.RateLimitSnapshot, "rateLimits")
+            self._on_limits(self.home, limits)
         else:
-            thread = msgspec.json.decode(message.params, type=wire.Addressed).thread_id
-            listener = self.listeners.get(thread)
+            listener = self.listeners.get(wire.decode(message.params, wire.Addressed).thread_id)
             if message.id is not None and not (listener and message.method == "item/tool/call"):
                 await self._send({"id": message.id, **_refusal(message.method)})
             if listener:
@@ -166,6 +176,7 @@ class Worker:
         method: str,
         params: Mapping[str, object],
         result: type[T],
+        field: str = "",
         seconds: float = CALL_DEADLINE,
     ) -> T:
         """Send a request and decode its reply. A worker that is late is wedged, and is ended."""
@@ -179,9 +190,9 @@ class Worker:
         if reply is None:
             raise self.end(Failure("crashed", f"Codex did not answer {method} in {seconds:g} s"))
         if reply.error is not None:
-            raise failures.from_rpc(method, reply.error)
+            raise Refused(method, reply.error)
         try:
-            return msgspec.json.decode(reply.result, type=result)
+            return wire.decode(reply.result, result, field)
         except msgspec.DecodeError as error:
             raise Failure(
                 "error", f"Codex's reply to {method} was not understood: {error}"
@@ -194,6 +205,10 @@ class Worker:
         """Free a thread's memory, and end any command that it still runs."""
         with suppress(Failure):
             await self.call("thread/unsubscribe", {"threadId": thread}, object, seconds=5)
+
+    def retire(self) -> None:
+        """Take no more turns. The pool ends the worker once its running ones have ended."""
+        self.stamp = None
 
     def end(self, cause: Failure | None = None) -> Failure:
         """Close the worker's input. App-server then ends its commands and exits."""

@@ -6,6 +6,7 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -19,9 +20,11 @@ from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.daemon.app import App
 from codexd.offload import heavy, in_thread
+from codexd.project import marker
 from codexd.protocol.api import ABSOLUTE
 from codexd.protocol.hosts import AGENT_VARIABLES
 from codexd.protocol.rpc import MAX_NESTING, MAX_REQUEST_BYTES, Code, CodexdError, Method
+from codexd.worktree import spelling
 
 P = TypeVar("P")
 R = TypeVar("R")
@@ -51,28 +54,34 @@ class Call:
     connection: "Connection"
     after_reply: list[Callable[[bool], None]] = field(default_factory=list)
     """These run after the reply, and are told whether it was written."""
+    path: str | None = None
+    """The file or folder that the request is about."""
     started: anyio.Event = field(default_factory=anyio.Event)
 
     def let_others_in(self) -> None:
         """Let the connection's next request start. A handler calls this before a long wait."""
         self.started.set()
 
+    @cached_property
+    def _project(self) -> str | None:
+        return self.path and marker.root_of(spelling.real_path(self.path))
+
     @property
     def env(self) -> dict[str, str]:
-        return (
-            self.app.codex.callers.latest_env()
-            if self.connection.env is None
-            else self.connection.env
-        )
+        own = self.connection.env
+        return self.app.codex.callers.lend(self._project) if own is None else own
 
     @property
     def by_agent(self) -> bool:
-        """Whether the client runs in a coding agent's shell, or on its behalf."""
+        """Tell whether the client runs in a coding agent's shell, or on its behalf."""
         return any(map((self.connection.env or {}).get, AGENT_VARIABLES))
 
     @property
     def caller(self) -> Caller:
-        return self.app.codex.callers.register(self.env)
+        caller = self.app.codex.callers.register(self.env)
+        if self.connection.env is not None and self._project:
+            self.app.codex.callers.note(caller.account, [self._project])
+        return caller
 
 
 class Handler(NamedTuple):
@@ -193,6 +202,7 @@ class Connection:
         except (msgspec.DecodeError, UnicodeError) as error:
             cause = str(error).replace(f"`str` matching regex {ABSOLUTE!r}", "an absolute path")
             raise CodexdError(Code.INVALID_PARAMS, f"{request.method}: {cause}") from None
+        call.path = getattr(params, "path", None) or getattr(params, "cwd", None)
         if handler.waits:
             call.let_others_in()
         try:

@@ -70,6 +70,7 @@ class Hooks:
                 else HookReply()
             )
         call = self.begin(event, env, places.named, places.earlier)
+        self._callers.note(call.origin.account, call.projects)
         previous, call.state.last_hook = call.state.last_hook, now
         self._activity.follow(call, now)
         if call.state.may_inherit and call.projects:  # It may have started above its project.
