@@ -14,7 +14,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from codexd import offload
-from codexd.masking import passwords
+from codexd.masking import passwords, unnamed
 from codexd.masking.passwords import Stretch
 from codexd.masking.randomness import is_surely_a_key
 from codexd.worktree import source, stamps
@@ -117,8 +117,9 @@ def _secrets_among(settings: Iterable[tuple[str, str]]) -> set[str]:
 
 
 def _named_in(text: str) -> Iterator[str]:
-    found = passwords.spans(text.encode("ascii", "replace").decode()) if len(text) > 12 else ()
-    return (text[start:end] for start, end in found)
+    plain = text.encode("ascii", "replace").decode() if len(text) > 12 else ""
+    for find in (passwords.spans, unnamed.spans) if plain else ():
+        yield from (text[start:end] for start, end in find(plain, plain.lower()))
 
 
 def _candidates(name: str, value: str) -> Iterator[str]:

@@ -33,7 +33,7 @@ _KEYS = {
 }
 _WORDS = _PASSWORDS | _KEYS
 # Each search costs a pass over the text, so words are sought by a letter that they share.
-_SOUGHT_BY = {word: next((letter for letter in "pks" if letter in word), word) for word in _WORDS}
+_SOUGHT_BY = {word: next((letter for letter in "pksu" if letter in word), word) for word in _WORDS}
 _STARTS = tuple(dict.fromkeys(_SOUGHT_BY.values()))
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
@@ -87,39 +87,19 @@ _WORD = re.compile(
     (?=</\w|\)?[,;]?(?:\s|\Z))""",
     re.VERBOSE,
 )
+_CHOSEN = re.compile(r"[A-Za-z@\d]{4,}[@#_-]?\d\d+[!#*]?|[A-Z][a-z@\d]{8,}|(?:[a-z]{4,}-){3}[a-z]+")
+_NO_PASSWORD = re.compile(r"://|\\[nrtx\d]|%[sdv]|^[/.]\w+[/.]|\.[a-z]{2,4}(?::\d+)?$|\d\.\d+\.\d")
 _WORD_AND_NUMBER = re.compile(r"[A-Z][A-Za-z]+[@#_-]?\d+[!#*]|[A-Z][a-z]+[@#]\d+")
 # The name's next string is likely to be its value, so it may be made of words.
 _UP_TO_A_STRING = re.compile(r"""["'`]?[^\n"'`]*+["']?(?<!\w\[)""")
-_DIGITS = re.compile(r"\d(?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
+_DIGITS = re.compile(r"[0-9](?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
 # A value may stand alone on the next line, if the name's line leads up to it.
 _BELOW = re.compile(
     r"""(?:(?<=[(\[>:,])|(?<=EO[FT])|(?=\r?\n[ ]*+-[ ]))\r?\n
-    (?:[ \t]*+\w++:.*\n(?=[ \t]*+(?:value|default):))?
+    (?:(?:[ \t]*+\w++:.*\n){1,3}?(?=[ \t]*+(?:value|default):))?
     [ \t]*+(?:-[ ]|(?:value|default):[ ])?(?:["'](?P<value>\S{8,})["'],?|(?P<bare>\S{8,}+))\r?$""",
-    re.VERBOSE | re.MULTILINE,
+    re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
-
-# Commands and calls that take a password without naming it.
-_AFTER_A_USER = r"""(?:["'][^\s"']{1,80}["']|\w{1,40}), ?(?=["'])"""
-_THIRD_ARGUMENT = r"""(?:[^\s,()]{1,200}, ?){2}(?=["'])"""
-_UNNAMED = {
-    " -": r"""(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[aw] )""",
-    "identified ": r"(?:with \w+ )?by ",
-    "auth": r"[ =:]{0,3}[(\[]" + _AFTER_A_USER,
-    "(": r"(?<=[nlsto]\()(?:(?:(?<=login.)|(?<=signin.)|(?<=credential.)|(?<=credentials.))"
-    rf"{_AFTER_A_USER}|(?:(?<=connect.)|(?<=connection.)|(?<=pdo.)){_THIRD_ARGUMENT})",
-}
-# Each flag means a password only for its own commands.
-_TAKES_A_PASSWORD = re.compile(
-    r"(?:\bcurl\b.* -[u-]|\bldap.* -w|\bredis-cli\b.* -a"
-    r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p"
-    r"|^(?!.* run ).* -(?:u|-user\w*)[ =][a-z].* -p)\Z"
-)
-# Here what follows a password gives it away.
-_BEFORE = {
-    "@tcp(": r"""\w:([^\s"']++)\Z""",
-    "chpasswd": r"""\w:([^\s"']++)["']? *\| *(?:sudo )?\Z""",
-}
 
 _TEMPLATE = re.compile(
     r"[$#%]\{[a-zA-Z_]\w|\{\{|<%|^\$\(?[A-Za-z_]{2}[\w ]*\)?\W*$|^\$\([a-z]{2}|^<[\w .-]+>|^%\w+%$"
@@ -160,19 +140,17 @@ _PHRASE = re.compile(r"[a-z]{12,}|[a-z]{3,}+([ .-])[a-z]{3,}+(?:\1[a-z]{3,}+){2,
 _PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
 
 
-def spans(text: str) -> Iterator[Stretch]:
-    """Find the secret values in an ASCII text."""
-    lower = text.lower()
+def spans(text: str, lower: str) -> Iterator[Stretch]:
+    """Find the secret values in an ASCII text. `lower` is the same text in lower case."""
     for start in _STARTS:
         position, search = lower.find(start), _naming(start).search
         while position >= 0 and (word := search(lower, position)):
             position = word.end()
-            found = list(_named(text, word, word)) if word["value"] or word["bare"] else []
+            found = _named(text, word, word) if word.lastgroup in ("value", "bare") else []
             # What was no secret may lead to one. Going back far would not be linear.
             if not found and position - word.start() < 300:
                 position = word.end("rest")
             yield from found or _near(text, word)
-    yield from _unnamed(text, lower)
 
 
 def _near(text: str, word: re.Match[str]) -> list[Stretch]:
@@ -202,36 +180,21 @@ def _near(text: str, word: re.Match[str]) -> list[Stretch]:
     return found
 
 
-def _unnamed(text: str, lower: str) -> Iterator[Stretch]:
-    for start, rest in _UNNAMED.items():
-        first = lower.find(start)
-        for match in _after(start, rest, _VALUE).finditer(lower, first) if first >= 0 else ():
-            span, flag_end = match.span(match.lastgroup or 0), match.start() + 3
-            command = lower[max(flag_end - 300, 0) : flag_end].replace("\\\n", " ")
-            if start != " -" or _TAKES_A_PASSWORD.search(command.rpartition("\n")[2]):
-                yield from [span] * is_password(text[slice(*span)], bare=bool(match["bare"]))
-    for end, pattern in _BEFORE.items():
-        for match in re.finditer(re.escape(end), text) if end in text else ():
-            found = re.compile(pattern).search(text, match.start() - 200, match.start())
-            if found and is_password(found[1]):
-                yield found.span(1)
-
-
 @cache
 def _naming(start: str) -> re.Pattern[str]:
     """Compile the pattern for the names whose secret word is sought by `start`."""
     words = (word for word in _WORDS if _SOUGHT_BY[word] == start)
     rests = "|".join(f"{word.partition(start)[2]}(?<={word}){_WORDS[word]}" for word in words)
-    return _after(start, f"(?:{rests})", _AFTER_NAME)
+    return value_after(start, f"(?:{rests})", _AFTER_NAME)
 
 
 @cache
-def _after(start: str, rest: str, value: str) -> re.Pattern[str]:
+def value_after(start: str, rest: str, value: str = _VALUE) -> re.Pattern[str]:
     """Compile one pattern for each start, since a leading literal lets the engine skip ahead."""
     return re.compile(f"{re.escape(start)}{rest}(?x:{value})")
 
 
-def _named(text: str, word: re.Match[str], given: re.Match[str]) -> Iterator[Stretch]:
+def _named(text: str, word: re.Match[str], given: re.Match[str]) -> list[Stretch]:
     start, end = given.span(given.lastgroup or 0)
     value, before = text[start:end], text[max(word.start() - 30, 0) : word.start()]
     outside = before.rstrip(_NAME_LETTERS)
@@ -242,11 +205,10 @@ def _named(text: str, word: re.Match[str], given: re.Match[str]) -> Iterator[Str
     if _ADDRESS.match(value) or "://" in value:
         # A reviewer must see where an address leads, but it may have a key in it.
         segments = _SEGMENT.finditer(text, start, end) if "://" in value and not beside else ()
-        yield from (part.span() for part in segments if looks_random(part[0]))
-    elif bare and _SURELY_CODE.fullmatch(value):
-        return
-    elif _holds_secret(name, value, bare=bare, beside=beside):
-        yield start, start + len(value)
+        return [part.span() for part in segments if looks_random(part[0])]
+    if bare and _SURELY_CODE.fullmatch(value):
+        return []
+    return [(start, start + len(value))] * _holds_secret(name, value, bare=bare, beside=beside)
 
 
 def is_secret_name(name: str) -> bool:
@@ -306,6 +268,14 @@ def is_password(value: str, *, bare: bool = False) -> bool:
         return False
     plain = "" if _PLACE.fullmatch(value) else _TERM.sub("", value)
     return bool(_DECORATED.search(plain, 1) and re.search("[A-Za-z].*[A-Za-z]", plain))
+
+
+def stands_alone(value: str, *, bare: bool) -> bool:
+    """Tell whether a value can only be a password, though nothing names it so."""
+    if (bare and _SURELY_CODE.fullmatch(value)) or _NO_PASSWORD.search(value):
+        return False
+    is_like_one = looks_scrambled(value) or looks_random(value) or _CHOSEN.fullmatch(value)
+    return bool(is_like_one) and is_password(value, bare=bare) and _is_strong(value)
 
 
 def _is_strong(value: str) -> bool:

@@ -6,7 +6,7 @@ import string
 from collections.abc import Iterator
 from functools import cache
 
-from codexd.masking import known_secrets, passwords
+from codexd.masking import known_secrets, passwords, unnamed
 from codexd.masking.passwords import Stretch
 from codexd.masking.randomness import looks_random
 from codexd.offload import heavy
@@ -195,8 +195,9 @@ def mask(text: str) -> str:
         plain = _ESCAPE.sub("  ", plain)
     if "%" in plain:
         plain = _URL_ESCAPE.sub("   ", plain)
-    runs = _long_runs(plain, data)
-    spans = [*passwords.spans(as_written), *known_secrets.spans(as_written, runs)]
+    runs, lower = _long_runs(plain, data), as_written.lower()
+    spans = [*passwords.spans(as_written, lower), *unnamed.spans(as_written, lower)]
+    spans += known_secrets.spans(as_written, runs)
     spans += _known_formats(plain, runs)
     spans += _in_context(plain, runs)
     if "://" in text:
@@ -240,9 +241,9 @@ def _long_runs(text: str, data: bytes) -> str:
 
 
 def _known_formats(text: str, runs: str) -> Iterator[Stretch]:
-    for start, rest in _FORMATS.items() if runs else ():
-        if start in runs and _pattern(start, rest).search(runs):
-            for match in _pattern(start, rest).finditer(text):
+    for start in filter(runs.__contains__, _FORMATS) if runs else ():
+        if (pattern := _pattern(start, _FORMATS[start])).search(runs):
+            for match in pattern.finditer(text):
                 if not match.lastindex or looks_random(match[1]):
                     yield match.span()
 
