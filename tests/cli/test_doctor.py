@@ -2,14 +2,14 @@
 
 import sys
 
-from codexd.cli import codex_checks
+from codexd.cli import checks
 from tests.support.chatgpt import ChatGpt
 
 
 def failures(project, **options):
-    checks = project.json("doctor", check=3, **options)["checks"]
-    assert "bubblewrap" not in str(checks) and "logged out" not in str(checks)
-    return {check["name"]: check["detail"] for check in checks if check["result"] == "fail"}
+    results = project.json("doctor", check=3, **options)["checks"]
+    assert "bubblewrap" not in str(results) and "logged out" not in str(results)
+    return {check["name"]: check["detail"] for check in results if check["result"] == "fail"}
 
 
 def test_each_cause_is_named(world):
@@ -35,12 +35,12 @@ def test_each_cause_is_named(world):
 
 def test_the_fix_for_the_sandbox_suits_the_platform(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
-    assert "Install bubblewrap" in codex_checks.sandbox_fix(tmp_path)
+    assert "Install bubblewrap" in checks.sandbox_fix(tmp_path)
     (tmp_path / "kernel").mkdir()
     (tmp_path / "kernel/apparmor_restrict_unprivileged_userns").write_text("1\n")
-    assert "apparmor_parser" in codex_checks.sandbox_fix(tmp_path)
+    assert "apparmor_parser" in checks.sandbox_fix(tmp_path)
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert "bubblewrap" not in codex_checks.sandbox_fix(tmp_path)
+    assert "bubblewrap" not in checks.sandbox_fix(tmp_path)
 
 
 def test_what_keeps_every_file_from_review_is_a_failure(world, project):

@@ -1,5 +1,7 @@
 """The checks that `doctor` runs, and that `init` ends with. None spends quota."""
 
+import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
@@ -7,10 +9,11 @@ from typing import Literal
 from msgspec import Struct
 
 from codexd import install, paths
-from codexd.cli import output
+from codexd.cli import COULD_NOT_RUN, output
+from codexd.codex.caller import login_command
 from codexd.install import claude, launchd, shim, systemd
 from codexd.protocol.hosts import HOSTS
-from codexd.protocol.status import Status, resume_command
+from codexd.protocol.status import Health, Obstacle, Status, resume_command
 from codexd.protocol.text import count
 
 _MARKS = {
@@ -19,6 +22,24 @@ _MARKS = {
     "warn": ("warn", "yellow"),
     "fail": ("FAIL", "red"),
 }
+_APPARMOR = (
+    "AppArmor restricts user namespaces here. Run `sudo apt install bubblewrap apparmor-profiles`, "
+    "copy /usr/share/apparmor/extra-profiles/bwrap-userns-restrict to /etc/apparmor.d/, and run "
+    "`sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict`."
+)
+_KERNEL_SWITCHES = (
+    ("kernel/apparmor_restrict_unprivileged_userns", "1", _APPARMOR),
+    (
+        "kernel/unprivileged_userns_clone",
+        "0",
+        "User namespaces are off. Run `sudo sysctl kernel.unprivileged_userns_clone=1`.",
+    ),
+    (
+        "user/max_user_namespaces",
+        "0",
+        "User namespaces are off. Run `sudo sysctl user.max_user_namespaces=15000`.",
+    ),
+)
 
 
 class Check(Struct):
@@ -35,7 +56,68 @@ class Check(Struct):
         output.say(output.wrap(self.detail + (f"\nFix: {self.fix}" if self.fix else ""), 14, label))
 
 
+def conclude(results: list[Check], as_json: bool, **facts: object) -> int:
+    """Print the results, in JSON with further `facts`, and return the exit code for them."""
+    is_healthy = all(check.result != "fail" for check in results)
+    if as_json:
+        output.say_json(facts | {"ok": is_healthy, "checks": results})
+    else:
+        for check in results:
+            check.show()
+    return 0 if is_healthy else COULD_NOT_RUN
+
+
+def codex(health: Health, model: str | None = None) -> Iterator[Check]:
+    """Check Codex's binary, login, model and sandbox. `model` is from codexd's settings."""
+    obstacle = health.obstacle
+    if health.version:
+        yield Check("codex", "ok", f"{health.version} at {health.binary}")
+    if obstacle:
+        yield Check(obstacle.cause, "fail", obstacle.message, _fix(obstacle))
+    else:
+        yield Check("login", "ok", "Codex is logged in, or its provider needs no login.")
+    if health.models and (model := model or health.model) and model not in health.models:
+        fix = f"Set `model` to one of {', '.join(health.models)}."
+        yield Check("model", "fail", f"This ChatGPT login offers no model {model}.", fix)
+    if health.sandbox:
+        yield Check("sandbox", "ok", "Codex's sandbox starts.")
+    elif not obstacle:  # Until that is fixed, a failure here says nothing of the sandbox.
+        detail = f"{health.problem}\nThis stops only tasks that have a shell. Reviewers have none."
+        yield Check("sandbox", "warn", detail, sandbox_fix())
+    if health.tasks_forbidden:
+        detail = (
+            f"Reviews work, but a task that writes needs {health.tasks_forbidden}, which your "
+            "organisation's requirements for Codex forbid."
+        )
+        yield Check("managed", "warn", detail, "Ask whoever manages Codex for your organisation.")
+
+
+def _fix(obstacle: Obstacle) -> str:
+    match obstacle.cause:
+        case "login":
+            return f"Run `{login_command(os.environ)}`."
+        case "key":
+            return "Put that right in the shell that starts your agent, and in this one."
+        case "network":
+            return "Check the connection, the provider's address, and any proxy or VPN."
+        case "config":
+            return f"Correct that in Codex's configuration, or `codexProfile` in {paths.config()}."
+    if (home := os.environ.get("CODEX_HOME")) and not os.path.isdir(home):
+        return "Create the folder that CODEX_HOME names, or unset that variable."
+    return "Point codexBinary or PATH at a current Codex; `npm install -g @openai/codex` gets one."
+
+
+def sandbox_fix(kernel: Path = Path("/proc/sys")) -> str:
+    if sys.platform == "darwin":
+        return "One sandbox cannot start inside another. Run `codexd stop` in a plain terminal."
+    for name, blocking, fix in _KERNEL_SWITCHES:
+        if (switch := kernel / name).is_file() and switch.read_text().strip() == blocking:
+            return fix
+    return "Install bubblewrap. In a container, allow user namespaces; under WSL, use WSL 2."
+
+
 def project(status: Status) -> Iterator[Check]:
+    """Check that the project's reviews are on and working, and that its settings are valid."""
     if status.state == "off":
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
     elif (pause := status.pause) and pause.kind != "login":  # that one has a check of its own
@@ -66,8 +148,10 @@ def hooks(status: Status) -> Iterator[Check]:
         detail = "No agent has codexd's hooks, so only `codexd watch` and editors report edits."
         fix = f"Run `codexd install` with one of: {', '.join(HOSTS)}."
         yield Check("hooks", "warn", detail, fix)
-    for name in installed:
-        yield _host(name, status)
+    yield from (_host(name, status) for name in installed)
+
+
+def codex_pair(status: Status) -> Iterator[Check]:
     if twice := claude.codex_pair_hook(Path(status.project or ".")):
         yield Check("hooks", "warn", twice)
 

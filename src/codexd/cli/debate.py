@@ -215,13 +215,12 @@ def _call(method: Method[P, Debate], request: P) -> Debate:
 
 def _wait(id: str, seconds: float | None) -> Debate:
     """Wait until Codex's round has ended or time is up, and return the debate."""
-    deadline = following.deadline_in(seconds)
     with output.working("waiting for Codex"):
-        while True:
-            left = following.time_left(deadline)
+        for left in following.waits(seconds):
             found = following.insist(api.WAIT, jobs.Wait(id=id, timeout=left))
-            if found.state != "awaiting_codex" or not following.time_left(deadline):
-                return found
+            if found.state != "awaiting_codex":
+                break
+    return found
 
 
 def _say_json(found: Debate) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from codexd import client, paths
-from codexd.cli import COULD_NOT_RUN, checks, codex_checks, options, output
+from codexd.cli import checks, options, output
 from codexd.cli.checks import Check
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
@@ -27,13 +27,7 @@ def doctor(as_json: bool) -> int:
     """
     with output.working("checking"):
         results = [*_git(), *_through_the_daemon(), checks.service()]
-    healthy = all(check.result != "fail" for check in results)
-    if as_json:
-        output.say_json({"ok": healthy, "checks": results})
-    else:
-        for check in results:
-            check.show()
-    return 0 if healthy else COULD_NOT_RUN
+    return checks.conclude(results, as_json)
 
 
 def _git() -> Iterator[Check]:
@@ -65,10 +59,11 @@ def _through_the_daemon() -> Iterator[Check]:
         return
     daemon = status.daemon
     yield Check("daemon", "ok", f"{daemon.version}, pid {daemon.pid}, at {daemon.socket}")
-    yield from codex_checks.codex(health, status.settings.get("model"))
+    yield from checks.codex(health, status.settings.get("model"))
     yield from checks.project(status)
     if status.state != "off":
         yield _rules()
     yield from checks.hooks(status)
+    yield from checks.codex_pair(status)
     if lost := push_hook.lost(Path.cwd().resolve(), os.environ):
         yield Check("push", "warn", lost)

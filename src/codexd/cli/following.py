@@ -4,6 +4,7 @@ import math
 import os
 import sys
 import time
+from collections.abc import Iterator
 from functools import wraps
 from typing import Any
 
@@ -81,20 +82,16 @@ def run_job(
         # The id comes first, so that whoever loses this process can still fetch the result.
         output.say(f"Job {job.id}", err=True)
         return show(follow(job.id, seconds), form)
-    if form == "json":
-        output.say_json(as_data(job))
-    else:
-        output.say(job.id)
+    output.report(as_data(job), job.id, form == "json")
     return 0
 
 
-def deadline_in(seconds: float | None) -> float:
-    return time.monotonic() + (math.inf if seconds is None else seconds)
-
-
-def time_left(deadline: float) -> float:
-    """Work out how long the next call may wait. It is 0 once the deadline has passed."""
-    return max(min(deadline - time.monotonic(), _POLL), 0)
+def waits(seconds: float | None) -> Iterator[float]:
+    """Cut a wait into calls, and yield how long each may take. The last is 0."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    while (left := deadline - time.monotonic()) > 0:
+        yield min(left, _POLL)
+    yield 0
 
 
 def insist(method: Method[P, R], params: P) -> R:
@@ -108,20 +105,18 @@ def insist(method: Method[P, R], params: P) -> R:
 
 def follow(id: str, seconds: float | None) -> Job:
     """Show what a job does until it ends, needs a person, or time is up."""
-    deadline, seen = deadline_in(seconds), 0
+    seen = 0
     try:
         with output.working("waiting for Codex") as report:
-            while True:
-                left = time_left(deadline)
+            for left in waits(seconds):
                 log = insist(jobs.LOG, jobs.ReadLog(id=id, after=seen, timeout=left))
                 seen += len(log.lines)
                 for line in log.lines[-10:]:
                     report(line.text)
-                if log.settled or not left:
-                    job = insist(jobs.GET, ById(id=id))
-                    # What needed a person a moment ago may have been seen to.
-                    if job.ended or job.attention or not left:
-                        return job
+                # What needed a person a moment ago may have been seen to.
+                if log.settled and ((job := insist(jobs.GET, ById(id=id))).ended or job.attention):
+                    return job
+            return insist(jobs.GET, ById(id=id))
     except KeyboardInterrupt:
         output.warn(
             f"The job goes on. `codexd wait {id}` follows it; `codexd cancel {id}` ends it."

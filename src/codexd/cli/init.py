@@ -10,9 +10,9 @@ from typing import BinaryIO
 import click
 
 from codexd import client
-from codexd.cli import COULD_NOT_RUN, checks, codex_checks, hosts, options, output
+from codexd.cli import checks, hosts, options, output
 from codexd.cli.checks import Check
-from codexd.install import claude, draft, status_line
+from codexd.install import claude, draft
 from codexd.project import marker, settings, state_files
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
@@ -86,28 +86,23 @@ def init(
     results = [Check("project", "ok", f"{'Kept' if exists else 'Wrote'} {file}")]
     ask = not yes and sys.stdin.isatty()
     results += hosts.set_up(ask=ask)
-    results += codex_checks.codex(_health(ask=ask))
+    results += checks.codex(_health(ask=ask))
     results += _team_folder(root, text, wanted=team, ask=ask and not exists)
     status = client.call(api.STATUS, api.Where(path=str(root)))
     results += [check for check in checks.project(status) if check.result != "ok"]
-    if twice := claude.codex_pair_hook(root):
-        results.append(Check("hooks", "warn", twice))
+    results += checks.codex_pair(status)
     awaited = checks.awaited(status)
-    ready = all(check.result != "fail" for check in results)
-    code = 0 if ready else COULD_NOT_RUN
+    facts = {"project": str(root), "created": not exists, "hooked": not awaited}
+    code = checks.conclude(results, as_json, **facts)
     if as_json:
-        facts = {"project": str(root), "created": not exists, "ok": ready, "hooked": not awaited}
-        output.say_json(facts | {"checks": results})
         return code
-    for check in results:
-        check.show()
     if yes or not needs_consent:
         output.say("\n", output.wrap(_terms(file, text)))
-    closing = (awaited or "Reviews are on.") if ready else "Reviews begin once that is fixed."
+    closing = "Reviews begin once that is fixed." if code else awaited or "Reviews are on."
     rules = marker.TEAM_CONTEXT if (root / marker.TEAM_CONTEXT).exists() else marker.MARKER
     advice = f"Add your project's invariants to {rules}; `codexd status` shows the rest."
     output.say("\n", output.wrap(f"{closing} {advice}"))
-    if ready and claude.lacks_status_line(root):
+    if not code and claude.lacks_status_line(root):
         _offer_status_line(ask=ask)
     return code
 
@@ -226,7 +221,7 @@ def _offer_status_line(*, ask: bool) -> None:
     output.say("\n", output.wrap(what))
     if click.confirm("Add it to your Claude Code settings?"):
         try:
-            status_line.add(claude.user_settings())
+            claude.add_status_line()
             Check("claude", "ok", "Added. `codexd uninstall claude` removes it too.").show()
         except CodexdError as error:
             Check("claude", "warn", str(error)).show()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import sys
 from contextlib import suppress
@@ -11,7 +12,7 @@ from typing import Any
 
 from codexd import __version__, paths
 from codexd.bridge import names
-from codexd.install import files, shim, status_line
+from codexd.install import files, jsonc, shim
 from codexd.protocol.rpc import Code, CodexdError
 
 first_step = "It loads when a session next starts."
@@ -20,6 +21,9 @@ PLUGIN = f"codexd@{MARKETPLACE}"
 OLDEST = (2, 1, 139)
 """An older Claude Code drops a hook's `args`, and would run a bare Python."""
 _HOW_TO_RUN = "how-to-run.md"
+_LINE_KEY, _LINE_ARGUMENTS = "statusLine", "-I -m codexd status --line"
+# Claude Code would otherwise redraw the status line only when the conversation moves.
+_REFRESH_SECONDS = 10
 
 
 def location() -> Path:
@@ -86,7 +90,19 @@ def _settings_in(root: Path) -> dict[Path, dict[str, Any]]:
 
 def lacks_status_line(root: Path) -> bool:
     """Whether the plugin is installed, and a session in this project has no status line."""
-    return is_installed() and not any(status_line.KEY in s for s in _settings_in(root).values())
+    return is_installed() and not any(_LINE_KEY in s for s in _settings_in(root).values())
+
+
+def add_status_line() -> None:
+    """Put codexd's line in the status bar. A line of the user's own is never touched."""
+    file, command = user_settings(), f"{shlex.quote(sys.executable)} {_LINE_ARGUMENTS}"
+    line = {"type": "command", "command": command, "refreshInterval": _REFRESH_SECONDS}
+    try:
+        text = file.read_bytes().decode()
+        if _LINE_KEY not in jsonc.loads(text):
+            files.write(file, jsonc.add(text, [_LINE_KEY], line).encode())
+    except (OSError, ValueError) as error:
+        raise CodexdError(Code.UNAVAILABLE, f"{file} could not be changed: {error}.") from None
 
 
 def codex_pair_hook(root: Path) -> str | None:
@@ -104,8 +120,7 @@ def codex_pair_hook(root: Path) -> str | None:
 
 def is_current() -> bool:
     """Whether the installed files are those that this codexd would write."""
-    rendered = _render().items()
-    return shim.is_current() and all(p.is_file() and p.read_bytes() == data for p, data in rendered)
+    return shim.is_current() and all(files.holds(*file) for file in _render().items())
 
 
 def install() -> list[str]:
@@ -137,7 +152,9 @@ def uninstall() -> list[str]:
         files.run(_claude(), "plugin", "uninstall", PLUGIN)
     if _registered_at():
         files.run(_claude(), "plugin", "marketplace", "remove", MARKETPLACE)
-    status_line.remove(user_settings(), _read_settings(user_settings()))
+    match _read_settings(file := user_settings()).get(_LINE_KEY):
+        case {"command": str(command)} if command.endswith(_LINE_ARGUMENTS):
+            files.write(file, jsonc.remove(file.read_bytes().decode(), [_LINE_KEY]).encode())
     shutil.rmtree(location(), ignore_errors=True)
     return ["The Claude Code plugin is removed."]
 

@@ -12,10 +12,13 @@ from codexd.protocol.text import one_line
 _DEADLINE = 60
 
 
+def holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.read_bytes() == data
+
+
 def write(path: Path, data: bytes, mode: int | None = None) -> None:
     """Replace a file in one step, through any link. It is left alone if nothing would change."""
-    path = path.resolve()
-    if path.is_file() and path.read_bytes() == data:
+    if holds(path := path.resolve(), data):
         return
     path.parent.mkdir(parents=True, exist_ok=True)
     paths.write(path, data, mode or (path.stat().st_mode if path.exists() else 0o644))

@@ -27,7 +27,7 @@ def is_installed() -> bool:
 
 
 def is_current() -> bool:
-    return is_installed() and shim.is_current() and location().read_bytes() == _render()
+    return shim.is_current() and files.holds(location(), _render())
 
 
 def install() -> list[str]:

@@ -28,8 +28,7 @@ def location() -> Path:
 
 
 def is_current() -> bool:
-    source = paths.shipped(f"clients/{NAME}.py")
-    return location().is_file() and location().read_bytes() == source.read_bytes()
+    return files.holds(location(), paths.shipped(f"clients/{NAME}.py").read_bytes())
 
 
 def install() -> None:
