@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Self
 
 import msgspec
@@ -22,6 +23,8 @@ from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method, P,
 # A daemon outlives its starter, so it is given none of the starter's secrets.
 _INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ")
 _PATIENCE = 30.0
+LONG_PATIENCE = 600.0
+"""Work such as a large apply gets this many seconds. A frozen daemon fails at the greeting."""
 _RECONNECT_SECONDS = 0.5
 
 
@@ -68,14 +71,13 @@ class Client:
         self._may_start, self._env = start, env or {}
         self._events: deque[msgspec.Raw] = deque()
         self._id = 0
-        self.welcome = self._greet()
-        if _number(self.welcome.version) < _number(__version__):
+        if _number(self._greet().version) < _number(__version__):
             handover = api.Shutdown(when_quiet=True, successor=sys.executable)
             if self.call(api.SHUTDOWN, handover).now:
                 with suppress(Disconnected):
                     self._read()
                 self.close()
-                self.welcome = self._greet()
+                self._greet()
 
     def _greet(self) -> api.Welcome:
         env = {name: value for name, value in os.environ.items() if _is_text(name + value)}
@@ -194,6 +196,14 @@ def call(method: Method[P, R], params: P, *, start: bool = True, patience: float
     """Make one call on a new connection. This suits a program that outlives daemons."""
     with Client(start=start) as client:
         return client.call(method, params, patience=patience)
+
+
+async def ask(method: Method[P, R], params: P, *, start: bool = False) -> R:
+    """Call from an event loop. Only what a person does may `start` a daemon, so `stop` holds."""
+    from anyio import to_thread
+
+    work = partial(call, method, params, start=start, patience=LONG_PATIENCE)
+    return await to_thread.run_sync(work, abandon_on_cancel=True)
 
 
 def _number(version: str) -> list[int]:

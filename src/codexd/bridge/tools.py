@@ -2,13 +2,9 @@
 
 import json
 import os
+from threading import Event
 
 from codexd.bridge import access, names
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from threading import Event
-    from typing import Any
 
 JsonObject = dict[str, object]
 
@@ -63,7 +59,7 @@ class Toolbox:
         allowed = args and (args[0] == names.MORE or access.is_unprompted(args))
         return _result(json.dumps({"hookSpecificOutput": _ALLOW} if allowed else {}))
 
-    def call(self, tool: str, given: JsonObject, call: str, cancelled: "Event") -> JsonObject:
+    def call(self, tool: str, given: JsonObject, call: str, cancelled: Event) -> JsonObject:
         from codexd.bridge import command
 
         cwd, session = self._places.pop(call, ("", ""))
@@ -101,7 +97,7 @@ class Toolbox:
         return f"{part}\n[There is more. For the next part, call `{names.RUN}` with {call}]"
 
 
-def _forget_oldest(kept: "dict[str, Any]") -> None:
+def _forget_oldest(kept: dict[str, str] | dict[str, tuple[str, str]]) -> None:
     if len(kept) > _REMEMBERED:
         kept.pop(next(iter(kept)), None)
 

@@ -14,8 +14,6 @@ from codexd.cli.output import say
 from codexd.protocol import api, triage
 from codexd.protocol.findings import Finding, parse_severity, reaches
 
-_PATIENCE = 600
-
 
 @click.command()
 @options.id_of(api.FINDINGS, required=False, many=True)
@@ -73,7 +71,7 @@ def _matching(filters: dict[str, Any], undo: bool) -> list[str]:
 
 def _change(ids: list[str], reason: str | None, share: bool) -> list[Finding]:
     """Dismiss findings or, with no reason, reopen them. A lone id may be of any repository."""
-    call, here = partial(client.call, patience=_PATIENCE), os.getcwd()
+    call, here = partial(client.call, patience=client.LONG_PATIENCE), os.getcwd()
     match ids, reason:
         case [], _:
             return []

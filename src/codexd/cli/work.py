@@ -1,6 +1,7 @@
 """`apply`, `discard` and `undo`, for the work of a fix or a task."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 import click
@@ -11,8 +12,6 @@ from codexd.protocol import api, jobs, wording
 from codexd.protocol.jobs import Job, TaskResult, WorkState
 from codexd.protocol.rpc import Code, CodexdError, Method
 from codexd.protocol.text import count, file_name, one_line
-
-_PATIENCE = 600
 
 
 @click.command()
@@ -80,13 +79,14 @@ def _bring_work_to(
     state: WorkState, method: Method[api.ById, Job], id: str | None, as_json: bool
 ) -> None:
     id = _only_job(method.name.removeprefix("jobs.")) if id is None else id
+    move = partial(client.call, method, api.ById(id=id), patience=client.LONG_PATIENCE)
     try:
-        job = client.call(method, api.ById(id=id), patience=_PATIENCE)
+        job = move()
     except client.Disconnected:
         # The next daemon rolls back what was half done, so one must be started now.
         job = client.call(jobs.GET, api.ById(id=id))
         if not (isinstance(job.result, TaskResult) and job.result.work == state):
-            job = client.call(method, api.ById(id=id), patience=_PATIENCE)
+            job = move()
     if as_json:
         output.say_json(following.as_data(job))
     elif isinstance(job.result, TaskResult):

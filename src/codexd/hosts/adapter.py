@@ -13,10 +13,11 @@ from codexd.delivery.events import EventKind, HookReply, HostEvent
 
 NOTHING = msgspec.Raw(b"{}")
 """Each MCP tool has shapes of its own, so a tool's fields are decoded once its name is known."""
-_SESSION_EVENTS: dict[str, EventKind] = {
+_BOUNDARIES: dict[str, EventKind] = {
     "SessionStart": "start",
-    "SessionEnd": "end",
+    "Stop": "stop",
     "SubagentStop": "agent_end",
+    "SessionEnd": "end",
 }
 _OUR_PROMPT = "[An automatic message from codexd]\n"
 
@@ -114,10 +115,10 @@ def as_prompt(event: HostEvent, prompt: str, *machine_made: str) -> HostEvent:
     return replace(event, kind="prompt", prompt=prompt, typed=not (is_made or event.author.agent))
 
 
-def as_session(event: HostEvent) -> HostEvent | None:
-    """Make the event for a session's start or end, if the hook has one of Claude Code's names."""
-    kind = _SESSION_EVENTS.get(event.name)
-    return kind and replace(event, kind=kind, shows_notices=kind == "start")
+def as_boundary(event: HostEvent, **own_names: EventKind) -> HostEvent | None:
+    """Make the event for a start or an end, if the hook has Claude Code's name or its own."""
+    kind = own_names.get(event.name) or _BOUNDARIES.get(event.name)
+    return kind and replace(event, kind=kind, shows_notices=kind in ("start", "stop"))
 
 
 def relayed_by(command: str, *outputs: msgspec.Raw) -> tuple[relay.Relayed, ...]:
@@ -133,6 +134,12 @@ def _texts(value: object) -> Iterator[str]:
     elif isinstance(value, dict | list):
         for member in value.values() if isinstance(value, dict) else value:
             yield from _texts(member)
+
+
+def edited_file(cwd: str, path: str | None) -> str:
+    if not path:
+        raise ValueError("the edit names no file")
+    return absolute(cwd, path)
 
 
 def absolute(cwd: str, path: str = "") -> str:

@@ -1,6 +1,5 @@
 """The adapter for Claude Code."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -13,8 +12,8 @@ from codexd.hosts.adapter import (
     NOTHING,
     HookPayload,
     Output,
-    absolute,
-    as_session,
+    as_boundary,
+    edited_file,
     nested_output,
     relayed_by,
 )
@@ -60,18 +59,16 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         room=_ROOM,
         # A program that drives Claude Code takes the result and leaves, whatever a waiter says.
         has_waiter=attended is not False,
-        bridge=_bridge(env),
+        bridge=names.in_claude_code(names.WRITE) if env.get("CLAUDE_PLUGIN_ROOT") else "",
     )
     match name:
         case "UserPromptSubmit":
             typed = not given.prompt.lstrip().startswith(_MACHINE_MADE)
             return replace(event, kind="prompt", prompt=given.prompt, typed=typed)
         case "PostToolUse" if tool in _EDIT_TOOLS:
-            path = arguments.file_path or arguments.notebook_path
-            if not path:
-                raise ValueError(f"the {tool} event names no file")
+            file = edited_file(given.cwd, arguments.file_path or arguments.notebook_path)
             before = response.original_notebook if response.original is None else response.original
-            edit = Edited(absolute(given.cwd, path), "" if response.type == "create" else before)
+            edit = Edited(file, "" if response.type == "create" else before)
             return replace(event, kind="edit", edits=(edit,))
         case "PreToolUse" if tool == "Bash" or is_mcp:
             return replace(event, kind="shell_start", room=0, shows_notices=False)
@@ -85,9 +82,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             )
         case "Stop" if mode == "wait":
             return replace(event, kind="wait", shows_notices=False) if event.has_waiter else None
-        case "Stop":
-            return replace(event, kind="stop")
-    return as_session(event)
+    return as_boundary(event)
 
 
 def _is_attended(env: Mapping[str, str]) -> bool | None:
@@ -96,13 +91,6 @@ def _is_attended(env: Mapping[str, str]) -> bool | None:
         return said == "1"
     entry = env.get("CLAUDE_CODE_ENTRYPOINT")
     return not entry.startswith("sdk") if entry else None
-
-
-def _bridge(env: Mapping[str, str]) -> str:
-    """Name the tool that can dismiss a finding. An older plugin has none."""
-    root = env.get("CLAUDE_PLUGIN_ROOT")
-    has_bridge = root and os.path.isfile(f"{root}/.mcp.json")
-    return names.in_claude_code(names.WRITE) if has_bridge else ""
 
 
 def render(event: HostEvent | None, reply: HookReply) -> Output:

@@ -7,7 +7,7 @@ import msgspec
 
 from codexd.delivery.events import HostEvent
 from codexd.hosts import patch
-from codexd.hosts.adapter import HookPayload, as_prompt, as_session, relayed_by
+from codexd.hosts.adapter import HookPayload, as_boundary, as_prompt, relayed_by
 from codexd.hosts.adapter import render as render
 from codexd.hosts.turn import turn_of
 
@@ -44,6 +44,4 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "PostToolUse", _ if tool == "Bash" or is_mcp:
             relayed = relayed_by(command, given.tool_response)
             return turn.after_command(replace(event, relayed=relayed), call)
-        case "Stop", _:
-            return replace(event, kind="stop")
-    return as_session(event)
+    return as_boundary(event)

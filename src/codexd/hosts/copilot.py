@@ -12,8 +12,8 @@ from codexd.hosts.adapter import (
     NOTHING,
     HookPayload,
     Output,
+    as_boundary,
     as_prompt,
-    as_session,
     follow_up,
     json_output,
     relayed_by,
@@ -77,11 +77,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
         case "Stop" if parent:
             _sessions.pop(author.agent, None)
             return replace(event, kind="agent_end", shows_notices=False)
-        case "Stop":
-            return replace(event, kind="stop")
-        case "SessionStart" | "SessionEnd":
-            return as_session(event)
-    return None
+    return as_boundary(event)
 
 
 def _sections(given: _CopilotPayload) -> list[patch.Section]:

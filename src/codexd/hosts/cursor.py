@@ -15,6 +15,7 @@ from codexd.hosts.adapter import (
     absolute,
     as_prompt,
     decode_input,
+    edited_file,
     follow_up,
     json_output,
 )
@@ -99,9 +100,7 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
 
 
 def _edited(given: _CursorPayload, cwd: str) -> Edited:
-    if not given.file_path:
-        raise ValueError("the afterFileEdit event names no file")
-    file = absolute(cwd, given.file_path)
+    file = edited_file(cwd, given.file_path)
     swaps = [(edit.old_string, edit.new_string) for edit in given.edits]
     return Edited(file, earlier.undo(earlier.text_of(file), swaps) if swaps else None)
 

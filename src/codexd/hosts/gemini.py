@@ -7,7 +7,7 @@ from dataclasses import replace
 import msgspec
 
 from codexd.delivery.events import Edited, HostEvent
-from codexd.hosts.adapter import HookPayload, ToolInput, absolute, as_prompt, as_session
+from codexd.hosts.adapter import HookPayload, ToolInput, as_boundary, as_prompt, edited_file
 from codexd.hosts.adapter import render as render
 
 READS_FILES = False
@@ -51,15 +51,12 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
             return replace(event, kind="edit", edits=(_edited(given, arguments, response),))
         case "AfterTool":
             return event
-        case "AfterAgent":
-            return replace(event, kind="stop")
-    return as_session(event)
+    return as_boundary(event, AfterAgent="stop")
 
 
 def _edited(given: HookPayload, arguments: ToolInput, response: _GeminiToolResult) -> Edited:
     shown = response.return_display
     shown = shown if isinstance(shown, _Display) else _Display()
     # Gemini CLI corrects a path that the model got wrong, and shows the one that it used.
-    if not (path := shown.file_path or arguments.file_path):
-        raise ValueError(f"the {given.tool_name} event names no file")
-    return Edited(absolute(given.cwd, path), "" if shown.is_new_file else shown.original_content)
+    file = edited_file(given.cwd, shown.file_path or arguments.file_path)
+    return Edited(file, "" if shown.is_new_file else shown.original_content)

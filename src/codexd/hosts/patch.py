@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, field
 
 from codexd.hosts import earlier
-from codexd.hosts.adapter import absolute
+from codexd.hosts.adapter import absolute, edited_file
 
 _HEADER = re.compile(r"\*\*\* (Add File|Update File|Delete File|Move to): (.+)")
 
@@ -54,9 +54,8 @@ def sections(patch: str, cwd: str) -> list[Section]:
 
 def whole_file(path: str, cwd: str) -> list[Section]:
     """Describe an edit that is no patch, and so cannot be undone."""
-    if not path:
-        raise ValueError("the edit names no file")
-    return [Section(absolute(cwd, path), absolute(cwd, path), is_update=False)]
+    file = edited_file(cwd, path)
+    return [Section(file, file, is_update=False)]
 
 
 def undo(applied: list[Section]) -> dict[str, str | None]:

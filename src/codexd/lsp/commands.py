@@ -10,6 +10,7 @@ from typing import Any
 
 from lsprotocol import types
 
+from codexd import client
 from codexd.lsp.buffers import on_disk, path_of
 from codexd.lsp.connection import DIFF, INPUT, server
 from codexd.project import marker
@@ -179,11 +180,8 @@ async def _follow(title: str, job: Job) -> Job:
     """Show a job as progress until it ends. Raises if it fails."""
     server.spawn(server.show_progress(title, job.title, finished := asyncio.Event()))
     try:
-        while True:
-            heard = server.job_news.count
-            if (job := await server.ask(jobs.GET, api.ById(id=job.id), start=False)).ended:
-                break
-            await server.job_news.wait_after(heard)
+        while not job.ended:
+            job = await client.ask(jobs.WAIT, jobs.Wait(id=job.id, timeout=60))
     finally:
         finished.set()
     if job.state == "failed":

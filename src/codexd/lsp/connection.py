@@ -27,12 +27,10 @@ from codexd.protocol import api, events, triage
 from codexd.protocol.findings import Finding
 from codexd.protocol.rpc import CodexdError, Method, P
 from codexd.protocol.text import one_line
-from codexd.pulse import Pulse
 
 T = TypeVar("T")
 STATUS, INPUT, DIFF = "codexd/status", "codexd/input", "codexd/diff"
 """Our additions to the protocol. An editor gets those that it lists under `handles`."""
-_PATIENCE = 600
 
 
 class _ProjectView(NamedTuple):
@@ -55,7 +53,6 @@ class EditorConnection(LanguageServer):
         self.buffers: dict[str, Buffer] = {}
         self.shown: dict[str, list[types.Diagnostic]] = {}
         self.projects: dict[str, _ProjectView] = {}
-        self.job_news = Pulse()
         self._reviews: dict[str, asyncio.Event] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._to_refresh: set[str] = set()
@@ -68,9 +65,9 @@ class EditorConnection(LanguageServer):
         """Queue `work` at once. It runs even if the editor leaves before its turn."""
         return asyncio.shield(asyncio.get_running_loop().run_in_executor(self._worker, work))
 
-    async def ask(self, method: Method[P, T], params: P, *, start: bool = True) -> T:
-        """Call the daemon. Only what the person does may `start` one."""
-        call = partial(client.call, method, params, start=start, patience=_PATIENCE)
+    async def ask(self, method: Method[P, T], params: P) -> T:
+        """Make a call that the person asked for, after those that are already queued."""
+        call = partial(client.call, method, params, patience=client.LONG_PATIENCE)
         return await self.in_worker(call)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -188,7 +185,6 @@ class EditorConnection(LanguageServer):
 
     def _on_event(self, event: events.Event | None) -> None:
         if event is None or isinstance(event, events.Missed):
-            self.job_news.fire()
             while self._reviews:
                 self._reviews.popitem()[1].set()
             for project in self.projects:
@@ -198,8 +194,6 @@ class EditorConnection(LanguageServer):
             return
         self.refresh(event.project)
         match event:
-            case events.JobChanged():
-                self.job_news.fire()
             case events.ReviewStarted():
                 self._reviews[event.id] = finished = asyncio.Event()
                 if STATUS not in self.handles:  # Or the status bar would say it twice.

@@ -12,12 +12,12 @@ from textual.app import App, ComposeResult
 from textual.containers import Container, Horizontal
 from textual.widgets import Input, Static
 
-from codexd.client import Disconnected
+from codexd.client import Disconnected, ask
 from codexd.protocol import api
 from codexd.protocol.rpc import CodexdError
 from codexd.tui import heading, ink
 from codexd.tui.board import Board
-from codexd.tui.feed import Feed, ask
+from codexd.tui.feed import Feed
 from codexd.tui.findings_tab import FindingsTab
 from codexd.tui.jobs_tab import JobsTab
 from codexd.tui.projects_tab import ProjectsTab
@@ -27,6 +27,7 @@ from codexd.tui.widgets import Pager, RowList
 _SIDE_BY_SIDE = 200
 """On a narrower screen, the page would leave the list too little room for titles."""
 _FRAME_SECONDS = 0.03
+_SETTLE_SECONDS = 0.04
 _FAR = 10**9
 
 
@@ -45,7 +46,7 @@ class Viewer(App[CodexdError]):
         self.feed = Feed(self.board, self._redraw_soon)
         self.tabs: list[BoardTab[Any]] = [FindingsTab(self), JobsTab(self), ProjectsTab(self)]
         self.tab = self.tabs[0]
-        self._list, self._pager = RowList(), Pager()
+        self._list, self._pager = RowList(self.step), Pager()
         self._input = Input(compact=True, max_length=2000, select_on_focus=False)
         self._input.cursor_blink = False  # It would keep an idle screen drawing.
         self._lines = {
@@ -103,7 +104,7 @@ class Viewer(App[CodexdError]):
         self._list.show(len(rows), tab.cursor, lambda row, width: tab.draw(rows[row], width))
         self.screen.set_class(not rows, "-empty")
         self._draw_lines()
-        self._turn_page()
+        self.run_worker(self._page, group="page", exclusive=True)  # type: ignore[arg-type]
 
     def _draw_lines(self) -> None:
         width, lines = self.size.width - 2, self._lines
@@ -129,9 +130,6 @@ class Viewer(App[CodexdError]):
             del shown[-3]
         return Text("  ").join(shown)
 
-    def _turn_page(self) -> None:
-        self.run_worker(self._page, group="page", exclusive=True)  # type: ignore[arg-type]
-
     async def _page(self) -> None:
         tab, row = self.tab, self.tab.current
         subject = "help" if self._is_helping else row and (tab, tab.identity(row))
@@ -143,6 +141,7 @@ class Viewer(App[CodexdError]):
         page = await anext(pages)
         if is_new:  # Otherwise the fuller page stays until its successor is ready.
             self._pager.show(page, from_top=True)
+        await asyncio.sleep(_SETTLE_SECONDS)  # Rows that the cursor only passes cost no request.
         try:
             async for page in pages:
                 self._pager.show(page, from_top=False)
@@ -161,11 +160,6 @@ class Viewer(App[CodexdError]):
                 page.append(ink.fixed(ink.cell(ink.word(key.keys, "cyan"), 14), key.meaning))
             page.append(ink.BLANK)
         return page
-
-    def on_row_list_moved(self) -> None:
-        if self.tab.cursor != self._list.cursor:
-            self.tab.cursor = self._list.cursor
-            self._turn_page()
 
     # Keys.
 
@@ -251,8 +245,8 @@ class Viewer(App[CodexdError]):
         if self._is_zoomed:
             self._pager.scroll_relative(y=rows, animate=False)
         else:
-            self._list.move_to(self._list.cursor + rows)
-            self.on_row_list_moved()
+            self.tab.move_to(self.tab.cursor + rows)
+            self.redraw(relist=False)
 
     def _zoom(self) -> None:
         if self._is_helping:
@@ -263,7 +257,7 @@ class Viewer(App[CodexdError]):
     def _toggle_help(self) -> None:
         self._is_helping = not self._is_helping
         self.screen.set_class(self._is_helping, "-zoomed")
-        self._turn_page()
+        self.redraw(relist=False)
 
     def _back(self) -> None:
         if self._is_zoomed:

@@ -4,30 +4,22 @@ import asyncio
 import contextvars
 import time
 from collections.abc import Awaitable, Callable
-from functools import partial
 from pathlib import PurePath
 
 import anyio.to_thread
 
 from codexd import client
+from codexd.client import ask
 from codexd.protocol import api, events, jobs, triage
 from codexd.protocol.events import Event
-from codexd.protocol.rpc import Code, CodexdError, Empty, Method, P, R
+from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.tui.board import Board, ProjectCard
 
 _GONE = "The daemon has stopped, so this may be out of date. r starts it."
 _FIRST_SCREEN = 200
 _JOBS = 1000
-_PATIENCE = 600
-"""We wait this many seconds, since a large apply is slow. A frozen daemon fails sooner."""
 _QUICK_GAP = 0.1
 _SLOW_GAP = 1.0
-
-
-async def ask(method: Method[P, R], params: P, *, start: bool = False) -> R:
-    """Call the daemon. Only what the person does may `start` one, so that `codexd stop` holds."""
-    call = partial(client.call, method, params, start=start, patience=_PATIENCE)
-    return await anyio.to_thread.run_sync(call, abandon_on_cancel=True)
 
 
 class _Chores:

@@ -1,6 +1,5 @@
 """The findings: their list, its filters, and what can be done to them."""
 
-import asyncio
 import os
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
@@ -11,13 +10,13 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import anyio.to_thread
 from rich.text import Text
 
+from codexd.client import ask
 from codexd.protocol import api, jobs, triage
 from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, is_in_place, tally
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count, file_name
 from codexd.tui import editor, finding_page, ink
 from codexd.tui.board import BROUGHT_IN, Filters
-from codexd.tui.feed import ask
 from codexd.tui.ink import Page
 from codexd.tui.tab import BoardTab, Shortcut
 
@@ -30,7 +29,6 @@ _STATUSES: list[FindingStatus | None] = ["open", "dismissed", "fixed", "absent",
 _WITHOUT_ASKING = 5
 _LINES_BEFORE = 2
 _MEASURED = 1000
-_SETTLE_SECONDS = 0.04
 
 
 class FindingsTab(BoardTab[Finding]):
@@ -93,7 +91,6 @@ class FindingsTab(BoardTab[Finding]):
     async def pages(self, row: Finding) -> AsyncIterator[Page]:
         card = self.board.cards.get(row.project)
         yield finding_page.page(row, card, [], None)
-        await asyncio.sleep(_SETTLE_SECONDS)  # Rows that the cursor only passes cost no request.
         which = api.FindingId(id=row.id, path=row.project)
         view, trail = await ask(api.FINDING, which), await ask(triage.TRAIL, api.ById(id=row.id))
         now = view.finding

@@ -8,13 +8,13 @@ from functools import partial
 import anyio.to_thread
 from rich.text import Text
 
+from codexd.client import ask
 from codexd.protocol import api, jobs, wording
 from codexd.protocol.findings import place_of
 from codexd.protocol.jobs import ChatResult, DisputeResult, Job, LogLine, ReviewResult, TaskResult
 from codexd.protocol.rpc import Method
 from codexd.protocol.text import clock, duration
 from codexd.tui import ink
-from codexd.tui.feed import ask
 from codexd.tui.ink import BLANK, Page
 from codexd.tui.tab import BoardTab, Shortcut
 
@@ -24,7 +24,6 @@ _WORK = {
     "undone": "This was undone. a brings it in again.",
     "discarded": "This was discarded.",
 }
-_SETTLE_SECONDS = 0.04
 _LOG_WAIT = 2
 """We wait this many seconds for a log line. A wait that the cursor left holds a connection."""
 _LOG_GAP = 0.2
@@ -74,7 +73,6 @@ class JobsTab(BoardTab[Job]):
     async def pages(self, row: Job) -> AsyncIterator[Page]:
         log: list[LogLine] = []
         yield _page(row, log)
-        await asyncio.sleep(_SETTLE_SECONDS)
         wait = 0
         while True:
             more = await ask(jobs.LOG, jobs.ReadLog(id=row.id, after=len(log), timeout=wait))

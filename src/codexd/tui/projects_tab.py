@@ -4,13 +4,13 @@ from collections.abc import AsyncIterator, Iterator
 
 from rich.text import Text
 
+from codexd.client import ask
 from codexd.protocol import api, jobs, wording
 from codexd.protocol.findings import tally
 from codexd.protocol.jobs import ReviewResult
 from codexd.protocol.text import clock, count
 from codexd.tui import heading, ink
 from codexd.tui.board import ProjectCard
-from codexd.tui.feed import ask
 from codexd.tui.ink import BLANK, Page
 from codexd.tui.tab import BoardTab, Shortcut
 

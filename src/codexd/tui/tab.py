@@ -43,7 +43,10 @@ class BoardTab(ABC, Generic[T]):
         held = None if self.current is None else self.identity(self.current)
         self.rows = rows = self.listed()
         places = (n for n, row in enumerate(rows) if self.identity(row) == held)
-        self.cursor = next(places, max(min(self.cursor, len(rows) - 1), 0))
+        self.move_to(next(places, self.cursor))
+
+    def move_to(self, row: int) -> None:
+        self.cursor = max(min(row, len(self.rows) - 1), 0)
 
     def summary(self) -> Text:
         """Return the text that is shown beside the tabs."""

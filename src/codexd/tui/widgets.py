@@ -6,7 +6,6 @@ from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.geometry import Region, Size
-from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
@@ -24,43 +23,39 @@ class _Lines(ScrollView, can_focus=False):
 
 
 class RowList(_Lines):
-    class Moved(Message):
-        pass
+    _count = _cursor = 0
 
-    cursor = 0
-    _count = 0
+    def __init__(self, step: Callable[[int], None]) -> None:
+        """A click calls `step` with its distance from the cursor."""
+        super().__init__()
+        self._step = step
 
     def show(self, count: int, cursor: int, draw: Callable[[int, int], Text]) -> None:
         """Show `count` rows. `draw` makes one, given its number and the width."""
         self._count, self._draw = count, draw
         self.virtual_size = Size(0, count)
-        if cursor != self.cursor or cursor >= count:
-            self.move_to(cursor)
+        if cursor != self._cursor:
+            self._cursor = cursor
+            self._reveal()
+            self.call_after_refresh(self._reveal)  # A new length takes effect with the next layout.
         self.refresh()
-
-    def move_to(self, row: int) -> None:
-        self.cursor = max(min(row, self._count - 1), 0)
-        self._reveal()
-        self.call_after_refresh(self._reveal)  # A new length takes effect with the next layout.
-        self.refresh()
-        self.post_message(self.Moved())
 
     def _reveal(self) -> None:
-        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, immediate=True)
+        self.scroll_to_region(Region(0, self._cursor, 1, 1), animate=False, immediate=True)
 
     def on_resize(self) -> None:
         self._reveal()
 
     def on_click(self, event: events.Click) -> None:
         if at := event.get_content_offset(self):
-            self.move_to(self.scroll_offset.y + at.y)
+            self._step(self.scroll_offset.y + at.y - self._cursor)
 
     def render_line(self, y: int) -> Strip:
         row = self.scroll_offset.y + y
         if row >= self._count:
             return self._strip(Text())
         text = self._draw(row, self.room.width)
-        if row != self.cursor:
+        if row != self._cursor:
             return self._strip(text)
         # Reverse video shows in every palette, and with no colour at all.
         return self._strip(Text(text.plain)).apply_style(_CURSOR)
