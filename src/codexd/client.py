@@ -24,7 +24,7 @@ from codexd.protocol.rpc import MAX_REQUEST_BYTES, Code, CodexdError, Method, P,
 _INHERITED = ("HOME", "PATH", "CODEXD_HOME", "XDG_CONFIG_HOME", "TZ")
 _PATIENCE = 30.0
 LONG_PATIENCE = 600.0
-"""Work such as a large apply gets this many seconds. A frozen daemon fails at the greeting."""
+"""The seconds allowed for work such as a large apply. A frozen daemon fails at the greeting."""
 _RECONNECT_SECONDS = 0.5
 
 
@@ -38,7 +38,7 @@ class Disconnected(CodexdError):
 
 
 class Sandboxed(CodexdError):
-    """This process may connect to no socket, and so could not use a daemon that it started."""
+    """A sandbox forbids every socket, so even a daemon that we started would be of no use."""
 
     def __init__(self) -> None:
         message = f"{paths.socket()} cannot be reached from inside this sandbox."

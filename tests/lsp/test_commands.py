@@ -95,7 +95,10 @@ def test_a_plain_editor_gets_a_fix_as_a_file_and_can_stop_or_discard_it(world):
     editor.choose(file, 12, "Discard the fix")
     eventually(lambda: "Apply the fix" not in editor.lenses(file))
     assert file.read_text() == CART
-    editor.quit()
+    world.codex.script = {"hang": True}
+    editor.choose(file, 8, "Fix")
+    eventually(lambda: "Stop fixing" in editor.lenses(file))
+    editor.quit()  # It does not wait for the job.
     assert not diff.exists()
     assert not [m for m in editor.received if m.get("method", "").startswith("codexd/")]
 

@@ -65,7 +65,13 @@ def test_filters_dismissals_sending_and_a_restart(world, project, session):
         session.prompt()
         await you.sees("Heard by session session-1")
 
-        await you.press("escape", "v")
+        await you.press("escape")
+        await you.pilot.click("RowList", offset=(4, 1))
+        await you.sees("▶ 3 │ c = 3")
+        await you.press("k")
+        await you.sees("▶ 2 │ b = 2")
+
+        await you.press("v")
         await you.sees("med+", "Middling", without=["low  "])
         await you.answers("/", "MIDDLING cart")
         await you.sees("Findings (1)", without=["high  "])

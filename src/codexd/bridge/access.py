@@ -8,7 +8,7 @@ _HARMLESS = {
 }
 _HARMLESS_FORMS = {("consent",), ("init", "--draft"), ("chat", "--list")}
 _ACK_OPTIONS = {"--reason", "--undo", "--json", "--help"}
-"""With any other, one call could dismiss every finding, or dismiss one for the whole team."""
+"""The options of an unprompted `ack`. Others could dismiss every finding, or one for the team."""
 _READING_MODES = {"ask", "rescue"}
 _READING_OPTIONS = {
     *("-", "--mode", "--resume", "--tried", "--repro", "--ruled-out"),

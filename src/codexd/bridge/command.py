@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 
 LONGEST_RUN = 600.0
-"""A command is interrupted after this many seconds. Its job goes on, and can be waited for."""
+"""The seconds after which a command is interrupted. Its job goes on, and can be waited for."""
 _GRACE = 2.0
 _POLL = 0.1
 _MAX_OUTPUT = 500_000

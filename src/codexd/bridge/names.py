@@ -3,9 +3,9 @@
 SERVER = "cli"
 RUN, WRITE = "run", "write"
 MORE = "--more"
-"""In place of a command, this asks for the next part of a long result."""
+"""The word that asks, in place of a command, for the next part of a long result."""
 PREPARE = "prepare"
-"""It is not listed, so only the plugin's hook can call it."""
+"""The tool that runs before each call. It is not listed, so only the plugin's hook can call it."""
 
 
 def in_claude_code(tool: str) -> str:

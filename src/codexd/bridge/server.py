@@ -19,7 +19,7 @@ class McpServer:
         self._tools = tools
         self._writing = threading.Lock()
         self._running: dict[str | int, threading.Event] = {}
-        """Each call under way has an event here that cancels it."""
+        """The event that cancels each call under way."""
 
     def serve(self) -> None:
         """Answer until the host hangs up, and then interrupt the commands that still run."""

@@ -41,9 +41,9 @@ class Toolbox:
     def __init__(self, env: dict[str, str]) -> None:
         self._env = env
         self._places: dict[str, tuple[str, str]] = {}
-        """The hook has given a folder and a session for each of these coming calls."""
+        """The folder and the session that the hook has given for each coming call."""
         self._unread: dict[str, str] = {}
-        """These parts of long results are still to be fetched."""
+        """The parts of long results that are still to be fetched."""
 
     def prepare(self, given: JsonObject) -> JsonObject:
         """Answer Claude Code's hook before a call, and note the call's folder and session.

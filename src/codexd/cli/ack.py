@@ -1,4 +1,4 @@
-"""`ack`."""
+"""`ack`, which dismisses findings or opens them again."""
 
 import os
 import sys

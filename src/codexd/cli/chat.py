@@ -1,4 +1,4 @@
-"""`chat`."""
+"""`chat`, which asks the Codex that is open in another tmux pane."""
 
 import os
 from typing import Any

@@ -1,4 +1,4 @@
-"""`consent`."""
+"""`consent`, which shows and saves how skills may use Codex."""
 
 import os
 from pathlib import Path

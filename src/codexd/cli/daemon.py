@@ -1,4 +1,4 @@
-"""`serve`, `stop` and `schema`."""
+"""`serve`, `stop` and `schema`, which run the daemon, end it and describe its API."""
 
 import os
 

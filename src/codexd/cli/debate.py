@@ -1,4 +1,4 @@
-"""`debate` and its subcommands."""
+"""`debate` and its subcommands, by which an agent takes its turns."""
 
 import os
 from typing import Any

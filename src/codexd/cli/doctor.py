@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`doctor`, which runs every check of the set-up."""
 
 import os
 from collections.abc import Iterator

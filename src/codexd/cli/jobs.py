@@ -1,4 +1,4 @@
-"""`jobs`, `wait`, `result` and `cancel`."""
+"""`jobs`, `wait`, `result` and `cancel`, which list, follow and end jobs."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""The `lsp` command."""
+"""`lsp`, which runs the language server."""
 
 import click
 

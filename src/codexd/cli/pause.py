@@ -1,4 +1,4 @@
-"""`pause` and `resume`."""
+"""`pause` and `resume`, which switch background reviews off and on."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""`pre-push`."""
+"""`pre-push`, which checks the refs of a push from git's hook."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""`install`, `uninstall` and `completion`."""
+"""`install`, `uninstall` and `completion`, which fit codexd into other programs."""
 
 from difflib import get_close_matches
 

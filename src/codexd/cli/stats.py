@@ -1,4 +1,4 @@
-"""`stats`."""
+"""`stats`, which shows what reviews cost and what became of their findings."""
 
 from collections.abc import Iterator
 from itertools import dropwhile

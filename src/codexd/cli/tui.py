@@ -1,4 +1,4 @@
-"""`tui`."""
+"""`tui`, which opens the full-screen view."""
 
 import os
 import sys

@@ -12,7 +12,7 @@ from codexd.bridge import relay
 from codexd.delivery.events import EventKind, HookReply, HostEvent
 
 NOTHING = msgspec.Raw(b"{}")
-"""Each MCP tool has shapes of its own, so a tool's fields are decoded once its name is known."""
+"""The default of a tool's fields. Their shapes vary, so they stay raw until the tool is known."""
 _BOUNDARIES: dict[str, EventKind] = {
     "SessionStart": "start",
     "Stop": "stop",

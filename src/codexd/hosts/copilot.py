@@ -41,7 +41,7 @@ class _EditInput(msgspec.Struct):
 _decode = msgspec.json.Decoder(_CopilotPayload).decode
 _decode_edit = msgspec.json.Decoder(_EditInput | str).decode
 _sessions: dict[str, str] = {}
-"""This has the session of each running subagent, whose hooks name only its parent."""
+"""The session of each running subagent, whose hooks name only its parent."""
 
 
 def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None:

@@ -12,7 +12,7 @@ from codexd.delivery.events import HookReply, HostEvent
 from codexd.protocol.text import count, one_line
 
 _LONGEST_RUN = 20.0
-"""All of a hook's commands share this many seconds. The hook's own timeout is longer."""
+"""The seconds that all of a hook's commands share. The hook's own timeout is longer."""
 MAX_COMMANDS = 20
 _CUT = "\n[The rest is cut.]"
 

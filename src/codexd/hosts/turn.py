@@ -13,11 +13,11 @@ class HostTurn:
     """What a turn's earlier hooks saw. Losing it in a restart costs only precision."""
 
     started: dict[str, float] = field(default_factory=dict)
-    """Each running command began at this time."""
+    """When each running command began."""
     found: dict[str, dict[str, str | None]] = field(default_factory=dict)
-    """Each edit under way found these texts in its files."""
+    """The texts that each edit under way found in its files."""
     first: dict[str, str | None] = field(default_factory=dict)
-    """Each file had this text before the turn first edited it."""
+    """Each file's text before the turn first edited it."""
 
     def before_edit(self, call: str, sections: list[patch.Section]) -> None:
         """Read the files, so that the user's uncommitted work is not taken for the agent's."""

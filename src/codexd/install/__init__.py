@@ -20,7 +20,7 @@ class Installer(Protocol):
 
 class Host(Installer, Protocol):
     first_step: str
-    """This has to happen before the host runs hooks that were just installed."""
+    """What has to happen before the host runs hooks that were just installed."""
 
     def is_current(self) -> bool:
         """Whether what is installed is what this codexd would install."""

@@ -19,7 +19,7 @@ first_step = "It loads when a session next starts."
 MARKETPLACE = "codexd"
 PLUGIN = f"codexd@{MARKETPLACE}"
 OLDEST = (2, 1, 139)
-"""An older Claude Code drops a hook's `args`, and would run a bare Python."""
+"""The oldest Claude Code that passes a hook's `args`. Older ones would run a bare Python."""
 _HOW_TO_RUN = "how-to-run.md"
 _LINE_KEY, _LINE_ARGUMENTS = "statusLine", "-I -m codexd status --line"
 # Claude Code would otherwise redraw the status line only when the conversation moves.

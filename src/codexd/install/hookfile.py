@@ -15,7 +15,7 @@ from codexd.worktree import source
 
 HookEntry = dict[str, object]
 QUICK = 30
-"""A hook that the daemon never holds gets this many seconds."""
+"""The timeout, in seconds, of a hook that the daemon never holds."""
 
 
 def group(matcher: str, **hook: object) -> HookEntry:
@@ -29,11 +29,11 @@ class HookFile:
 
     location: Callable[[], Path]
     entries: Callable[[], Mapping[str, HookEntry]]
-    """This gives our entry for each event."""
+    """Builds our entry for each event."""
     first_step: str
     obstacle: Callable[[], str | None] = lambda: None
     required: Mapping[str, object] = field(default_factory=dict)
-    """The host ignores the file without these top-level keys."""
+    """The top-level keys without which the host ignores the file."""
 
     def read(self) -> str:
         return (source.read_bytes(self.location()) or b"").decode()

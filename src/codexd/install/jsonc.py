@@ -19,7 +19,7 @@ _value_at = json.JSONDecoder().raw_decode
 
 class _Item(NamedTuple):
     start: int
-    """This is where its key begins, if it has one."""
+    """Where the item begins, which is at its key if it has one."""
     value: int
     end: int
 

@@ -12,7 +12,7 @@ from codexd.protocol.rpc import CodexdError
 
 _DOMAIN = f"gui/{os.getuid()}"
 _LETTING_GO = 25.0
-"""We wait this many seconds, since launchd gives a job 20 to end before it kills it."""
+"""How long to wait for the old job, which launchd gives 20 s to end before it kills it."""
 _STILL_THERE = re.compile(r"Bootstrap failed: (5|37):")
 
 

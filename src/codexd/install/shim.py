@@ -11,9 +11,9 @@ from codexd.install import files
 
 NAME = "codexd_shim"
 HOOK_TIMEOUT = 900
-"""A hook that the daemon may hold gets this many seconds. The shim gives up far sooner."""
+"""The timeout, in seconds, of a hook that the daemon may hold. The shim gives up far sooner."""
 WAITING = "codexd: waiting for the review of this turn"
-"""A host shows this while the end of a turn is held."""
+"""What a host shows while the end of a turn is held."""
 
 _SYSTEM_PYTHON = Path("/usr/bin/python3")
 # Python exits 2 for a missing script, which hosts read as "block". A missing module exits 1.

@@ -43,7 +43,7 @@ class Buffer:
         self.uri, self.path, self.text = uri, path, plain(text)
         self.saved_by_hand = True
         self.is_held = False
-        """An automatic save of this file may still be waiting for its review."""
+        """Whether an automatic save of this file may still be waiting for its review."""
         self._seen = [_Sighting(self.text, None), now := self._read_disk()]
         if now.written and not now.text:  # A save has begun, by emptying the file.
             self._seen.pop()

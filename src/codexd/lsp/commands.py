@@ -23,7 +23,7 @@ from codexd.protocol.text import listing
 _Handler = Callable[..., Coroutine[Any, Any, None]]
 
 fixing: dict[str, str] = {}
-"""For each finding, this has the fix that was started here and runs. It is "" at first."""
+"""The running fix that was started here for each finding. Its id is "" at first."""
 
 
 def _command(name: str) -> Callable[[_Handler], _Handler]:

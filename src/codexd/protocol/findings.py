@@ -64,15 +64,15 @@ class Finding(Struct, kw_only=True):
     reason: str | None = None
     closed: float | None = None
     dismissed_by: Dismisser | None = None
-    """It is `codex` after a dispute, and `agent` if that has only the agent's word."""
+    """Who dismissed it: `codex` after a dispute, and `agent` if it has only the agent's word."""
     upheld: str | None = None
-    """Codex gave this reason when it upheld the finding in a dispute."""
+    """The reason that Codex gave when it upheld the finding in a dispute."""
     unfinished: bool = False
-    """It was raised in mid-turn, and only says that a matching edit has not been made yet."""
+    """Whether it was raised in mid-turn, and only says that a matching edit is still to come."""
     shared: str | None = None
-    """The team's dismissal of it is in this file, which is given from the top of the checkout."""
+    """The file with the team's dismissal of it, given from the top of the checkout."""
     fix: str | None = None
-    """This job has a fix for it, which waits for `apply`."""
+    """The job whose fix for it waits for `apply`."""
 
     def public(self) -> "Finding":
         """Copy the finding without the fields that a subclass adds."""

@@ -6,15 +6,15 @@ from typing import NamedTuple
 class KnownHost(NamedTuple):
     title: str
     programs: tuple[str, ...]
-    """The host is on this machine if one of these is on PATH."""
+    """Its commands. The host is on this machine if one of them is on PATH."""
     mark: str = ""
-    """It sets this variable for its agent's commands. A person's own terminal lacks it."""
+    """The variable that it sets for its agent's commands. A person's own terminal lacks it."""
     session: str = ""
-    """This variable names the session in those commands."""
+    """The variable that names the session in those commands."""
     keys: tuple[str, ...] = ()
-    """Variables whose names begin like this hold its keys and settings."""
+    """The prefixes of the variables that hold its keys and settings."""
     logins: tuple[str, ...] = ()
-    """It keeps its logins in these folders of the user's home."""
+    """The folders of the user's home in which it keeps its logins."""
 
 
 HOSTS = {

@@ -111,7 +111,7 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
     verdict: str = "INCOMPLETE"
     failing: bool = False
     fail_on: Threshold = "off"
-    """Findings of this severity or worse make it `failing`."""
+    """The mildest severity that makes it `failing`."""
     target: str
     pinned: str
     findings: list[Finding] = []
@@ -119,9 +119,9 @@ class ReviewResult(Struct, tag="review", tag_field="type", kw_only=True):
     covered: list[str] = []
     dismissed_by_agent: list[Finding] = []
     dismissed_by_branch: list[Finding] = []
-    """The branch itself adds the shared dismissals of these."""
+    """The findings whose shared dismissals the branch itself adds."""
     unconfirmed: list[Finding] = []
-    """The code of these has changed or gone, and no reviewer has said that they are fixed."""
+    """The findings whose code has changed or gone, and that no reviewer has called fixed."""
     excluded: list[Omission] = []
     unreviewed: list[Omission] = []
     notes: list[str] = []

@@ -88,7 +88,7 @@ class Status(Struct, kw_only=True):
     settings: dict[str, Any] = {}
     turn_debounce_ms: int = 0
     turn_debounce_max_ms: int = 0
-    """These two apply during an agent's turn, in place of `debounceMs` and `debounceMaxMs`."""
+    """The timers of an agent's turn, which replace `debounceMs` and `debounceMaxMs`."""
     problems: list[str] = []
     quota: list[QuotaWindow] = []
     settling: list[str] = []
@@ -102,16 +102,16 @@ class Status(Struct, kw_only=True):
     ignore_rules: int = 0
     include_rules: int = 0
     hooks: dict[str, float] = {}
-    """This is when each hook last ran, in any project."""
+    """When each hook last ran, in any project."""
     last_hook: float | None = None
-    """This is when a session that has been in this project was last heard from."""
+    """When a session that has been in this project was last heard from."""
 
 
 class Day(Struct):
     date: str
     reviews: int
     findings: int
-    """These were raised for the first time."""
+    """How many findings were raised for the first time."""
 
 
 class QuotaShare(Struct):
@@ -133,7 +133,7 @@ class Stats(Struct, kw_only=True):
     findings: dict[str, int]
     days: list[Day]
     usage_on_request: Usage
-    """Jobs and debates used this. The other figures, but `findings`, are for background reviews."""
+    """What jobs and debates used. The other figures, but `findings`, are for background reviews."""
     quota: list[QuotaShare] = []
 
 
@@ -155,6 +155,6 @@ class Health(Struct, kw_only=True):
     obstacle: Obstacle | None = None
     model: str | None = None
     models: list[str] = []
-    """A ChatGPT login may use these. It is empty for any other kind."""
+    """The models that a ChatGPT login may use. It is empty for any other kind."""
     tasks_forbidden: str | None = None
-    """A task that writes needs this, and managed requirements forbid it."""
+    """What a task that writes needs, and managed requirements forbid."""

@@ -14,7 +14,7 @@ COLOURS = {
     **dict.fromkeys(("off", "cannot review", "failed"), "red"),
     **dict.fromkeys(("running", "cached"), "cyan"),
 }
-"""A state of a project or a job, and the outcome of a review, are shown in these colours."""
+"""The colour of each state of a project or a job, and of each outcome of a review."""
 _NAMED = 5
 _COMMANDS_SHOWN = 20
 _TO_SETTLE = " A person settles it with `codexd ack ID --reason TEXT`. So does a won dispute."

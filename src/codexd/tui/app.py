@@ -25,7 +25,7 @@ from codexd.tui.tab import BoardTab, Shortcut
 from codexd.tui.widgets import Pager, RowList
 
 _SIDE_BY_SIDE = 200
-"""On a narrower screen, the page would leave the list too little room for titles."""
+"""The least width at which a page beside the list leaves room for titles."""
 _FRAME_SECONDS = 0.03
 _SETTLE_SECONDS = 0.04
 _FAR = 10**9
@@ -59,7 +59,7 @@ class Viewer(App[CodexdError]):
         self._is_due = self._is_helping = self._wants_one_key = False
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
         self._attentive = asyncio.Event()
-        """Keys are taken while this is set: no action is under way, or one awaits an answer."""
+        """Set while keys are taken: no action is under way, or one awaits an answer."""
         self._attentive.set()
 
     def compose(self) -> ComposeResult:

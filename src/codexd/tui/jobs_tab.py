@@ -25,7 +25,7 @@ _WORK = {
     "discarded": "This was discarded.",
 }
 _LOG_WAIT = 2
-"""We wait this many seconds for a log line. A wait that the cursor left holds a connection."""
+"""The seconds to wait for a log line. A wait that the cursor left holds a connection."""
 _LOG_GAP = 0.2
 
 
