@@ -20,9 +20,10 @@ from codexd.background.queue import EVERYTHING
 from codexd.cli.results import exit_code
 from codexd.daemon.app import App
 from codexd.daemon.methods import findings as methods
-from codexd.daemon.methods.places import workspace_at
+from codexd.daemon.methods.places import job_context
 from codexd.daemon.methods.triage import elsewhere
 from codexd.delivery.events import Edited, HostEvent
+from codexd.jobs import check, review
 from codexd.offload import in_thread
 from codexd.protocol import api, jobs
 from codexd.store import Store
@@ -173,8 +174,8 @@ class Desk(ExitStack):
 
     def _job(self, service, request):
         async def run():
-            place = await workspace_at(self.call, request.cwd)
-            job = await service.start(self.call.caller, place, request)
+            context = await job_context(self.call, request.cwd, request)
+            job = await service.start(context, request)
             return (await self.app.jobs.wait(job.id, 60)).public()
 
         asked, job = len(self.requests), self.portal.call(run)
@@ -186,9 +187,9 @@ class Desk(ExitStack):
         )
 
     def check(self, **options):
-        return self._job(self.app.checks, jobs.StartCheck(cwd=str(self.root), **options))
+        return self._job(check, jobs.StartCheck(cwd=str(self.root), **options))
 
     def review(self, *paths, **options):
         named = [str(self.root / path) for path in paths]
         request = jobs.StartReview(cwd=str(self.root), paths=named, **options)
-        return self._job(self.app.reviews, request)
+        return self._job(review, request)

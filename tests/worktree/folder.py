@@ -8,6 +8,7 @@ from pathlib import Path
 from codexd import paths
 from codexd.jobs import choosing
 from codexd.jobs.workspace import Workspace
+from codexd.protocol.jobs import StartReview
 from codexd.scope.scope import Scope
 from codexd.worktree import stamps
 from codexd.worktree.snapshots import Snapshots
@@ -105,7 +106,8 @@ class Folder:
     def target(self, *named, **options):
         place = Workspace.at(str(self.root), self.env)
         files = [str(self.root / path) for path in named]
-        return choosing.choose(self.snapshots, place, files, **options)
+        request = StartReview(cwd=str(self.root), paths=files, **options)
+        return choosing.choose(self.snapshots, place, request)
 
     def reviewed(self, *named, **options):
         """For each file of a review's target: its new lines, or why it is left out."""

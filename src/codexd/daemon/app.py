@@ -35,14 +35,10 @@ from codexd.delivery.turn_end import TurnEnd
 from codexd.delivery.unfinished import UnfinishedFindings
 from codexd.findings.ledger import Ledger
 from codexd.jobs.chat import conversation
-from codexd.jobs.check import Checks
+from codexd.jobs.context import Services
 from codexd.jobs.debate.service import Debates
-from codexd.jobs.dispute import Disputes
-from codexd.jobs.review import Reviews
 from codexd.jobs.runner import Runner
-from codexd.jobs.task import Tasks
 from codexd.jobs.work.service import Backups
-from codexd.jobs.work.verdict import Verdicts
 from codexd.protocol.events import Event
 from codexd.protocol.status import DaemonInfo
 from codexd.pulse import Pulse
@@ -104,15 +100,11 @@ class App:
 
         # Work is asked for by name.
         self.jobs = jobs = Runner(store, tasks, publish)
-        self.reviews = reviews = Reviews(jobs, snapshots, texts, reporter, ledger)
-        self.checks = Checks(
-            jobs, snapshots, texts, reviews, ledger, coverage, self._finish_background
+        self.services = services = Services(
+            jobs, codex, snapshots, texts, coverage, ledger, reporter, paid, self._finish_background
         )
-        verdicts = Verdicts(snapshots, texts, reporter, ledger, paid)
-        self.backups = backups = Backups(paths.backups(), jobs, ledger, verdicts, publish)
-        self.tasks = Tasks(jobs, codex, snapshots, ledger, backups, verdicts)
-        self.disputes = Disputes(jobs, codex, snapshots, ledger)
-        self.debates = Debates(store, codex, jobs, snapshots, texts, ledger)
+        self.backups = backups = Backups(services)
+        self.debates = Debates(store, tasks, services)
 
         jobs.recover({"chat": conversation.work})
         self.debates.recover()
@@ -173,14 +165,14 @@ class App:
     @property
     def _has_requested_work(self) -> bool:
         """Work that was asked for by name is running, and not just waiting for a person."""
-        return self.jobs.sealed.busy or any(not job.attention for job in self.jobs.running())
+        return bool(self.debates.rounds) or any(not job.attention for job in self.jobs.running())
 
     @property
     def has_work(self) -> bool:
         return (
             bool(self.queue.count(EVERYTHING, UNFINISHED))
             or self.shell.is_unaccounted()
-            or self.jobs.busy
+            or bool(self.jobs.running() or self.debates.rounds)
         )
 
     @property

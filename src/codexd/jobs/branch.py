@@ -1,14 +1,14 @@
 """A branch under a check: what reviews have read of it, and which findings it answers for."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from codexd.changes.change import RawChange, moved_from
 from codexd.changes.coverage import Coverage, Covered, ReviewedEdit
 from codexd.findings.gate import BranchFindings, Lineage
-from codexd.findings.ledger import Ledger
 from codexd.findings.roots import from_top
 from codexd.jobs import base_callers
+from codexd.jobs.context import Services
 from codexd.jobs.target import Target
 from codexd.offload import blocking, in_thread
 from codexd.protocol.findings import Finding
@@ -20,21 +20,19 @@ from codexd.worktree.snapshots import Snapshots
 _FILES_AT_ONCE = 100
 
 
+@dataclass
 class Branch:
-    def __init__(
-        self, snapshots: Snapshots, ledger: Ledger, coverage: Coverage, target: Target
-    ) -> None:
-        self._snapshots, self._ledger, self._coverage = snapshots, ledger, coverage
-        self.target = target
-        self._covered: dict[str, Covered] = {}
-        self._callers: dict[str, tuple[str, ...]] = {}
-        self._shared: list[str] = []
-        self._since = 0.0
-        self._concerned = set(target.paths)
+    _services: Services
+    target: Target
+    _covered: dict[str, Covered] = field(default_factory=dict)
+    _callers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    _shared: list[str] = field(default_factory=list)
+    _concerned: set[str] = field(default_factory=set)
+    _since: float = 0
 
     async def load(self, request: StartCheck) -> None:
         """Bring the ledger up to date, and find out what reviews have read."""
-        target, ledger = self.target, self._ledger
+        target, ledger = self.target, self._services.ledger
         if target.span.new:
             name = await in_thread(_branch_at, target.files, request.commit or "HEAD")
             target.files = replace(target.files, branch=name)
@@ -47,6 +45,7 @@ class Branch:
             target.raw = entries
             await self.trace_reviews()
         self._since = await in_thread(_continued_since, target, is_push=bool(request.pushed_over))
+        self._concerned = set(target.paths)
         listed = ledger.tables.listed(target.files.checkout, "open")
         if outside := [finding for finding in listed if finding.file not in self._concerned]:
             self._concerned |= await in_thread(base_callers.files_with_callers, target.raw, outside)
@@ -55,7 +54,7 @@ class Branch:
             for path, covered in self._covered.items()
             if (head := next((edit.head for edit in covered.relied_on), None) or target.span.old)
         }
-        if callers := await in_thread(_callers_in_base, self._snapshots, target, read_at):
+        if callers := await in_thread(_callers_in_base, self._services.snapshots, target, read_at):
             self._callers = callers
             await self.trace_reviews()
 
@@ -72,8 +71,8 @@ class Branch:
         found, entries = self.target.files, self._entries
         for start in range(0, len(entries), _FILES_AT_ONCE):
             some = entries[start : start + _FILES_AT_ONCE]
-            edits = [self._coverage.edits(found.checkout, change) for change in some]
-            self._covered |= await in_thread(_covered, self._coverage, found, some, edits)
+            edits = [self._services.coverage.edits(found.checkout, change) for change in some]
+            self._covered |= await in_thread(_covered, self._services.coverage, found, some, edits)
 
     @property
     def _entries(self) -> list[RawChange]:
@@ -119,11 +118,13 @@ class Branch:
             if (name := edit.path.removeprefix(prefix)) != path
         }
         found = found or target.files
-        return await self._ledger.standing(found, target.base, lineage, target.renamed, reviewed_as)
+        return await self._services.ledger.standing(
+            found, target.base, lineage, target.renamed, reviewed_as
+        )
 
     async def own_dismissals(self) -> list[Finding]:
         """The shared dismissals that the branch itself adds or edits, for a person to see."""
-        checkout, tables = self.target.files.checkout, self._ledger.tables
+        checkout, tables = self.target.files.checkout, self._services.ledger.tables
         own = {checkout.prefix + path for path in self._shared if path in self.target.paths}
         found = await tables.load(tables.ids_in(checkout.repository, own))
         views = [from_top(checkout, f.public()) for f in found if f.shared in own]
@@ -133,7 +134,7 @@ class Branch:
 
     async def notes_on_uncommitted_fixes(self, standing: BranchFindings) -> list[str]:
         """Name the findings that are open in the last commit, and fixed only in the work tree."""
-        found, ledger = self.target.files, self._ledger
+        found, ledger = self.target.files, self._services.ledger
         if self.target.span.new:
             here = await ledger.sightings.current(found.checkout, [f.id for f in standing.open])
             is_checked_out = await in_thread(found.scope.git.commit_of, "HEAD") == found.head
@@ -141,7 +142,9 @@ class Branch:
         elif found.head != self.target.span.old and ledger.tables.ids_with(
             found.checkout, "fixed", 1
         ):
-            committed = await in_thread(files.of_commit, self._snapshots, found.scope, found.head)
+            committed = await in_thread(
+                files.of_commit, self._services.snapshots, found.scope, found.head
+            )
             is_dirty, still_open = committed.tree.id != found.tree.id, {f.id for f in standing.open}
             there = (await self.standing(committed)).open if is_dirty else []
             fixed = [finding for finding in there if finding.id not in still_open]

@@ -1,39 +1,29 @@
 """Chooses the target that the options of `review` or `debate` name."""
 
-from collections.abc import Sequence
-
 from codexd.jobs import revisions
 from codexd.jobs import target as targets
 from codexd.jobs.revisions import Span
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
+from codexd.protocol.jobs import StartReview
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree.git import repository_of
 from codexd.worktree.snapshots import Snapshots
 
 
 @blocking
-def choose(
-    snapshots: Snapshots,
-    place: Workspace,
-    paths: Sequence[str] = (),
-    *,
-    base: str | None = None,
-    commit: str | None = None,
-    commits: str | None = None,
-    staged: bool = False,
-    text: str | None = None,
-) -> Target:
+def choose(snapshots: Snapshots, place: Workspace, request: StartReview) -> Target:
     """Read the target. `paths` alone are reviewed whole, and narrow any other choice down."""
-    options = {"--base": base, "--commit": commit, "a range": commits, "--staged": staged}
+    paths, base, commit, staged = request.paths, request.base, request.commit, request.staged
+    options = {"--base": base, "--commit": commit, "a range": request.range, "--staged": staged}
     given = [name for name, value in options.items() if value]
-    if text is not None:
+    if request.text is not None:
         if given or paths:
             raise CodexdError(
                 Code.INVALID_PARAMS, "Give standard input or another target, not both."
             )
-        return targets.of_text(snapshots, place, text)
+        return targets.of_text(snapshots, place, request.text)
     if len(given) > 1:
         raise CodexdError(Code.INVALID_PARAMS, f"Give {given[0]} or {given[1]}, not both.")
     if paths and not given:
@@ -41,16 +31,15 @@ def choose(
     if not repository_of(place.root):
         how = "Name the files to review, or `.` for all of them."
         raise CodexdError(Code.INVALID_PARAMS, f"{place.root} is not in a git repository. {how}")
+    git = place.git
     if commit:
-        span = revisions.of_commit(place.git, commit)
-    elif commits:
-        span = revisions.of_range(place.git, commits)
+        span = revisions.of_commit(git, commit)
+    elif request.range:
+        span = revisions.of_range(git, request.range)
     elif base:
-        span = revisions.of_branch(place.git, base)
+        span = revisions.of_branch(git, base)
     else:
-        span = Span(
-            "staged work" if staged else "uncommitted work", place.git.commit_of("HEAD"), None
-        )
+        span = Span("staged work" if staged else "uncommitted work", git.commit_of("HEAD"), None)
     target = targets.of_span(snapshots, place, span, paths, staged=staged)
     if base:
         targets.note_uncommitted(target)

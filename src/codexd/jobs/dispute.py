@@ -2,12 +2,10 @@
 
 from typing import Annotated
 
-from codexd.codex.caller import Caller
-from codexd.codex.service import Codex
 from codexd.findings.ledger import Ledger
 from codexd.findings.roots import relative_to
-from codexd.jobs.runner import JobRecord, Run, Runner
-from codexd.jobs.workspace import Workspace
+from codexd.jobs.context import Context
+from codexd.jobs.runner import JobRecord, Run
 from codexd.offload import blocking, in_thread
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import DisputeResult, StartDispute
@@ -18,9 +16,7 @@ from codexd.review.answers import Answer, Reported
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, review
 from codexd.review.rules import Rules
-from codexd.scope import files
 from codexd.scope.files import ProjectFiles
-from codexd.worktree.snapshots import Snapshots
 
 _SECONDS = 10 * 60
 _RULINGS = ("withdraw", "uphold")
@@ -42,72 +38,60 @@ class DisputeAnswer(Answer[Reported]):
             raise ValueError("a finding is upheld only with a quote as evidence")
 
 
-class Disputes:
-    def __init__(self, runner: Runner, codex: Codex, snapshots: Snapshots, ledger: Ledger) -> None:
-        self._runner, self._codex, self._snapshots, self._ledger = runner, codex, snapshots, ledger
+async def start(context: Context, request: StartDispute, *, by_agent: bool) -> JobRecord:
+    if not (objection := answers.clean(request.reason)):
+        raise CodexdError(Code.INVALID_PARAMS, "Give a reason: Codex weighs it.")
+    if by_agent and (request.model or request.effort):
+        message = "An agent cannot choose its judge. Leave out --model and --effort."
+        raise CodexdError(Code.INVALID_PARAMS, message)
+    context.caller.binary()
+    ledger, found = context.ledger, await context.present_files()
+    [finding] = await open_findings(ledger, found, [request.id], dismissed_too=True)
+    parts = await in_thread(_view, found, finding)
+    _refuse_repeat(context, finding, by_agent=by_agent)
+    briefing = Briefing(
+        caller=context.caller,
+        settings=context.settings("high", _SECONDS),
+        files=found,
+        rules=Rules(found, agent_files=context.place.defaults.agent_files),
+        instructions=prompts.text("dispute"),
+        lead=f"{fenced(finding)}\n{prompts.fence('objection', objection)}",
+        answer=DisputeAnswer,
+    )
+    result = DisputeResult(finding=finding, objection=objection)
 
-    async def start(
-        self, caller: Caller, place: Workspace, request: StartDispute, *, by_agent: bool
-    ) -> JobRecord:
-        if not (objection := answers.clean(request.reason)):
-            raise CodexdError(Code.INVALID_PARAMS, "Give a reason: Codex weighs it.")
-        if by_agent and (request.model or request.effort):
-            message = "An agent cannot choose its judge. Leave out --model and --effort."
-            raise CodexdError(Code.INVALID_PARAMS, message)
-        caller.binary()
-        found = await in_thread(files.on_disk, self._snapshots, place.root, place.variables)
-        [finding] = await open_findings(self._ledger, found, [request.id], dismissed_too=True)
-        parts = await in_thread(_view, found, finding)
-        self._refuse_repeat(finding, by_agent=by_agent)
-        briefing = Briefing(
-            caller=caller,
-            settings=place.settings(request, "high", _SECONDS),
-            files=found,
-            rules=Rules(found, agent_files=place.defaults.agent_files),
-            instructions=prompts.text("dispute"),
-            lead=f"{fenced(finding)}\n{prompts.fence('objection', objection)}",
-            answer=DisputeAnswer,
+    async def work(run: Run) -> None:
+        run.note("putting the objection to Codex")
+        outcome = await review(context.codex, briefing, parts, run.progress())
+        rulings = [answer for answer in outcome.answers if isinstance(answer, DisputeAnswer)]
+        ruling = next((r for r in rulings if r.ruling == "uphold"), rulings[0])
+        reason = answers.clean(ruling.reason)
+        if ruling.ruling == "uphold":
+            await ledger.dismissals.uphold(finding.id, one_line(reason, 2000))
+            result.ruling, result.evidence = "upheld", outcome.findings
+        else:
+            both = f"{one_line(objection, 1000).rstrip('.')}. Codex withdrew it: {reason}"
+            await ledger.dismissals.dismiss([finding.id], both, "codex")
+            result.ruling = "withdrawn"
+        result.reason = reason
+        result.finding = await ledger.sightings.get(finding.id, found.checkout)
+
+    return context.start("dispute", f"{finding.id} {finding.title}", result, work, _SECONDS)
+
+
+def _refuse_repeat(context: Context, finding: Finding, *, by_agent: bool) -> None:
+    """Refuse a dispute that is under way, or that an agent could repeat until it wins."""
+    for job in context.runner.running():
+        if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
+            message = f"{finding.id} is being disputed. `codexd wait {job.id}` gives the answer."
+            raise CodexdError(Code.CONFLICT, message)
+    if by_agent and (tracked := context.ledger.tables.tracked(finding.id)).disputed:
+        state = f"Codex has upheld it: {tracked.upheld}" if tracked.upheld else "It was reopened"
+        raise CodexdError(
+            Code.CONFLICT,
+            f"An agent may dispute {finding.id} only once. {state.rstrip('.')}. "
+            "Fix it, or leave it to the user.",
         )
-        result = DisputeResult(finding=finding, objection=objection)
-
-        async def work(run: Run) -> None:
-            run.note("putting the objection to Codex")
-            outcome = await review(self._codex, briefing, parts, run.progress())
-            rulings = [answer for answer in outcome.answers if isinstance(answer, DisputeAnswer)]
-            ruling = next((r for r in rulings if r.ruling == "uphold"), rulings[0])
-            reason = answers.clean(ruling.reason)
-            if ruling.ruling == "uphold":
-                await self._ledger.dismissals.uphold(finding.id, one_line(reason, 2000))
-                result.ruling, result.evidence = "upheld", outcome.findings
-            else:
-                both = f"{one_line(objection, 1000).rstrip('.')}. Codex withdrew it: {reason}"
-                await self._ledger.dismissals.dismiss([finding.id], both, "codex")
-                result.ruling = "withdrawn"
-            result.reason = reason
-            result.finding = await self._ledger.sightings.get(finding.id, found.checkout)
-
-        title, seconds = f"{finding.id} {finding.title}", briefing.settings.timeout_ms / 1000
-        return self._runner.start(
-            "dispute", title, str(place.root), request.session, result, work, seconds
-        )
-
-    def _refuse_repeat(self, finding: Finding, *, by_agent: bool) -> None:
-        """Refuse a dispute that is under way, or that an agent could repeat until it wins."""
-        for job in self._runner.running():
-            if isinstance(job.result, DisputeResult) and job.result.finding.id == finding.id:
-                message = (
-                    f"{finding.id} is being disputed. `codexd wait {job.id}` gives the answer."
-                )
-                raise CodexdError(Code.CONFLICT, message)
-        if by_agent and (tracked := self._ledger.tables.tracked(finding.id)).disputed:
-            state = (
-                f"Codex has upheld it: {tracked.upheld}" if tracked.upheld else "It was reopened"
-            )
-            raise CodexdError(
-                Code.CONFLICT,
-                f"An agent may dispute {finding.id} only once. {state.rstrip('.')}. "
-                "Fix it, or leave it to the user.",
-            )
 
 
 async def open_findings(

@@ -1,22 +1,21 @@
 """A review on request: of uncommitted work, a branch, commits or files."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
-from codexd.changes.change import FileChange
-from codexd.codex.caller import Caller
+from codexd.changes.change import FileChange, RawChange
 from codexd.codex.failures import Failure
-from codexd.findings.ledger import Ledger, files_then
+from codexd.findings.ledger import files_then
 from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions
 from codexd.jobs import target as targets
-from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.context import Context, Services
+from codexd.jobs.runner import JobRecord, Run
 from codexd.jobs.target import Target
-from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
 from codexd.protocol.findings import (
     Finding,
@@ -32,15 +31,14 @@ from codexd.protocol.text import count
 from codexd.review import answers, packing, prompts
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, for_each
-from codexd.review.reporting import Reporter
+from codexd.review.rules import Rules
 from codexd.scope.files import ProjectFiles
-from codexd.store.texts import Texts
 from codexd.worktree.git import GitError
-from codexd.worktree.snapshots import Snapshots
 
 SECONDS = 20 * 60
 _MAX_FIXING_FILES = 200
 _SETTLED_AT_ONCE = 20
+_REUSED = "An earlier answer to the same review was used. Give --again to ask anew."
 _VERDICTS = {
     "code": ("SAFE", "NEEDS_CHANGES"),
     "plan": ("PLAN_APPROVED", "REVISE_PLAN"),
@@ -48,150 +46,138 @@ _VERDICTS = {
 }
 
 
-@dataclass(frozen=True)
-class ReviewPlan:
-    """The requests of one job. A plan's findings are advice, and so it has no `source`."""
+async def start(context: Context, request: StartReview) -> JobRecord:
+    fail_on = threshold(request.fail_on, "off" if request.kind == "plan" else "med")
+    context.caller.binary()
+    target = await in_thread(choosing.choose, context.snapshots, context.place, request)
+    requests = await in_thread(prepare, context, target.raw)
+    lead = await in_thread(_lead, target, request.focus)
+    result = result_for(target, fail_on)
+    conclude(result, request.kind)
+    briefing = brief(context, target, instructions(request.kind, adversarial=request.adversarial))
+    source: Source | None = None if request.kind == "plan" or request.text else "review"
+    reviewing = Reviewing(context, briefing, result, source, request.kind, request.again)
+    work = partial(reviewing.read, requests=requests, lead=lead)
+    return context.start("review", target.span.label, result, work, SECONDS)
 
-    briefing: Briefing
-    requests: list[list[Part]]
-    source: Source | None
-    again: bool = False
+
+@blocking
+def _lead(target: Target, focus: str) -> str:
+    commits = revisions.messages(target.files.scope.git, target.span)
+    focus = answers.clean(focus, 500_000)
+    lead = [
+        commits and prompts.fence("commits", commits),
+        focus and f"The user asks you to focus on this: {focus}",
+    ]
+    return "\n".join(filter(None, lead))
+
+
+def brief(
+    context: Context, target: Target, instructions: str, *, by_base: bool = False
+) -> Briefing:
+    """Brief the reviewer. Commits are judged by their base's rules, which they cannot rewrite."""
+    settings = context.settings("high", SECONDS)
+    files, changed = (
+        (target.base, target.paths) if by_base or target.span.new else (target.files, [])
+    )
+    return Briefing(
+        caller=context.caller,
+        settings=settings,
+        files=target.files,
+        rules=Rules(files, agent_files=settings.agent_files, changed=changed),
+        instructions=instructions,
+    )
+
+
+async def cover(
+    run: Run,
+    requests: Sequence[Sequence[Part]],
+    result: ReviewResult,
+    ask: Callable[[Sequence[Sequence[Part]]], Awaitable[None]],
+    kind: ReviewKind = "code",
+) -> None:
+    """Ask about each unit, and keep `result` current, in case the job ends early."""
+    units = packing.units(requests)
+
+    async def cover_one(index: int) -> None:
+        paths = {change.path for change in packing.changes_in(units[index][0])}
+        run.note(f"reviewing part {index + 1} of {len(units)}")
+        try:
+            await ask(units[index])
+        except (Failure, CodexdError) as failure:
+            cause = answers.clean(str(failure), 300)
+            result.unreviewed = [
+                Omission(o.file, cause) if o.file in paths else o for o in result.unreviewed
+            ]
+            raise
+        result.unreviewed = [o for o in result.unreviewed if o.file not in paths]
+        result.reviewed = sorted({*result.reviewed, *paths})
+        conclude(result, kind)
+
+    await for_each(range(len(units)), cover_one)
 
 
 @dataclass
-class Reviews:
-    _runner: Runner
-    _snapshots: Snapshots
-    _texts: Texts
-    _reporter: Reporter
-    _ledger: Ledger
+class Reviewing:
+    """Reviews whose answers enter the ledger. With no `source`, as for a plan, they are advice."""
 
-    async def start(self, caller: Caller, place: Workspace, request: StartReview) -> JobRecord:
-        fail_on = threshold(request.fail_on, "off" if request.kind == "plan" else "med")
-        caller.binary()
-        target, plan = await in_thread(self._plan, caller, place, request)
-        result = result_for(target, plan.requests)
-        conclude(result, request.kind, fail_on)
+    _services: Services
+    _briefing: Briefing
+    _result: ReviewResult
+    _source: Source | None
+    _kind: ReviewKind = "code"
+    _again: bool = False
 
-        async def work(run: Run) -> None:
-            await self.review_all(
-                run, plan, result, partial(conclude, result, request.kind, fail_on)
+    async def read(self, run: Run, requests: Sequence[Sequence[Part]], lead: str) -> None:
+        """Review the requests, and add what is open in their files to the result."""
+        changes = packing.changes_in([part for parts in requests for part in parts])
+        briefing, result = replace(self._briefing, changes=changes, lead=lead), self._result
+        await self._services.ledger.follow_moves(briefing.files)
+
+        async def ask(unit: Sequence[Sequence[Part]]) -> None:
+            asked, source = run.requests, self._source or "review"
+            report = await self._services.reporter.report(
+                briefing, unit, source, run.progress, reuse=True, again=self._again
             )
-
-        seconds = plan.briefing.settings.timeout_ms / 1000
-        return self._runner.start(
-            "review", target.span.label, str(place.root), request.session, result, work, seconds
-        )
-
-    @blocking
-    def _plan(
-        self, caller: Caller, place: Workspace, request: StartReview
-    ) -> tuple[Target, ReviewPlan]:
-        target = choosing.choose(
-            self._snapshots,
-            place,
-            request.paths,
-            base=request.base,
-            commit=request.commit,
-            commits=request.range,
-            staged=request.staged,
-            text=request.text,
-        )
-        requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
-        commits, focus = (
-            revisions.messages(place.git, target.span),
-            answers.clean(request.focus, 500_000),
-        )
-        lead = [
-            commits and prompts.fence("commits", commits),
-            focus and f"The user asks you to focus on this: {focus}",
-        ]
-        briefing = Briefing(
-            caller=caller,
-            settings=place.settings(request, "high", SECONDS),
-            files=target.files,
-            rules=target.rules(agent_files=place.defaults.agent_files),
-            instructions=instructions(request.kind, adversarial=request.adversarial),
-            lead="\n".join(filter(None, lead)),
-        )
-        is_advice = request.kind == "plan" or request.text is not None
-        source: Source | None = None if is_advice else "review"
-        return target, ReviewPlan(briefing, requests, source, request.again)
-
-    async def review_all(
-        self, run: Run, plan: ReviewPlan, result: ReviewResult, on_progress: Callable[[], None]
-    ) -> None:
-        """Ask, and keep `result` current, so that a job that ends early has something."""
-        changes = packing.changes_in([part for parts in plan.requests for part in parts])
-        plan = replace(plan, briefing=replace(plan.briefing, changes=changes))
-        briefing, units = plan.briefing, packing.units(plan.requests)
-        await self._ledger.follow_moves(briefing.files)
-
-        async def cover(index: int) -> None:
-            paths = {change.path for change in packing.changes_in(units[index][0])}
-            run.note(f"reviewing part {index + 1} of {len(units)}")
-            try:
-                found = await self._review(run, plan, units[index], result)
-            except (Failure, CodexdError) as failure:
-                cause = answers.clean(str(failure), 300)
-                result.unreviewed = [
-                    Omission(o.file, cause) if o.file in paths else o for o in result.unreviewed
-                ]
-                raise
-            result.unreviewed = [
-                omission for omission in result.unreviewed if omission.file not in paths
-            ]
-            result.reviewed = sorted({*result.reviewed, *paths})
+            if run.requests == asked:
+                add_notes(result, [_REUSED])
+            found = await self._enter(report)
             ids = {finding.id for finding in found} - {""}
-            result.findings = [
-                finding for finding in result.findings if finding.id not in ids
-            ] + found
-            result.notes += [
-                note
-                for n in (*briefing.rules.notes, *briefing.files.notes)
-                if (note := f"{n}.") not in result.notes
-            ]
-            on_progress()
+            result.findings = [f for f in result.findings if f.id not in ids] + found
+            add_notes(result, (f"{n}." for n in (*briefing.rules.notes, *briefing.files.notes)))
 
-        await for_each(range(len(units)), cover)
+        await cover(run, requests, result, ask, self._kind)
 
-    async def _review(
-        self, run: Run, plan: ReviewPlan, unit: Sequence[Sequence[Part]], result: ReviewResult
-    ) -> list[Finding]:
-        """The findings that are open in these files after their review."""
-        briefing, asked = plan.briefing, run.requests
-        report = await self._reporter.report(
-            briefing, unit, plan.source or "review", run.progress, reuse=True, again=plan.again
-        )
-        note = "An earlier answer to the same review was used. Give --again to ask anew."
-        if run.requests == asked and note not in result.notes:
-            result.notes.append(note)
+    async def _enter(self, report: Report) -> list[Finding]:
+        """Record a report, and return the findings that are then open in its files."""
 
         def is_kept(path: str) -> bool:
-            return plan.source is not None and not path.startswith("../")
+            return self._source is not None and not path.startswith("../")
 
         changes = [change for change in report.changes if is_kept(change.path)]
         kept = [finding for finding in report.findings if is_kept(finding.file)]
-        others = [_without_id(finding) for finding in report.findings if not is_kept(finding.file)]
+        others = [
+            replace_fields(f, id="", source="review")
+            for f in report.findings
+            if not is_kept(f.file)
+        ]
         if not (changes or kept):
             return others
         report = replace(report, changes=changes, covered=changes, findings=kept)
-        recorded = await self._ledger.entries.record(
+        recorded = await self._services.ledger.entries.record(
             replace(report, fixed_by=await self._fixed_by(report))
         )
         if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded):
-            result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
+            self._result.notes.append(
+                f"Left out: {count(dismissed, 'finding')} that had been dismissed."
+            )
         return [update.view for update in recorded if update.view.status == "open"] + others
 
     async def settle(
-        self,
-        run: Run,
-        briefing: Briefing,
-        findings: Sequence[Finding],
-        relied_on: Mapping[str, Sequence[str]],
+        self, run: Run, findings: Sequence[Finding], relied_on: Mapping[str, Sequence[str]]
     ) -> None:
         """Put findings to a reviewer, who says of each whether it still holds."""
-        briefing, found = replace(briefing, lead=prompts.text("settle")), briefing.files
+        briefing, found = replace(self._briefing, lead=prompts.text("settle")), self._briefing.files
         hidden = await in_thread(found.scope.withheld, [finding.file for finding in findings])
         findings = [finding for finding in findings if finding.file not in hidden]
 
@@ -199,20 +185,22 @@ class Reviews:
             some = findings[start : start + _SETTLED_AT_ONCE]
             run.note(f"asking whether {count(len(some), 'finding')} can be closed")
             parts = await in_thread(packing.around, found, some)
-            others = await self._ledger.entries.to_tell(found, packing.changes_in(parts))
+            others = await self._services.ledger.entries.to_tell(found, packing.changes_in(parts))
             known = [replace_fields(finding, stale=True) for finding in some]
             known += [finding for finding in others if finding.status == "dismissed"]
-            report = await self._reporter.report(
+            report = await self._services.reporter.report(
                 briefing, [parts], "check", run.progress, known=known
             )
             report = replace(report, fixed_by=await self._fixed_by(report), rests_on=relied_on)
-            await self._ledger.entries.record(replace(report, changes=[], covered=[]))
+            await self._services.ledger.entries.record(replace(report, changes=[], covered=[]))
 
         await for_each(range(0, len(findings), _SETTLED_AT_ONCE), ask)
 
     async def _fixed_by(self, report: Report) -> dict[str, list[FileChange]]:
         """Find what has changed since each fixed finding was raised. A target may hold both."""
-        fixed = [self._ledger.tables.tracked(id) for id in report.fixed if id in report.told]
+        fixed = [
+            self._services.ledger.tables.tracked(id) for id in report.fixed if id in report.told
+        ]
         shown = {change.path for change in report.changes}
         since = {
             moment: await in_thread(_changes_since, report.files, shown, *moment)
@@ -237,10 +225,8 @@ def _changes_since(
     return None
 
 
-def _without_id(finding: Finding) -> Finding:
-    """Strip a finding that enters no ledger of its id."""
-    finding.id, finding.source = "", "review"
-    return finding
+def prepare(context: Context, changes: Sequence[RawChange]) -> list[list[Part]]:
+    return targets.prepare(changes, context.texts, context.place.defaults.max_file_bytes)
 
 
 def instructions(kind: ReviewKind, *more: str, adversarial: bool = False) -> str:
@@ -257,25 +243,31 @@ def threshold(given: str | None, default: Threshold) -> Threshold:
         raise CodexdError(Code.INVALID_PARAMS, f"--fail-on: {error}, or off.") from None
 
 
-def result_for(target: Target, requests: Sequence[Sequence[Part]]) -> ReviewResult:
+def result_for(target: Target, fail_on: Threshold) -> ReviewResult:
     """Begin a result, in which each file is unreviewed until its answer is in."""
-    paths = dict.fromkeys(part.change.path for parts in requests for part in parts)
-    waiting = [Omission(path, "the review ended before its turn") for path in paths]
+    waiting = [Omission(c.path, "the review ended before its turn") for c in target.raw]
     return ReviewResult(
         target=target.span.label,
         pinned=target.pinned,
+        fail_on=fail_on,
         excluded=target.excluded,
         unreviewed=target.unreviewed + waiting,
         notes=target.notes,
     )
 
 
-def conclude(result: ReviewResult, kind: ReviewKind, fail_on: Threshold) -> None:
+def add_notes(result: ReviewResult, notes: Iterable[str]) -> None:
+    result.notes = list(dict.fromkeys([*result.notes, *notes]))
+
+
+def conclude(result: ReviewResult, kind: ReviewKind = "code") -> None:
+    """Set the verdict from the findings and from what is unreviewed."""
     result.findings.sort(key=worst_first)
-    result.fail_on = fail_on
     # An agent's own word ends its reminders, but does not settle a serious finding.
     held = [found for found in result.dismissed_by_agent if reaches(found.severity, "high")]
-    result.failing = any(reaches(found.severity, fail_on) for found in result.findings + held)
+    result.failing = any(
+        reaches(found.severity, result.fail_on) for found in result.findings + held
+    )
     good, bad = _VERDICTS[kind]
     if result.failing or any(reaches(found.severity, "med") for found in result.findings + held):
         result.verdict = bad

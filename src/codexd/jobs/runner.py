@@ -15,7 +15,6 @@ from anyio.abc import TaskGroup
 
 from codexd.codex.request import Progress
 from codexd.jobs.attempt import attempt
-from codexd.jobs.sealed import SealedRuns
 from codexd.protocol.events import JobChanged, Publish
 from codexd.protocol.jobs import Job, JobState, Log, LogLine, Result, TaskResult, WorkState
 from codexd.protocol.rpc import Code, CodexdError
@@ -99,7 +98,7 @@ class Run:
         self._runner.save(job, state or job.state)
 
 
-Work = Callable[[Run], Awaitable[None]]
+Work = Callable[[Run], Awaitable[object]]
 
 
 class Runner:
@@ -107,14 +106,9 @@ class Runner:
         self._store, self._tasks, self._publish = store, tasks, publish
         self._table = Table(store, "jobs", JobRecord)
         self._runs: dict[str, Run] = {}
-        self.sealed = SealedRuns(tasks)
         self._last_ended: deque[tuple[str | None, float]] = deque(maxlen=MAX_UNFINISHED)
         self._changed = Pulse()
         self.being_announced: set[str] = set()
-
-    @property
-    def busy(self) -> bool:
-        return bool(self._runs or self.sealed.busy)
 
     def running(self) -> list[JobRecord]:
         return [run.job for run in self._runs.values()]
@@ -147,8 +141,7 @@ class Runner:
         result: Result,
         work: Work,
         seconds: float,
-        *,
-        queue: str | None = None,
+        queue: str = "",
         state_of_work: object = None,
     ) -> JobRecord:
         if len(self._runs) >= MAX_UNFINISHED:
@@ -221,6 +214,13 @@ class Runner:
         if state != previous:
             self._publish(JobChanged(job.id, state, project=job.project))
         self._changed.fire()
+
+    def save_work(self, job: JobRecord, work: WorkState | None) -> None:
+        """Store what has become of an ended task's work, and tell the listeners."""
+        assert isinstance(job.result, TaskResult)
+        job.result.work, job.unread_by = work, self.get(job.id).unread_by
+        self.save(job, job.state)
+        self._publish(JobChanged(job.id, job.state, project=job.project))
 
     def append_log(self, id: str, text: str) -> None:
         with suppress(*CannotWrite):  # A full disk must not end a turn that is being paid for.

@@ -1,7 +1,7 @@
 """What a review on request is of. It is read once, from a snapshot, and so cannot move."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,7 +17,6 @@ from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count
 from codexd.review import packing
 from codexd.review.packing import Part
-from codexd.review.rules import Rules
 from codexd.scope import files
 from codexd.scope.files import ProjectFiles
 from codexd.store.texts import Texts
@@ -39,12 +38,6 @@ class Target(Differences):
     def pinned(self) -> str:
         ids = (text for c in self.raw for text in (c.path, c.before_id, c.after_id))
         return self.span.new or source.digest(*ids)
-
-    def rules(self, *, agent_files: bool, by_base: bool = False) -> Rules:
-        """The rules to judge by. Commits get those of their base, which they cannot rewrite."""
-        if self.span.new or by_base:
-            return Rules(self.base, agent_files=agent_files, changed=self.paths)
-        return Rules(self.files, agent_files=agent_files)
 
 
 @blocking
@@ -108,16 +101,6 @@ def of_span(
     target.read(changes, outside, only)
     if only and not (target.raw or target.excluded or target.unreviewed):
         target.notes.append("None of the paths that were named is changed there.")
-    return target
-
-
-@blocking
-def between(
-    label: str, base: ProjectFiles, new: ProjectFiles, outside: Mapping[str, Reason]
-) -> Target:
-    """What differs between two trees. The files `outside` them differ too."""
-    target = Target(new, base, span=Span(label, None, None))
-    target.read(new.tree.differences_from(base.tree), outside)
     return target
 
 

@@ -5,28 +5,26 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import anyio.lowlevel
 
 from codexd import paths
-from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.codex.request import Access, Progress, TurnRequest
 from codexd.codex.service import Codex
-from codexd.findings.ledger import Ledger
 from codexd.jobs import commands, dispute, review
 from codexd.jobs.confinement import Confinement
+from codexd.jobs.context import Context
 from codexd.jobs.runner import JobRecord, Run, Runner
+from codexd.jobs.work import verdict
 from codexd.jobs.work.backup import Backup, shown
-from codexd.jobs.work.service import Backups
-from codexd.jobs.work.verdict import Verdicts
+from codexd.jobs.work.describing import describe
 from codexd.jobs.workspace import Workspace
 from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.protocol.findings import Finding
-from codexd.protocol.jobs import Mode, Start, StartFix, StartTask, TaskResult
+from codexd.protocol.jobs import Mode, StartFix, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import listing, printable
 from codexd.review import answers, prompts
@@ -35,146 +33,112 @@ from codexd.review.tools import ReviewerTools
 from codexd.scope import files
 from codexd.scope.files import ProjectFiles, mask
 from codexd.worktree import source
-from codexd.worktree.snapshots import Snapshots
 
 _TASK_SHOWN = 12_000
 _IMAGES = (".png", ".jpg", ".jpeg", ".webp", ".gif")
 
 
-class _Terms(NamedTuple):
-    access: Access
-    minutes: int
-
-
-MODES: dict[Mode, _Terms] = {
-    "ask": _Terms(Access("none"), 5),
-    "rescue": _Terms(Access(), 20),
-    "research": _Terms(Access("none", web_search=True), 20),
-    "implement": _Terms(Access("write"), 10),
-    "unattended": _Terms(Access("write", web_search=True), 60),
-    "image": _Terms(Access("write", images=True), 10),
-    "unsandboxed": _Terms(Access("everything", network=True, web_search=True), 60),
+# Each mode's access, and the minutes that it has.
+MODES: dict[Mode, tuple[Access, int]] = {
+    "ask": (Access("none"), 5),
+    "rescue": (Access(), 20),
+    "research": (Access("none", web_search=True), 20),
+    "implement": (Access("write"), 10),
+    "unattended": (Access("write", web_search=True), 60),
+    "image": (Access("write", images=True), 10),
+    "unsandboxed": (Access("everything", network=True, web_search=True), 60),
 }
 
 
-class Tasks:
-    def __init__(
-        self,
-        runner: Runner,
-        codex: Codex,
-        snapshots: Snapshots,
-        ledger: Ledger,
-        backups: Backups,
-        verdicts: Verdicts,
-    ) -> None:
-        self._runner, self._codex, self._snapshots = runner, codex, snapshots
-        self._ledger, self._backups, self._verdicts = ledger, backups, verdicts
+async def fix(context: Context, request: StartFix) -> JobRecord:
+    """Start a fix, which is a task in a worktree whose prompt is the findings."""
+    found = await context.present_files()
+    findings = await dispute.open_findings(context.ledger, found, request.ids)
+    prompt = "\n".join(map(dispute.fenced, findings))
+    task = StartTask(cwd=request.cwd, prompt=prompt, mode="implement", worktree=True)
+    return await start(context, task, findings, found)
 
-    async def fix(self, caller: Caller, place: Workspace, request: StartFix) -> JobRecord:
-        """Start a fix, which is a task in a worktree whose prompt is the findings."""
-        found = await in_thread(self._present_files, place)
-        findings = await dispute.open_findings(self._ledger, found, request.ids)
-        options = {name: getattr(request, name) for name in Start.__struct_fields__}
-        prompt = "\n".join(map(dispute.fenced, findings))
-        task = StartTask(prompt=prompt, mode="implement", worktree=True, **options)
-        return await self.start(caller, place, task, findings)
 
-    async def start(
-        self, caller: Caller, place: Workspace, request: StartTask, to_fix: Sequence[Finding] = ()
-    ) -> JobRecord:
-        access, minutes = MODES[request.mode]
-        _check(request, access, place)
-        caller.binary()
-        present_files = partial(self._present_files, place)
-        at_start = await in_thread(present_files)
-        problem = at_start.problem or await in_thread(at_start.scope.obstacle)
-        if problem and (access.files != "everything" or request.worktree):
-            raise CodexdError(Code.UNAVAILABLE, f"{problem}.")
-        purpose = "fix" if to_fix else request.mode
-        turn = TurnRequest(
-            caller=caller,
-            root=place.root,
-            settings=place.settings(request, "xhigh", minutes * 60),
-            prompt=await in_thread(_prompt, purpose, request, place, at_start),
-            # Every mode gets the tools, since a thread may be resumed in one that has no shell.
-            tools=ReviewerTools((lambda: at_start) if access.files == "none" else present_files),
-            access=replace(access, network=access.network or request.network),
-            keep=True,
-            resume=_thread_of(self._runner, request.resume, place) if request.resume else None,
-        )
-        ids = [finding.id for finding in to_fix]
-        result = TaskResult(
-            mode=request.mode, thread=turn.resume, worktree=request.worktree, to_fix=ids
-        )
+async def start(
+    context: Context,
+    request: StartTask,
+    to_fix: Sequence[Finding] = (),
+    found: ProjectFiles | None = None,
+) -> JobRecord:
+    (access, minutes), place = MODES[request.mode], context.place
+    _check(request, access, place)
+    context.caller.binary()
+    found = found or await context.present_files()
+    problem = found.problem or await in_thread(found.scope.obstacle)
+    if problem and (access.files != "everything" or request.worktree):
+        raise CodexdError(Code.UNAVAILABLE, f"{problem}.")
+    on_disk = partial(files.on_disk, context.snapshots, place.root, place.variables)
+    turn = TurnRequest(
+        caller=context.caller,
+        root=place.root,
+        settings=context.settings("xhigh", minutes * 60),
+        prompt=await in_thread(_prompt, "fix" if to_fix else request.mode, request, place, found),
+        # Every mode gets the tools, since a thread may be resumed in one that has no shell.
+        tools=ReviewerTools((lambda: found) if access.files == "none" else on_disk),
+        access=replace(access, network=access.network or request.network),
+        keep=True,
+        resume=_thread_of(context.runner, request.resume, place) if request.resume else None,
+    )
+    ids = [finding.id for finding in to_fix]
+    result = TaskResult(
+        mode=request.mode, thread=turn.resume, worktree=request.worktree, to_fix=ids
+    )
 
-        async def work(run: Run) -> None:
-            run.note("starting")
-            if not access.writes:
-                reading = replace(turn.access, hidden=Confinement(place, result).in_place)
-                await _run(self._codex, replace(turn, access=reading), run, result)
-            elif request.worktree:
-                await self._in_worktree(run, turn, place, request, result)
-            else:
-                await self._write(run, turn, place, at_start, result)
-            if not (result.answer or result.files_changed):
-                raise Failure("parse_failed", "Codex ended its turn without an answer.")
+    async def work(run: Run) -> None:
+        run.note("starting")
+        if not access.writes:
+            reading = replace(turn.access, hidden=Confinement(place, result).in_place)
+            await _run(context.codex, replace(turn, access=reading), run, result)
+        else:
+            backup = await _write(context, turn, run, result, found)
+            if request.worktree and result.work:
+                asked = prompts.fence("task", answers.clean(request.prompt, _TASK_SHOWN))
+                lead = f"The change was made for this:\n{asked}"
+                await verdict.review_work(context, run, backup, found, result, lead)
+        if not (result.answer or result.files_changed):
+            raise Failure("parse_failed", "Codex ended its turn without an answer.")
 
-        seconds = turn.settings.timeout_ms / 1000
-        seconds += review.SECONDS if request.worktree and not request.timeout else 0
-        kind = "fix" if to_fix else "task"
-        title = "; ".join(f"{f.id} {f.title}" for f in to_fix) or request.prompt
-        return self._runner.start(
-            kind, title, str(place.root), request.session, result, work, seconds
-        )
+    title = "; ".join(f"{f.id} {f.title}" for f in to_fix) or request.prompt
+    seconds = minutes * 60 + review.SECONDS * request.worktree
+    return context.start("fix" if to_fix else "task", title, result, work, seconds)
 
-    def _present_files(self, place: Workspace) -> ProjectFiles:
-        return files.on_disk(self._snapshots, place.root, place.variables)
 
-    async def _in_worktree(
-        self, run: Run, turn: TurnRequest, place: Workspace, request: StartTask, result: TaskResult
-    ) -> None:
-        start = await in_thread(self._present_files, place)
-        backup = await self._write(run, turn, place, start, result)
-        if result.work:
-            settings = place.settings(request, "high", review.SECONDS)
-            asked = prompts.fence("task", answers.clean(request.prompt, _TASK_SHOWN))
-            lead = f"The change was made for this:\n{asked}"
-            await self._verdicts.review_work(
-                run, turn.caller, settings, backup, start, result, lead
-            )
+async def _write(
+    context: Context, turn: TurnRequest, run: Run, result: TaskResult, found: ProjectFiles
+) -> Backup:
+    """Run a turn that writes, and record what it wrote, however it ends."""
+    folder, tmp = paths.backups() / run.job.id, turn.caller.env.get("TMPDIR", "")
+    variables, access = dict(context.place.variables), turn.access
+    backup = await in_thread(Backup.create, folder, found, variables, tmp, copy=result.worktree)
 
-    async def _write(
-        self, run: Run, turn: TurnRequest, place: Workspace, start: ProjectFiles, result: TaskResult
-    ) -> Backup:
-        """Run a turn that writes, with a copy of all that it could overwrite."""
-        backup = await in_thread(
-            Backup.create,
-            self._backups.home / run.job.id,
-            start,
-            dict(place.variables),
-            turn.caller.env.get("TMPDIR", ""),
-            copy=result.worktree,
-        )
+    async def begin() -> None:
+        if found.problem:
+            result.notes = [f"This cannot be undone: {found.problem}."]
+        elif too_large := await in_thread(backup.begin):
+            run.note(f"too large to copy for undo: {listing(list(map(shown, too_large)), 5)}")
 
-        async def begin() -> None:
-            if start.problem:
-                result.notes = [f"This cannot be undone: {start.problem}."]
-            elif too_large := await in_thread(backup.begin):
-                run.note(f"too large to copy for undo: {listing(list(map(shown, too_large)), 5)}")
-
-        access = turn.access
-        if access.files == "everything":
-            result.notes = ["What it changed outside the project's files, or in .git, stays."]
-        async with self._backups.recording(backup, result):
+    if access.files == "everything":
+        result.notes = ["What it changed outside the project's files, or in .git, stays."]
+    try:
+        with backup.heartbeat():
             if result.worktree:
                 run.note("copying the project")
-            turn = await in_thread(Confinement(place, result).for_writing, turn, backup)
-            progress = await _run(self._codex, turn, run, result, begin)
+            turn = await in_thread(Confinement(context.place, result).for_writing, turn, backup)
+            progress = await _run(context.codex, turn, run, result, begin)
             if access.images:
                 await in_thread(_fetch_images, progress.images, backup, run.job.id)
-        if access.images and not any(f.lower().endswith(_IMAGES) for f in result.files_changed):
-            raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
-        return backup
+    finally:
+        with anyio.CancelScope(shield=True):
+            await in_thread(backup.finish)
+            await in_thread(describe, backup, result)
+    if access.images and not any(f.lower().endswith(_IMAGES) for f in result.files_changed):
+        raise Failure("error", "No image was made. Your Codex may not offer the image tool.")
+    return backup
 
 
 def _check(request: StartTask, access: Access, place: Workspace) -> None:
@@ -223,7 +187,7 @@ def _thread_of(runner: Runner, id: str, place: Workspace) -> str:
 @blocking
 def _prompt(purpose: str, request: StartTask, place: Workspace, found: ProjectFiles) -> str:
     rules = Rules(found, agent_files=place.defaults.agent_files)
-    is_confined = MODES[request.mode].access.files in ("read", "write")
+    is_confined = MODES[request.mode][0].files in ("read", "write")
     here = os.path.relpath(place.folder / "file", place.root)
     try:
         method = place.read_named(request.method) if request.method else ""
@@ -237,19 +201,15 @@ def _prompt(purpose: str, request: StartTask, place: Workspace, found: ProjectFi
         ("repro", request.repro),
         ("method", method),
     ]
-    return "\n\n".join(
-        filter(
-            None,
-            [
-                prompts.text(f"task-{purpose}"),
-                prompts.text("task-shell") if is_confined and not request.worktree else "",
-                prompts.text("task-worktree") if request.worktree else "",
-                "" if request.resume else rules.text([here]),
-                *(prompts.fence(tag, mask(text)) for tag, text in blocks if text),
-                mask(request.prompt),
-            ],
-        )
-    )
+    pieces = [
+        prompts.text(f"task-{purpose}"),
+        prompts.text("task-worktree") if request.worktree else "",
+        prompts.text("task-shell") if is_confined and not request.worktree else "",
+        "" if request.resume else rules.text([here]),
+        *(prompts.fence(tag, mask(text)) for tag, text in blocks if text),
+        mask(request.prompt),
+    ]
+    return "\n\n".join(filter(None, pieces))
 
 
 async def _run(

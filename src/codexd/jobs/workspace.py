@@ -6,13 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from codexd.codex.caller import WORKER_MARK
 from codexd.masking import secrets
 from codexd.offload import blocking
 from codexd.project import marker, settings
-from codexd.protocol.jobs import Effort, JobOptions
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.scope.scope import Scope
 from codexd.worktree import filters, source, spelling
@@ -51,16 +48,6 @@ class Workspace:
 
     def scope(self) -> Scope:
         return Scope(self.root, self.variables)
-
-    def settings(self, request: JobOptions, effort: Effort, seconds: float) -> settings.Settings:
-        """Apply the request's options. A model that was asked for by name has no fallback."""
-        return replace(
-            self.defaults,
-            model=request.model or self.defaults.model,
-            fallback_model=None if request.model else self.defaults.fallback_model,
-            reasoning_effort=request.effort or effort,
-            timeout_ms=max(round((request.timeout or seconds) * 1000), 1),
-        )
 
     @blocking
     def read_named(self, file: str) -> str:

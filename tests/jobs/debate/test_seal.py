@@ -31,7 +31,9 @@ for args in json.load(sys.stdin):
 
 def round_is_over(world):
     with closing(sqlite3.connect(next(world.state.glob("*.db")))) as store:
-        return not store.execute("SELECT 1 FROM facts WHERE key GLOB 'debate-due:*'").fetchall()
+        return not store.execute(
+            "SELECT 1 FROM debates WHERE instr(data, ?)", [b'"owed":true']
+        ).fetchall()
 
 
 def test_a_sealed_finding_is_in_no_command_method_event_or_log(world, branch):

@@ -1,6 +1,6 @@
 """Methods that start, advance and end debates."""
 
-from codexd.daemon.methods.places import workspace_at
+from codexd.daemon.methods.places import job_context, workspace_at
 from codexd.daemon.rpc import Call, handles
 from codexd.protocol import api, debate, jobs
 from codexd.protocol.debate import Debate
@@ -8,8 +8,8 @@ from codexd.protocol.debate import Debate
 
 @handles(debate.START, waits=True)
 async def start(call: Call, params: debate.StartDebate) -> Debate:
-    debates, place = call.app.debates, await workspace_at(call, params.cwd)
-    return await debates.show(await debates.start(call.caller, place, params))
+    debates, context = call.app.debates, await job_context(call, params.cwd, params)
+    return await debates.show(await debates.start(context, params))
 
 
 @handles(debate.SUBMIT)

@@ -4,8 +4,9 @@ import os
 
 from msgspec.structs import replace
 
-from codexd.daemon.methods.places import workspace_at
+from codexd.daemon.methods.places import job_context, workspace_at
 from codexd.daemon.rpc import Call, handles
+from codexd.jobs import check, dispute, review, task
 from codexd.jobs.runner import JobRecord
 from codexd.protocol import api, jobs
 from codexd.protocol.jobs import Job
@@ -13,39 +14,36 @@ from codexd.protocol.jobs import Job
 
 @handles(jobs.REVIEW, waits=True)
 async def start_review(call: Call, params: jobs.StartReview) -> Job:
-    place = await workspace_at(call, params.cwd)
-    return (await call.app.reviews.start(call.caller, place, params)).public()
+    return (await review.start(await job_context(call, params.cwd, params), params)).public()
 
 
 @handles(jobs.CHECK)
 async def start_check(call: Call, params: jobs.StartCheck) -> Job:
-    place = await workspace_at(call, params.cwd)
-    return (await call.app.checks.start(call.caller, place, params)).public()
+    return (await check.start(await job_context(call, params.cwd, params), params)).public()
 
 
 @handles(jobs.CHECK_STATE, waits=True)
 async def check_state(call: Call, params: jobs.StartCheck) -> jobs.ReviewResult:
-    return await call.app.checks.state(await workspace_at(call, params.cwd), params)
+    return await check.state(await job_context(call, params.cwd, params), params)
 
 
 @handles(jobs.TASK)
 async def start_task(call: Call, params: jobs.StartTask) -> Job:
-    place = await workspace_at(call, params.cwd)
-    return (await call.app.tasks.start(call.caller, place, params)).public()
+    return (await task.start(await job_context(call, params.cwd, params), params)).public()
 
 
 @handles(jobs.FIX, waits=True)
 async def start_fix(call: Call, params: jobs.StartFix) -> Job:
-    place = await workspace_at(call, params.cwd)
-    return (await call.app.tasks.fix(call.caller, place, params)).public()
+    return (await task.fix(await job_context(call, params.cwd, params), params)).public()
 
 
 @handles(jobs.DISPUTE, waits=True)
 async def start_dispute(call: Call, params: jobs.StartDispute) -> Job:
     app = call.app
     path = params.path or (await app.ledger.sightings.get(params.id, None)).project
-    place = await workspace_at(call, path if not os.path.isfile(path) else os.path.dirname(path))
-    return (await app.disputes.start(call.caller, place, params, by_agent=call.by_agent)).public()
+    folder = os.path.dirname(path) if os.path.isfile(path) else path
+    context = await job_context(call, folder, params)
+    return (await dispute.start(context, params, by_agent=call.by_agent)).public()
 
 
 @handles(jobs.APPLY, waits=True)

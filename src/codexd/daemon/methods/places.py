@@ -3,10 +3,12 @@
 from pathlib import Path
 
 from codexd.daemon.rpc import Call
+from codexd.jobs.context import Context
 from codexd.jobs.workspace import Workspace
 from codexd.offload import in_thread
 from codexd.project import marker
 from codexd.project.marker import Checkout, Project
+from codexd.protocol.jobs import JobOptions
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.worktree import spelling
 
@@ -26,6 +28,11 @@ async def known_projects(call: Call) -> list[Project]:
 
 async def workspace_at(call: Call, path: str) -> Workspace:
     return await in_thread(Workspace.at, path, call.env)
+
+
+async def job_context(call: Call, path: str, options: JobOptions) -> Context:
+    place = await workspace_at(call, path)
+    return Context(**vars(call.app.services), caller=call.caller, place=place, options=options)
 
 
 def checkout_at(path: str) -> Checkout:

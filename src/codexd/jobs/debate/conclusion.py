@@ -5,8 +5,9 @@ from msgspec.structs import replace
 from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
 from codexd.jobs.debate import table
-from codexd.jobs.debate.frozen import Thawed
+from codexd.jobs.debate.kept import Shown
 from codexd.jobs.debate.record import DebateRecord
+from codexd.scope.files import ProjectFiles
 
 
 def is_due(record: DebateRecord) -> bool:
@@ -15,10 +16,12 @@ def is_due(record: DebateRecord) -> bool:
     return bool(is_over) and record.subject.kind != "plan" and record.entered_round < record.round
 
 
-async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[str, str]:
+async def enter(
+    record: DebateRecord, found: ProjectFiles, shown: Shown, ledger: Ledger
+) -> dict[str, str]:
     """Record the agreed points about lines of the project. Returns their ids in the ledger."""
     rows = table.rows(record.points)
-    changes = [c for c in target.changes if not c.path.startswith("../")]
+    changes = [c for c in shown.changes if not c.path.startswith("../")]
     agreed = [
         (row, replace(point.public(), id="", severity=row.agreed))
         for row in rows
@@ -30,7 +33,7 @@ async def enter(record: DebateRecord, target: Thawed, ledger: Ledger) -> dict[st
     contested = {p.file for row in rows if row.codex and not row.agreed for p in row.findings}
     covered = [c for c in changes if (c.after_id or not c.has_text) and c.path not in contested]
     report = Report(
-        files=target.files,
+        files=found,
         changes=changes,
         source="debate",
         findings=[f for _, f in agreed],

@@ -51,8 +51,10 @@ class DebateRecord(Struct, kw_only=True):
     lead: str
     """The text that precedes the files in each first request."""
     shares: list[Share]
-    snapshot: bytes
-    """The changed files and their views, as `frozen` packs them."""
+    shown: str = ""
+    """The blob in the snapshot store that has the changed files and their views."""
+    snapshot: bytes = b""
+    """Versions 0.1 and 0.2 kept those here instead."""
     tree: str = ""
     """The snapshot from which the reviewer reads the rest of the project."""
     variables: dict[str, str] = {}

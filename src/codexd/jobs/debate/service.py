@@ -1,26 +1,26 @@
-"""Keeps debates, and has the job runner run Codex's rounds.
+"""Keeps debates, and runs Codex's rounds.
 
-A round is sealed work, with no log and no event, so there is one way to a debate: through `view`.
+A round is no job. It has no log and no event, so there is one way to a debate: through `view`.
 """
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
+import anyio
 import msgspec
+from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from codexd.codex.caller import Caller
-from codexd.codex.service import Codex
-from codexd.findings.ledger import Ledger
 from codexd.jobs import review
-from codexd.jobs import target as targets
-from codexd.jobs.debate import conclusion, frozen, points, subject, view
+from codexd.jobs.attempt import attempt, log_crash
+from codexd.jobs.context import Context, Services
+from codexd.jobs.debate import conclusion, kept, points, subject, view
 from codexd.jobs.debate.record import DebateRecord, Share
 from codexd.jobs.debate.turns import Turns
-from codexd.jobs.runner import Runner
-from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking, in_thread
 from codexd.protocol.debate import (
     Claim,
@@ -33,71 +33,61 @@ from codexd.protocol.debate import (
     Submit,
 )
 from codexd.protocol.rpc import Code, CodexdError
+from codexd.pulse import Pulse
 from codexd.review import answers, packing
 from codexd.review.pipeline import Briefing
+from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite, Store, Table, new_id
-from codexd.store.texts import Texts
 from codexd.worktree import source
-from codexd.worktree.snapshots import Snapshots
 
 MAX_RUNNING = 20
 _ROUND_SECONDS = 60 * 60
-_DUE = "debate-due:"
-"""Marks the debates with a round to run, so that a starting daemon need not read them all."""
 
 
 class Debates:
-    def __init__(
-        self,
-        store: Store,
-        codex: Codex,
-        runner: Runner,
-        snapshots: Snapshots,
-        texts: Texts,
-        ledger: Ledger,
-    ) -> None:
-        self._store, self._codex, self._rounds = store, codex, runner.sealed
-        self._snapshots, self._texts, self._ledger = snapshots, texts, ledger
+    def __init__(self, store: Store, tasks: TaskGroup, services: Services) -> None:
+        self._store, self._tasks, self._services = store, tasks, services
         self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, DebateRecord] = {}
         self._parked: dict[str, DebateRecord] = {}
         """The debates that wait for credentials. They lose nothing if the daemon exits."""
+        self.rounds: dict[str, anyio.CancelScope] = {}
+        """Each round is here until its end has been stored and has entered the ledger."""
+        self._ended = Pulse()
 
     def recover(self) -> None:
-        self._codex.callers.on_new.append(self._unpark)
-        for id in self._store.facts(_DUE, bool):
-            if record := self._table.get(id):
-                self._parked[id] = record
-            else:
-                with suppress(*CannotWrite):
-                    self._store.remember(_DUE + id, None)
+        """Take up the rounds that the last daemon left, once their callers are back."""
+        self._services.codex.callers.on_new.append(self._unpark)
+        owed = self._table.where("instr(data, ?)", b'"owed":true')
+        self._parked = {record.id: record for record in owed if record.codex_due}
 
     def _unpark(self) -> None:
         for record in [record for record in self._parked.values() if record.codex_due]:
             self._launch(record)
 
-    async def start(self, caller: Caller, place: Workspace, request: StartDebate) -> str:
+    async def start(self, context: Context, request: StartDebate) -> str:
         if len(self._running) >= MAX_RUNNING:
             message = f"Codex is busy with {MAX_RUNNING} debates, which is the limit. Stop some."
             raise CodexdError(Code.LIMIT, message)
-        caller.binary()
-        record = await in_thread(self._prepare, caller, place, request)
+        context.caller.binary()
+        record = await in_thread(self._prepare, context, request)
         await self._commit(record)
         return record.id
 
     @blocking
-    def _prepare(self, caller: Caller, place: Workspace, request: StartDebate) -> DebateRecord:
-        target, about = subject.pin(self._snapshots, place, request)
-        requests = targets.prepare(target.raw, self._texts, place.defaults.max_file_bytes)
+    def _prepare(self, context: Context, request: StartDebate) -> DebateRecord:
+        id, place = f"debate-{new_id(4)}", context.place
+        target, about = subject.pin(context.snapshots, place, request)
+        requests = review.prepare(context, target.raw)
         about.notes += [f"{note}." for note in target.files.notes]
-        record = DebateRecord(
-            id=f"debate-{new_id(4)}",
+        return DebateRecord(
+            id=id,
             project=str(place.root),
             created=time.time(),
             subject=about,
             max_rounds=request.rounds,
-            account=caller.account,
-            settings=place.settings(request, about.effort, _ROUND_SECONDS),
+            account=context.caller.account,
+            settings=context.settings(about.effort, _ROUND_SECONDS),
             instructions=review.instructions(
                 request.kind, "debate-rules", adversarial=request.adversarial
             ),
@@ -105,13 +95,10 @@ class Debates:
             shares=[
                 Share([change.path for change in packing.changes_in(parts)]) for parts in requests
             ],
-            snapshot=frozen.freeze(requests),
+            shown=kept.keep(id, target.files, requests),
             tree=target.files.tree.id,
             variables=dict(place.variables),
         )
-        if not about.new:
-            target.files.store.objects.keep(record.id, [record.tree])
-        return record
 
     async def submit(self, request: Submit) -> None:
         raised = await self._points_of(request.id, request.findings)
@@ -141,16 +128,20 @@ class Debates:
         record = self._get(id)
         record.stop()
         await self._commit(record)
-        await self._rounds.cancel(id)
+        if id in self.rounds:
+            self.rounds[id].cancel()
+        await self._ended.until(lambda: id not in self.rounds)
 
     async def wait(self, id: str, seconds: float | None) -> None:
         """Wait for Codex's round. A sealed debate returns at once, to give no sign of Codex."""
         if not self._get(id).sealed:
-            await self._rounds.wait(id, seconds)
+            await self._ended.until(
+                lambda: id not in self.rounds, math.inf if seconds is None else seconds
+            )
 
     async def show(self, id: str) -> Debate:
         await self._conclude(id)  # The last daemon may have ended just before it did this.
-        warnings = await in_thread(subject.drift, self._get(id))
+        warnings = await in_thread(subject.drift, self._get(id), self._services.snapshots)
         record = self._get(id)
         return view.debate(record, self._state(record), warnings)
 
@@ -175,55 +166,67 @@ class Debates:
         record = self._get(id)
         if not claims:
             return []
-        target = await in_thread(frozen.thaw, record, self._snapshots)
-        return await in_thread(points.of_agent, claims, target.changes, target.files)
+        found, shown = await self._open(record)
+        return await in_thread(points.of_agent, claims, shown.changes, found)
 
-    def _save(self, record: DebateRecord) -> None:
-        with self._store.transaction():
-            self._table.put(record)
-            self._store.remember(_DUE + record.id, record.codex_due or None)
+    async def _open(self, record: DebateRecord) -> tuple[ProjectFiles, kept.Shown]:
+        found = await in_thread(kept.project_files, record, self._services.snapshots)
+        return found, await in_thread(kept.shown, record, self._services.snapshots)
 
     async def _commit(self, record: DebateRecord) -> None:
-        self._save(record)
+        self._table.put(record)
         self._launch(record)
         await self._conclude(record.id)
 
     async def _conclude(self, id: str) -> None:
         if conclusion.is_due(record := self._get(id)):
             round = record.round
-            target = await in_thread(frozen.thaw, record, self._snapshots)
-            ledger_ids = await conclusion.enter(record, target, self._ledger)
+            ledger_ids = await conclusion.enter(
+                record, *await self._open(record), self._services.ledger
+            )
             record = self._get(id)
             for point in record.points:
                 point.ledger_id = ledger_ids.get(point.id, point.ledger_id)
             record.entered_round = round
-            self._save(record)
+            self._table.put(record)
 
     def _launch(self, record: DebateRecord) -> None:
         self._parked.pop(record.id, None)
         if not record.codex_due or record.id in self._running:
             return
-        if caller := self._codex.callers.find(record.account):
-            self._running[record.id] = record
-            what, seconds = f"round {record.round}", record.settings.timeout_ms / 1000
-            self._rounds.start(
-                record.id,
-                what,
-                partial(self._play, record, caller),
-                seconds,
-                partial(self._end_round, record),
-            )
+        if caller := self._services.codex.callers.find(record.account):
+            self._running[record.id], self.rounds[record.id] = record, anyio.CancelScope()
+            self._tasks.start_soon(self._run_round, record, caller, self.rounds[record.id])
         else:
             self._parked[record.id] = record
 
+    async def _run_round(
+        self, record: DebateRecord, caller: Caller, scope: anyio.CancelScope
+    ) -> None:
+        """Play Codex's round, and store its end. If the daemon stops, the next takes it up."""
+        play, seconds = partial(self._play, record, caller), record.settings.timeout_ms / 1000
+        too_slow = f"Codex did not finish round {record.round} in {seconds:g} s."
+        state, error = await attempt(play, scope, seconds, too_slow, sealed=True)
+        # If its end cannot be stored, it can still be shown.
+        self._parked[record.id] = self._running.pop(record.id)
+        try:
+            record.failure = error if state == "failed" else None
+            record.close_round()
+            with suppress(*CannotWrite):
+                await self._commit(record)
+        except Exception as crash:
+            log_crash(crash, sealed=True)
+        if self.rounds.get(record.id) is scope:  # The next round may have begun.
+            del self.rounds[record.id]
+        self._ended.fire()
+
     async def _play(self, record: DebateRecord, caller: Caller) -> None:
-        """Play Codex's round. If the daemon stops first, the next one takes it up."""
-        target = await in_thread(frozen.thaw, record, self._snapshots)
+        found, shown = await self._open(record)
         briefing = Briefing(
             caller=caller,
             settings=record.settings,
-            files=target.files,
-            rules=target.rules,
+            files=found,
+            rules=await in_thread(kept.rules, record, found),
             instructions=record.instructions,
             lead=record.lead,
         )
@@ -231,17 +234,9 @@ class Debates:
         def save() -> None:
             # The last answer is stored together with the end of the round.
             if record.codex_due:
-                self._save(record)
+                self._table.put(record)
 
-        await Turns(self._codex, self._ledger, briefing, record).play(target.requests, save)
-
-    async def _end_round(self, record: DebateRecord, error: str | None) -> None:
-        del self._running[record.id]
-        record.failure = error
-        record.close_round()
-        self._parked[record.id] = record  # If it cannot be stored, it can still be shown.
-        with suppress(*CannotWrite):
-            await self._commit(record)
+        await Turns(self._services, briefing, record).play(shown.requests, save)
 
 
 def _digest(request: Submit | Reply) -> str:

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from codexd.jobs import choosing, revisions
-from codexd.jobs.debate import frozen
+from codexd.jobs.debate import kept
 from codexd.jobs.debate.record import DebateRecord
 from codexd.jobs.revisions import MAX_COMMITS
 from codexd.jobs.target import Target
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
 from codexd.protocol.debate import StartDebate, Subject
-from codexd.protocol.jobs import Effort
+from codexd.protocol.jobs import Effort, StartReview
 from codexd.protocol.rpc import Code, CodexdError
 from codexd.protocol.text import count, one_line, shorten
 from codexd.review import prompts
@@ -66,23 +67,26 @@ def pin(snapshots: Snapshots, place: Workspace, request: StartDebate) -> tuple[T
 def _choose(
     snapshots: Snapshots, place: Workspace, request: StartDebate
 ) -> tuple[Target, str | None]:
+    def choose(**options: Any) -> Target:
+        return choosing.choose(snapshots, place, StartReview(cwd=request.cwd, **options))
+
     git, base, single = place.git, request.base, request.rounds == 1
     if not single and (request.commit or request.kind != "code"):
         raise _refusal("A debate is about a branch. For --commit or --kind, add --rounds 1.")
     if single and not base:
-        target = choosing.choose(snapshots, place, request.paths, commit=request.commit)
+        target = choose(paths=request.paths, commit=request.commit)
         # With all work committed, the branch is the only thing that can be meant.
         is_chosen = target.raw or request.commit or request.paths or not git.commit_of("HEAD")
         if is_chosen or not revisions.default_base(git):
             return target, None
-        branch = choosing.choose(snapshots, place, base=(base := revisions.base_of_branch(place)))
+        branch = choose(base=(base := revisions.base_of_branch(place)))
         return (branch, base) if branch.raw else (target, None)
     if not repository_of(place.root):
         raise _refusal(f"{place.root} is not in a git repository. Name files, with --rounds 1.")
     if not git.commit_of("HEAD"):
         raise _refusal("The repository has no commits. Commit the work, or add --rounds 1.")
     base = base or revisions.base_of_branch(place)
-    return choosing.choose(snapshots, place, request.paths, base=base, commit=request.commit), base
+    return choose(paths=request.paths, base=base, commit=request.commit), base
 
 
 def _refusal(message: str) -> CodexdError:
@@ -112,7 +116,7 @@ def lead(target: Target, requests: Sequence[Sequence[Part]], request: StartDebat
 
 
 @blocking
-def drift(record: DebateRecord) -> list[str]:
+def drift(record: DebateRecord, snapshots: Snapshots) -> list[str]:
     """Warn if the branch or the files have changed since the debate began."""
     subject, root = record.subject, Path(record.project)
     try:
@@ -120,10 +124,12 @@ def drift(record: DebateRecord) -> list[str]:
         if subject.branch and (now := git.commit_of(subject.branch)) != subject.new:
             moved = f"has moved to {now[:12]}" if now else "is gone"
             return [f"The branch {subject.branch} {moved}. This is about {subject.pinned[:12]}."]
+        changes = [] if subject.new else kept.shown(record, snapshots).changes
     except CodexdError as error:
         return [f"Whether the target has moved is not known: {error}"]
-    texts = {} if subject.new else frozen.texts_after(record)
-    if not (edited := [path for path, text in texts.items() if _is_edited(root / path, text)]):
+    if not (
+        edited := [c.path for c in changes if c.has_text and _is_edited(root / c.path, c.after)]
+    ):
         return []
     names = one_line(", ".join(edited), 400)
     return [f"{count(len(edited), 'file')} changed since the start ({names}). This is as it was."]

@@ -2,13 +2,12 @@
 
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import msgspec
 
 from codexd.codex.request import Progress
-from codexd.codex.service import Codex
-from codexd.findings.ledger import Ledger
+from codexd.jobs.context import Services
 from codexd.jobs.debate import points, table
 from codexd.jobs.debate.answers import Opening, Rebuttal, StatedPosition
 from codexd.jobs.debate.record import DebateRecord, Share
@@ -21,11 +20,11 @@ from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, FollowUp, for_each, review
 
 
+@dataclass
 class Turns:
-    def __init__(
-        self, codex: Codex, ledger: Ledger, briefing: Briefing, record: DebateRecord
-    ) -> None:
-        self._codex, self._ledger, self._briefing, self._record = codex, ledger, briefing, record
+    _services: Services
+    _briefing: Briefing
+    _record: DebateRecord
 
     async def play(self, requests: Sequence[Sequence[Part]], save: Callable[[], None]) -> None:
         """Give each share that is owed a turn, and save them all before a failure is raised."""
@@ -47,8 +46,10 @@ class Turns:
     async def _open(self, share: Share, parts: Sequence[Part], progress: Progress) -> None:
         """Ask for Codex's first review, which is shown nothing of the agent's."""
         briefing = replace(self._briefing, answer=Opening)
-        known = await self._ledger.entries.to_tell(briefing.files, packing.changes_in(parts))
-        outcome = await review(self._codex, briefing, parts, progress, known)
+        known = await self._services.ledger.entries.to_tell(
+            briefing.files, packing.changes_in(parts)
+        )
+        outcome = await review(self._services.codex, briefing, parts, progress, known)
         share.sealed = points.of(outcome.findings, outcome.reports, "codex")
         first = outcome.answers[0]
         share.assessment = points.assessment(
@@ -61,7 +62,12 @@ class Turns:
             share.thread, self._disputes(rows, share.seen), self._disputes(rows, ())
         )
         outcome = await review(
-            self._codex, replace(self._briefing, answer=Rebuttal), parts, progress, (), follow_up
+            self._services.codex,
+            replace(self._briefing, answer=Rebuttal),
+            parts,
+            progress,
+            (),
+            follow_up,
         )
         [said] = outcome.answers
         assert isinstance(said, Rebuttal)

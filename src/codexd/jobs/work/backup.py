@@ -7,8 +7,10 @@ import json
 import os
 import shutil
 import tempfile
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -33,9 +35,9 @@ from codexd.worktree.git import repository_of
 
 T = TypeVar("T")
 
-HEARTBEAT = 2.0
+_HEARTBEAT = 2.0
 # Codex ends within this long of a daemon that was killed.
-_CODEX_OUTLIVES_BY = HEARTBEAT + 8
+_CODEX_OUTLIVES_BY = _HEARTBEAT + 8
 _KEPT_SECONDS = 90 * 24 * 3600
 
 
@@ -153,10 +155,21 @@ class Backup:
             if e != before.entries.get(path)
         ]
 
-    @blocking
-    def heartbeat(self) -> None:
-        """Touch the record, so that its time tells after a kill when the job last ran."""
-        os.utime(self.folder / "record.json")
+    @contextmanager
+    def heartbeat(self) -> Iterator[None]:
+        """Keep touching the record, so that its time tells after a kill when the job last ran."""
+
+        def beat() -> None:
+            while not done.wait(_HEARTBEAT):
+                with suppress(OSError):
+                    os.utime(self.folder / "record.json")
+
+        done = threading.Event()
+        threading.Thread(target=beat, daemon=True).start()
+        try:
+            yield
+        finally:
+            done.set()
 
     @blocking
     def finish(self, *, killed: bool = False) -> None:

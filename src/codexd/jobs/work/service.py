@@ -2,20 +2,20 @@
 
 import shutil
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import anyio
 import structlog
 
-from codexd.findings.ledger import Ledger
-from codexd.jobs.runner import JobRecord, Runner
-from codexd.jobs.work.backup import HEARTBEAT, Backup
+from codexd import paths
+from codexd.jobs.context import Services
+from codexd.jobs.runner import JobRecord
+from codexd.jobs.work import verdict
+from codexd.jobs.work.backup import Backup
 from codexd.jobs.work.describing import describe
-from codexd.jobs.work.verdict import Verdicts
 from codexd.offload import in_thread
 from codexd.project import marker
-from codexd.protocol.events import JobChanged, Publish
 from codexd.protocol.jobs import TaskResult, WorkState
 from codexd.protocol.rpc import Code, CodexdError
 
@@ -31,67 +31,37 @@ _STATE_ADVICE: dict[WorkState, str] = {
 
 
 class Backups:
-    def __init__(
-        self, home: Path, runner: Runner, ledger: Ledger, verdicts: Verdicts, publish: Publish
-    ) -> None:
-        self.home, self._runner, self._ledger = home, runner, ledger
-        self._verdicts, self._publish = verdicts, publish
-        self._rewriting = anyio.Lock()
-
-    @asynccontextmanager
-    async def recording(self, backup: Backup, result: TaskResult) -> AsyncIterator[None]:
-        """Record in `result` what is written during the block, however that ends."""
-
-        async def heartbeat() -> None:
-            while True:
-                await anyio.sleep(HEARTBEAT)
-                with suppress(OSError):
-                    await in_thread(backup.heartbeat)
-
-        failure: Exception | None = None
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(heartbeat)
-                try:
-                    yield
-                except Exception as error:  # The group would wrap it.
-                    failure = error
-                tasks.cancel_scope.cancel()
-        finally:
-            with anyio.CancelScope(shield=True):
-                await in_thread(backup.finish)
-                await in_thread(describe, backup, result)
-        if failure:
-            raise failure
+    def __init__(self, services: Services) -> None:
+        self._services, self._runner, self._rewriting = services, services.runner, anyio.Lock()
 
     async def apply(self, id: str) -> JobRecord:
         async with self._locked(id, "waiting", "undone") as (job, backup):
             steps = await in_thread(backup.rewrite, "applied")
-            self._save_state(job, "applied")
+            self._runner.save_work(job, "applied")
             try:
-                await self._verdicts.enter_in_ledger(backup)
+                await verdict.enter_in_ledger(self._services, backup)
             except CodexdError as error:
                 message = f"{id} was applied, but its review is not in the ledger yet: {error}"
                 raise CodexdError(error.code, message) from None
             review = job.result.review if isinstance(job.result, TaskResult) else None
             read = set(review.reviewed if review else ())
-            await self._verdicts.spare_review(backup, [step for step in steps if step.path in read])
-            await self._ledger.sightings.refresh(marker.checkout_of(backup.root))
+            await verdict.spare_review(self._services, backup, [s for s in steps if s.path in read])
+            await self._services.ledger.sightings.refresh(marker.checkout_of(backup.root))
         return job
 
     async def undo(self, id: str) -> JobRecord:
         async with self._locked(id, "applied") as (job, backup):
             steps = await in_thread(backup.rewrite, "undone")
-            self._save_state(job, "undone")
-            await self._verdicts.spare_review(backup, steps)
-            await self._ledger.sightings.refresh(marker.checkout_of(backup.root))
+            self._runner.save_work(job, "undone")
+            await verdict.spare_review(self._services, backup, steps)
+            await self._services.ledger.sightings.refresh(marker.checkout_of(backup.root))
         return job
 
     async def discard(self, id: str) -> JobRecord:
         async with self._locked(id, "waiting", "undone") as (job, backup):
             await in_thread(backup.roll_back)
             await in_thread(shutil.rmtree, backup.folder)
-            self._save_state(job, "discarded")
+            self._runner.save_work(job, "discarded")
         return job
 
     @asynccontextmanager
@@ -103,7 +73,7 @@ class Backups:
             if not job.ended:
                 how = f"`codexd wait {id}` follows it; `codexd cancel {id}` ends it"
                 raise CodexdError(Code.CONFLICT, f"{id} is still {job.state}. {how}.")
-            backup = await in_thread(Backup.open, self.home / job.id)
+            backup = await in_thread(Backup.open, paths.backups() / job.id)
             if backup and not backup.record.state:  # It could not be finished at the time.
                 await self._finish_interrupted(job, backup)
             state = backup.record.state if backup else result.work
@@ -118,17 +88,11 @@ class Backups:
             with anyio.CancelScope(shield=True):
                 yield job, backup
 
-    def _save_state(self, job: JobRecord, state: WorkState | None) -> None:
-        assert isinstance(job.result, TaskResult)
-        job.result.work, job.unread_by = state, self._runner.get(job.id).unread_by
-        self._runner.save(job, job.state)
-        self._publish(JobChanged(job.id, job.state, project=job.project))
-
     async def recover_daily(self) -> None:
         """Finish or roll back what was cut short, and drop the copies of jobs that are gone."""
         while True:
             async with self._rewriting:
-                for folder in await in_thread(lambda: list(self.home.glob("*/"))):
+                for folder in await in_thread(lambda: list(paths.backups().glob("*/"))):
                     try:
                         await self._recover(folder)
                     except Exception:  # One damaged folder must not end the daemon.
@@ -156,6 +120,6 @@ class Backups:
         await in_thread(backup.finish, killed=True)
         if was_cut_short or job.result.work != backup.record.state:
             await in_thread(describe, backup, job.result)
-            self._save_state(job, backup.record.state)
+            self._runner.save_work(job, backup.record.state)
         if backup.record.state == "applied":
-            await self._verdicts.enter_in_ledger(backup)
+            await verdict.enter_in_ledger(self._services, backup)

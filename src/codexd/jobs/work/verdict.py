@@ -7,139 +7,105 @@ from dataclasses import replace
 import anyio
 
 from codexd.changes import selection
-from codexd.codex.caller import Caller
-from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
 from codexd.jobs import review
-from codexd.jobs import target as targets
+from codexd.jobs.context import Context, Services
+from codexd.jobs.revisions import Span
 from codexd.jobs.runner import Run
 from codexd.jobs.target import Target
 from codexd.jobs.work.backup import Backup, HeldReview, shown
 from codexd.jobs.work.describing import text_bytes
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, in_thread
-from codexd.project.settings import Settings
 from codexd.protocol.jobs import TaskResult
-from codexd.review import memory, packing
-from codexd.review.memory import ReviewMemory
+from codexd.review import memory
 from codexd.review.packing import Part
-from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
-from codexd.review.reporting import Reporter
+from codexd.review.pipeline import ReviewOutcome
 from codexd.scope import files
 from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite
-from codexd.store.texts import Texts
 from codexd.worktree import objects, source
 from codexd.worktree.reasons import Reason
-from codexd.worktree.snapshots import UNNAMED, Snapshots
+from codexd.worktree.snapshots import UNNAMED
 from codexd.worktree.tree import FOLDER
 
 
-class Verdicts:
-    def __init__(
-        self,
-        snapshots: Snapshots,
-        texts: Texts,
-        reporter: Reporter,
-        ledger: Ledger,
-        paid: ReviewMemory,
-    ) -> None:
-        self._snapshots, self._texts, self._paid = snapshots, texts, paid
-        self._reporter, self._ledger = reporter, ledger
+async def review_work(
+    context: Context, run: Run, backup: Backup, start: ProjectFiles, result: TaskResult, lead: str
+) -> None:
+    """Review what the job wrote. `start` has the files that the worktree was made from."""
+    target = await in_thread(_target, backup, start)
+    requests = await in_thread(review.prepare, context, target.raw)
+    verdict = result.review = review.result_for(target, "med")
+    briefing = review.brief(context, target, review.instructions("code"), by_base=True)
+    briefing, saving = replace(briefing, lead=lead), anyio.Lock()
 
-    async def review_work(
-        self,
-        run: Run,
-        caller: Caller,
-        settings: Settings,
-        backup: Backup,
-        start: ProjectFiles,
-        result: TaskResult,
-        lead: str,
-    ) -> None:
-        """Review what the job wrote. `start` has the files that the worktree was made from."""
-        target = await in_thread(_target, backup, start)
-        requests = await in_thread(
-            targets.prepare, target.raw, self._texts, settings.max_file_bytes
-        )
-        verdict = result.review = review.result_for(target, requests)
-        briefing = Briefing(
-            caller=caller,
-            settings=settings,
-            files=target.files,
-            rules=await in_thread(target.rules, agent_files=settings.agent_files, by_base=True),
-            instructions=review.instructions("code"),
-            lead=lead,
-        )
-
-        saving = anyio.Lock()
-
-        async def cover(unit: Sequence[Sequence[Part]]) -> None:
-            run.note("reviewing the work")
-            report = await self._reporter.report(briefing, unit, "review", run.progress)
-            foreseen = await self._ledger.entries.preview(report)
-            paths = [change.path for change in report.changes]
-            held = HeldReview(paths, list(report.findings), list(report.fixed), list(report.told))
-            async with saving:
-                backup.record.reviews.append(held)
-                await in_thread(backup.save)
-            verdict.reviewed = sorted({*verdict.reviewed, *paths})
-            verdict.unreviewed = [o for o in verdict.unreviewed if o.file not in paths]
-            for update in foreseen:
-                found, id = update.view, update.finding.id
-                if found.status == "fixed":
-                    result.fixed.append(id)
-                elif found.status == "open" and (update.brought_in or id in result.to_fix):
-                    found.id = id
-                    verdict.findings.append(found)
-
-        try:
-            await for_each(packing.units(requests), cover)
-        finally:
-            review.conclude(verdict, "code", "med")
-            if not verdict.unreviewed and set(result.to_fix) - set(result.fixed):
-                verdict.verdict, verdict.failing = "NEEDS_CHANGES", True
-
-    async def enter_in_ledger(self, backup: Backup) -> None:
-        """Record the held reviews, once.
-
-        The ledger goes by the code, so it follows an `undo` and a second `apply` by itself.
-        """
-        if backup.record.reviews:
-            for report in await in_thread(self._reports, backup):
-                await self._ledger.entries.record(report)
-            backup.record.reviews = []
+    async def ask(unit: Sequence[Sequence[Part]]) -> None:
+        report = await context.reporter.report(briefing, unit, "review", run.progress)
+        foreseen = await context.ledger.entries.preview(report)
+        paths = [change.path for change in report.changes]
+        held = HeldReview(paths, list(report.findings), list(report.fixed), list(report.told))
+        async with saving:
+            backup.record.reviews.append(held)
             await in_thread(backup.save)
+        for update in foreseen:
+            found, id = update.view, update.finding.id
+            if found.status == "fixed":
+                result.fixed.append(id)
+            elif found.status == "open" and (update.brought_in or id in result.to_fix):
+                found.id = id
+                verdict.findings.append(found)
 
-    async def spare_review(self, backup: Backup, steps: Sequence[Step]) -> None:
-        """Mark these changes as reviewed, since an agent that runs `apply` or `undo` wrote none."""
-        with suppress(*CannotWrite):  # They are then reviewed.
-            for step in steps:
-                if key := await in_thread(_key, backup, step):
-                    self._paid.keep(key, ReviewOutcome([]))
+    try:
+        await review.cover(run, requests, verdict, ask)
+    finally:
+        review.conclude(verdict)
+        if not verdict.unreviewed and set(result.to_fix) - set(result.fixed):
+            verdict.verdict, verdict.failing = "NEEDS_CHANGES", True
 
-    @blocking
-    def _reports(self, backup: Backup) -> list[Report]:
-        now = files.on_disk(self._snapshots, backup.root, backup.record.variables)
-        target, reports = _target(backup, now), []
-        for held in backup.record.reviews:
-            raw = [change for change in target.raw if change.path in held.paths]
-            for change in raw:  # Coverage refers to them.
-                self._texts.put(change.before)
-                self._texts.put(change.after)
-            changes = [change.shown() for change in raw]
-            reports.append(
-                Report(
-                    files=target.files,
-                    changes=changes,
-                    source="review",
-                    findings=held.findings,
-                    fixed=held.fixed,
-                    told=held.told,
-                    covered=changes,
-                )
+
+async def enter_in_ledger(services: Services, backup: Backup) -> None:
+    """Record the held reviews, once.
+
+    The ledger goes by the code, so it follows an `undo` and a second `apply` by itself.
+    """
+    if backup.record.reviews:
+        for report in await in_thread(_reports, services, backup):
+            await services.ledger.entries.record(report)
+        backup.record.reviews = []
+        await in_thread(backup.save)
+
+
+async def spare_review(services: Services, backup: Backup, steps: Sequence[Step]) -> None:
+    """Mark these changes as reviewed, since an agent that runs `apply` or `undo` wrote none."""
+    with suppress(*CannotWrite):  # They are then reviewed.
+        for step in steps:
+            if key := await in_thread(_key, backup, step):
+                services.paid.keep(key, ReviewOutcome([]))
+
+
+@blocking
+def _reports(services: Services, backup: Backup) -> list[Report]:
+    now = files.on_disk(services.snapshots, backup.root, backup.record.variables)
+    target, reports = _target(backup, now), []
+    for held in backup.record.reviews:
+        raw = [change for change in target.raw if change.path in held.paths]
+        for change in raw:  # Coverage refers to them.
+            services.texts.put(change.before)
+            services.texts.put(change.after)
+        changes = [change.shown() for change in raw]
+        reports.append(
+            Report(
+                files=target.files,
+                changes=changes,
+                source="review",
+                findings=held.findings,
+                fixed=held.fixed,
+                told=held.told,
+                covered=changes,
             )
-        return reports
+        )
+    return reports
 
 
 @blocking
@@ -187,6 +153,7 @@ def _target(backup: Backup, around: ProjectFiles) -> Target:
     store = around.store
     with store.lock:
         old, new = (store.tree(store.objects.add_tree(layout(side))) for side in (0, 1))
-    return targets.between(
-        "the worktree's work", replace(around, tree=old), replace(around, tree=new), left_out
-    )
+    span = Span("the worktree's work", None, None)
+    target = Target(replace(around, tree=new), replace(around, tree=old), span=span)
+    target.read(new.differences_from(old), left_out)
+    return target
