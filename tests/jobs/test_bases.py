@@ -127,3 +127,9 @@ def test_core_worktree_in_the_shared_config_is_named(world, folder):
     project.sh(f"git config core.worktree {folder}")
     [cause] = follow_advice(Project(world, world.home / "linked"))
     assert cause.startswith("core.worktree in ")
+
+
+def test_a_team_file_of_the_base_that_is_no_text_is_named(project):
+    commit(project, TEAM, "---\nfailOn: low\n---\nOur\0 rules\n")
+    said = " ".join(project.cli("check", "--base", "HEAD").stdout.split())
+    assert f"HEAD:{TEAM}: binary file (it has NUL bytes), so its settings are not used" in said

@@ -15,7 +15,7 @@ from codexd.protocol.rpc import Code, CodexdError
 from codexd.review import answers
 from codexd.worktree import jj
 from codexd.worktree.git import Git, GitError, repository_of
-from codexd.worktree.tree import SUBMODULE, blob_texts
+from codexd.worktree.tree import SUBMODULE, TreeEntry, read_entries
 
 USUAL_BASES = ("origin/main", "origin/master", "main", "master", "origin/trunk", "origin/develop")
 # A branch may also track its own copy under another name, and that copy is no base.
@@ -78,27 +78,31 @@ def _settings_by(place: Workspace, base: str | None, tip: str) -> settings.Loade
     """Load the settings with the base's version of the team's file, which no branch rewrites."""
     git, project = place.git, marker.find(place.folder, place.variables)
     commit = base and resolve(git, base)
-    shared = _text_at(git, commit, marker.TEAM_CONTEXT) if commit else ""
-    team, own = settings.SettingsFile(f"{base}:{marker.TEAM_CONTEXT}", shared), None
+    team = _file_at(git, commit, marker.TEAM_CONTEXT, base) if commit else settings.NO_FILE
+    own = None
     # Git overwrites an ignored file, so a branch that commits the user's own has replaced it.
     path = os.path.relpath(project.root / marker.MARKER, place.root) if project else "../"
     if commit and not path.startswith("../"):
-        brought = _text_at(git, resolve(git, tip), path)
-        if brought and brought != (accepted := _text_at(git, commit, path)):
+        brought = _file_at(git, resolve(git, tip), path, tip).text
+        if brought and brought != (accepted := _file_at(git, commit, path, base).text):
             own = accepted
     return marker.settings_with(place.folder, place.variables, team, own)
 
 
-def _text_at(git: Git, commit: str, path: str) -> str:
-    """Read a committed file's text, or "" if the commit has no such text."""
+def _file_at(git: Git, commit: str, path: str, revision: str | None) -> settings.SettingsFile:
+    """Read a committed file of settings. It is empty if the commit has none."""
     try:
         ids = [row.split()[2] for row in git.fields("ls-tree", "-z", commit, "--", path)]
-        is_here = len(git.objects(ids)) == len(ids)
+        is_here = len(found := git.objects(ids)) == len(ids)
     except GitError:
         is_here = False
     if not is_here:
         raise _not_fetched(f"{path} of {commit[:12]}", f"git grep -c . {commit[:12]} -- {path}")
-    return "".join(blob_texts(git, [(path, id) for id in ids]).values())
+    name = f"{revision}:{path}"
+    entries = (TreeEntry(path, "", id, size) for id, _, size in found.values())
+    if isinstance(text := dict(read_entries(git, entries)).get(path, ""), str):
+        return settings.SettingsFile(name, text)
+    return settings.SettingsFile.unusable(name, text)
 
 
 def _with_its_files(git: Git, span: Span) -> Span:
