@@ -199,7 +199,7 @@ def list_debates(path: str | None, limit: int, as_json: bool) -> None:
     Example:
       codexd debate list --all
     """
-    found = client.call(api.LIST, jobs.ListJobs(path=path, limit=limit))
+    found = client.call(api.LIST, jobs.ListLatest(path=path, limit=limit))
     nothing = "No debates here. --all lists those of every project." if path else "No debates."
     output.report(found, "\n".join(map(_row, found)) or nothing, as_json)
 

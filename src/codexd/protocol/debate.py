@@ -7,7 +7,7 @@ from msgspec import Meta, Struct, field
 
 from codexd.protocol.api import AbsolutePath, ById
 from codexd.protocol.findings import Finding, Severity
-from codexd.protocol.jobs import Effort, ListJobs, Omission, ReviewKind, Revision, Start, Wait
+from codexd.protocol.jobs import Effort, ListLatest, Omission, ReviewKind, Revision, Start, Wait
 from codexd.protocol.rpc import Method, Params
 from codexd.protocol.status import Usage
 
@@ -274,4 +274,4 @@ WAIT = Method("debates.wait", Wait, Debate, "Get a debate once Codex's round or 
 MATCH = Method("debates.match", Match, Debate, "Correct which findings are the same problem.")
 REPLY = Method("debates.reply", Reply, Debate, "Give the agent's positions, opening a round.")
 STOP = Method("debates.stop", ById, Debate, "End a debate early.")
-LIST = Method("debates.list", ListJobs, list[Listed], "List debates, latest first.")
+LIST = Method("debates.list", ListLatest, list[Listed], "List debates, latest first.")

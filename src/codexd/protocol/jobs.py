@@ -201,11 +201,14 @@ class Job(Struct, kw_only=True):
     result: Result | None = None
 
 
-class ListJobs(OneOrAll):
+class ListLatest(OneOrAll):
+    limit: Annotated[int, Meta(ge=1, le=2000)] = 20
+
+
+class ListJobs(ListLatest):
     """Which jobs to list. With `work`, it is the tasks and fixes whose work is in that state."""
 
     work: WorkState | None = None
-    limit: Annotated[int, Meta(ge=1, le=2000)] = 20
 
 
 class Wait(ById):

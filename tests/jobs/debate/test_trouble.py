@@ -92,3 +92,9 @@ def test_a_lost_thread_is_replaced(world, branch):
     shutil.rmtree(world.home / ".codex/sessions")
     assert debate.reply()["outcome"] == "full_consensus"
     assert DIVIDES in world.codex.requests[-1].files["shop.py"]
+
+
+def test_listing_refuses_a_filter_that_only_jobs_have(world):
+    assert world.call("debates.list", limit=1) == []
+    with pytest.raises(RpcError, match="work"):
+        world.call("debates.list", work="waiting")

@@ -48,6 +48,6 @@ async def stop(call: Call, params: api.ById) -> Debate:
 
 
 @handles(debate.LIST)
-async def list_debates(call: Call, params: jobs.ListJobs) -> list[debate.Listed]:
+async def list_debates(call: Call, params: jobs.ListLatest) -> list[debate.Listed]:
     project = str((await workspace_at(call, params.path)).root) if params.path else None
     return call.app.debates.latest(project, params.limit)
