@@ -31,9 +31,8 @@ for args in json.load(sys.stdin):
 
 def round_is_over(world):
     with closing(sqlite3.connect(next(world.state.glob("*.db")))) as store:
-        return not store.execute(
-            "SELECT 1 FROM debates WHERE instr(data, ?)", [b'"owed":true']
-        ).fetchall()
+        records = [json.loads(data) for (data,) in store.execute("SELECT data FROM debates")]
+    return all(r["failure"] or not any(share["owed"] for share in r["shares"]) for r in records)
 
 
 def test_a_sealed_finding_is_in_no_command_method_event_or_log(world, branch):

@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from tests.jobs.debate.branch import DIVIDES, Debate, classes, found, position
+from tests.jobs.debate.test_seal import round_is_over
 from tests.support.models import answer, in_turn
 from tests.support.rpc import RpcError
 from tests.support.world import eventually
@@ -98,3 +99,17 @@ def test_listing_refuses_a_filter_that_only_jobs_have(world):
     assert world.call("debates.list", limit=1) == []
     with pytest.raises(RpcError, match="work"):
         world.call("debates.list", work="waiting")
+
+
+def test_a_debate_outlives_its_commits_and_says_so_when_its_own_files_are_gone(world, branch):
+    debate = Debate(branch)
+    eventually(lambda: round_is_over(world))
+    branch.sh(
+        "git reset -q --hard main; git reflog expire --expire=now --all; git gc -q --prune=now"
+    )
+    world.cli("stop")
+    assert debate.submit(found(DIVIDES))["table"][0]["findings"][0]["line"] == 2
+    shutil.rmtree(world.state / "snapshots")
+    assert classes(debate.call("get")) == {"FINDING-1": "agent_only"}
+    with pytest.raises(RpcError, match="kept for a month"):
+        debate.call("reply", positions=[], findings=[found(DIVIDES, title="Another")])
