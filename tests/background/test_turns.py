@@ -155,3 +155,35 @@ def test_the_user_is_told_once_when_all_that_they_heard_of_is_fixed(project, ses
     said = session.prompt()
     assert (said.notice, said.context) == ("codexd: all 2 findings are fixed.", "")
     assert session.prompt().stdout == ""
+
+
+@pytest.mark.parametrize("undo", ["git checkout -- a.py", "git stash -q", "git reset -q --hard"])
+def test_the_user_is_told_once_when_a_finding_leaves_with_its_code(world, project, session, undo):
+    session.edit("a.py", "x = 1  # BUG:med:In-a\n")
+    assert session.wait().code == 2
+    assert "no longer" not in session.hook("Stop").notice
+    session.shell(undo)
+    project.settle()
+    said = session.hook("Stop")
+    assert said.notice == "codexd: the finding is no longer open: its code has changed or gone."
+    assert (said.context, session.prompt().stdout, len(world.codex.requests)) == ("", "", 1)
+
+
+def test_only_what_a_reviewer_called_fixed_is_counted_as_fixed(project, session):
+    for name in "ab":
+        session.edit(f"{name}.py", f"x = 1  # BUG:med:In-{name}\n")
+    assert session.wait().code == 2
+    session.reviewed("a.py", "x = 2\n")
+    project.sh("git checkout -- b.py")
+    assert session.prompt().notice == "codexd: 1 of the 2 findings is fixed. None is open."
+
+
+def test_a_finding_that_was_put_away_is_still_announced_when_it_is_fixed(project, session):
+    session.edit("a.py", "x = 1  # BUG:med:In-a\n")
+    assert session.wait().code == 2
+    project.sh("git stash -q")
+    assert "no longer open" in session.prompt().notice
+    project.sh("git stash pop -q")
+    session.edit("a.py", "x = 2\n")
+    session.wait()
+    assert session.prompt().notice == "codexd: the finding is fixed."

@@ -109,10 +109,10 @@ def test_checkouts_moves_and_formatter_runs_are_not_sent(world):
 
 def test_a_slow_formatter_meets_the_cap_and_a_break_ends_it():
     run = Burst()
-    admitted = [run.admits([Path(str(second))], second) for second in range(100)]
+    admitted = [run.admits([str(second)], second) for second in range(100)]
     assert admitted == [True] * MAX_FILES_AT_ONCE + [False] * (100 - MAX_FILES_AT_ONCE)
-    assert not run.admits([Path("7")], 99 + BREAK_SECONDS)
-    assert run.admits([Path("7")], 100 + BREAK_SECONDS)
+    assert not run.admits(["7"], 99 + BREAK_SECONDS)
+    assert run.admits(["7"], 100 + BREAK_SECONDS)
 
 
 def test_beside_an_agent_s_hooks_a_change_is_reviewed_once(world, project, session):

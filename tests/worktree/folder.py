@@ -13,6 +13,7 @@ from codexd.scope.scope import Scope
 from codexd.worktree import stamps
 from codexd.worktree.snapshots import Snapshots
 from codexd.worktree.tracker import Tracker
+from codexd.worktree.tree import blob_texts
 
 FILES = {"a.py": "".join(f"line {n}\n" for n in range(1, 10)), "b.py": "b\n", "lib/c.py": "c\n"}
 _CONFIG = """\
@@ -83,22 +84,26 @@ class Folder:
 
     def scan(self):
         """What was written since the last scan."""
-        if self.tracker.last_scan is None:
+        if not self.tracker.state.tree:
             now = time.time()
             while stamps.file_clock() <= now:  # Nothing so far is to count as written.
                 time.sleep(0.001)
-        self.tracker.observed.clear()
+        self.tracker.state.observed.clear()
         self.tracker.scan(self.scope, {}, stamps.file_clock())
-        return list(self.tracker.observed)
+        return list(self.tracker.state.observed)
+
+    def texts_of(self, *files):
+        blobs = ((file.path, id) for file in files for id in (file.before, file.after))
+        return blob_texts(self.store.objects.git, blobs)
 
     def written_by(self, script):
         """For each file that a command is credited with: its new lines, or why it is withheld."""
-        if self.tracker.last_scan is None:
+        if not self.tracker.state.tree:
             self.scan()
         self.sh(script)
         found = {}
         for seen in reversed(self.scan()):  # What is on disk comes first, and so prevails.
-            file, texts = seen.file, self.tracker.texts([seen.file])
+            file, texts = seen.file, self.texts_of(seen.file)
             lines = added(texts.get(file.before, ""), texts.get(file.after, ""))
             found[file.path] = seen.withheld or lines
         return found

@@ -30,13 +30,13 @@ def test_a_file_that_is_rewritten_all_day_takes_no_more_room_by_evening(repo, mo
         if number % 4 == 0:
             pins._take(repo.snapshots, repo.scope, in_use=set())
         if number == 0:
-            repo.store.objects.keep("a debate", [first := repo.tracker.last_tree.id])
+            repo.store.objects.keep("a debate", [first := repo.tracker.state.tree])
         sizes.append(sum(f.stat().st_size for f in paths.home().rglob("*") if f.is_file()))
 
     assert max(sizes) < 20 * SIZE
     assert max(sizes[REWRITES // 2 :]) < max(sizes[: REWRITES // 2]) + SIZE
     assert len(repo.store.tree(first).text("report.txt")) == SIZE
-    edit, *_, latest = (seen.file for seen in repo.tracker.observed)
-    found = repo.tracker.texts([edit, latest])
+    edit, *_, latest = (seen.file for seen in repo.tracker.state.observed)
+    found = repo.texts_of(edit, latest)
     assert "long command" in found[edit.after] and found[latest.after] == text
-    assert repo.tracker.forgotten, "a command that needed what was dropped must be told"
+    assert repo.tracker.state.forgotten, "a command that needed what was dropped must be told"

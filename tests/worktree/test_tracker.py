@@ -7,7 +7,8 @@ from unittest import mock
 import anyio
 import pytest
 
-from codexd.background.claims import Claims
+from codexd.background.authors import Author
+from codexd.background.claims import Burst, Claims
 from codexd.background.commands import Window
 from codexd.worktree import stamps, status, tracker
 from tests.worktree.folder import FILES, Folder
@@ -169,7 +170,7 @@ def test_a_file_system_with_a_coarse_or_a_wrong_clock(repo, monkeypatch, clock, 
     for n in range(2):
         written = repo.written_by(f"echo {n}{n} | tee b.py lib/{n}.py")
         assert written == {"b.py": [f"{n}{n}"], f"lib/{n}.py": [f"{n}{n}"]}
-        assert all(seen.earliest <= seen.latest for seen in repo.tracker.observed)
+        assert all(seen.earliest <= seen.latest for seen in repo.tracker.state.observed)
 
 
 def test_a_clock_that_is_a_little_behind_does_not_move_an_edit_out_of_its_command(
@@ -178,7 +179,7 @@ def test_a_clock_that_is_a_little_behind_does_not_move_an_edit_out_of_its_comman
     repo.sh("mkdir .codex-pair")
     with_clock(monkeypatch, lambda t: t - 30)
     repo.scan()
-    repo.tracker._state.taken -= 60
+    repo.tracker.state.taken -= 60
     began = stamps.file_clock()
     repo.write("b.py", "new\n")
     [seen] = repo.scan()
@@ -194,17 +195,17 @@ def test_an_old_file_that_comes_into_scope_is_nobodys_edit(repo):
 def test_what_is_dropped_before_any_command_claims_it_is_said_aloud(repo, monkeypatch, cap):
     monkeypatch.setattr(tracker, cap, 0)
     repo.written_by("echo new | tee -a a.py b.py")
-    assert not repo.tracker.forgotten
-    dropped = repo.tracker.observed[0]
+    assert not repo.tracker.state.forgotten
+    dropped = repo.tracker.state.observed[0]
     repo.write("d.py", "d\n")
     repo.tracker.scan(repo.scope, {}, 0)
-    project, notices = SimpleNamespace(key=str(repo.root)), mock.Mock()
+    project, journal = SimpleNamespace(key=str(repo.root)), mock.Mock()
     queue = mock.Mock(reported_since=lambda *_: [])
-    claims = Claims(queue, mock.Mock(), mock.Mock(), mock.Mock(), notices)
+    claims = Claims(queue, mock.Mock(), mock.Mock(), journal)
     for start, warnings in (dropped.latest + 1, 0), (dropped.earliest, 1):
-        window = Window(project.key, mock.Mock(variables={}), start, start + 60)
-        anyio.run(claims.for_command, project, repo.scope, repo.tracker, window)
-        assert notices.add.call_count == warnings
+        window = Window(project.key, mock.Mock(variables={}, author=Author("s")), start, start + 60)
+        anyio.run(claims.enter, project, repo.scope, repo.tracker, window, Burst())
+        assert journal.warn.call_count == warnings
 
 
 @pytest.mark.parametrize(
@@ -234,4 +235,4 @@ def test_a_snapshot_that_straddles_a_switch_is_not_believed(repo):
     with mock.patch.object(status, "of_repository", list_and_switch):
         assert not repo.tracker.scan(repo.scope, {}, stamps.file_clock(), insist=False)
     assert repo.tracker.scan(repo.scope, {"a.py": "new\n"}, stamps.file_clock(), insist=False)
-    assert not repo.tracker.observed
+    assert not repo.tracker.state.observed

@@ -9,7 +9,7 @@ from typing import Protocol
 
 from codexd.background import pins
 from codexd.background.authors import Author
-from codexd.background.outcomes import BatchLog, Outcomes
+from codexd.background.outcomes import BatchOutcome
 from codexd.background.queue import Queue, QueuedChange
 from codexd.background.reading import TOO_LARGE, ChangeReader, Due, Skipped
 from codexd.changes.change import FileChange
@@ -59,31 +59,27 @@ class BatchReviewer:
     _reader: ChangeReader
     _ledger: Ledger
     _paid: ReviewMemory
-    _outcomes: Outcomes
+    _begin: Callable[[Project, str, list[QueuedChange]], BatchOutcome]
     _turns: AgentTurns
 
     async def run(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         """Review a batch. Every change ends up reviewed, skipped, failed or back in the queue."""
-        log = self._outcomes.begin(project, caller.account.home, batch)
+        outcome = self._begin(project, caller.account.home, batch)
         try:
             found, verdicts = await self._read(project, batch)
             for skipped in (verdict for verdict in verdicts if isinstance(verdict, Skipped)):
-                self._outcomes.skip(log, skipped)
+                outcome.skip(skipped)
             if found and (due := [verdict for verdict in verdicts if isinstance(verdict, Due)]):
-                await self._review(log, await self._brief(project, caller, found, due), due)
+                await self._review(outcome, await self._brief(project, caller, found, due), due)
         except Paused:
-            self._outcomes.requeue(log)
+            outcome.requeue()
         except (Failure, CodexdError) as error:
-            self._outcomes.fail(
-                log, error if isinstance(error, Failure) else Failure("error", str(error))
-            )
+            outcome.fail(error if isinstance(error, Failure) else Failure("error", str(error)))
         except Exception as error:
-            self._outcomes.fail(
-                log, Failure("error", f"codexd could not run the review: {error!r}")
-            )
+            outcome.fail(Failure("error", f"codexd could not run the review: {error!r}"))
             raise
         finally:
-            self._outcomes.end(log)
+            outcome.end()
 
     async def _read(
         self, project: Project, batch: list[QueuedChange]
@@ -124,7 +120,7 @@ class BatchReviewer:
             mid_turn=any(map(self._turns.is_in_turn, writers)) or self._queue.has_more_of(first),
         )
 
-    async def _review(self, log: BatchLog, briefing: Briefing, due: list[Due]) -> None:
+    async def _review(self, outcome: BatchOutcome, briefing: Briefing, due: list[Due]) -> None:
         await self._ledger.follow_moves(briefing.files)
         rules = await in_thread(_rules_by_file, briefing, due)
 
@@ -133,49 +129,50 @@ class BatchReviewer:
 
         by_path = {file.change.path: file for file in due}
         known = await self._ledger.entries.to_tell(briefing.files, [f.change for f in due])
-        parts = [p for file in due for p in await self._parts(log, briefing, file, known, key)]
+        parts = [p for file in due for p in await self._parts(outcome, briefing, file, known, key)]
         briefing = replace(briefing, changes=packing.changes_in(parts))
 
         async def ask(unit: Sequence[Sequence[Part]]) -> None:
             told = known if len(packing.changes_in(unit[0])) == len(due) else None
             try:
                 report = await self._reporter.report(
-                    briefing, unit, "background", log.next_request, known=told
+                    briefing, unit, "background", outcome.next_request, known=told
                 )
             except Failure as failure:
                 if failure.kind != "refused":
                     raise
                 if len(unit[0]) == 1:
-                    self._outcomes.refused(log, by_path[unit[0][0].change.path], failure)
+                    outcome.refused(by_path[unit[0][0].change.path], failure)
                 else:  # Halving finds the file, and gets the others reviewed.
                     for half in packing.halve(unit[0]):
                         await ask([half])
                 return
             shown = [by_path[change.path] for change in report.changes]
-            await self._outcomes.enter(log, report, shown, partial(self._remember, log, shown, key))
+            await outcome.enter(report, shown, partial(self._remember, outcome, shown, key))
 
         await for_each(packing.units(packing.pack(parts)), ask, keep_going=False)
-        if not log.review.cached:
-            self._outcomes.succeed(log, [*briefing.rules.notes, *briefing.files.notes])
+        outcome.succeed([*briefing.rules.notes, *briefing.files.notes])
 
     async def _parts(
-        self, log: BatchLog, briefing: Briefing, file: Due, known: list[Finding], key: _Key
+        self, outcome: BatchOutcome, briefing: Briefing, file: Due, known: list[Finding], key: _Key
     ) -> list[Part]:
         """Choose what to show of a file. One that needs no request ends here."""
         change, tables = file.change, self._ledger.tables
         # Only a reviewer can say what has become of these, whatever is known of the text.
         has_doubts = any(f.stale and change.path in tables.tracked(f.id).files for f in known)
-        of_job = memory.key_of_job(log.project.root, change.path, change.before_id, change.after_id)
+        of_job = memory.key_of_job(
+            outcome.project.root, change.path, change.before_id, change.after_id
+        )
         paid = None if has_doubts else self._paid_for(change, key)
         if paid := self._paid.recall(of_job) or paid:
             report = Report(files=briefing.files, changes=[change], source="background")
-            await self._outcomes.enter(log, report, [file], cached=paid)
+            await outcome.enter(report, [file], cached=paid)
             return []
         lines = tuple(f.line for f in known if f.file == change.path and f.status == "open")
         parts = await in_thread(packing.parts_of, change, briefing.settings.max_file_bytes, lines)
         if len(parts) <= MAX_PARTS:
             return parts
-        self._outcomes.skip(log, Skipped(file.queued, TOO_LARGE, change.after_id))
+        outcome.skip(Skipped(file.queued, TOO_LARGE, change.after_id))
         return []
 
     def _paid_for(self, change: FileChange, key: _Key) -> PaidReview | None:
@@ -193,17 +190,12 @@ class BatchReviewer:
         reverse = self._paid.recall(key(change, change.before_id))
         return paid if reverse and reverse.before == change.after_id else None
 
-    def _remember(self, log: BatchLog, reviewed: Sequence[Due], key: _Key) -> None:
+    def _remember(self, outcome: BatchOutcome, reviewed: Sequence[Due], key: _Key) -> None:
         for change, queued in ((file.change, file.queued) for file in reviewed):
             # Whoever changed the file after the last edit may yet report it, and is owed a review.
             if change.after_id == queued.latest:
-                seconds = time.monotonic() - log.began
-                self._paid.keep(
-                    key(change, change.after_id),
-                    ReviewOutcome([]),
-                    seconds=seconds,
-                    before=change.before_id,
-                )
+                id, seconds = key(change, change.after_id), outcome.milliseconds / 1000
+                self._paid.keep(id, ReviewOutcome([]), seconds=seconds, before=change.before_id)
 
 
 @blocking

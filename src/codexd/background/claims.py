@@ -1,9 +1,9 @@
 """Crediting the files that were written while a command ran to whoever ran it."""
 
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
-from typing import NamedTuple
+from functools import cache
 
 import anyio.lowlevel
 from msgspec.structs import replace
@@ -13,17 +13,18 @@ from codexd.background.authors import NOBODY, Origin
 from codexd.background.commands import Window
 from codexd.background.intake import Intake, Located, StoredEdit
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
 from codexd.background.queue import Queue, QueueState, Selection
 from codexd.changes import selection
 from codexd.changes.change import is_data, start_of_deleted
 from codexd.offload import blocking, in_thread
+from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE, OVER_THE_WATCH_CAP
 from codexd.scope.scope import Scope
 from codexd.store.texts import Texts
 from codexd.watch import watcher
 from codexd.worktree.tracker import Observed, Tracker
+from codexd.worktree.tree import read_blobs
 from codexd.worktree.writing import Written
 
 MAX_COMMAND_FILES = 200
@@ -34,17 +35,16 @@ _FORGOTTEN = (
     "a command ran for so long, or beside so many changes, that some of its edits may not be "
     "reviewed; `codexd check` covers them all."
 )
-_PLACED_AT_ONCE = 100
 
 
 class Burst:
     """Files saved with no break between them. Too many are a tool's work, such as a formatter's."""
 
     def __init__(self) -> None:
-        self._paths: set[Path] = set()
+        self._paths: set[str] = set()
         self._last = 0.0
 
-    def admits(self, paths: Collection[Path], now: float) -> bool:
+    def admits(self, paths: Collection[str], now: float) -> bool:
         if now - self._last > BREAK_SECONDS:
             self._paths.clear()
         # Saving the same file again does not prolong a burst, so it cannot be shut out for good.
@@ -54,106 +54,18 @@ class Burst:
         return len(self._paths) <= MAX_FILES_AT_ONCE
 
 
-class _Claimed(NamedTuple):
-    """`outcome` is the edit to queue, or the reason why the file is skipped."""
-
-    place: Located
-    outcome: StoredEdit | str
-
-
 @dataclass
 class Claims:
     _queue: Queue
     _texts: Texts
     _intake: Intake
     _journal: Journal
-    _notices: Notices
 
-    async def for_command(
-        self, project: Project, scope: Scope, tracker: Tracker, window: Window
-    ) -> None:
-        found = self._unclaimed(project, tracker, window)
-        reason = f"over the cap of {MAX_COMMAND_FILES} files for one shell command"
-
-        def room_for(files: list[Written]) -> int:
-            return len(files) if len(files) <= MAX_COMMAND_FILES else MAX_FILES_AT_ONCE
-
-        over = await self._enter(project, scope, tracker, found, window.origin, room_for, reason)
-        if over:
-            self._warn(
-                project,
-                f"one shell command changed {MAX_FILES_AT_ONCE + over:,} files, which is over the "
-                f"cap of {MAX_COMMAND_FILES}. {MAX_FILES_AT_ONCE} are reviewed and {over:,} are "
-                "not; `codexd check` covers them all.",
-            )
-        if window.start <= min(tracker.forgotten, window.end):
-            self._warn(project, _FORGOTTEN)
-
-    def _warn(self, project: Project, notice: str) -> None:
-        self._notices.add(project.key, notice)
-        self._journal.write(project, level="warning", reason=notice)
-
-    async def for_saves(
+    async def enter(
         self, project: Project, scope: Scope, tracker: Tracker, window: Window, burst: Burst
-    ) -> int:
-        """Queue what a watcher saw. Returns how many files were over the cap."""
-        found = [
-            seen
-            for seen in self._unclaimed(project, tracker, window)
-            if not watcher.is_scratch(seen.file.path)
-        ]
-
-        def room_for(files: list[Written]) -> int:
-            paths = [Path(file.path) for file in files]
-            return len(files) if files and burst.admits(paths, window.end) else 0
-
-        return await self._enter(
-            project, scope, tracker, found, window.origin, room_for, OVER_THE_WATCH_CAP
-        )
-
-    def _unclaimed(self, project: Project, tracker: Tracker, window: Window) -> list[Observed]:
-        """The files written in a window, each from its first text in it to its last."""
-        author = window.origin.author
-        reported = {
-            t.path: t.reported for t in self._queue.reported_since(project.key, window.start)
-        }
-        found: dict[str, Observed] = {}
-        for seen in tracker.observed:
-            file, is_taken = (
-                seen.file,
-                seen.claimed_by if author == NOBODY else author.key in seen.claimed_by,
-            )
-            if is_taken or seen.latest < window.start or seen.earliest > window.end:
-                continue
-            if reported.get(file.path, 0) < seen.earliest:
-                first = found.get(file.path, seen).file
-                joined = replace(file, before=first.before, old_path=first.old_path)
-                found[file.path] = Observed(joined, seen.earliest, seen.latest, seen.withheld)
-        return list(found.values())
-
-    def mark(self, tracker: Tracker, window: Window) -> bool:
-        """Note that a window has had its files. Returns whether it had any."""
-        key = window.origin.author.key
-        inside = [
-            s
-            for s in tracker.observed
-            if s.latest >= window.start and s.earliest <= window.end and key not in s.claimed_by
-        ]
-        for seen in inside:
-            seen.claimed_by.append(key)
-        return bool(inside)
-
-    async def _enter(
-        self,
-        project: Project,
-        scope: Scope,
-        tracker: Tracker,
-        found: Sequence[Observed],
-        origin: Origin,
-        room_for: Callable[[list[Written]], int],
-        over_the_cap: str,
-    ) -> int:
-        """Queue the files that there is room for, and log the rest. Returns how many had none."""
+    ) -> None:
+        """Queue the files that were written in a window, as far as its cap allows. Log the rest."""
+        origin, found = window.origin, self._unclaimed(project, tracker, window)
         reasons = await in_thread(_reasons, scope, found)
         # What comes from out of scope has never been reviewed, and its old text is not shown.
         wanted = [
@@ -163,25 +75,51 @@ class Claims:
         ]
         # What is left of a file matters more than what is gone.
         written = sorted((f for f in wanted if f.before != f.after), key=lambda f: not f.after)
-        room = room_for(written)
+        room, over_the_cap = _cap(written, window, burst)
         followed, same = self._to_follow(project, [f for f in wanted if f.before == f.after])
         queued = [(file, "") for file in written[:room] + followed]
         skipped = [(file, over_the_cap) for file in written[room:]]
         skipped += [(s.file, reasons[s.file.path]) for s in found if s.file.path in reasons]
         skipped += [(file, "unchanged") for file in same]
         chosen = queued + skipped[:MAX_LOGGED]
-        for start in range(0, len(chosen), _PLACED_AT_ONCE):
-            some = chosen[start : start + _PLACED_AT_ONCE]
-            for place, outcome in await in_thread(self._prepare, project, tracker, some, origin):
-                if isinstance(outcome, str):
-                    self._journal.skipped(place.project, place.path, origin.tool, outcome)
-                else:
-                    self._intake.enqueue(place, outcome, origin)
-                await anyio.lowlevel.checkpoint()
+        for place, edit in await in_thread(self._prepare, project, tracker, chosen, origin):
+            self._intake.enter(place, edit, origin)
+            await anyio.lowlevel.checkpoint()
         if unlisted := len(skipped[MAX_LOGGED:]):
             reason = f"{unlisted:,} more files were moved, out of scope or over the cap"
             self._journal.write(project, level="warning", reason=reason)
-        return len(written[room:])
+        window.over_the_cap = over = len(written[room:])
+        if origin.author != NOBODY and over:
+            self._journal.warn(
+                project,
+                f"one shell command changed {len(written):,} files, which is over the cap of "
+                f"{MAX_COMMAND_FILES}. {room} are reviewed and {over:,} are not; `codexd check` "
+                "covers them all.",
+            )
+        if origin.author != NOBODY and window.start <= min(tracker.state.forgotten, window.end):
+            self._journal.warn(project, _FORGOTTEN)
+        await in_thread(tracker.claim, origin.author.key, window.start, window.end)
+
+    def _unclaimed(self, project: Project, tracker: Tracker, window: Window) -> list[Observed]:
+        """List the files written in a window, each from its first text in it to its last."""
+        author, by_hooks = (
+            window.origin.author,
+            self._queue.reported_since(project.key, window.start),
+        )
+        reported = {last.path: last.reported for last in by_hooks}
+        found: dict[str, Observed] = {}
+        for seen in tracker.state.observed:
+            file = seen.file
+            if author == NOBODY and (seen.claimed_by or watcher.is_scratch(file.path)):
+                continue
+            is_free = (
+                author.key not in seen.claimed_by and reported.get(file.path, 0) < seen.earliest
+            )
+            if is_free and seen.is_within(window.start, window.end):
+                first = found.get(file.path, seen).file
+                joined = replace(file, before=first.before, old_path=first.old_path)
+                found[file.path] = replace(seen, file=joined)
+        return list(found.values())
 
     def _to_follow(
         self, project: Project, unchanged: list[Written]
@@ -205,32 +143,54 @@ class Claims:
         tracker: Tracker,
         files: Sequence[tuple[Written, str]],
         origin: Origin,
-    ) -> list[_Claimed]:
-        """Store each file's texts, unless it comes with a reason to skip it."""
-        claimed = []
-        for file, reason in files:
-            # The file may lie in a project within this one.
-            place = intake.place_of(f"{project.key}/{file.path}", origin.variables)
-            if not place or place.project.off:
-                continue
-            if file.old_path and (
-                old := intake.place_of(f"{project.key}/{file.old_path}", origin.variables)
-            ):
-                claimed += [_Claimed(old, f"moved to {file.path}")] * (not old.project.off)
-            outcome = place.refusal or reason or self._edit(tracker, file, place)
-            claimed.append(_Claimed(place, outcome))
-        return claimed
+    ) -> list[tuple[Located, StoredEdit | str]]:
+        """Place each file, and store its texts unless there is a reason to skip it."""
+        # A file may lie in a project within this one.
+        holding = cache(lambda folder: marker.holding(folder, origin.variables))
 
-    def _edit(self, tracker: Tracker, file: Written, place: Located) -> StoredEdit | str:
-        shift = len(file.path) - len(place.path)
+        def place_of(path: str) -> Located | None:
+            own = holding(os.path.dirname(full := f"{project.key}/{path}"))
+            return intake.within(own, full) if own and not own.off else None
+
+        placed = [(f, at, at.refusal or why) for f, why in files if (at := place_of(f.path))]
+        stored = self._store_texts(tracker, [file for file, _, why in placed if not why])
+        edits: list[tuple[Located, StoredEdit | str]] = []
+        for file, place, reason in placed:
+            if file.old_path and (old := place_of(file.old_path)):
+                edits.append((old, f"moved to {file.path}"))
+            edits.append((place, reason or self._edit(file, place, stored)))
+        return edits
+
+    def _store_texts(self, tracker: Tracker, files: list[Written]) -> dict[tuple[str, str], str]:
+        """Store what the files held before and after. Returns the ids, by path and blob."""
+        deleted = {file.path for file in files if not file.after}
+        blobs = ((file.path, blob) for file in files for blob in (file.before, file.after))
+        return {
+            (path, blob): self._texts.put(start_of_deleted(path, text) if path in deleted else text)
+            for path, blob, text in read_blobs(tracker.store.objects.git, blobs)
+        }
+
+    def _edit(
+        self, file: Written, place: Located, stored: dict[tuple[str, str], str]
+    ) -> StoredEdit | str:
+        shift, empty = len(file.path) - len(place.path), self._texts.empty
         old_path = file.old_path[shift:] if file.old_path[:shift] == file.path[:shift] else ""
-        texts = tracker.texts([file])
-        before, after = texts.get(file.before, ""), texts.get(file.after)
-        if not file.after:
-            before, after = start_of_deleted(file.path, before), "" if before else None
-        if after is None:
+        before, after = (
+            stored.get((file.path, file.before), empty),
+            stored.get((file.path, file.after)),
+        )
+        if not after and (file.after or before == empty):
             return "binary, empty, a link or over the file size limit"
-        return StoredEdit(self._texts.put(before), self._texts.put(after), old_path)
+        return StoredEdit(before, after or empty, old_path)
+
+
+def _cap(files: list[Written], window: Window, burst: Burst) -> tuple[int, str]:
+    """Say how many of a window's files are reviewed, and why any others are not."""
+    if window.origin.author == NOBODY:
+        is_admitted = files and burst.admits([file.path for file in files], window.end)
+        return len(files) if is_admitted else 0, OVER_THE_WATCH_CAP
+    room = len(files) if len(files) <= MAX_COMMAND_FILES else MAX_FILES_AT_ONCE
+    return room, f"over the cap of {MAX_COMMAND_FILES} files for one shell command"
 
 
 @blocking

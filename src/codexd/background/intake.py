@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 from codexd.background.authors import Origin
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
-from codexd.background.queue import MAX_QUEUED, Queue, TextEdit
+from codexd.background.queue import EVERYTHING, MAX_QUEUED, UNFINISHED, LastText, Queue, TextEdit
 from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
@@ -52,21 +51,14 @@ def locate(file: str, env: Mapping[str, str]) -> Located | None:
             return linking._replace(refusal="a link that leads out of the project")
         if secrets.is_secret_name(os.path.basename(file)):
             return linking._replace(refusal="secret file")
-    return _within(project, real) if project else None
+    return within(project, real) if project else None
 
 
-@blocking
-def place_of(file: str, env: Mapping[str, str]) -> Located | None:
-    """Find the project of a snapshot's file. If the file is a link, it is not followed."""
-    project = marker.holding(file, env)
-    return _within(project, file) if project else None
-
-
-def _within(project: Project, real: str) -> Located:
+def within(project: Project, real: str) -> Located:
+    """Place a file in the project that holds it. If the file is a link, it is not followed."""
     path = real[len(project.key) + 1 :] or "."
-    return Located(
-        project, path, patterns.excluded(path, project.ignore, project.include, project.root)
-    )
+    refusal = patterns.excluded(path, project.ignore, project.include, project.root)
+    return Located(project, path, refusal)
 
 
 @blocking
@@ -95,7 +87,6 @@ class Intake:
     _texts: Texts
     _pauses: Pauses
     _journal: Journal
-    _notices: Notices
     _publish: Publish
 
     async def edit(
@@ -109,29 +100,25 @@ class Intake:
         found: list[StoredEdit | str] = []
         for place, before in edits:
             last = self._queue.last_text(place.project.key, place.path)
-            if place.refusal:
-                found.append(place.refusal)
-            else:
-                found.append(
-                    await in_thread(self._store_texts, place, before, last.text if last else None)
-                )
+            found.append(place.refusal or await in_thread(self._store_texts, place, before, last))
         _pair_moves([place for place, _ in edits], found, self._texts.empty)
         return [
-            self._journal.skipped(place.project, place.path, origin.tool, edit)
-            if isinstance(edit, str)
-            else self.enqueue(place, edit, origin, by_hook=by_hook)
+            self.enter(place, edit, origin, by_hook=by_hook)
             for (place, _), edit in zip(edits, found, strict=True)
         ]
 
-    def enqueue(
-        self, place: Located, edit: StoredEdit, origin: Origin, *, by_hook: bool = False
+    def enter(
+        self, place: Located, edit: StoredEdit | str, origin: Origin, *, by_hook: bool = False
     ) -> str | None:
+        """Queue an edit, or log the reason that stands in its place. Returns why it is skipped."""
         project, path = place.project, place.path
+        if isinstance(edit, str):
+            return self._journal.skipped(project, path, origin.tool, edit)
         pause = self._pauses.update(project, origin.account.home)
         reason = "paused" if pause and pause.kind == "manual" else None
-        if not reason and self._queue.is_full():
+        if not reason and self._queue.count(EVERYTHING, UNFINISHED) >= MAX_QUEUED:
             reason = f"the queue is at its limit of {MAX_QUEUED:,} files"
-            self._notices.add(project.key, f"edits are being skipped: {reason}.")
+            self._journal.notices.add(project.key, f"edits are being skipped: {reason}.")
         with self._store.transaction():
             self._queue.note_text(project.key, path, edit.after, by_hook=by_hook)
             if reason:
@@ -143,7 +130,7 @@ class Intake:
 
     @blocking
     def _store_texts(
-        self, place: Located, before: str | None, last: str | None
+        self, place: Located, before: str | None, last: LastText | None
     ) -> StoredEdit | str:
         try:
             after = source.read(place.project.root, place.path) or ""
@@ -157,7 +144,7 @@ class Intake:
         except source.NotText:
             before = None
         if before is None and last:
-            before = self._texts.get(last)
+            before = self._texts.get(last.text)
         if before is None:
             before = committed_text(place.project.root / place.path, place.project.variables)
         return StoredEdit(self._texts.put(before), self._texts.put(after))
@@ -178,10 +165,9 @@ def _pair_moves(places: Sequence[Located], edits: list[StoredEdit | str], empty:
 
 @blocking
 def committed_text(file: Path, env: Mapping[str, str]) -> str:
-    folder = file.parent
-    if repository_of(folder):
-        with suppress(GitError):
-            git = Git.of_user(folder, env)
-            ids = (id for id, _, _ in git.objects([f"HEAD:./{file.name}"]).values())
-            return "".join(blob_texts(git, ((file.name, id) for id in ids)).values())
+    """Read a file as it is in HEAD. It is empty if there is no such text."""
+    with suppress(GitError):
+        if repository_of(file.parent):
+            git = Git.of_user(file.parent, env)
+            return "".join(blob_texts(git, [(file.name, f"HEAD:./{file.name}")]).values())
     return ""

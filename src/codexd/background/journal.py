@@ -1,9 +1,10 @@
-"""Accounting for every change: in the project's log, in the store and to subscribers."""
+"""Accounting for every change: in the project's log, in the store, and to the user."""
 
 import time
 
 import structlog
 
+from codexd.background.notices import Notices
 from codexd.project import state_files
 from codexd.project.marker import Project
 from codexd.protocol.events import EditSkipped, Publish
@@ -17,15 +18,7 @@ log = structlog.get_logger()
 class Journal:
     def __init__(self, store: Store, publish: Publish) -> None:
         self._store, self._publish = store, publish
-        self._reviews = Table(store, "reviews", Review)
-        self.add_review = self._reviews.put
-
-    def latest_reviews(self, project: str, limit: int) -> list[Review]:
-        return self._reviews.where("project = ? ORDER BY at DESC LIMIT ?", project, limit)
-
-    def last_failure(self, project: str) -> Review | None:
-        failed = "project = ? AND outcome = 'failed' ORDER BY at DESC LIMIT 1"
-        return next(iter(self._reviews.where(failed, project)), None)
+        self.reviews, self.notices = Table(store, "reviews", Review), Notices(store)
 
     def write(self, project: Project, path: str | None = None, **fields: object) -> None:
         if path:
@@ -39,6 +32,11 @@ class Journal:
             state_files.append_log(project, time.time(), fields)
         except OSError as error:
             log.warning("project_log_unwritable", project=project.key, error=str(error))
+
+    def warn(self, project: Project, problem: str, *, once: bool = False) -> None:
+        """Tell the user of a problem, and log it."""
+        if self.notices.add(project.key, problem, once=once):
+            self.write(project, level="warning", reason=problem)
 
     def skipped(self, project: Project, path: str, tool: str, reason: str) -> str:
         self.write(project, path, tool=tool, verdict="skipped", reason=reason)

@@ -23,12 +23,10 @@ class Notices:
     def __init__(self, store: Store) -> None:
         self._store, self._table = store, Table(store, "notices", Notice)
 
-    def add(
-        self, project: str, text: str, *, once: str | None = None, urgent: bool = False
-    ) -> bool:
-        """`once` names a matter that is not to be raised again. Returns whether it was added."""
-        if once is not None:
-            key = f"told:{source.digest(project, once)}"
+    def add(self, project: str, text: str, *, once: bool = False, urgent: bool = False) -> bool:
+        """Leave a line for the user. Returns False if it is to be said `once`, and has been."""
+        if once:
+            key = f"told:{source.digest(project, text)}"
             if self._store.fact(key, bool):
                 return False
             self._store.remember(key, True)
@@ -37,7 +35,7 @@ class Notices:
         return True
 
     def waiting(self, projects: Collection[str]) -> list[Notice]:
-        return [n for n in self._table.where("1 ORDER BY at") if n.project in ("", *projects)]
+        return [n for n in self._table.where("1 ORDER BY at") if n.project in projects]
 
     def remove(self, id: str) -> None:
         self._table.delete("id = ?", id)

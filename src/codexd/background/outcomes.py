@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import InitVar, dataclass
 from functools import partial
 from typing import Protocol
 
@@ -11,11 +11,11 @@ import anyio
 
 from codexd.background.authors import Author
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
 from codexd.background.pauses import Pauses
 from codexd.background.queue import Queue, QueuedChange
 from codexd.background.reading import TOO_LARGE, Due, Skipped
 from codexd.codex import pause as rules
+from codexd.codex.accounts import Accounts
 from codexd.codex.failures import Failure
 from codexd.codex.request import Progress
 from codexd.findings.ledger import Ledger
@@ -50,107 +50,103 @@ _RETRY_SECONDS = 2.0
 
 
 @dataclass
-class BatchLog:
-    """The account of one batch so far. `home` is the Codex home of the account that pays."""
+class BatchOutcome:
+    """Keeps the account of one batch. `_home` is the Codex home of the account that pays."""
 
-    project: Project
-    home: str
-    journal: Journal
-    review: Review
-    unfinished: dict[str, QueuedChange]
-    began: float = field(default_factory=time.monotonic)
-    requests: list[Progress] = field(default_factory=list)
-
-    @property
-    def milliseconds(self) -> int:
-        return round((time.monotonic() - self.began) * 1000)
-
-    def next_request(self) -> Progress:
-        def on_retry(cause: Failure, delay: float) -> None:
-            details = {"reason": one_line(answers.clean(str(cause))), "model": progress.model}
-            self.journal.write(
-                self.project, verdict="retried", delayMs=round(delay * 1000), **details
-            )
-
-        def on_lookup(what: str) -> None:
-            self.journal.write(self.project, level="info", lookup=what)
-
-        self.requests.append(progress := Progress(on_retry=on_retry, on_lookup=on_lookup))
-        return progress
-
-
-@dataclass
-class Outcomes:
     _store: Store
     _queue: Queue
     _ledger: Ledger
+    _accounts: Accounts
     _pauses: Pauses
     _journal: Journal
-    _notices: Notices
     _post: Post
     _publish: Publish
+    project: Project
+    _home: str
+    _batch: InitVar[Sequence[QueuedChange]]
 
-    def begin(self, project: Project, home: str, batch: Sequence[QueuedChange]) -> BatchLog:
-        review = Review(
-            id=new_id(), project=project.key, at=0, files=[], outcome="clean", cached=True
+    def __post_init__(self, batch: Sequence[QueuedChange]) -> None:
+        key, self._began = self.project.key, time.monotonic()
+        self._review = Review(
+            id=new_id(), project=key, at=0, files=[], outcome="clean", cached=True
         )
-        self._publish(
-            ReviewStarted(review.id, [change.path for change in batch], project=project.key)
-        )
-        return BatchLog(
-            project, home, self._journal, review, {change.id: change for change in batch}
-        )
+        self._unfinished = {change.id: change for change in batch}
+        self._requests: list[Progress] = []
+        self._publish(ReviewStarted(self._review.id, [c.path for c in batch], project=key))
 
-    def end(self, log: BatchLog) -> None:
-        review = log.review
-        review.at, review.seconds = time.time(), log.milliseconds / 1000
-        review.usage = sum((request.usage for request in log.requests), Usage())
-        review.model = log.requests[-1].model if log.requests else None
+    @property
+    def milliseconds(self) -> int:
+        return round((time.monotonic() - self._began) * 1000)
+
+    def next_request(self) -> Progress:
+        log = partial(self._journal.write, self.project)
+
+        def on_retry(cause: Failure, delay: float) -> None:
+            reason = one_line(answers.clean(str(cause)))
+            log(verdict="retried", delayMs=round(delay * 1000), reason=reason, model=progress.model)
+
+        progress = Progress(
+            on_retry=on_retry, on_lookup=lambda what: log(level="info", lookup=what)
+        )
+        self._requests.append(progress)
+        return progress
+
+    def end(self) -> None:
+        review = self._review
+        review.at, review.seconds = time.time(), self.milliseconds / 1000
+        review.usage = sum((request.usage for request in self._requests), Usage())
+        review.model = self._requests[-1].model if self._requests else None
+        review.login = self._accounts.identity(self._home)
         if review.files:
             with suppress(*CannotWrite):
-                self._journal.add_review(review)
+                self._journal.reviews.put(review)
         self._publish(
             ReviewFinished(review.id, review if review.files else None, project=review.project)
         )
 
-    def requeue(self, log: BatchLog) -> None:
-        for change in log.unfinished.values():
+    def requeue(self) -> None:
+        for change in self._unfinished.values():
             self._queue.put_back(change, "settling")
 
-    def skip(self, log: BatchLog, skipped: Skipped) -> None:
-        change, project = skipped.queued, log.project
+    def skip(self, skipped: Skipped) -> None:
+        change = skipped.queued
         with self._store.transaction():
-            self._journal.skipped(project, change.path, change.origin.tool, skipped.reason)
+            self._journal.skipped(self.project, change.path, change.origin.tool, skipped.reason)
             if skipped.reason == TOO_LARGE:
-                self._notices.add(project.key, f"{change.path} was not reviewed: {TOO_LARGE}.")
+                self._notify(f"{change.path} was not reviewed: {TOO_LARGE}.")
             self._queue.finish(change, skipped.text)
-        del log.unfinished[change.id]
+        del self._unfinished[change.id]
 
-    def refused(self, log: BatchLog, file: Due, failure: Failure) -> None:
+    def _notify(self, text: str, *, once: bool = False) -> None:
+        self._journal.notices.add(self.project.key, text, once=once)
+
+    def refused(self, file: Due, failure: Failure) -> None:
         """Skip a change that the provider will not read. That says nothing of the others."""
         reason = f"refused by the model's provider: {one_line(answers.clean(str(failure)), 300)}"
-        self._notices.add(log.project.key, f"{file.change.path} was not reviewed: {reason}")
-        self.skip(log, Skipped(file.queued, reason, file.change.after_id))
+        self._notify(f"{file.change.path} was not reviewed: {reason}")
+        self.skip(Skipped(file.queued, reason, file.change.after_id))
 
     async def enter(
         self,
-        log: BatchLog,
         report: Report,
         reviewed: Sequence[Due],
         also: Callable[[], None] = lambda: None,
         cached: PaidReview | None = None,
     ) -> None:
         """Record an answer. On a full disk it is held until there is room, not paid for again."""
+
+        def with_the_ledger(updates: list[Update]) -> None:
+            self._finish(reviewed, updates, cached)
+            also()
+
         while True:
             try:
-                recorded = await self._ledger.entries.record(
-                    report, partial(self._enter, log, reviewed, also, cached)
-                )
+                recorded = await self._ledger.entries.record(report, with_the_ledger)
                 break
             except CannotWrite:
                 await anyio.sleep(_RETRY_SECONDS)
         raised = [u.view for u in recorded if u.raised and u.view.status == "open"]
-        review, ranks = log.review, [rank(finding.severity) for finding in raised]
+        review, ranks = self._review, [rank(finding.severity) for finding in raised]
         review.critical += ranks.count(0)
         review.high += ranks.count(0) + ranks.count(1)
         review.med += ranks.count(2)
@@ -159,65 +155,55 @@ class Outcomes:
         review.cached &= cached is not None
         for file in reviewed:
             review.files.append(file.change.path)
-            del log.unfinished[file.queued.id]
+            del self._unfinished[file.queued.id]
         if reviewed[0].queued.pin:
-            await self._tell_of_absent(log.project, report, raised)
+            await self._tell_of_absent(report, raised)
 
-    async def _tell_of_absent(
-        self, project: Project, report: Report, raised: list[Finding]
-    ) -> None:
+    async def _tell_of_absent(self, report: Report, raised: list[Finding]) -> None:
         """Tell the user of findings in work that is no longer checked out. No agent hears those."""
         ids = [finding.id for finding in raised if not finding.unfinished]
         now = await self._ledger.sightings.current(report.files.checkout, ids)
         if absent := sum(finding.status == "absent" for finding in now):
             notice = f"{count(absent, 'finding')} in work that is not checked out."
             with suppress(*CannotWrite):
-                self._notices.add(project.key, f"{notice} See `codexd findings --status absent`.")
+                self._notify(f"{notice} See `codexd findings --status absent`.")
 
-    def _enter(
-        self,
-        log: BatchLog,
-        reviewed: Sequence[Due],
-        also: Callable[[], None],
-        cached: PaidReview | None,
-        updates: list[Update],
+    def _finish(
+        self, reviewed: Sequence[Due], updates: list[Update], cached: PaidReview | None
     ) -> None:
-        project, by_path = log.project, {file.change.path: file for file in reviewed}
-        everyone = list(
-            dict.fromkeys(author for file in reviewed for author in file.queued.writers)
-        )
+        """Post a review's findings, take its changes off the queue, and log each."""
+        project, by_path = self.project, {file.change.path: file for file in reviewed}
+        everyone = list(dict.fromkeys(a for file in reviewed for a in file.queued.writers))
         raised: dict[str, list[Finding]] = {path: [] for path in by_path}
         for update in updates:
             view, file = update.view, by_path.get(update.view.file)
             if view.status == "open":
-                self._post.deliver(
-                    project, update, file.authors_of(view.line, view.line_end) if file else everyone
-                )
+                authors = file.authors_of(view.line, view.line_end) if file else everyone
+                self._post.deliver(project, update, authors)
                 # A finding in an unchanged file is logged with the first change of its request.
                 raised[(file or reviewed[0]).change.path] += [view] * update.raised
         for path, file in by_path.items():
             self._queue.finish(file.queued, file.change.after_id)
-            details: dict[str, object] = (
-                {"verdict": "cached", "originalDurationMs": round(cached.seconds * 1000)}
-                if cached
-                else {
-                    "verdict": "concerns" if raised[path] else "none",
-                    "fellBack": any(r.fell_back for r in log.requests),
-                }
-            )
-            details |= state_files.log_concerns(raised[path]) | {"durationMs": log.milliseconds}
+            details = state_files.log_concerns(raised[path]) | {"durationMs": self.milliseconds}
+            if cached:
+                details |= {"verdict": "cached", "originalDurationMs": round(cached.seconds * 1000)}
+            else:
+                details["verdict"] = "concerns" if raised[path] else "none"
+                details["fellBack"] = any(request.fell_back for request in self._requests)
             self._journal.write(project, path, tool=file.queued.origin.tool, **details)
         self._post.announce_fixes(project, updates)
-        also()
 
-    def succeed(self, log: BatchLog, notes: Sequence[str]) -> None:
-        self._pauses.report(log.project, log.home)
-        self._queue.retry_failed(log.project.key, only_outages=True)
+    def succeed(self, notes: Sequence[str]) -> None:
+        """End any run of failures, if a request was sent. `notes` are for the user."""
+        if self._review.cached:
+            return
+        self._pauses.report(self.project, self._home)
+        self._queue.retry_failed(self.project.key, only_outages=True)
         for note in notes:
-            self._notices.add(log.project.key, f"{note}.", once=note)
+            self._notify(f"{note}.", once=True)
 
-    def fail(self, log: BatchLog, failure: Failure) -> None:
-        project, review, changes = log.project, log.review, list(log.unfinished.values())
+    def fail(self, failure: Failure) -> None:
+        project, review, changes = self.project, self._review, list(self._unfinished.values())
         cause = one_line(answers.clean(str(failure)), 500)
         review.outcome, review.cause, review.cached = "failed", cause, False
         review.files += [change.path for change in changes]
@@ -226,17 +212,17 @@ class Outcomes:
                 self._queue.finish(change, None)
             return
         reason = f"{rules.FAILURES_TO_PAUSE} reviews failed in a row, the last with: {cause}"
-        pause = self._pauses.report(project, log.home, reason)
+        pause = self._pauses.report(project, self._home, reason)
         details: dict[str, object] = {
             "verdict": _LOG_VERDICTS.get(failure.kind, "error"),
             "reason": cause,
-            "durationMs": log.milliseconds,
+            "durationMs": self.milliseconds,
         }
         if pause and pause.kind == "failures":
             details["autoPaused"] = "failures"
         else:
             what = changes[0].path if len(changes) == 1 else count(len(changes), "file")
-            self._notices.add(project.key, f"the review of {what} failed: {cause}")
+            self._notify(f"the review of {what} failed: {cause}")
         for change in changes:
             change.failures, change.outage = change.failures + 1, failure.kind in _OUTAGES
             self._journal.write(project, change.path, tool=change.origin.tool, **details)

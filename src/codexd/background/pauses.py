@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from codexd import __version__, paths
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
 from codexd.codex import config_files
 from codexd.codex import pause as rules
 from codexd.codex.accounts import Accounts
@@ -67,7 +66,6 @@ class Pauses:
     _store: Store
     _accounts: Accounts
     _journal: Journal
-    _notices: Notices
     _publish: Publish
 
     def _load(self, project: Project) -> _PauseRecord:
@@ -127,10 +125,12 @@ class Pauses:
 
     def _announce(self, project: Project, old: Pause | None, new: Pause | None) -> None:
         if new:
-            self._notices.add(project.key, explain(new), urgent=new.kind != "manual")
+            self._journal.notices.add(project.key, explain(new), urgent=new.kind != "manual")
             self._journal.write(project, level="warning", reason=explain(new))
         elif old:
-            self._notices.add(project.key, f"reviews have resumed; the {old.kind} pause is over.")
+            self._journal.notices.add(
+                project.key, f"reviews have resumed; the {old.kind} pause is over."
+            )
             if old.kind != "manual":
                 self._journal.write(
                     project, verdict="auto_resumed", reason=f"{old.kind} pause ended"

@@ -19,25 +19,23 @@ from codexd.worktree.snapshots import Snapshots
 _SCAN_PATIENCE = 10
 
 
-class Pins:
-    def __init__(self, queue: Queue, snapshots: Snapshots, shell: ShellEdits) -> None:
-        self._queue, self._snapshots, self._shell = queue, snapshots, shell
-
-    async def pin(self, roots: Collection[str]) -> None:
-        """Pin every session's changes in these projects' checkouts. `commit -a` takes them all."""
-        queue, tops = self._queue, {marker.checkout_of(Path(root)).top for root in roots}
-        is_scanning = self._shell.is_scanning_in  # Earlier commands' edits must be queued first.
-        await queue.changed.until(lambda: not any(map(is_scanning, roots)), _SCAN_PATIENCE)
-        for root in {root for root, _, _ in queue.groups(UNREVIEWED)}:
-            if marker.checkout_of(Path(root)).top not in tops:
-                continue
-            changes = queue.changes(Selection(root), UNREVIEWED)
-            if loose := [change for change in changes if not change.pin]:
-                scope = Scope(Path(root), loose[0].origin.variables)
-                # With no snapshot, the changes are reviewed as they stand on disk.
-                with suppress(CodexdError, *CannotWrite):
-                    in_use = {change.snapshot for change in changes} - {""}
-                    queue.pin(root, await in_thread(_take, self._snapshots, scope, in_use))
+async def add(
+    queue: Queue, snapshots: Snapshots, shell: ShellEdits, roots: Collection[str]
+) -> None:
+    """Pin every session's changes in these projects' checkouts. `commit -a` takes them all."""
+    tops = {marker.checkout_of(Path(root)).top for root in roots}
+    # Earlier commands' edits must be queued first.
+    await queue.changed.until(lambda: not any(map(shell.is_scanning_in, roots)), _SCAN_PATIENCE)
+    for root in {root for root, _, _ in queue.groups(UNREVIEWED)}:
+        if marker.checkout_of(Path(root)).top not in tops:
+            continue
+        changes = queue.changes(Selection(root), UNREVIEWED)
+        if loose := [change for change in changes if not change.pin]:
+            scope = Scope(Path(root), loose[0].origin.variables)
+            # With no snapshot, the changes are reviewed as they stand on disk.
+            with suppress(CodexdError, *CannotWrite):
+                in_use = {change.snapshot for change in changes} - {""}
+                queue.pin(root, await in_thread(_take, snapshots, scope, in_use))
 
 
 @blocking

@@ -6,9 +6,9 @@ pinned to a snapshot. Every write wakes whoever waits on `changed`.
 
 import time
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from codexd.background import debounce
 from codexd.background.authors import NOBODY, Author, Origin
@@ -49,18 +49,18 @@ class Pin(Struct, frozen=True):
 
 
 class QueuedChange(Struct, kw_only=True):
-    id: str
+    id: str = field(default_factory=new_id)
     project: str
     path: str
-    state: QueueState
+    state: QueueState = "settling"
     origin: Origin
     """The latest edit by an agent decides whose batch this is, and whose settings apply."""
-    first: float
+    first: float = field(default_factory=time.time)
     """Its debounce began then."""
-    last: float
-    due: float
+    last: float = 0
+    due: float = 0
     deadline: float = 0
-    edits: list[TextEdit]
+    edits: list[TextEdit] = []
     """Between two of these, somebody else may have changed the file."""
     old_path: str = ""
     pin: Pin | None = None
@@ -116,7 +116,8 @@ class Selection(NamedTuple):
     author: Author | None = None
     session: str | None = None
 
-    def sql(self, states: Sequence[QueueState]) -> tuple[object, ...]:
+    def sql(self, states: Sequence[QueueState]) -> tuple[Any, ...]:
+        """Write the condition, followed by its values."""
         tests = {
             "project = ?": self.project,
             "path = ?": self.path,
@@ -140,12 +141,10 @@ class Queue:
         self.get = self._table.get
 
     def count(self, selection: Selection, states: Sequence[QueueState]) -> int:
-        condition, *values = selection.sql(states)
-        return self._table.count(str(condition), *values)
+        return self._table.count(*selection.sql(states))
 
     def changes(self, selection: Selection, states: Sequence[QueueState]) -> list[QueuedChange]:
-        condition, *values = selection.sql(states)
-        return self._table.where(str(condition), *values)
+        return self._table.where(*selection.sql(states))
 
     def slots(self, selection: Selection, states: Sequence[QueueState]) -> list[debounce.Slot]:
         condition, *values = selection.sql(states)
@@ -164,9 +163,6 @@ class Queue:
         """Whether a running change's turn has further changes that are yet to be reviewed."""
         own = Selection(change.project, session=change.session)
         return change.in_turn and bool(self.count(own, ["settling", "waiting"]))
-
-    def is_full(self) -> bool:
-        return self.count(EVERYTHING, UNFINISHED) >= MAX_QUEUED
 
     def later(self, project: str, path: str, snapshot: str = "") -> QueuedChange | None:
         """The file's change that is not running, on disk or in a snapshot."""
@@ -194,7 +190,6 @@ class Queue:
     def add(
         self, project: Project, path: str, edit: TextEdit, origin: Origin, *, old_path: str = ""
     ) -> None:
-        now = time.time()
         with self._store.transaction():
             failed = self.changes(Selection(project.key, path), ["failed"])
             self.set_state((change for change in failed if change.pin), "settling")
@@ -202,17 +197,8 @@ class Queue:
             # A change that has not been reviewed yet moves with its file.
             if old_path and not change and (change := self.later(project.key, old_path)):
                 change.path = path
-            change = change or QueuedChange(
-                id=new_id(),
-                project=project.key,
-                path=path,
-                state="settling",
-                origin=origin,
-                edits=[],
-                first=now,
-                last=now,
-                due=now,
-            )
+            change = change or QueuedChange(project=project.key, path=path, origin=origin)
+            now = time.time()
             if change.state == "failed":
                 change.first = now
             if origin.author != NOBODY or not change.writers:
@@ -252,10 +238,6 @@ class Queue:
         with self._store.transaction():
             for change in changes:
                 self._set(change, state)
-
-    def release(self, project: str, session: str) -> None:
-        waiting = self.changes(Selection(project), ["waiting"])
-        self.set_state((change for change in waiting if change.session == session), "settling")
 
     def retry_failed(
         self, project: str, *, only_outages: bool = False, asked: bool = False
@@ -308,11 +290,8 @@ class Queue:
 def _joined(earlier: list[TextEdit], later: list[TextEdit]) -> list[TextEdit]:
     """Join two runs of edits. An author's that follow straight on from each other become one."""
     if earlier and (earlier[-1].author, earlier[-1].after) == (later[0].author, later[0].before):
-        return [
-            *earlier[:-1],
-            TextEdit(later[0].author, earlier[-1].before, later[0].after),
-            *later[1:],
-        ]
+        both = TextEdit(later[0].author, earlier[-1].before, later[0].after)
+        return [*earlier[:-1], both, *later[1:]]
     if earlier and earlier[-1].before == later[0].after and earlier[-1].after != later[0].before:
         # Two hooks have overtaken each other.
         return [*earlier[:-1], later[0], earlier[-1], *later[1:]]

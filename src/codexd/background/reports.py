@@ -32,7 +32,8 @@ _RECENT = 5
 def status(
     project: Project, pause: Pause | None, queue: Queue, journal: Journal, daemon: DaemonInfo
 ) -> Status:
-    key = project.key
+    key, latest = project.key, "project = ? ORDER BY at DESC LIMIT ?"
+    failed = journal.reviews.where(f"outcome = 'failed' AND {latest}", key, 1)
     quiet, limit = debounce.timers(0, 0, project.settings, in_turn=True)
     return Status(
         state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
@@ -47,8 +48,8 @@ def status(
         running=queue.paths(key, "running"),
         waiting=queue.paths(key, "waiting"),
         failed=queue.paths(key, "failed"),
-        reviews=journal.latest_reviews(key, _RECENT),
-        last_failure=journal.last_failure(key),
+        reviews=journal.reviews.where(latest, key, _RECENT),
+        last_failure=failed[0] if failed else None,
         ignore_rules=len(patterns.rules(project.ignore)),
         include_rules=len(patterns.rules(project.include)),
     )
@@ -69,14 +70,13 @@ def last_days(days: int) -> dict[date, float]:
     return {day: time.mktime(day.timetuple()) for day in dates}
 
 
-def quota_shares(store: Store, windows: list[QuotaWindow]) -> list[QuotaShare]:
-    """Count the reviews that have spent tokens in each window whose start is known."""
-    sent = (
-        "SELECT count(*) FROM reviews WHERE project IN (SELECT DISTINCT project FROM reviews) "
-        "AND at >= ? AND json_extract(CAST(data AS TEXT), '$.usage.input')"
-    )
+def quota_shares(store: Store, login: str, windows: list[QuotaWindow]) -> list[QuotaShare]:
+    """Count the reviews that have spent a login's tokens in each window whose start is known."""
+    sent = """SELECT count(*) FROM reviews WHERE project IN (SELECT DISTINCT project FROM reviews)
+        AND at >= ? AND json_extract(CAST(data AS TEXT), '$.usage.input')
+        AND json_extract(CAST(data AS TEXT), '$.login') = ?"""
     return [
-        QuotaShare(window, store.query(sent, window.resets_at - 60 * window.minutes)[0][0])
+        QuotaShare(window, store.query(sent, window.resets_at - 60 * window.minutes, login)[0][0])
         for window in windows
         if window.resets_at and window.minutes
     ]
@@ -90,7 +90,7 @@ async def stats(
     findings: dict[str, int],
     new_by_day: dict[str, int],
 ) -> Stats:
-    """Read a day at a time, so that a long history holds up no hook."""
+    """Total the reviews. They are read a day at a time, so a long history holds up no hook."""
     starts = list(days.values())
     everywhere = "SELECT DISTINCT project FROM reviews"
     projects = [project] if project else [key for (key,) in store.query(everywhere)]

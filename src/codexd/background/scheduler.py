@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 
 import anyio
 import structlog
@@ -13,7 +13,7 @@ from codexd.background import debounce, reading
 from codexd.background.batch import BatchReviewer
 from codexd.background.journal import Journal
 from codexd.background.pauses import Pauses
-from codexd.background.queue import EVERYTHING, Queue, QueuedChange
+from codexd.background.queue import EVERYTHING, Queue, QueuedChange, Selection
 from codexd.background.shell import ShellEdits
 from codexd.codex import pause as rules
 from codexd.codex.caller import Account, Caller
@@ -33,32 +33,29 @@ _AFTER_A_CRASH = 30.0
 log = structlog.get_logger()
 
 
+@dataclass
 class Scheduler:
-    def __init__(
-        self,
-        tasks: TaskGroup,
-        queue: Queue,
-        codex: Codex,
-        reviewer: BatchReviewer,
-        pauses: Pauses,
-        shell: ShellEdits,
-        journal: Journal,
-    ) -> None:
-        self._tasks, self._queue, self._codex, self._reviewer = tasks, queue, codex, reviewer
-        self._pauses, self._shell, self._journal = pauses, shell, journal
-        self._running: Counter[str] = Counter()
-        self._in_flight: Counter[str] = Counter()
-        """A change that left its batch early may be in a second one before the first has ended."""
+    _tasks: TaskGroup
+    _queue: Queue
+    _codex: Codex
+    _reviewer: BatchReviewer
+    _pauses: Pauses
+    _shell: ShellEdits
+    _journal: Journal
+
+    def __post_init__(self) -> None:
+        self._batches: list[list[QueuedChange]] = []
+        """These are in flight. A change that left one early may be in a second meanwhile."""
         self._rechecking: set[str] = set()
         self._warmed_for: set[str] = set()
         self._next_release = 0.0
         self.accepting = True
         self._lacking_credentials: set[str] = set()
-        codex.callers.on_new.append(self._credentials_arrived)
+        self._codex.callers.on_new.append(self._credentials_arrived)
 
     @property
     def busy(self) -> bool:
-        return bool(self._in_flight)
+        return bool(self._batches)
 
     async def run(self) -> None:
         changed = self._queue.changed
@@ -91,8 +88,9 @@ class Scheduler:
         """Start what can start. Returns how long nothing more will."""
         queue = self._queue
         # These were left by a daemon that was killed, or by a batch that could not write its end.
+        in_flight = {change.id for batch in self._batches for change in batch}
         for slot in queue.slots(EVERYTHING, ["running"]):
-            if slot.id not in self._in_flight and (change := queue.get(slot.id)):
+            if slot.id not in in_flight and (change := queue.get(slot.id)):
                 queue.put_back(change, "settling")
         paused = self._pauses.automatic()
         watching = bool(paused or queue.count(EVERYTHING, ["waiting"]))
@@ -121,7 +119,8 @@ class Scheduler:
             if change := self._queue.get(id):
                 project = await in_thread(marker.reopen, root, change.origin.variables)
                 if not project or self._admit(project, change):
-                    self._queue.release(root, session)
+                    waiting = self._queue.changes(Selection(root), ["waiting"])
+                    self._queue.set_state((c for c in waiting if c.session == session), "settling")
 
     async def _warm_up(self) -> None:
         """Start Codex during the debounce, so that the end of a turn does not wait for it."""
@@ -141,9 +140,9 @@ class Scheduler:
         while slots := debounce.next_batch(self._unlocked(times), now):
             root, lead = slots[0].project, queue.get(slots[0].id)
             # A command that ended before the change came due may have added to it.
-            if self._running[root] >= self._batches_at_once or self._shell.is_unaccounted(
-                project=root, before=times[slots[0]]
-            ):
+            is_early = self._shell.is_unaccounted(project=root, before=times[slots[0]])
+            # More batches than the pool can run would miss later edits.
+            if is_early or self._running_in(root) >= settings.load({}).settings.background_turns:
                 times = {slot: due for slot, due in times.items() if slot.project != root}
                 continue
             taken = {slot.id for slot in slots}
@@ -158,7 +157,9 @@ class Scheduler:
             if not project or project.key != root or project.off:
                 self._give_up(batch, project if project and project.key == root else None)
             elif caller := self._admit(project, batch[0]):
-                self._start(project, caller, batch)
+                queue.set_state(batch, "running")
+                self._batches.append(batch)
+                self._tasks.start_soon(self._review, project, caller, batch)
             else:
                 queue.set_state(batch, "waiting")
                 if not self._codex.callers.find(batch[0].origin.account):
@@ -183,19 +184,16 @@ class Scheduler:
         """Drop the changes of a project that is gone. If it is only off, they are kept."""
         for change in batch:
             if project:
-                self._journal.skipped(
-                    project, change.path, change.origin.tool, f"off: {project.off}"
-                )
+                reason = f"off: {project.off}"
+                self._journal.skipped(project, change.path, change.origin.tool, reason)
                 change.outage = True
                 self._queue.set_state([change], "failed")
             else:
                 log.info("change_dropped", project=change.project, reason="the project is gone")
                 self._queue.finish(change, None)
 
-    @property
-    def _batches_at_once(self) -> int:
-        """How many batches a project may run. More than the pool can would miss later edits."""
-        return settings.load({}).settings.background_turns
+    def _running_in(self, project: str) -> int:
+        return sum(batch[0].project == project for batch in self._batches)
 
     def _admit(self, project: Project, change: QueuedChange) -> Caller | None:
         """Whose Codex to run a change on, or None if it must wait."""
@@ -204,7 +202,7 @@ class Scheduler:
             return None
         home = caller.account.home
         pause = self._pauses.update(project, home)
-        if pause and (self._running[project.key] or not self._may_probe(project, home, pause)):
+        if pause and (self._running_in(project.key) or not self._may_probe(project, home, pause)):
             return None
         return caller
 
@@ -223,12 +221,6 @@ class Scheduler:
             log.exception("account_check_failed")
         self._rechecking.discard(home)
 
-    def _start(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
-        self._queue.set_state(batch, "running")
-        self._running[project.key] += 1
-        self._in_flight.update(change.id for change in batch)
-        self._tasks.start_soon(self._review, project, caller, batch)
-
     async def _review(self, project: Project, caller: Caller, batch: list[QueuedChange]) -> None:
         try:
             await self._reviewer.run(project, caller, batch)
@@ -237,6 +229,5 @@ class Scheduler:
             # It keeps its slot a while, so that a fault that repeats costs no run of requests.
             await anyio.sleep(_AFTER_A_CRASH)
         finally:
-            self._running[project.key] -= 1
-            self._in_flight -= Counter(change.id for change in batch)
+            self._batches.remove(batch)
             self.release_soon()

@@ -1,5 +1,6 @@
 """Edits that no hook reports. They are found by comparing snapshots, outside the hook."""
 
+import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -15,7 +16,6 @@ from codexd.background.claims import Burst, Claims
 from codexd.background.commands import Window
 from codexd.background.intake import Located
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
 from codexd.background.queue import LastText, Queue, Selection
 from codexd.findings.ledger import Ledger
 from codexd.offload import in_thread
@@ -59,23 +59,17 @@ class _Followed:
     """The disk takes no writes, so nobody should wait for the next scan."""
 
 
+@dataclass
 class ShellEdits:
-    def __init__(
-        self,
-        store: Store,
-        tasks: TaskGroup,
-        snapshots: Snapshots,
-        texts: Texts,
-        queue: Queue,
-        claims: Claims,
-        ledger: Ledger,
-        journal: Journal,
-        notices: Notices,
-    ) -> None:
-        self._store, self._tasks, self._snapshots, self._texts = store, tasks, snapshots, texts
-        self._queue, self._claims, self._ledger = queue, claims, ledger
-        self._journal, self._notices = journal, notices
-        self._followed: dict[str, _Followed] = {}
+    _store: Store
+    _tasks: TaskGroup
+    _snapshots: Snapshots
+    _texts: Texts
+    _queue: Queue
+    _claims: Claims
+    _ledger: Ledger
+    _journal: Journal
+    _followed: dict[str, _Followed] = field(default_factory=dict)
 
     async def recover(self) -> None:
         """Take up the commands that the last daemon had not accounted for."""
@@ -114,7 +108,7 @@ class ShellEdits:
             if await in_thread(history.has_brought_in_text, git, followed.bookmark, own[0].start):
                 return None
         last = self._queue.last_text(place.project.key, place.path)
-        if last and last.reported > ((followed.tracker and followed.tracker.last_scan) or 0):
+        if last and last.reported > (followed.tracker.state.taken if followed.tracker else 0):
             return await in_thread(self._texts.get, last.text)
         with suppress(GitError):
             if base:
@@ -128,11 +122,7 @@ class ShellEdits:
             window.urgent |= window.origin.author == author
 
     def is_unaccounted(
-        self,
-        *,
-        project: str | None = None,
-        session: str | None = None,
-        before: float = float("inf"),
+        self, *, project: str | None = None, session: str | None = None, before: float = math.inf
     ) -> bool:
         """Whether a command ended `before` some time, and what it changed is not known yet."""
         return any(
@@ -152,12 +142,8 @@ class ShellEdits:
         return any(map(self.is_scanning_in, self._followed))
 
     def _windows(self) -> list[Window]:
-        return [
-            w
-            for followed in self._followed.values()
-            if not followed.stuck
-            for w in followed.windows
-        ]
+        moving = (followed for followed in self._followed.values() if not followed.stuck)
+        return [window for followed in moving for window in followed.windows]
 
     def follow(self, project: Project, since: float) -> _Followed:
         """Note that a command may run from this time on, so that a first snapshot allows for it."""
@@ -216,17 +202,16 @@ class ShellEdits:
 
     def _warn_once(self, project: Project, problem: str) -> None:
         with suppress(*CannotWrite):
-            if self._notices.add(project.key, problem, once=problem):
-                self._journal.write(project, level="warning", reason=problem)
+            self._journal.warn(project, problem, once=True)
 
     async def _scan(self, followed: _Followed, windows: list[Window]) -> None:
         project = followed.project
         scope = Scope(project.root, project.variables)
         if not (tracker := followed.tracker):
-            tracker = followed.tracker = await in_thread(
-                lambda: Tracker(self._snapshots.of(scope.git))
-            )
-            followed.base, followed.bookmark = tracker.last_tree, tracker.bookmark
+            store = await in_thread(self._snapshots.of, scope.git)
+            tracker = followed.tracker = await in_thread(Tracker, store)
+            followed.base = store.tree(tracker.state.tree) if tracker.state.tree else None
+            followed.bookmark = tracker.state.bookmarks.get("")
         if any(window.origin.author == NOBODY for window in windows):
             await in_thread(tracker.wait_for_git)
         snapshot = await self._snapshot(followed, tracker, scope)
@@ -235,13 +220,7 @@ class ShellEdits:
         for window in windows:
             if window.origin.author == NOBODY:
                 window.end = time.time()  # A watcher answers for all that the scan saw.
-                window.over_the_cap = await self._claims.for_saves(
-                    project, scope, tracker, window, followed.burst
-                )
-            else:
-                await self._claims.for_command(project, scope, tracker, window)
-            if self._claims.mark(tracker, window):
-                await in_thread(tracker.save_claims)
+            await self._claims.enter(project, scope, tracker, window, followed.burst)
             if window.urgent:
                 self._queue.make_due(Selection(author=window.origin.author))
         await self._ledger.follow_moves(found := files.of_snapshot(scope, tracker.store, snapshot))
@@ -250,7 +229,7 @@ class ShellEdits:
         # This comes last. The snapshot may hold an edit whose hook is on its way, and while the
         # windows wait, that edit would be compared with the base and found unchanged.
         if len(windows) == len(followed.windows):
-            followed.base, followed.bookmark = snapshot.tree, tracker.bookmark
+            followed.base, followed.bookmark = snapshot.tree, tracker.state.bookmarks.get("")
 
     async def _snapshot(self, followed: _Followed, tracker: Tracker, scope: Scope) -> Snapshot:
         """Scan the project. Another command may be moving HEAD, and gets a moment to finish."""
@@ -262,7 +241,7 @@ class ShellEdits:
 
         pauses = list(_PAUSES_FOR_GIT)
         while True:
-            reported = self._queue.reported_since(followed.project.key, tracker.last_scan or 0)
+            reported = self._queue.reported_since(followed.project.key, tracker.state.taken)
             texts = await in_thread(texts_of, reported)
             since = followed.since
             if snapshot := await in_thread(tracker.scan, scope, texts, since, insist=not pauses):

@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -14,10 +15,8 @@ from codexd.background.batch import BatchReviewer
 from codexd.background.claims import Claims
 from codexd.background.intake import Intake
 from codexd.background.journal import Journal
-from codexd.background.notices import Notices
-from codexd.background.outcomes import Outcomes
+from codexd.background.outcomes import BatchOutcome
 from codexd.background.pauses import Pauses
-from codexd.background.pins import Pins
 from codexd.background.queue import EVERYTHING, EXPECTED, UNFINISHED, Queue, Selection
 from codexd.background.reading import ChangeReader
 from codexd.background.scheduler import Scheduler
@@ -27,7 +26,6 @@ from codexd.codex.service import Codex
 from codexd.daemon import upgrade
 from codexd.daemon.events import EventStream
 from codexd.delivery.activity import Activity
-from codexd.delivery.greeting import Greeting
 from codexd.delivery.hooks import Hooks
 from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.sessions import Sessions
@@ -71,12 +69,12 @@ class App:
         # An edit comes in.
         self.queue = queue = Queue(store, Pulse())
         self.journal = journal = Journal(store, publish)
-        self.notices = notices = Notices(store)
-        self.pauses = pauses = Pauses(store, codex.accounts, journal, notices, publish)
-        self.intake = intake = Intake(store, queue, texts, pauses, journal, notices, publish)
-        claims = Claims(queue, texts, intake, journal, notices)
+        self.notices = notices = journal.notices
+        self.pauses = pauses = Pauses(store, codex.accounts, journal, publish)
+        self.intake = intake = Intake(store, queue, texts, pauses, journal, publish)
+        claims = Claims(queue, texts, intake, journal)
         self.shell = shell = ShellEdits(
-            store, tasks, snapshots, texts, queue, claims, ledger, journal, notices
+            store, tasks, snapshots, texts, queue, claims, ledger, journal
         )
 
         # Hooks report edits, and take findings.
@@ -85,16 +83,18 @@ class App:
         self.mailbox = mailbox = Mailbox(
             store, ledger, queue, sessions, notices, unfinished, publish
         )
-        pins = Pins(queue, snapshots, shell)
-        self.activity = activity = Activity(queue, intake, shell, pins, sessions)
+        self.activity = activity = Activity(queue, intake, shell, snapshots, sessions)
         turn_end = TurnEnd(activity, queue, mailbox, sessions, notices)
-        greeting = Greeting(ledger, pauses, journal, notices)
-        self.hooks = Hooks(codex.callers, sessions, mailbox, activity, turn_end, greeting)
+        self.hooks = Hooks(
+            codex.callers, sessions, mailbox, activity, turn_end, ledger, pauses, journal
+        )
 
         # An edit is reviewed.
-        outcomes = Outcomes(store, queue, ledger, pauses, journal, notices, mailbox, publish)
+        outcome = partial(
+            BatchOutcome, store, queue, ledger, codex.accounts, pauses, journal, mailbox, publish
+        )
         reviewer = BatchReviewer(
-            reporter, snapshots, queue, ChangeReader(queue, texts), ledger, paid, outcomes, sessions
+            reporter, snapshots, queue, ChangeReader(queue, texts), ledger, paid, outcome, sessions
         )
         self.scheduler = Scheduler(tasks, queue, codex, reviewer, pauses, shell, journal)
 

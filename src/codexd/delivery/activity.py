@@ -4,50 +4,62 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from codexd.background import commands, debounce
+from codexd.background import commands, debounce, pins
 from codexd.background.authors import Author
 from codexd.background.commands import Window
 from codexd.background.intake import Intake, Located
-from codexd.background.pins import Pins
 from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.background.shell import ShellEdits
+from codexd.delivery.events import MODEL_ACTED
 from codexd.delivery.hook_call import LONGEST_HOLD, HookCall
 from codexd.delivery.sessions import Sessions
 from codexd.store import CannotWrite
+from codexd.worktree.snapshots import Snapshots
 
 _LONGEST_COMMAND = 600
 
 
+@dataclass
 class Activity:
-    def __init__(
-        self, queue: Queue, intake: Intake, shell: ShellEdits, pins: Pins, sessions: Sessions
-    ) -> None:
-        self._pins = pins
-        self._running: dict[Author, tuple[HookCall, float]] = {}
-        """These commands have begun, and their authors have not been heard from since."""
-        self._queue, self._intake, self._shell, self._sessions = queue, intake, shell, sessions
+    _queue: Queue
+    _intake: Intake
+    _shell: ShellEdits
+    _snapshots: Snapshots
+    _sessions: Sessions
+    _running: dict[Author, tuple[HookCall, float]] = field(default_factory=dict)
+    """These commands have begun, and their authors have not been heard from since."""
+
+    def note(self, call: HookCall, at: float) -> None:
+        """Keep up with a hook's projects, and with the commands that it shows to be over."""
+        kind = call.event.kind
+        for project in call.projects.values():
+            self._shell.follow(project, at)
+            if kind in ("start", "prompt", "stop"):  # A headless Cursor reports no prompt.
+                self._shell.take_snapshot(project)
+        if kind in MODEL_ACTED:  # Its last command has ended, or was refused.
+            self._running.pop(call.author, None)
+        elif kind in ("start", "prompt", "end"):
+            self._close_interrupted(call)
 
     async def edited(
         self, call: HookCall, edits: Sequence[tuple[Located, str | None]]
     ) -> list[str | None]:
         """Queue edits, each with its text before. Returns the reason for each that is skipped."""
-        earlier = [await self._shell.text_before_commands(place, call.author) for place, _ in edits]
-        widened = [
-            (place, before if text is None else text)
-            for (place, before), text in zip(edits, earlier, strict=True)
-        ]
+        widened = []
+        for place, before in edits:
+            earlier = await self._shell.text_before_commands(place, call.author)
+            widened.append((place, before if earlier is None else earlier))
         try:
             return await self._intake.edit(widened, call.origin)
         except CannotWrite:
             # A scan finds the edits once the disk has room again.
-            now = time.time()
+            start = commands.command_start(now := time.time(), 0, None)
             for key, project in {place.project.key: place.project for place, _ in edits}.items():
-                self._shell.command_ran(
-                    project, Window(key, call.origin, commands.command_start(now, 0, None), now)
-                )
+                self._shell.command_ran(project, Window(key, call.origin, start, now))
             raise
 
     async def hold_for_review(self, places: Sequence[Located]) -> None:
@@ -65,7 +77,7 @@ class Activity:
         if commands.puts_work_away(event.command):
             if still_open:
                 self._compare(call, min(still_open))
-            await self._pins.pin(call.projects)
+            await pins.add(self._queue, self._snapshots, self._shell, call.projects)
         self._review_if_tested(call, at)
         self._running[call.author] = call, at
         if event.detached:
@@ -82,31 +94,18 @@ class Activity:
                 self._make_due(call.author)
             self._review_if_tested(call, start)  # Not every host has a hook before a command.
         # Only what began with this command is closed by it.
-        older = [
-            t for t in self._sessions.open_commands(call.author) if t < start - commands.SAME_MOMENT
-        ]
+        still_open = self._sessions.open_commands(call.author)
+        older = [began for began in still_open if began < start - commands.SAME_MOMENT]
         self._sessions.set_open_commands(call.author, older + [start] * event.detached)
 
-    def acted(self, author: Author) -> None:
-        """Note that an author's last command is over, or was refused."""
-        self._running.pop(author, None)
-
-    def close_interrupted(self, call: HookCall) -> None:
+    def _close_interrupted(self, call: HookCall) -> None:
         """Look for the edits of commands that Escape, or the death of their host, cut short."""
         for author, (began, at) in list(self._running.items()):
             if author == call.author or not self._sessions.is_in_turn(author):
-                self.acted(author)
+                del self._running[author]
                 self._compare(began, at, at + _LONGEST_COMMAND)
                 if author != call.author:
                     self._make_due(author)
-
-    def follow(self, call: HookCall, at: float) -> None:
-        for project in call.projects.values():
-            self._shell.follow(project, at)
-
-    def take_snapshots(self, call: HookCall) -> None:
-        for project in call.projects.values():
-            self._shell.take_snapshot(project)
 
     def turn_ended(self, call: HookCall) -> None:
         """Start the review of a turn's work. A subagent's waits for its parent's turn to end."""

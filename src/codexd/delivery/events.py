@@ -19,10 +19,11 @@ EventKind = Literal[
     "agent_end",
     "end",
 ]
+MODEL_ACTED = ("edit", "shell_start", "shell_end", "other_tool", "stop")
 
 
 class Edited(NamedTuple):
-    """`before` is None if the host does not say what the file held."""
+    """A file that a tool wrote. `before` is None if the host does not say what it held."""
 
     file: str
     before: str | None = None

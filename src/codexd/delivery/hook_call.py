@@ -26,8 +26,8 @@ class HookState:
     gating: bool = False
     may_inherit: bool = False
     stopped_at: float = 0
-    just_told: set[str] = field(default_factory=set)
-    """These deliveries were written out, and the model has done nothing since."""
+    just_told: list[Item] = field(default_factory=list)
+    """These were written out, and the model has done nothing since."""
     unshown: dict[str, Item] = field(default_factory=dict)
     """The agent was woken for these findings, and the user has not seen why yet."""
     to_follow: set[str] = field(default_factory=set)

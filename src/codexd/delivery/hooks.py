@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import anyio
@@ -9,49 +10,49 @@ import anyio
 from codexd.background import intake
 from codexd.background.authors import Author, Origin
 from codexd.background.intake import Located
+from codexd.background.journal import Journal
+from codexd.background.pauses import Pauses, explain
 from codexd.codex.caller import Callers
-from codexd.delivery import greeting, replies
+from codexd.delivery import replies
 from codexd.delivery.activity import Activity
-from codexd.delivery.events import Edited, HookReply, HostEvent
-from codexd.delivery.greeting import Greeting
-from codexd.delivery.hook_call import HookCall, HookState
-from codexd.delivery.mailbox import Mailbox, Outgoing
+from codexd.delivery.events import MODEL_ACTED, HookReply, HostEvent
+from codexd.delivery.hook_call import HookCall, HookState, own_command
+from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.sessions import Sessions
 from codexd.delivery.turn_end import TurnEnd
+from codexd.findings.ledger import Ledger
 from codexd.masking import secrets
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.project.marker import Project
-from codexd.protocol.text import shorten
+from codexd.protocol.text import count, shorten
 from codexd.worktree import push_hook, stamps
 
 _MAX_TASK = 4000
 _SUBAGENT_SILENCE = 300
 _MAX_STATES = 1000
-_MODEL_ACTED = ("edit", "shell_start", "shell_end", "other_tool", "stop")
 
 
 class _Places(NamedTuple):
-    edits: list[tuple[Edited, Located]]
+    edits: list[tuple[Located, str | None]]
+    """Each file comes with its text before, if that is known."""
     named: list[Project]
     """The event itself points to these."""
     earlier: list[Project]
     """The session has been in these before."""
 
 
+@dataclass
 class Hooks:
-    def __init__(
-        self,
-        callers: Callers,
-        sessions: Sessions,
-        mailbox: Mailbox,
-        activity: Activity,
-        turn_end: TurnEnd,
-        greeting: Greeting,
-    ) -> None:
-        self._callers, self._sessions, self._mailbox = callers, sessions, mailbox
-        self._activity, self._turn_end, self._greeting = activity, turn_end, greeting
-        self._states: dict[Author, HookState] = {}
+    _callers: Callers
+    _sessions: Sessions
+    _mailbox: Mailbox
+    _activity: Activity
+    _turn_end: TurnEnd
+    _ledger: Ledger
+    _pauses: Pauses
+    _journal: Journal
+    _states: dict[Author, HookState] = field(default_factory=dict)
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> HookReply:
         now, session = stamps.file_clock(), self._sessions.get(event.author.session)
@@ -59,44 +60,36 @@ class Hooks:
         with anyio.CancelScope(shield=True):
             places = await in_thread(_locate, event, env, session.projects if session else [])
         for project in places.named:
-            self._greeting.warn(project)
+            self._warn(project)
         if event.kind == "start":
             self._state_of(event.author).may_inherit = True
         if all(project.off for project in places.named) and not session:
-            roots = [project.key for project in places.named]
-            return (
-                replies.with_notices(self._mailbox, event, roots, Outgoing())
-                if roots
-                else HookReply()
-            )
+            roots = [project.key for project in places.named] if event.shows_notices else []
+            return self._mailbox.take(event.author, [], roots)
         call = self.begin(event, env, places.named, places.earlier)
         self._callers.note(call.origin.account, call.projects)
         previous, call.state.last_hook = call.state.last_hook, now
-        self._activity.follow(call, now)
+        self._activity.note(call, now)
         if call.state.may_inherit and call.projects:  # It may have started above its project.
             call.state.may_inherit = False
             for key in call.projects:
                 self._mailbox.inherit(call.author.session, key)
-        if event.kind in _MODEL_ACTED:
+        if event.kind in MODEL_ACTED:
             call.state.just_told.clear()
-            self._activity.acted(call.author)
-        elif event.kind in ("start", "prompt", "end"):
-            self._activity.close_interrupted(call)
 
         match event.kind:
             case "start":
                 return await self._start(call)
             case "prompt":
                 self._prompt(call)
+                await self._turn_end.announce_departures(call)
             case "edit":
-                edits = [
-                    (place, edit.before) for edit, place in places.edits if not place.project.off
-                ]
+                edits = [(place, before) for place, before in places.edits if not place.project.off]
                 with anyio.CancelScope(shield=True):
                     await self._activity.edited(call, edits)
                 await self._activity.hold_for_review([place for place, _ in edits if event.room])
             case "other_tool":  # It may follow an edit whose own hook could not answer.
-                await self._activity.hold_for_review([place for _, place in places.edits])
+                await self._activity.hold_for_review([place for place, _ in places.edits])
             case "shell_start":
                 await self._activity.command_began(call, now)
             case "shell_end":
@@ -108,9 +101,8 @@ class Hooks:
             case "agent_end" | "end":
                 self._leave(call)
                 return HookReply()
-        return replies.with_findings(
-            self._mailbox, call, await replies.unheard(self._mailbox, call)
-        )
+        items = await replies.unheard(self._mailbox, call)
+        return replies.with_findings(self._mailbox, call, items)
 
     def begin(
         self,
@@ -135,19 +127,34 @@ class Hooks:
             del self._states[next(iter(self._states))]
         return state
 
+    def _warn(self, project: Project) -> None:
+        """Tell the user, once each, why a project is off or what is wrong in its settings."""
+        if project.off:
+            self._journal.notices.add(project.key, f"reviews are off. {project.off}", once=True)
+        for problem in () if project.off else project.first_problems:
+            self._journal.warn(project, problem, once=True)
+
     async def _start(self, call: HookCall) -> HookReply:
-        self._activity.take_snapshots(call)  # A headless Cursor reports no prompt.
-        serious = await self._greeting.open_findings(call)
-        warnings = self._greeting.pauses(call)
+        """Greet a session with any pause, a lost push hook and the serious findings."""
+        serious, warnings = set[str](), []
         for project in list(call.projects.values()):
+            await self._ledger.sightings.refresh(checkout := marker.checkout_of(project.root))
+            found = self._ledger.tables.listed(checkout, "open", severities=("critical", "high"))
+            serious |= {finding.id for finding in found if not finding.unfinished}
+            if pause := self._pauses.update(project, call.origin.account.home):
+                warnings.append(f"codexd: {explain(pause)}")
             if lost := await in_thread(push_hook.lost, project.root, call.env):
                 warnings.append(f"codexd: {lost}")
         items = await replies.unheard(self._mailbox, call)
         reply = replies.with_findings(self._mailbox, call, items)
         reply.notices += [text for text in dict.fromkeys(warnings) if text not in reply.notices]
         if untold := serious - {item.finding.id for item in items}:
-            besides = untold != serious
-            reply.include(greeting.about_open_findings(call, len(untold), besides=besides))
+            number = count(len(untold), "more " * (untold != serious) + "serious finding")
+            line = f"codexd: {number} {'is' if len(untold) == 1 else 'are'} open on this branch."
+            line += f" See: {own_command(call.env.get('PATH', ''))} findings"
+            reply.include(
+                HookReply(line if call.event.room else "", [line] * call.event.shows_notices)
+            )
         return reply
 
     def _prompt(self, call: HookCall) -> None:
@@ -157,8 +164,8 @@ class Hooks:
             task = shorten(secrets.mask(event.prompt[: 4 * _MAX_TASK]), _MAX_TASK) if shared else ""
             self._sessions.prompted(session, task)
             self._turn_end.dismiss_waiter(call)
-        self._greeting.pauses(call)
-        self._activity.take_snapshots(call)
+        for project in call.projects.values():
+            self._pauses.update(project, call.origin.account.home)
         # A subagent that was interrupted may never say that it ended.
         for subagent in self._mailbox.subagents_owed(session):
             if (self._state_of(subagent).last_hook or 0) < time.time() - _SUBAGENT_SILENCE:
@@ -168,7 +175,7 @@ class Hooks:
         self._sessions.left(call.author, whole_session=call.event.kind == "end")
         self._activity.turn_ended(call)
         self._turn_end.dismiss_waiter(call)
-        self._mailbox.take_back(call.state.just_told)
+        self._mailbox.take_back(call.author, call.state.just_told)
         call.state.just_told.clear()
         if call.author.agent:
             self._mailbox.pass_to_parent(call.author)
@@ -176,18 +183,13 @@ class Hooks:
 
 @blocking
 def _locate(event: HostEvent, env: Mapping[str, str], earlier: Sequence[str]) -> _Places:
-    edits = [(edit, place) for edit in event.edits if (place := intake.locate(edit.file, env))]
-    edits = [
-        (
-            edit._replace(before="")
-            if edit.moved_from and not intake.may_be_shown(edit.moved_from, place, env)
-            else edit,
-            place,
-        )
-        for edit, place in edits
-    ]
-    at_root = any(place.project.key == event.cwd for _, place in edits)
+    edits = []
+    for file, before, moved_from in event.edits:
+        if place := intake.locate(file, env):
+            is_hidden = moved_from and not intake.may_be_shown(moved_from, place, env)
+            edits.append((place, "" if is_hidden else before))
+    at_root = any(place.project.key == event.cwd for place, _ in edits)
     here = marker.find(event.cwd, env) if event.cwd and not at_root else None
-    named = {p.key: p for p in (here, *(place.project for _, place in edits)) if p}
+    named = {p.key: p for p in (here, *(place.project for place, _ in edits)) if p}
     others = (marker.reopen(root, env) for root in earlier if root not in named)
     return _Places(edits, list(named.values()), [project for project in others if project])

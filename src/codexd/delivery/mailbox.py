@@ -1,9 +1,9 @@
 """What is waiting to be told: findings to their authors, and notices to the user."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from codexd.background.authors import Author
 from codexd.background.notices import Notices
 from codexd.background.queue import EXPECTED, Queue, Selection
 from codexd.delivery import messages
+from codexd.delivery.events import HookReply
 from codexd.delivery.messages import Item, MessageKind
 from codexd.delivery.sessions import Sessions
 from codexd.delivery.unfinished import UnfinishedFindings
@@ -21,6 +22,7 @@ from codexd.findings.roots import relative_to
 from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.events import FindingsHeard, Publish
+from codexd.protocol.findings import FindingStatus
 from codexd.protocol.triage import Hearer
 from codexd.store import CannotWrite, Store, Table
 from codexd.worktree import source
@@ -37,8 +39,8 @@ class _Delivery(Struct):
     heard: bool = False
     sent: bool = False
     """A person asked for it to be told."""
-    settled: bool = False
-    """The user has been told that it is no longer open."""
+    closed_as: FindingStatus | None = None
+    """It had this status when the user was told that it is no longer open."""
 
     @property
     def id(self) -> str:
@@ -46,30 +48,17 @@ class _Delivery(Struct):
 
 
 @dataclass
-class Outgoing:
-    """What one reply has taken. It is out of other hooks' reach until that reply is closed."""
-
-    items: list[Item] = field(default_factory=list)
-    left: list[Item] = field(default_factory=list)
-    """These did not fit, and follow with the next hook."""
-    notices: list[str] = field(default_factory=list)
-    ids: set[str] = field(default_factory=set)
-
-
 class Mailbox:
-    def __init__(
-        self,
-        store: Store,
-        ledger: Ledger,
-        queue: Queue,
-        sessions: Sessions,
-        notices: Notices,
-        unfinished: UnfinishedFindings,
-        publish: Publish,
-    ) -> None:
-        self._store, self._ledger, self._queue, self._unfinished = store, ledger, queue, unfinished
-        self._sessions, self._notices, self._publish = sessions, notices, publish
-        self._deliveries = Table(store, "deliveries", _Delivery)
+    _store: Store
+    _ledger: Ledger
+    _queue: Queue
+    _sessions: Sessions
+    _notices: Notices
+    _unfinished: UnfinishedFindings
+    _publish: Publish
+
+    def __post_init__(self) -> None:
+        self._deliveries = Table(self._store, "deliveries", _Delivery)
         self._in_transit: set[str] = set()
         self._told: set[str] = set()
         """These were told, and the disk has had no room to say so yet."""
@@ -104,19 +93,37 @@ class Mailbox:
         statuses = {update.finding.id: update.view.status for update in updates}
         fixed = [id for id, status in statuses.items() if status == "fixed"]
         heard = (row for id in fixed for row in self._deliveries.where("finding = ? AND heard", id))
-        checkout = marker.checkout_of(project.root)
         for session in {row.session for row in heard}:
-            rows = self._deliveries.where("session = ?", session)
-            rows = [row for row in rows if row.project == project.key and not row.settled]
-            now = (
-                self._ledger.sightings.statuses(checkout, {row.finding for row in rows}) | statuses
-            )
-            told = [now.get(id) for id in {row.finding for row in rows if row.heard}]
-            if "fixed" in told and all(now.get(row.finding) != "open" for row in rows):
-                self._notices.add(project.key, messages.all_clear(told.count("fixed"), len(told)))
-                for row in rows:
-                    row.settled = row.heard
-                    self._deliveries.put(row)
+            self._announce_closing(project, session, statuses)
+
+    async def announce_departures(self, project: Project, session: str) -> None:
+        """Tell the user if the last of a session's findings has closed with no review.
+
+        Its code may have been reverted or stashed. No review of the project may be outstanding.
+        """
+        rows = self._deliveries.where("session = ? AND heard", session)
+        if ids := {r.finding for r in rows if r.project == project.key and not r.closed_as}:
+            now = await self._ledger.sightings.current(marker.checkout_of(project.root), ids)
+            self._announce_closing(project, session, {f.id: f.status for f in now})
+
+    def _announce_closing(
+        self, project: Project, session: str, news: Mapping[str, FindingStatus]
+    ) -> None:
+        rows = [
+            row
+            for row in self._deliveries.where("session = ?", session)
+            if row.project == project.key
+            # Code that was put away may have come back, and been fixed.
+            if not row.closed_as or (row.closed_as, news.get(row.finding)) == ("absent", "fixed")
+        ]
+        checkout = marker.checkout_of(project.root)
+        now = {**self._ledger.sightings.statuses(checkout, {r.finding for r in rows}), **news}
+        told = [now.get(id) for id in {row.finding for row in rows if row.heard}]
+        if {"fixed", "absent"} & {*told} and all(now.get(row.finding) != "open" for row in rows):
+            self._notices.add(project.key, messages.all_clear(told.count("fixed"), len(told)))
+            for row in rows:
+                row.closed_as = now.get(row.finding) if row.heard else None
+                self._deliveries.put(row)
 
     def send(self, findings: Sequence[str], project: str, session: str) -> None:
         """Address findings at a person's wish, whether or not the session has heard them."""
@@ -126,10 +133,8 @@ class Mailbox:
         self._queue.changed.fire()
 
     def open_counts(self, projects: Collection[str]) -> Counter[str]:
-        counts = (
-            self._ledger.tables.open_counts(marker.checkout_of(Path(root))) for root in projects
-        )
-        return sum(map(Counter, counts), Counter())
+        checkouts = (marker.checkout_of(Path(root)) for root in projects)
+        return sum((Counter(self._ledger.tables.open_counts(c)) for c in checkouts), Counter())
 
     def hearers(self, finding: str) -> list[Hearer]:
         rows = self._deliveries.where("finding = ?", finding)
@@ -137,8 +142,11 @@ class Mailbox:
 
     def pass_to_parent(self, subagent: Author) -> None:
         """Hand a subagent's findings to its parent, heard or not, since that answers for them."""
-        rows = self._deliveries.where("session = ? AND agent = ?", subagent.session, subagent.agent)
-        self._forward(rows, subagent.session)
+        self._forward(self._owed(subagent, "1"), subagent.session)
+
+    def _owed(self, author: Author, condition: str) -> list[_Delivery]:
+        own = f"session = ? AND agent = ? AND {condition}"
+        return self._deliveries.where(own, author.session, author.agent)
 
     def subagents_owed(self, session: str) -> set[Author]:
         rows = self._deliveries.where("session = ? AND NOT heard AND agent != ''", session)
@@ -150,9 +158,9 @@ class Mailbox:
             rows = self._deliveries.where("session = ? AND NOT heard", ended.id)
             self._forward([r for r in rows if r.project == project and r.kind == "new"], session)
 
-    def take_back(self, ids: Collection[str]) -> None:
+    def take_back(self, author: Author, items: Collection[Item]) -> None:
         """Mark deliveries as unheard, because their session ended before its model saw them."""
-        for row in filter(None, map(self._deliveries.get, ids)):
+        for row in filter(None, (self._deliveries.get(_id_of(author, item)) for item in items)):
             row.heard = False
             self._deliveries.put(row)
 
@@ -165,83 +173,60 @@ class Mailbox:
     async def _still_true(self, rows: list[_Delivery]) -> list[Item]:
         """Pick the deliveries whose finding is open in the files as they are now."""
         items = []
-        for project in {row.project for row in rows}:
-            own, root = [row for row in rows if row.project == project], Path(project)
-            current = await self._ledger.sightings.current(
-                marker.checkout_of(root), {r.finding for r in own}
-            )
+        for root in map(Path, {row.project for row in rows}):
+            own, checkout = [r for r in rows if r.project == str(root)], marker.checkout_of(root)
+            current = await self._ledger.sightings.current(checkout, {row.finding for row in own})
             by_id = {f.id: relative_to(root, f) for f in current if f.status == "open"}
-            own = [row for row in own if row.finding in by_id]
-            items += [
-                Item(by_id[row.finding], row.kind, row.sent)
-                for row in own
-                if row.sent or not by_id[row.finding].unfinished
-            ]
+            items += [Item(by_id[r.finding], r.kind, r.sent) for r in own if r.finding in by_id]
+        return [item for item in items if self._is_ready(item)]
+
+    def _is_ready(self, item: Item) -> bool:
+        finding = item.finding
         # The review that is on its way may find that an edit to the same lines was the fix.
-        return [
-            item
-            for item in items
-            if not (
-                item.finding.stale
-                and self._queue.count(Selection(item.finding.project, item.finding.file), EXPECTED)
-            )
-        ]
+        if finding.stale and self._queue.count(Selection(finding.project, finding.file), EXPECTED):
+            return False
+        return item.sent or not finding.unfinished
 
     async def unheard(self, author: Author) -> list[Item]:
         self._store_told()
         await self._unfinished.release()
-        rows = self._deliveries.where(
-            "session = ? AND NOT heard AND agent = ?", author.session, author.agent
-        )
-        items = await self._still_true([row for row in rows if self._is_free(row.id)])
+
+        def free() -> list[_Delivery]:
+            return [row for row in self._owed(author, "NOT heard") if self._is_free(row.id)]
+
+        items = await self._still_true(free())
         # Another hook of the same author may have taken some meanwhile.
-        current = (self._deliveries.get(_id_of(author, item)) for item in items)
-        return [
-            item
-            for item, row in zip(items, current, strict=True)
-            if row and not row.heard and self._is_free(row.id)
-        ]
+        left = {row.id for row in free()} if items else ()
+        return [item for item in items if _id_of(author, item) in left]
 
     async def heard_and_open(self, author: Author) -> list[Item]:
-        rows = self._deliveries.where(
-            "session = ? AND heard AND agent = ?", author.session, author.agent
-        )
-        items = await self._still_true([row for row in rows if row.kind == "new"])
+        items = await self._still_true([r for r in self._owed(author, "heard") if r.kind == "new"])
         return [Item(item.finding, "reminder") for item in items]
 
     def _is_free(self, id: str) -> bool:
         return id not in self._in_transit and id not in self._told
 
-    def take(self, author: Author, items: Sequence[Item], reader: messages.Reader) -> Outgoing:
-        chosen = messages.fit(items, reader)
-        ids = {_id_of(author, item) for item in chosen}
+    def take(self, author: Author, items: Sequence[Item], projects: Collection[str]) -> HookReply:
+        """Begin a reply with these items, and with the notices that wait in these projects.
+
+        No other hook can have them until it is closed. If it was written, they then count as told.
+        """
+        waiting = self._notices.waiting(projects) if projects else ()
+        notices = [notice for notice in waiting if self._is_free(notice.id)][:_NOTICES_AT_ONCE]
+        ids = {_id_of(author, item) for item in items} | {notice.id for notice in notices}
         self._in_transit |= ids
-        return Outgoing(
-            chosen, [item for item in items if _id_of(author, item) not in ids], ids=ids
-        )
-
-    def add_notices(self, outgoing: Outgoing, projects: Collection[str]) -> None:
-        free = [notice for notice in self._notices.waiting(projects) if self._is_free(notice.id)]
-        for notice in free[:_NOTICES_AT_ONCE]:
-            outgoing.notices.append(notice.text)
-            outgoing.ids.add(notice.id)
-        self._in_transit |= outgoing.ids
-
-    def closer(self, outgoing: Outgoing) -> Callable[[bool], None]:
-        """Make the callback that marks a reply as told, or frees it if it was not written."""
 
         def close(written: bool) -> None:
-            if outgoing.ids:
-                self._in_transit -= outgoing.ids
-                self._told |= outgoing.ids if written else set()
-                self._store_told()
-                self._queue.changed.fire()
-            told = [item.finding for item in outgoing.items if written]
+            self._in_transit -= ids
+            self._told |= ids if written else set()
+            self._store_told()
+            self._queue.changed.fire()
+            told = [item.finding for item in items if written]
             for project in {finding.project for finding in told}:
-                ids = [finding.id for finding in told if finding.project == project]
-                self._publish(FindingsHeard(ids, project=project))
+                heard = [finding.id for finding in told if finding.project == project]
+                self._publish(FindingsHeard(heard, project=project))
 
-        return close
+        return HookReply(notices=[n.text for n in notices], on_close=[close] if ids else [])
 
     def _store_told(self) -> None:
         if not self._told:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from codexd.project.settings import Settings
-from codexd.protocol.findings import Finding, Severity, doubt, rank, reaches, tally, worst_first
+from codexd.protocol.findings import Finding, Severity, doubt, reaches, tally, worst_first
 from codexd.protocol.text import count, one_line, shorten
 
 MAX_NUDGES = 3
@@ -39,7 +39,7 @@ class Item:
 
 @dataclass(frozen=True)
 class Reader:
-    """`room` is in UTF-16 units, as hosts count. `command` runs codexd in the reader's shell."""
+    """The agent that is told. `room` is in UTF-16 units, and `command` runs codexd for it."""
 
     room: int
     cwd: str = ""
@@ -56,19 +56,15 @@ def is_told(severity: Severity, settings: Settings) -> bool:
     )
 
 
-def fit(items: Sequence[Item], reader: Reader) -> list[Item]:
-    """The worst items that fit. The first always does, since each is cut to size."""
-    chosen: list[Item] = []
+def fit(items: Sequence[Item], reader: Reader) -> tuple[list[Item], list[Item]]:
+    """Split off the worst items that fit. The first always does, since each is cut to size."""
     room = reader.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(reader) + _DISPUTE)
-    ordered = sorted(
-        items, key=lambda i: (rank(i.finding.severity), i.finding.file, i.finding.line)
-    )
-    for item in ordered:
+    ordered = sorted(items, key=lambda item: worst_first(item.finding))
+    for number, item in enumerate(ordered):
         room -= len(_describe(item, reader).encode("utf-16-le")) // 2 + 2
-        if room < 0 and chosen:
-            break
-        chosen.append(item)
-    return chosen
+        if room < 0 and number:
+            return ordered[:number], ordered[number:]
+    return ordered, []
 
 
 def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: bool) -> str:
@@ -98,12 +94,16 @@ def headline(items: Collection[Item], open_counts: Mapping[str, int]) -> str:
 
 
 def all_clear(fixed: int, told: int) -> str:
-    """The line that ends a round of findings. The others were dismissed, or their code is gone."""
-    if fixed < told:
+    """Word the end of a round of findings. Those not `fixed` were dismissed, or lost their code."""
+    if fixed == told:
+        return "the finding is fixed." if told == 1 else f"all {told} findings are fixed."
+    if fixed:
         return (
             f"{fixed} of the {told} findings {'is' if fixed == 1 else 'are'} fixed. None is open."
         )
-    return "the finding is fixed." if told == 1 else f"all {told} findings are fixed."
+    if told == 1:
+        return "the finding is no longer open: its code has changed or gone."
+    return f"none of the {told} findings is open any more. See `codexd findings --status absent`."
 
 
 def _how_to_dismiss(reader: Reader) -> str:

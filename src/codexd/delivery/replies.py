@@ -1,11 +1,9 @@
 """Filling a hook's reply from the mailbox."""
 
-from collections.abc import Collection
-
 from codexd.delivery import messages
-from codexd.delivery.events import HookReply, HostEvent
+from codexd.delivery.events import HookReply
 from codexd.delivery.hook_call import HookCall, own_command
-from codexd.delivery.mailbox import Mailbox, Outgoing
+from codexd.delivery.mailbox import Mailbox
 from codexd.delivery.messages import Item
 from codexd.offload import in_thread
 from codexd.project import marker
@@ -28,36 +26,29 @@ def with_findings(
     event = call.event
     command = own_command(call.env.get("PATH", "")) if items else ""
     reader = messages.Reader(event.room, event.cwd, command, event.bridge)
-    outgoing = mailbox.take(call.author, items, reader)
-    call.state.just_told |= outgoing.ids
-    reply = with_notices(mailbox, event, [*call.named, *call.projects], outgoing)
+    chosen, left = messages.fit(items, reader)
+    roots = [*call.named, *call.projects] if event.shows_notices else []
+    reply = mailbox.take(call.author, chosen, roots)
+    call.state.just_told += chosen
     if items:
         reply.blocking = blocking
-        reply.context = messages.compose(outgoing.items, len(outgoing.left), reader, blocking)
-    if news := _news(call, outgoing, repeat=blocking):
+        reply.context = messages.compose(chosen, len(left), reader, blocking)
+    if news := _news(call, chosen, left, repeat=blocking):
         totals = mailbox.open_counts({item.finding.project for item in news})
         reply.notices.insert(0, messages.headline(news, totals))
     return reply
 
 
-def _news(call: HookCall, outgoing: Outgoing, *, repeat: bool) -> list[Item]:
+def _news(call: HookCall, chosen: list[Item], left: list[Item], *, repeat: bool) -> list[Item]:
     """What the user is to be shown now. A batch is shown once, and whole."""
     state, news = call.state, call.state.unshown
-    if batch := {item.finding.id: item for item in (*outgoing.items, *outgoing.left)}:
+    if batch := {item.finding.id: item for item in (*chosen, *left)}:
         if repeat or batch.keys() - state.to_follow:
             news |= batch
-        state.to_follow = {item.finding.id for item in outgoing.left}
+        state.to_follow = {item.finding.id for item in left}
     if not call.event.shows_notices:
         # A waiter cannot show anything, but the turn that it starts has a hook that can.
         state.unshown = news if call.event.kind == "wait" else {}
         return []
     state.unshown = {}
     return list(news.values())
-
-
-def with_notices(
-    mailbox: Mailbox, event: HostEvent, projects: Collection[str], outgoing: Outgoing
-) -> HookReply:
-    if event.shows_notices:
-        mailbox.add_notices(outgoing, projects)
-    return HookReply(notices=list(outgoing.notices), on_close=[mailbox.closer(outgoing)])

@@ -32,7 +32,7 @@ class Session(Struct):
     """This is the host's process, for hosts that may never say that a session ended."""
     projects: list[str] = []
     ended_agents: list[str] = []
-    working: list[str] = []
+    working: set[str] = set()
     """These agents are in the middle of a turn. The session's own has an empty name."""
     open_commands: dict[str, list[float]] = {}
     """For each agent, these are the starts of the commands that have not been heard to end."""
@@ -66,13 +66,11 @@ class Sessions:
         if kind == "start":
             session.started = now
         if author.agent in session.ended_agents and kind != "agent_end":
-            session.ended_agents = [
-                agent for agent in session.ended_agents if agent != author.agent
-            ]
+            session.ended_agents = [a for a in session.ended_agents if a != author.agent]
         is_working = event.in_turn and kind not in _ENDS_OF_WORK
         # A host also starts a session anew when it compacts the conversation in mid-turn.
         if is_working != (author.agent in session.working) and kind != "start":
-            session.working = sorted({*session.working} ^ {author.agent})
+            session.working = session.working ^ {author.agent}
         for root in projects:
             if root not in session.projects:
                 session.projects = [*session.projects, root]
@@ -93,16 +91,15 @@ class Sessions:
     def prompted(self, id: str, task: str) -> None:
         """Begin a turn. An interrupted one leaves commands open, which end here."""
         if session := self.get(id):
-            self._put(replace(session, task=task, nudges=0, open_commands={}, working=[""]))
+            self._put(replace(session, task=task, nudges=0, open_commands={}, working={""}))
 
     def left(self, author: Author, *, whole_session: bool) -> None:
         if session := self.get(author.session):
-            agents = [*session.ended_agents[-_MAX_ENDED_AGENTS:], author.agent]
-            self._put(
-                replace(session, ended=time.time())
-                if whole_session
-                else replace(session, ended_agents=agents)
-            )
+            if whole_session:
+                session.ended = time.time()
+            else:
+                session.ended_agents = [*session.ended_agents[-_MAX_ENDED_AGENTS:], author.agent]
+            self._put(session)
 
     def is_in_turn(self, author: Author) -> bool:
         """Whether an author, or the agent that it works for, is still at work."""
@@ -163,14 +160,9 @@ class Sessions:
         if not session.ended:
             return Author(session.id) if author.agent in session.ended_agents else author
         heir = session
-        for other in sorted(
-            self._table.where("seen >= ?", session.ended), key=attrgetter("started")
-        ):
-            if (
-                heir.ended
-                and other.started > max(heir.ended, heir.started)
-                and project in other.projects
-            ):
+        later = (s for s in self._table.where("seen >= ?", session.ended) if project in s.projects)
+        for other in sorted(later, key=attrgetter("started")):
+            if heir.ended and other.started > max(heir.ended, heir.started):
                 heir = other
         return Author(heir.id)
 

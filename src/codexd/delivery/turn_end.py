@@ -2,9 +2,10 @@
 
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 
 from codexd.background.notices import Notices
-from codexd.background.queue import Queue, Selection
+from codexd.background.queue import UNREVIEWED, Queue, Selection
 from codexd.delivery import replies
 from codexd.delivery.activity import Activity
 from codexd.delivery.events import HookReply
@@ -24,25 +25,21 @@ _WHY_IT_WAITED = (
     "this agent cannot be woken once its turn is over, so each turn waits for its review. "
     "`wakeOn: off` in .codex-pair/context.md turns that off."
 )
+_GAVE_UP = f"findings are still open after {MAX_NUDGES} rounds. See `codexd findings`."
 _STILL_RUNNING = "this turn's review is still running. Any findings come with your next prompt."
 
 
+@dataclass
 class TurnEnd:
-    def __init__(
-        self,
-        activity: Activity,
-        queue: Queue,
-        mailbox: Mailbox,
-        sessions: Sessions,
-        notices: Notices,
-    ) -> None:
-        self._activity, self._queue, self._mailbox = activity, queue, mailbox
-        self._sessions, self._notices, self._changed = sessions, notices, queue.changed
+    _activity: Activity
+    _queue: Queue
+    _mailbox: Mailbox
+    _sessions: Sessions
+    _notices: Notices
 
     async def stop(self, call: HookCall) -> HookReply:
         event, state, session = call.event, call.state, call.author.session
         self._activity.turn_ended(call)
-        self._activity.take_snapshots(call)
         # A host that cannot be woken hears of its last review in this hook, or too late.
         waits = [
             settings.stop_wait_ms / 1000
@@ -56,13 +53,26 @@ class TurnEnd:
             reply = await self._nudge(call, gate=True)
         finally:
             state.gating, state.stopped_at = False, time.monotonic()
-            self._changed.fire()
-        return reply or replies.with_findings(self._mailbox, call, [])
+            self._queue.changed.fire()
+        if reply:
+            return reply
+        await self.announce_departures(call)
+        return replies.with_findings(self._mailbox, call, [])
+
+    async def announce_departures(self, call: HookCall) -> None:
+        """Between turns, tell the user of findings that no review is left to close."""
+        for key, project in list(call.projects.items()):
+            is_pending = self._queue.count(Selection(key), UNREVIEWED)
+            if not (is_pending or self._activity.is_review_coming(call.author.session)):
+                with suppress(*CannotWrite):
+                    await self._mailbox.announce_departures(project, call.author.session)
 
     async def _hold(self, call: HookCall, seconds: float) -> None:
         """Wait for the turn's reviews, and tell a person who is watching why."""
         session, began = call.author.session, time.monotonic()
-        await self._changed.until(lambda: not self._activity.is_review_coming(session), seconds)
+        await self._queue.changed.until(
+            lambda: not self._activity.is_review_coming(session), seconds
+        )
         if not (call.event.attended and call.projects) or call.event.has_waiter:
             return
         project = next(iter(call.projects))
@@ -70,7 +80,7 @@ class TurnEnd:
             if self._activity.is_review_coming(session):
                 self._notices.add(project, _STILL_RUNNING)
             elif time.monotonic() - began > _NOTICEABLE_SECONDS:
-                self._notices.add(project, _WHY_IT_WAITED, once=_WHY_IT_WAITED)
+                self._notices.add(project, _WHY_IT_WAITED, once=True)
 
     async def wait(self, call: HookCall) -> HookReply:
         """Wait for the turn's reviews, and wake the agent if a finding calls for that.
@@ -80,7 +90,7 @@ class TurnEnd:
         state, session, began = call.state, call.author.session, time.monotonic()
         self._activity.turn_ended(call)
         me = state.waiter = object()
-        self._changed.fire()
+        self._queue.changed.fire()
         waits = [s.stop_wait_ms / 1000 for s in call.settings if s.wake_on != "off"]
         if not waits:
             return HookReply()
@@ -88,13 +98,13 @@ class TurnEnd:
         if _is_gated(call):
             # The gate speaks first. The host starts its hook together with this one.
             recently = began - _SIBLING_HOOK
-            await self._changed.until(
+            await self._queue.changed.until(
                 lambda: state.gating or state.stopped_at > recently, _SIBLING_HOOK
             )
         while state.waiter is me:
-            seen = self._changed.count
+            seen = self._queue.changed.count
             if state.gating and _is_gated(call):
-                await self._changed.wait()
+                await self._queue.changed.wait()
                 continue
             # This is asked first, so that a review which ends meanwhile is not missed.
             is_coming = self._activity.is_review_coming(session)
@@ -105,7 +115,7 @@ class TurnEnd:
             left = deadline - time.monotonic()
             if left <= 0 or self._sessions.nudges(session) >= MAX_NUDGES or not is_coming:
                 break
-            await self._changed.wait_after(seen, left)
+            await self._queue.changed.wait_after(seen, left)
         return HookReply()
 
     def _wakes_for_pause(self, call: HookCall) -> bool:
@@ -120,10 +130,10 @@ class TurnEnd:
 
     def dismiss_waiter(self, call: HookCall) -> None:
         call.state.waiter = None
-        self._changed.fire()
+        self._queue.changed.fire()
 
     async def _nudge(self, call: HookCall, *, gate: bool) -> HookReply | None:
-        """A reply that makes the agent go on, if a finding calls for one and the cap allows it."""
+        """Make the agent go on, if a finding calls for that and the cap allows it."""
         waiter = call.state.waiter
         heard = await self._mailbox.heard_and_open(call.author) if gate and _is_gated(call) else []
         unheard = await replies.unheard(self._mailbox, call)
@@ -135,10 +145,7 @@ class TurnEnd:
             return None
         if not self._sessions.take_nudge(call.author.session, MAX_NUDGES):
             if gate:
-                notice = (
-                    f"findings are still open after {MAX_NUDGES} rounds. See `codexd findings`."
-                )
-                self._notices.add(next(iter(call.projects)), notice)
+                self._notices.add(next(iter(call.projects)), _GAVE_UP)
             return None
         items = {item.finding.id: item for item in (*heard, *unheard)}
         return replies.with_findings(self._mailbox, call, list(items.values()), blocking=blocking)
@@ -149,9 +156,8 @@ class TurnEnd:
         if not (project and reaches(finding.severity, project.settings.block_on)):
             return False
         # The fix may be in a change whose review could not run.
-        return not self._queue.count(
-            Selection(finding.project, finding.file), ["waiting", "failed"]
-        )
+        its_file = Selection(finding.project, finding.file)
+        return not self._queue.count(its_file, ["waiting", "failed"])
 
 
 def _is_gated(call: HookCall) -> bool:

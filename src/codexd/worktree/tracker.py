@@ -1,7 +1,7 @@
 """Following a folder from snapshot to snapshot. What it knows is on disk, and survives a crash."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 import msgspec
@@ -14,7 +14,7 @@ from codexd.worktree import history, stamps, writing
 from codexd.worktree.git import GitError, repository_of
 from codexd.worktree.history import Bookmark, History
 from codexd.worktree.snapshots import Snapshot, SnapshotRules, SnapshotStore
-from codexd.worktree.tree import Difference, Tree, blob_texts
+from codexd.worktree.tree import Difference, Tree
 from codexd.worktree.writing import Written
 
 _CLAIMABLE_SECONDS = 12 * 3600
@@ -35,11 +35,16 @@ class Observed(Struct, array_like=True, gc=False):
     claimed_by: list[str] = []
     size: int = 0
 
+    def is_within(self, start: float, end: float) -> bool:
+        return self.latest >= start and self.earliest <= end
 
-class _TrackerState(Struct):
-    tree: str
-    taken: float
-    bookmarks: dict[str, Bookmark]
+
+class TrackerState(Struct):
+    """What is known as of the last scan. Before the first, there is no `tree`."""
+
+    tree: str = ""
+    taken: float = 0
+    bookmarks: dict[str, Bookmark] = {}
     observed: list[Observed] = []
     """These are kept for commands that are still running."""
     forgotten: float = 0
@@ -49,30 +54,10 @@ class _TrackerState(Struct):
 class Tracker:
     def __init__(self, store: SnapshotStore) -> None:
         self.store, self._file = store, store.objects.folder / "tracker.json"
-        self._state: _TrackerState | None = None
+        self.state = TrackerState()
         self._clock: stamps.MountClock | None = None
         with suppress(OSError, msgspec.DecodeError):
-            self._state = msgspec.json.decode(self._file.read_bytes(), type=_TrackerState)
-
-    @property
-    def last_scan(self) -> float | None:
-        return self._state.taken if self._state else None
-
-    @property
-    def last_tree(self) -> Tree | None:
-        return self.store.tree(self._state.tree) if self._state else None
-
-    @property
-    def bookmark(self) -> Bookmark | None:
-        return self._state.bookmarks.get("") if self._state else None
-
-    @property
-    def observed(self) -> list[Observed]:
-        return self._state.observed if self._state else []
-
-    @property
-    def forgotten(self) -> float:
-        return self._state.forgotten if self._state else 0
+            self.state = msgspec.json.decode(self._file.read_bytes(), type=TrackerState)
 
     @blocking
     def scan(
@@ -91,34 +76,31 @@ class Tracker:
         """
         with self.store.lock:
             position = self._position_of_git()
-            snapshot, last = self.store.take(rules), self._state
+            snapshot, last = self.store.take(rules), self.state
             try:
-                state = self._advance(
-                    rules, snapshot, last, reported, last.taken if last else since
-                )
+                state = self._advance(rules, snapshot, last, reported, last.taken or since)
             except GitError:
-                if not last:
+                if not last.tree:
                     raise
                 # The user's git has pruned what the last snapshot borrowed.
-                state = self._advance(rules, snapshot, None, reported, last.taken)
+                state = self._advance(rules, snapshot, TrackerState(), reported, last.taken)
             if not (insist or (position and position == self._position_of_git())):
                 return None
-            is_same = last and (last.tree, last.bookmarks) == (state.tree, state.bookmarks)
-            if is_same and not state.observed and last:
+            if (last.tree, last.bookmarks) == (state.tree, state.bookmarks) and not state.observed:
                 last.taken = state.taken
                 return snapshot
             self._carry_over(state)
             self._write(state)
-            self._state = state
+            self.state = state
             return snapshot
 
-    def _carry_over(self, state: _TrackerState) -> None:
+    def _carry_over(self, state: TrackerState) -> None:
         """Add the earlier observations to a new state, as far as the caps allow."""
         oldest, room = time.time() - _CLAIMABLE_SECONDS, _MAX_OUTDATED_BYTES
         written_later = {seen.file.path for seen in state.observed}
         kept: list[Observed] = []
-        state.forgotten = self.forgotten
-        for seen in reversed(self.observed):
+        state.forgotten = self.state.forgotten
+        for seen in reversed(self.state.observed):
             size = seen.size if seen.file.path in written_later else 0
             written_later.add(seen.file.path)
             if len(kept) < MAX_CLAIMABLE and seen.latest > oldest and size <= room:
@@ -129,21 +111,19 @@ class Tracker:
         state.observed[:0] = reversed(kept)
 
     @blocking
-    def save_claims(self) -> None:
-        with self.store.lock:
-            if self._state:
-                self._write(self._state)
+    def claim(self, claimant: str, start: float, end: float) -> None:
+        """Note that somebody has had the files that were written between two times."""
+        inside = (seen for seen in self.state.observed if seen.is_within(start, end))
+        if unclaimed := [seen for seen in inside if claimant not in seen.claimed_by]:
+            with self.store.lock:
+                for seen in unclaimed:
+                    seen.claimed_by.append(claimant)
+                self._write(self.state)
 
-    def _write(self, state: _TrackerState) -> None:
+    def _write(self, state: TrackerState) -> None:
         blobs = {id for seen in state.observed for id in (seen.file.before, seen.file.after)}
         self.store.objects.keep("tracker", {state.tree, *blobs} - {""})
         paths.write(self._file, msgspec.json.encode(state, enc_hook=str))
-
-    @blocking
-    def texts(self, files: Sequence[Written]) -> dict[str, str]:
-        """What the files held before and after, by blob id."""
-        blobs = ((file.path, id) for file in files for id in (file.before, file.after))
-        return blob_texts(self.store.objects.git, blobs)
 
     @blocking
     def wait_for_git(self) -> None:
@@ -162,15 +142,17 @@ class Tracker:
         self,
         rules: SnapshotRules,
         now: Snapshot,
-        last: _TrackerState | None,
+        last: TrackerState,
         reported: Mapping[str, str],
         since: float,
-    ) -> _TrackerState:
+    ) -> TrackerState:
         """The state at the new snapshot, with only the new observations."""
-        marks = last.bookmarks if last else {}
         histories = {
             prefix: history.since(
-                rules.git.at(self.store.root / prefix), marks.get(prefix), found.head, since
+                rules.git.at(self.store.root / prefix),
+                last.bookmarks.get(prefix),
+                found.head,
+                since,
             )
             for prefix, found in now.repositories.items()
         }
@@ -193,20 +175,20 @@ class Tracker:
             written += [_prefixed(file, prefix) for file in found]
         if written or not self._clock:
             self._clock = stamps.mount_clock(rules.own_folder)
-        observed = list(self._observe(now, written, since, is_first=not last))
+        observed = list(self._observe(now, written, since, is_first=not last.tree))
         bookmarks = {prefix: past.now for prefix, past in histories.items()}
-        return _TrackerState(now.tree.id, now.taken, bookmarks, observed)
+        return TrackerState(now.tree.id, now.taken, bookmarks, observed)
 
     def _earlier_tree(
-        self, rules: SnapshotRules, last: _TrackerState | None, histories: dict[str, History]
+        self, rules: SnapshotRules, last: TrackerState, histories: dict[str, History]
     ) -> Tree:
         """Give the last snapshot, with any repository that it lacks as that was committed."""
         unseen = {
             prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.earlier.head)
             for prefix, past in histories.items()
-            if not last or (past.earlier.head and prefix not in last.bookmarks)
+            if not last.tree or (past.earlier.head and prefix not in last.bookmarks)
         }
-        return self.store.graft({"": self.store.tree(last.tree), **unseen} if last else unseen)
+        return self.store.graft({"": self.store.tree(last.tree), **unseen} if last.tree else unseen)
 
     def _changes(self, old: Tree, new: Tree, reported: Mapping[str, str]) -> list[Difference]:
         """How the trees differ, with each reported text in the place of the old one."""

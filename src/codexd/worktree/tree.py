@@ -144,10 +144,8 @@ def read_entries(
     size = 0
     for entry in files:
         if entry.mode in (LINK, SUBMODULE):
-            yield (
-                entry.path,
-                source.NotText(source.A_LINK if entry.mode == LINK else source.A_SUBMODULE),
-            )
+            reason = source.A_LINK if entry.mode == LINK else source.A_SUBMODULE
+            yield entry.path, source.NotText(reason)
         elif entry.size > source.MAX_FILE_BYTES:
             yield entry.path, source.NotText(source.TOO_LARGE)
         else:
@@ -169,14 +167,18 @@ def _decoded(git: Git, files: list[TreeEntry]) -> Iterator[tuple[str, str | sour
             yield entry.path, reason
 
 
+def read_blobs(git: Git, blobs: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str, str]]:
+    """Add its text to each pair of a path and a blob's name. One that has none is left out."""
+    pairs = {f"{name}\0{path}": (path, name) for path, name in blobs if name}
+    found = git.objects(name for _, name in pairs.values())
+    entries = (
+        TreeEntry(key, "", found[name][0], found[name][2])
+        for key, (_, name) in pairs.items()
+        if name in found and found[name][1] == "blob"
+    )
+    return ((*pairs[key], t) for key, t in read_entries(git, entries) if isinstance(t, str))
+
+
 def blob_texts(git: Git, blobs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """The texts of (path, id) pairs, by id. A blob that is no text, or is gone, is left out."""
-    names = {id: path for path, id in blobs if id}
-    sizes = git.objects(names)
-    entries = [
-        TreeEntry(f"{id}/{names[id]}", "", id, n)
-        for id, (_, kind, n) in sizes.items()
-        if kind == "blob"
-    ]
-    found = read_entries(git, entries)
-    return {name.partition("/")[0]: text for name, text in found if isinstance(text, str)}
+    """Read blobs as `read_blobs` does, and give their texts by name."""
+    return {name: text for _, name, text in read_blobs(git, blobs)}

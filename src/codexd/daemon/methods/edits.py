@@ -1,6 +1,5 @@
 """Methods that do for an editor what hooks do for an agent."""
 
-import sys
 import time
 from contextlib import suppress
 
@@ -12,11 +11,11 @@ from codexd.background.queue import UNFINISHED, UNREVIEWED, Selection
 from codexd.daemon.methods.findings import catch_up
 from codexd.daemon.methods.places import project_at
 from codexd.daemon.rpc import Call, handles
-from codexd.delivery import messages
 from codexd.delivery.events import HostEvent
 from codexd.offload import in_thread
 from codexd.project import marker, settings
 from codexd.protocol import api
+from codexd.protocol.findings import worst_first
 from codexd.protocol.rpc import Empty
 from codexd.worktree import source, spelling
 
@@ -118,12 +117,8 @@ async def flush(call: Call, params: api.Flush) -> api.Flushed:
 @handles(api.DRAIN)
 async def drain(call: Call, params: api.Drain) -> api.Drained:
     mailbox, author = call.app.mailbox, Author(params.session)
-    outgoing = mailbox.take(
-        author, await mailbox.unheard(author), messages.Reader(room=sys.maxsize)
-    )
+    items = sorted(await mailbox.unheard(author), key=lambda item: worst_first(item.finding))
     session = call.app.sessions.get(params.session)
-    mailbox.add_notices(outgoing, session.projects if session else [])
-    call.after_reply.append(mailbox.closer(outgoing))
-    return api.Drained(
-        [item.finding for item in outgoing.items if item.kind == "new"], outgoing.notices
-    )
+    reply = mailbox.take(author, items, session.projects if session else [])
+    call.after_reply.append(reply.close)
+    return api.Drained([item.finding for item in items if item.kind == "new"], reply.notices)

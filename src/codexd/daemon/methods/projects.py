@@ -88,8 +88,8 @@ async def stats(call: Call, params: api.Since) -> Stats:
     found, new = ledger.tables.totals(checkout, since), ledger.tables.new_by_day(checkout, since)
     project = str(checkout.root) if checkout else None
     totals = await reports.stats(store, project, days, on_request, found, new)
-    windows = call.app.codex.accounts.windows(call.caller.account.home)
-    totals.quota = reports.quota_shares(store, windows)
+    accounts, home = call.app.codex.accounts, call.caller.account.home
+    totals.quota = reports.quota_shares(store, accounts.identity(home), accounts.windows(home))
     return totals
 
 
