@@ -2,7 +2,6 @@
 
 import os
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import lru_cache
@@ -29,7 +28,6 @@ _FILES = ("context.md", "ignore", "include")
 _ESCAPED_BYTE = re.compile(r"\\x[89a-f][0-9a-f]")
 MAX_PROBLEMS_TOLD = 10
 _MAX_LOADED = 64
-_CLOCK_GRAIN = 2.0
 
 
 @dataclass(frozen=True)
@@ -161,13 +159,8 @@ def reopen(root: str, env: Mapping[str, str]) -> Project | None:
     return project if project and project.key == root and not project.off else None
 
 
-@lru_cache(maxsize=1)
-def _real_home(home: str) -> str:
-    return spelling.real_path(home)
-
-
 def _locate(real: str) -> tuple[str, str] | None:
-    home = _real_home(os.path.expanduser("~"))
+    home = spelling.real_path(os.path.expanduser("~"))
     folder = real
     while folder not in (home, "/"):
         if os.path.lexists(f"{folder}/{MARKER}"):
@@ -199,12 +192,11 @@ def _cached(root: str, owner: str, env: Mapping[str, str]) -> Project:
             return project
     sources = *_sources(Path(owner)), *(top / TEAM_CONTEXT for top in up_to_top(Path(root)))
     seen = {path: stamps.of(path, follow=True) for path in map(str, sources)}
+    is_settled = all(stamps.is_settled(stamp) for stamp in seen.values() if stamp)
     project = _load(Path(root), Path(owner), env)
     if len(_loaded) >= _MAX_LOADED:
         _loaded.clear()
-    # A file that changed just now could change again without its time moving on.
-    settled = time.time() - _CLOCK_GRAIN
-    if not project.off and all(stamp.ctime < settled for stamp in seen.values() if stamp):
+    if is_settled and not project.off:
         _loaded[key] = project, seen
     return project
 
@@ -234,26 +226,23 @@ def team_file(root: Path) -> settings.SettingsFile:
 
 
 def _load(root: Path, owner: Path, env: Mapping[str, str]) -> Project:
-    texts = dict.fromkeys(_FILES, "")
     kept_lists.update(owner / FOLDER)
-    off = _forbidden(owner / MARKER) or _without_consent(owner, env)
-    for name in () if off else texts:
-        path = owner / FOLDER / name
-        try:
+    try:
+        texts = []
+        for path in (owner / FOLDER / name for name in _FILES):
             if not os.path.realpath(path).startswith(f"{owner}/"):
                 raise source.NotText("a link that leads out of the project")
-            texts[name] = read_text(path)
-        except source.NotText as reason:
-            # Going on without the user's rules could send files that they ruled out.
-            off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
-    if len(texts["context.md"]) > MAX_CONTEXT_BYTES:
+            texts.append(read_text(path))
+        off = _without_consent(owner, env)
+    except source.NotText as reason:
+        # Going on without the user's rules could send files that they ruled out.
+        off = f"{path} cannot be used: {reason}. {source.remedy(reason)}"
+    if not off and len(texts[0]) > MAX_CONTEXT_BYTES:
         off = f"{owner / MARKER} is over the limit of {MAX_CONTEXT_BYTES:,} characters. Shorten it."
-    own, team = ("", settings.NO_FILE) if off else (texts["context.md"], team_file(root))
-    loaded = settings.load(env, owner / MARKER, own, team)
-    rules = texts["ignore"], texts["include"]
-    return Project(
-        root, owner, loaded.settings, loaded.context, *rules, loaded.problems, off, variables(env)
-    )
+    context, ignore, include = ("", "", "") if off else texts
+    team = settings.NO_FILE if off else team_file(root)
+    chosen, body, problems = settings.load(env, owner / MARKER, context, team)
+    return Project(root, owner, chosen, body, ignore, include, problems, off, variables(env))
 
 
 def read_text(path: Path) -> str:
@@ -275,16 +264,6 @@ def require_utf_8(rule: str, place: str) -> None:
     """Refuse a rule in another encoding, since it would match nothing."""
     if _ESCAPED_BYTE.search(rule):
         raise source.NotText(f"{place} is not UTF-8")
-
-
-def _forbidden(path: Path) -> str | None:
-    """Explain why the system refuses a marker. Git would fail there too, and name no remedy."""
-    try:
-        source.read_bytes(path)
-    except source.NotText as reason:
-        if isinstance(reason, source.Forbidden):
-            return f"{path} cannot be used: {reason}. {source.remedy(reason)}"
-    return None
 
 
 def _without_consent(owner: Path, env: Mapping[str, str]) -> str | None:

@@ -13,7 +13,7 @@ from codexd.worktree import jj
 from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import LINK, blob_texts
 
-_LIST = f"{marker.EXAMPLE}/ignore"
+LIST = f"{marker.EXAMPLE}/ignore"
 _SPARSE = "info/sparse-checkout"
 
 
@@ -36,7 +36,7 @@ def of_sparse_head(git: Git) -> list[Committed]:
         lists, linked = of(git, head)
     except GitError:
         lists, linked = {found.top: None}, {}
-    return [Committed({f: t for f, t in lists.items() if not (f / _LIST).exists()}, linked)]
+    return [Committed({f: t for f, t in lists.items() if not (f / LIST).exists()}, linked)]
 
 
 @blocking
@@ -50,10 +50,10 @@ def of_tree(git: Git, tree: str, top: Path) -> Committed:
     """Read the rules of a commit or a tree, whose files belong in `top`."""
     lists, links = {}, {}
     for row in git.fields("ls-tree", "-r", "-z", tree):
-        if row.startswith(LINK) or row.endswith(_LIST):
+        if row.startswith(LINK) or row.endswith(LIST):
             about, _, path = row.partition("\t")
             name, (mode, _, id) = os.path.basename(path), about.split()
-            if mode != LINK and f"/{path}".endswith(f"/{_LIST}"):
+            if mode != LINK and f"/{path}".endswith(f"/{LIST}"):
                 lists[path] = id
             elif mode == LINK and has_secret_name(name):
                 links[path] = id

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from pathspec import GitIgnoreSpec
 
@@ -11,8 +12,9 @@ from codexd.masking import secrets
 from codexd.offload import blocking, heavy
 from codexd.project.marker import FOLDER
 from codexd.scope import build_folders
-from codexd.worktree import source, spelling
-from codexd.worktree.reasons import Reason
+from codexd.worktree import spelling
+from codexd.worktree.reasons import Reason, unreadable
+from codexd.worktree.source import NotText, lines
 
 DEPENDENCY_FOLDERS = frozenset(
     """
@@ -27,6 +29,7 @@ _BUILD_FOLDERS = frozenset(
 _CACHE_FOLDERS = frozenset(["__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache"])
 GENERATED_FOLDERS = DEPENDENCY_FOLDERS | _BUILD_FOLDERS | _CACHE_FOLDERS
 PRIVATE_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj", FOLDER})
+OWN_LIST = f"{FOLDER}/ignore"
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
 _LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
 _MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
@@ -62,12 +65,6 @@ def _compile(text: str, any_case: bool) -> tuple[GitIgnoreSpec, list[str]]:
     return GitIgnoreSpec.from_lines(patterns), usable
 
 
-def _last_rule(text: str, path: str, any_case: bool) -> str | None:
-    spec, usable = _compile(text, any_case)
-    index = spec.check_file(_spelt(path, any_case)).index
-    return None if index is None else usable[index]
-
-
 def folders_above(path: str) -> list[str]:
     return [path[: index + 1] for index, char in enumerate(path) if char == "/"]
 
@@ -85,73 +82,80 @@ def secret(path: str) -> Reason | None:
     return Reason(f"inside {min(private)}") if private else None
 
 
-def ignoring_rule(path: str, ignore: str, *, any_case: bool = False) -> str | None:
-    """Find the rule that hides a path. `any_case` is for a volume that ignores letter case."""
-    # As in git, each folder is decided before what is in it.
-    for step in (*folders_above(path), path) if ignore else ():
-        rule = _last_rule(ignore, step, any_case)
-        if rule and not rule.startswith("!"):
-            return rule
-    return None
+class Lists(NamedTuple):
+    """One folder's `ignore` and `include`. The paths that it is asked about begin with `start`."""
 
+    start: str = ""
+    ignore: str = ""
+    include: str = ""
+    source: str = OWN_LIST
+    """What a reason calls the `ignore` rules."""
+    file: str = ""
+    any_case: bool = False
+    """The volume ignores letter case."""
+    problem: Reason | None = None
 
-def apart_from(folder: str, ignore: str) -> tuple[str, str]:
-    """Take the rules that hide a whole folder out of a list.
+    def unusable(self, file: Path | str, reason: NotText) -> "Lists":
+        """Hide everything, since a list that cannot be read might."""
+        problem = unreadable(f"unreadable: {file} may rule it out, and cannot be used: {reason}")
+        return self._replace(problem=problem)
 
-    Returns the rest, and those taken out that are bare names, which can match again inside it.
-    """
-    whole = [rule for rule in rules(ignore) if ignoring_rule(f"{folder}\0", rule)]
-    names = (r for r in whole if r.strip("*/") and "/" not in r.removeprefix("**/").rstrip("/*"))
-    return "\n".join(rule for rule in rules(ignore) if rule not in whole), "\n".join(names)
+    def _last_rule(self, text: str, inside: str) -> str:
+        spec, usable = _compile(text, self.any_case)
+        index = spec.check_file(_spelt(inside, self.any_case)).index
+        return "" if index is None else usable[index]
 
+    def hides(self, path: str) -> Reason | None:
+        inside = path[len(self.start) :]
+        # As in git, each folder is decided before what is in it.
+        for step in (*folders_above(inside), inside) if self.ignore else ():
+            if (rule := self._last_rule(self.ignore, step)) and not rule.startswith("!"):
+                return Reason(f"matched {self.source}: {rule}", rule_file=self.file, rule=rule)
+        return self.problem
 
-def is_brought_back(path: str, ignore: str) -> bool:
-    return (_last_rule(ignore, path, any_case=False) or "").startswith("!")
+    def brings_back(self, path: str) -> bool:
+        exact = self._replace(any_case=False)
+        return exact._last_rule(self.ignore, path[len(self.start) :]).startswith("!")
 
+    def unwanted(self, path: str, *, guess: bool = True) -> Reason | None:
+        """Say why a file that is not private is not reviewed. `guess` adds what looks generated."""
+        *folders, name = (inside := path[len(self.start) :]).split("/")
+        if name and self.include and not self._includes(inside):
+            file = self.file and self.file.removesuffix("ignore") + "include"
+            return Reason(f"file not in {FOLDER}/include", rule_file=file)
+        if not guess:
+            return None
+        for folder, step in zip(folders, folders_above(inside), strict=True):
+            # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
+            if folder in GENERATED_FOLDERS and not (
+                self._last_rule(self.ignore, step)
+                or (self.start and build_folders.holds_source(Path(self.start + step)))
+            ):
+                return Reason(f"dependency or build folder: {folder}")
+        if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
+            return Reason("lock file")
+        return Reason("minified file") if name.lower().endswith(_MINIFIED_ENDINGS) else None
 
-def unwanted(
-    path: str,
-    ignore: str = "",
-    include: str = "",
-    root: Path | None = None,
-    *,
-    guess: bool = True,
-    any_case: bool = False,
-    include_file: str = "",
-) -> Reason | None:
-    """Why a file that is not private is still not reviewed. With `guess`, it may look generated.
+    def _includes(self, inside: str) -> bool:
+        if rule := self._last_rule(self.include, inside):
+            return not rule.startswith("!")
+        return all(rule.startswith("!") for rule in _compile(self.include, self.any_case)[1])
 
-    Given the `root` that the path starts from, git has a say in which folders are generated.
-    """
-    *folders, name = path.split("/")
-    if name and include and not _included(path, include, any_case):
-        return Reason(f"file not in {FOLDER}/include", rule_file=include_file)
-    if not guess:
-        return None
-    for folder, step in zip(folders, folders_above(path), strict=True):
-        # Only a `!` rule can be left by now, and it takes a folder off the built-in list.
-        if folder in GENERATED_FOLDERS and not (
-            _last_rule(ignore, step, any_case) or (root and build_folders.holds_source(root / step))
-        ):
-            return Reason(f"dependency or build folder: {folder}")
-    if name.lower() in _LOCK_FILES or name.lower().endswith(_LOCK_ENDINGS):
-        return Reason("lock file")
-    return Reason("minified file") if name.lower().endswith(_MINIFIED_ENDINGS) else None
+    def apart_from(self, folder: str) -> tuple["Lists", "Lists"]:
+        """Take out the rules that hide a whole folder. A bare name can still match inside it."""
+        every = rules(self.ignore)
+        whole = [rule for rule in every if Lists(self.start, rule).hides(f"{folder}\0")]
+        bare = (r for r in whole if r.strip("*/") and "/" not in r.removeprefix("**/").rstrip("/*"))
+        rest = self._replace(ignore="\n".join(rule for rule in every if rule not in whole))
+        return rest, self._replace(start=folder, ignore="\n".join(bare))
 
 
 def excluded(
     path: str, ignore: str = "", include: str = "", root: Path | None = None
 ) -> Reason | None:
-    """Why a file is out of scope, going by its name and one project's lists alone."""
-    if rule := not secret(path) and ignoring_rule(path, ignore):
-        return Reason(f"matched {FOLDER}/ignore: {rule}", rule=rule)
-    return secret(path) or unwanted(path, ignore, include, root)
-
-
-def _included(path: str, include: str, any_case: bool) -> bool:
-    if rule := _last_rule(include, path, any_case):
-        return not rule.startswith("!")
-    return all(rule.startswith("!") for rule in _compile(include, any_case)[1])
+    """Say why a file is out of scope, going by its name and one project's lists alone."""
+    lists = Lists(start := f"{root}/" if root else "", ignore, include)
+    return secret(path) or lists.hides(start + path) or lists.unwanted(start + path)
 
 
 @blocking
@@ -166,9 +170,7 @@ def excluded_text(text: str) -> str | None:
 @heavy
 def _minified(text: str) -> str | None:
     # Minified lines are long and have few spaces, where unwrapped prose has many.
-    dense = (
-        line for line in source.lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" ")
-    )
+    dense = (line for line in lines(text) if len(line) > 1000 and len(line) > 10 * line.count(" "))
     is_drawing = text.startswith("<") and text.rstrip().endswith("</svg>")
     packed = (line for line in dense if is_drawing or not _is_long_for_its_data(line))
     return "minified file" if sum(map(len, packed)) * 2 > len(text) else None

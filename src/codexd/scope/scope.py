@@ -4,36 +4,21 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
 
 from codexd.masking import known_secrets
 from codexd.offload import blocking
 from codexd.project import kept_lists, marker
 from codexd.scope import committed, denied, links, patterns
-from codexd.scope.patterns import folder_of
+from codexd.scope.patterns import Lists, folder_of
 from codexd.worktree import filters, source, spelling
 from codexd.worktree.git import Git, repository_of
-from codexd.worktree.reasons import Cause, Reason, unreadable
+from codexd.worktree.reasons import Cause, Reason
 
 RULE_FILES = ("AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "REVIEW.md")
 _ANY_FILE = "file"
 _LINKED = "secret file, going by a link to it"
-
-
-class _Lists(NamedTuple):
-    """One folder's `ignore` and `include`. They apply to `inner + path[skip:]`."""
-
-    skip: int
-    inner: str
-    ignore: str
-    include: str
-    name: str = marker.FOLDER
-    """The name of the lists' folder. It is empty for rules that come from elsewhere."""
-    file: str = ""
-    unreadable: Reason | None = None
-    any_case: bool = False
-    source: str = ""
-    """What a reason calls the rules, unless they are simply the folder's `ignore`."""
+_DELETED = f"the deleted {patterns.OWN_LIST} (write a new one to replace it)"
+_NOT_IN_THIS_CLONE = f"it is no text, or this clone lacks it. Check out {marker.EXAMPLE}"
 
 
 class Scope:
@@ -45,16 +30,15 @@ class Scope:
 
     def __init__(self, root: Path, env: Mapping[str, str]) -> None:
         self.root, self.git, self._env = root, Git.of_user(root, env), marker.variables(env)
-        self._lists: dict[str, tuple[_Lists, ...]] = {}
+        self._lists: dict[str, tuple[Lists, ...]] = {}
         self._paths: dict[str, Reason | None] = {}
         self._filtered: dict[str, Reason | None] = {}
         self._folders: dict[tuple[str, bool], Reason | None] = {}
-        self._added: list[committed.Committed] = []
 
     def add_rules(self, rules: committed.Committed) -> None:
         """Also hide what a commit or a snapshot says is private."""
-        if any(rules) and rules not in self._added:
-            self._added.append(rules)
+        if any(rules) and rules not in self._commits:
+            self._commits.append(rules)
             self._lists, self._paths, self._folders = {}, {}, {}
             vars(self).pop("_linked_folded", None)
 
@@ -84,16 +68,14 @@ class Scope:
 
     def is_brought_back(self, path: str) -> bool:
         """Whether the user has vouched for a file with a `!` rule."""
-        return any(
-            patterns.is_brought_back(lists.inner + path[lists.skip :], lists.ignore)
-            for lists in self._lists_for(folder_of(path))
-        )
+        applying = self._lists_for(folder_of(path))
+        return any(lists.brings_back(f"{self.root}/{path}") for lists in applying)
 
     def named_inside(self, folder: str) -> list[str]:
         """Find the paths in a folder that `ignore` rules spell out, without searching it."""
         named = set()
         for lists in self._lists_for(folder_of(folder)):
-            start = lists.inner + folder[lists.skip :]
+            start = f"{self.root}/{folder}"[len(lists.start) :]
             rules = (rule.lstrip("/").rstrip("/*") for rule in patterns.rules(lists.ignore))
             named |= {folder + rule[len(start) :] for rule in rules if rule.startswith(start)}
         present = (path for path in sorted(named) if os.path.exists(self.root / path))
@@ -102,10 +84,8 @@ class Scope:
         ]
 
     def looks_generated(self, path: str) -> bool:
-        return bool(
-            self._of_folder(folder_of(path), guess=True)
-            or patterns.unwanted(os.path.basename(path))
-        )
+        by_folder = self._of_folder(folder_of(path), guess=True)
+        return bool(by_folder or Lists().unwanted(os.path.basename(path)))
 
     @blocking
     def withheld(self, paths: Iterable[str]) -> dict[str, Reason]:
@@ -159,12 +139,8 @@ class Scope:
         found = (*(commit.linked for commit in self._commits), self.linked)
         return {spelling.folded(target): link for by in found for target, link in by.items()}
 
-    @property
-    def _commits(self) -> list[committed.Committed]:
-        return self._sparse + self._added
-
     @cached_property
-    def _sparse(self) -> list[committed.Committed]:
+    def _commits(self) -> list[committed.Committed]:
         return committed.of_sparse_head(self.git)
 
     def _of_folder(self, folder: str, *, guess: bool) -> Reason | None:
@@ -179,78 +155,50 @@ class Scope:
         return self._folders.get((folder, guess))
 
     def _private(self, path: str, folder: str) -> Reason | None:
-        linked = self._linked_folded
+        linked, whole = self._linked_folded, f"{self.root}/{path}"
         if reason := patterns.secret(path):
             return reason
-        if linked and (link := linked.get(spelling.folded(f"{self.root}/{path}".rstrip("/")))):
+        if linked and (link := linked.get(spelling.folded(whole.rstrip("/")))):
             return Reason(_LINKED, rule_file=link)
-        for lists in self._lists_for(folder):
-            if lists.unreadable:
-                return lists.unreadable
-            inside = lists.inner + path[lists.skip :]
-            if rule := patterns.ignoring_rule(inside, lists.ignore, any_case=lists.any_case):
-                text = f"matched {lists.source or lists.name + '/ignore'}: {rule}"
-                return Reason(text, rule_file=lists.file, rule=rule)
-        return None
+        return next(filter(None, (lists.hides(whole) for lists in self._lists_for(folder))), None)
 
     def _unwanted(self, path: str, folder: str, *, guess: bool) -> Reason | None:
-        own = (lists for lists in reversed(self._lists_for(folder)) if lists.name == marker.FOLDER)
-        lists = next(own, _Lists(0, "", "", ""))
-        inside = lists.inner + path[lists.skip :]
-        root = self.root / path[: lists.skip] if lists.skip else self._above(lists.inner)
-        include = lists.file.removesuffix("ignore") + "include"
-        return patterns.unwanted(
-            inside,
-            lists.ignore,
-            lists.include,
-            root,
-            guess=guess,
-            any_case=lists.any_case,
-            include_file=include,
-        )
+        """Ask the nearest project's own lists, which are the only ones that count here."""
+        own = [lists for lists in self._lists_for(folder) if lists.source == patterns.OWN_LIST]
+        nearest = own[-1] if own else Lists(f"{self.root}/")
+        return nearest.unwanted(f"{self.root}/{path}", guess=guess)
 
-    def _above(self, inner: str) -> Path:
-        return self.root.parents[inner.count("/") - 1] if inner else self.root
-
-    def _lists_for(self, folder: str) -> tuple[_Lists, ...]:
-        """The lists that apply to what is in a folder, outermost first."""
+    def _lists_for(self, folder: str) -> tuple[Lists, ...]:
+        """Gather the lists that apply to what is in a folder, outermost first."""
         if folder not in self._lists:
             outer = self._lists_for(folder_of(folder)) if folder else self._outer_lists()
-            own = self._read(self.root / folder, len(folder), "")
+            own = self._read(f"{self.root}/{folder}")
             self._lists[folder] = (*outer, *own, *self._denied_in(folder))
         return self._lists[folder]
 
-    def _denied_in(self, folder: str) -> Iterator[_Lists]:
+    def _denied_in(self, folder: str) -> Iterator[Lists]:
         """List the files denied to a Claude Code that starts in this folder or above the root."""
         for start in [self.root / folder] if folder else marker.up_to_top(self.root):
             files = [] if folder else denied.of_user(self._env)
             for place in dict.fromkeys([start, self._in_main_checkout(start)]):
                 files += denied.of_folder(place)
             for file in filter(os.path.lexists, files):
-                lists = _Lists(
-                    0, f"{self.root}/"[1:], "", "", "", str(file), source=f"a rule of {file}"
-                )
+                lists = Lists("/", source=f"a rule of {file}", file=str(file))
                 try:
                     if rules := denied.rules(file, start):
                         yield lists._replace(ignore=rules, any_case=spelling.ignores_case(start))
                 except source.NotText as reason:
-                    yield lists._replace(unreadable=_unusable(file, reason))
+                    yield lists.unusable(file, reason)
 
-    def _outer_lists(self) -> tuple[_Lists, ...]:
+    def _outer_lists(self) -> Iterator[Lists]:
         """Read the lists above the root: those in its checkout, and its enclosing project's."""
         project, top = marker.find(self.root, self._env), marker.checkout_of(self.root).top
-        found: list[_Lists] = []
+        # Making a folder a project of its own overrules a rule that leaves out that very folder.
+        is_project = project and project.root == self.root
         for above in reversed(self.root.parents):
             if above.is_relative_to(top) or (project and above == project.root):
-                found += self._read(above, 0, f"{self.root.relative_to(above)}/")
-        if not project or project.root != self.root:
-            return tuple(found)
-        # Making a folder a project of its own overrules a rule that leaves out that very folder.
-        kept: list[_Lists] = []
-        for lists in found:
-            others, by_name = patterns.apart_from(lists.inner, lists.ignore)
-            kept += lists._replace(ignore=others), lists._replace(ignore=by_name, inner="")
-        return tuple(kept)
+                for lists in self._read(f"{above}/"):
+                    yield from lists.apart_from(f"{self.root}/") if is_project else [lists]
 
     @cached_property
     def _worktree(self) -> tuple[Path, Path] | None:
@@ -264,41 +212,29 @@ class Scope:
             return self._worktree[1] / folder.relative_to(self._worktree[0])
         return folder
 
-    def _read(self, folder: Path, skip: int, inner: str) -> tuple[_Lists, ...]:
+    def _read(self, start: str) -> Iterator[Lists]:
         """Read a folder's lists. They hold even where reviews are off, or there is no marker."""
-        own = folder / marker.FOLDER
+        folder = Path(start)
+        own, example = folder / marker.FOLDER, folder / marker.EXAMPLE
         if self._worktree and not os.path.lexists(folder / marker.MARKER):
             own = self._in_main_checkout(folder) / marker.FOLDER
-        found = []
         for place in dict.fromkeys([own, folder / marker.FOLDER]):
             if kept := kept_lists.update(place):
-                source_name = f"the deleted {marker.FOLDER}/ignore (write a new one to replace it)"
-                any_case = spelling.ignores_case(folder)
-                found.append(_Lists(skip, inner, kept, "", "", "", None, any_case, source_name))
-        for place in filter(os.path.isdir, (own, folder / marker.EXAMPLE)):
+                yield Lists(start, kept, source=_DELETED, any_case=spelling.ignores_case(folder))
+        for place in filter(os.path.isdir, (own, example)):
+            lists = Lists(start, source=f"{place.name}/ignore", file=str(place / "ignore"))
             try:
                 ignore = marker.read_text(file := place / "ignore")
                 include = marker.read_text(file := place / "include")
-                lists = _Lists(skip, inner, ignore, include, place.name, str(place / "ignore"))
-                found.append(lists._replace(any_case=spelling.ignores_case(place)))
+                any_case = spelling.ignores_case(place)
+                yield lists._replace(ignore=ignore, include=include, any_case=any_case)
             except source.NotText as reason:
-                problem = _unusable(file, reason)
-                found.append(_Lists(skip, inner, "", "", place.name, unreadable=problem))
-        texts = (commit.lists[folder] for commit in self._commits if folder in commit.lists)
-        return (*found, *(_committed_list(folder, text, skip, inner) for text in texts))
-
-
-def _committed_list(folder: Path, text: str | None, skip: int, inner: str) -> _Lists:
-    lists = _Lists(skip, inner, "", "", marker.EXAMPLE, str(folder / marker.EXAMPLE / "ignore"))
-    try:
-        if text is None:
-            raise source.NotText(
-                f"it is no text, or this clone lacks it. Check out {marker.EXAMPLE}"
-            )
-        return lists._replace(ignore=marker.usable_text("ignore", text))
-    except source.NotText as reason:
-        return lists._replace(unreadable=_unusable(Path(lists.file), reason))
-
-
-def _unusable(file: Path, reason: source.NotText) -> Reason:
-    return unreadable(f"unreadable: {file} may rule it out, and cannot be used: {reason}")
+                yield lists.unusable(file, reason)
+        for text in (commit.lists[folder] for commit in self._commits if folder in commit.lists):
+            lists = Lists(start, source=committed.LIST, file=str(example / "ignore"))
+            try:
+                if text is None:
+                    raise source.NotText(_NOT_IN_THIS_CLONE)
+                yield lists._replace(ignore=marker.usable_text("ignore", text))
+            except source.NotText as reason:
+                yield lists.unusable(lists.file, reason)

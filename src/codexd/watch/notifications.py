@@ -12,7 +12,7 @@ import struct
 import sys
 import time
 from collections.abc import Generator, Iterable
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import watchfiles
 
@@ -35,19 +35,7 @@ class EventsLost(Exception):
     """The system has dropped events, so anything may have changed."""
 
 
-class Notifier(Protocol):
-    def add(self, folder: str) -> None:
-        """Watch the folder that is at this path now. It raises OSError at the system's limit."""
-
-    def remove(self, folder: str) -> None: ...
-
-    def read(self) -> set[FileEvent]:
-        """Wait for events. It returns none only after a quiet spell."""
-
-    def close(self) -> None: ...
-
-
-def notifier(trees: Iterable[str]) -> Notifier:
+def notifier(trees: Iterable[str]) -> "Inotify | Watchfiles":
     """Choose how to watch on this system. `trees` hold every folder that will be added."""
     # This is the rule of watchfiles. WSL reports no changes on Windows drives.
     forced = os.environ.get("WATCHFILES_FORCE_POLLING", "").lower()
@@ -70,6 +58,7 @@ class Inotify:
         self._watches: dict[str, int] = {}
 
     def add(self, folder: str) -> None:
+        """Watch the folder that is at this path now. It raises OSError at the system's limit."""
         watch = self._libc.inotify_add_watch(self._file.fileno(), os.fsencode(folder), _WANTED)
         if watch < 0 and ctypes.get_errno() in (errno.ENOSPC, errno.ENOMEM):
             raise OSError("the system has no more watches")
@@ -87,6 +76,7 @@ class Inotify:
             self._libc.inotify_rm_watch(self._file.fileno(), watch)
 
     def read(self) -> set[FileEvent]:
+        """Wait for events. It returns none only after a quiet spell."""
         if not self._poll.poll(QUIET_SECONDS * 1000):
             return set()
         time.sleep(0.01)  # The kernel merges the writes to one file meanwhile.
