@@ -239,6 +239,10 @@ def test_stats_give_the_most_that_reviews_took_of_the_quota(world):
     assert "11% used of the limit for 5 h" in text
     assert "3 reviews in that time, at under 4% each" in text
 
+    backend.log_in("second")
+    session.reviewed("c.py", "z = 1\n")
+    assert [share["reviews"] for share in project.json("stats")["quota"]] == [1, 1]
+
 
 def test_stats_count_the_tokens_of_jobs_and_of_debates_that_are_not_sealed(world, project):
     project.write("a.py", "x = 1\n")
