@@ -32,9 +32,9 @@ _KEYS = {
     "cookie": "",
 }
 _WORDS = _PASSWORDS | _KEYS
-# Each search costs a pass over the text, so words are sought by a letter that they share.
-_SOUGHT_BY = {word: next((letter for letter in "pksu" if letter in word), word) for word in _WORDS}
-_STARTS = tuple(dict.fromkeys(_SOUGHT_BY.values()))
+# Each search costs a pass over the text, so words are sought by letters that they share.
+_STARTS = "p", "k", "s", "u", "re"
+_SOUGHT_BY = {word: next(start for start in _STARTS if start in word) for word in _WORDS}
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
 _SECRET_WORD = re.compile("|".join(start + rest for start, rest in _WORDS.items()))
@@ -92,6 +92,7 @@ _NO_PASSWORD = re.compile(r"://|\\[nrtx\d]|%[sdv]|^[/.]\w+[/.]|\.[a-z]{2,4}(?::\
 _WORD_AND_NUMBER = re.compile(r"[A-Z][A-Za-z]+[@#_-]?\d+[!#*]|[A-Z][a-z]+[@#]\d+")
 # The name's next string is likely to be its value, so it may be made of words.
 _UP_TO_A_STRING = re.compile(r"""["'`]?[^\n"'`]*+["']?(?<!\w\[)""")
+_QUOTE_OR_DIGIT = re.compile("[\"'`0-9]")
 _DIGITS = re.compile(r"[0-9](?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
 # A value may stand alone on the next line, if the name's line leads up to it.
 _BELOW = re.compile(
@@ -165,9 +166,10 @@ def _near(text: str, word: re.Match[str]) -> list[Stretch]:
         opening = max(text.rfind(quote, end, reach) for quote in "\"'`")
         string = _STRING.match(text, opening) if opening >= 0 else None
         last = max(reach, string.end(string.lastgroup or 0) + 2 if string else 0)
-    around = [*_STRING.finditer(text, first, last)]
-    if _DIGITS.search(text, first, last):
-        around += _WORD.finditer(text, first, last)
+    around: list[re.Match[str]] = []
+    if _QUOTE_OR_DIGIT.search(text, first, last):
+        around += _STRING.finditer(text, first, last)
+        around += _WORD.finditer(text, first, last) if _DIGITS.search(text, first, last) else ()
     if below := _BELOW.match(text, last, last + 3 * _REACH):
         around.append(below)
     found: list[Stretch] = []

@@ -28,9 +28,9 @@ _SERVICE = (
 _PLACES = (
     _Place(
         "-",
-        r"""(?<= -)(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[aw] )""",
+        r"""(?<= -)(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[akw] )""",
         # Each flag means a password only for its own commands.
-        sure=r"(?:\bcurl\b.*:|\bldap.* -w|\bredis-cli\b.* -a"
+        sure=r"(?:\bcurl\b.*:|\bldap.* -w|\bredis-cli\b.* -a|\bopenssl enc.* -k"
         r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p"
         r"|^(?!.* run ).* -(?:u|-user\w*)[ =][a-z].* -p) ?\Z",
         likely=r"(?<!mkdir) -p \Z",
@@ -38,19 +38,30 @@ _PLACES = (
     _Place("/", "(?<= /)(?:p[ :]| )", likely=rf"""(?:/p.|{_USER}[`"'*]* / )\Z"""),
     _Place(
         ",",
-        r""" ?(?=["'](?:[^\s"']*?[\d!#$%^&*?@]|\w+-\w+-\w+-))""",
+        r""" ?+(?=["'](?:[^\s"'\d!#$%^&*?@]*+[\d!#$%^&*?@]|[a-z]++-\w++-\w++-))""",
         likely=rf"""{_USER}["'], ?\Z|(?:{_SERVICE})[^=]*[(\[]|["']-u["'].*["']-p["'], ?\Z""",
     ),
     _Place("fied ", r"(?<=identified )(?:with \w+ )?by ", sure=""),
-    _Place("user", r"(?:[: ]| add )[\w\\.@-]++ "),
     _Place("ypt", r"(?<=crypt)[.:]++\w++\(b?(?=[\"'])"),
     _Place(":5432:", r"[\w*]++:\w++:", sure=""),
 )
 # Here what follows a password gives it away.
 _BEFORE = {
-    r"@(?<=[^\s/:\"'(]@)(?:tcp\(|[\w.-]++:\d)": r"(?<![\w/.@-])[a-z]\w*+[:/]([^\s/:]+)\Z",
+    r"@(?<=[^\s/:\"'(]@)(?:tcp\(|(?://)?[\w.-]++:\d|[A-Z]++\d?\s)": (
+        r"(?<![\w/.@-])[a-z]\w*+[:/]([^\s/:]+)\Z"
+    ),
     r"\| *(?:sudo -S|(?:sudo )?chpasswd)": r"""echo ["']?(?:\w+:)?([^\s"']++)["']? *\Z""",
 }
+# A command that names its user may have the password in any of its other words.
+_NAMES_A_USER = re.compile(
+    r"u(?:(?<= -u) |ser(?:(?<=[/-]user)(?:name)?[ :=]|(?<=[ _]user) \S++ )).*"
+)
+_WORD = re.compile(
+    r"""[ ](?!(?<=-[uU][ ])(?![a-z]++%))(?!["']?(?:-|[\w-]++=[^=])|[a-z-]++\s)["']?(?:[a-z]++%)?
+    ([^\s"']{9,}+)["']?(?!\S)""",
+    re.VERBOSE,
+)
+_REACH = 300
 
 
 def spans(text: str, lower: str) -> Iterator[Stretch]:
@@ -59,13 +70,21 @@ def spans(text: str, lower: str) -> Iterator[Stretch]:
         for match in passwords.value_after(start, rest).finditer(lower):
             span, bare = match.span(match.lastgroup or 0), bool(match["bare"])
             value, place = text[slice(*span)], span[0] if bare else match.start("quote")
-            line = lower[max(place - 300, 0) : place].replace("\\\n", " ").rpartition("\n")[2]
+            line = lower[max(place - _REACH, 0) : place].replace("\\\n", " ").rpartition("\n")[2]
             if re.search(sure, line):
                 yield from [span] * passwords.is_password(value, bare=bare)
             elif re.search(likely, line) and passwords.stands_alone(value, bare=bare):
                 yield span
+    for user in _NAMES_A_USER.finditer(lower):
+        before = text[max(user.start() - _REACH, 0) : user.start()]
+        command = before.rpartition("\n")[2].rpartition("&&")[2]
+        if len(command + user[0]) < _REACH:
+            words = _WORD.finditer(text, user.start() - len(command), user.end())
+            yield from (
+                word.span(1) for word in words if passwords.stands_alone(word[1], bare=True)
+            )
     for end, pattern in _BEFORE.items():
         for match in re.finditer(end, text):
-            found = re.compile(pattern).search(text, match.start() - 200, match.start())
+            found = re.compile(pattern).search(text, match.start() - _REACH, match.start())
             if found and passwords.is_password(found[1]):
                 yield found.span(1)
