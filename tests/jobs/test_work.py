@@ -307,3 +307,16 @@ def test_an_undo_on_a_branch_without_the_work_is_not_used_up(project):
     project.sh("git switch -q work")
     backup.rewrite("undone")
     assert not (project.root / "a.py").exists()
+
+
+def test_a_token_that_is_there_only_while_the_file_is_copied_is_masked(project, monkeypatch):
+    file, real = project.write("app.py", "KEY = load()\n"), shutil.copy2
+
+    def copy_with_a_token(source, *args, **options):
+        file.write_text(f"KEY = '{TOKEN}'\n")
+        real(source, *args, **options)
+        file.write_text("KEY = None\n")
+
+    monkeypatch.setattr(shutil, "copy2", copy_with_a_token)
+    copy = begun(project, copy=True).job_root
+    assert "KEY = '" in (copy / "app.py").read_text() and not files_with(TOKEN, copy)

@@ -9,6 +9,7 @@ import shlex
 import shutil
 from collections.abc import Collection, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from codexd.jobs.work import inventory
@@ -55,18 +56,21 @@ def make(copy: Path, scope: Scope, found: Survey, blobs: Blobs) -> dict[str, str
     """
     # A build starts afresh there, but a lock file or a compiled extension cannot always be remade.
     loose = [p for p in found.built if f"{os.path.dirname(p)}/" not in found.build_folders]
-    sizes = {p: s.size for p in (*found.sources, *loose) if (s := stamps.of(scope.root / p))}
-    if sum(sizes.values()) > inventory.MAX_COPIED_BYTES:
+    stamped = {p: s for p in (*found.sources, *loose) if (s := stamps.of(f"{scope.root}/{p}"))}
+    if sum(stamp.size for stamp in stamped.values()) > inventory.MAX_COPIED_BYTES:
         limit = f"{inventory.MAX_COPIED_BYTES >> 30} GB"
         raise CodexdError(
             Code.LIMIT, f"{scope.root} has over {limit} to copy. Use a task without --worktree."
         )
     copy.mkdir()
-    for path in sizes:
+    for path in stamped:
         (copy / path).parent.mkdir(parents=True, exist_ok=True)
         with suppress(FileNotFoundError, PermissionError):
             shutil.copy2(scope.root / path, copy / path, follow_symlinks=False)
-    masked = {p: blobs.add_file(copy / p) for p in sandbox.with_tokens(scope, found, copy)}
+    # Most originals are known to be clean, but one that has changed says nothing of its copy.
+    suspects = set(sandbox.with_tokens(scope, replace(found, built=loose)))
+    suspects.update(p for p, stamp in stamped.items() if stamps.of(f"{scope.root}/{p}") != stamp)
+    masked = {p: blobs.add_file(copy / p) for p in suspects if sandbox.has_token(copy / p)}
     for path in masked:
         _mask_or_remove(copy / path)
     _commit(copy / ".git", copy, scope, found.sources, [marker.FOLDER, *found.dependencies])
