@@ -31,11 +31,11 @@ _CHILD = "from codexd.offload import _serve; _serve()"
 
 _loop_thread: int | None = None
 shared: dict[str, Any] = {}
-"""The helper processes see these values too. They go with each call, by a pipe."""
+"""Values that the helper processes see too. They go with each call, by a pipe."""
 
 
 def protect_loop() -> None:
-    """From now on, a `blocking` function that is called on this thread logs an error."""
+    """Make each `blocking` function log an error if it is called on this thread."""
     global _loop_thread
     _loop_thread = threading.get_ident()
     sys.setswitchinterval(_SWITCH_SECONDS)
@@ -47,7 +47,7 @@ async def in_thread(function: Callable[P, R], *args: P.args, **kwargs: P.kwargs)
 
 
 def blocking(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a function that may take long, so that the daemon must call it from a thread."""
+    """Mark a function that may take long, so that the daemon must call it from a thread."""
 
     @wraps(function)
     def checked(*args: P.args, **kwargs: P.kwargs) -> R:
@@ -60,7 +60,7 @@ def blocking(function: Callable[P, R]) -> Callable[P, R]:
 
 
 def heavy(function: Callable[P, R]) -> Callable[P, R]:
-    """Marks a pure function of texts, which runs in a helper process when they are large.
+    """Mark a pure function of texts, which runs in a helper process when they are large.
 
     A thread is not enough for those, because one regular expression or one split of a few
     megabytes holds the interpreter, and with it the loop, until it is done.

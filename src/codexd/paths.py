@@ -23,7 +23,7 @@ def holds_home(folder: Path) -> bool:
 
 
 def socket() -> Path:
-    """The daemon's socket. The shim, which cannot import this, works out the same path."""
+    """Give the socket's path. The shim, which cannot import this, works out the same one."""
     folder = bytes(home())
     if len(folder + b"/codexd.sock") <= _MAX_SOCKET_BYTES:
         return home() / "codexd.sock"
@@ -55,7 +55,7 @@ def log() -> Path:
 
 
 def errors() -> Path:
-    """The standard error of a daemon that was started on demand."""
+    """Give the file for the standard error of a daemon that was started on demand."""
     return home() / "daemon.err"
 
 
@@ -94,6 +94,6 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def shipped(name: str) -> Path:
-    """A template under clients/, systemd/ or launchd/, in a wheel or in a checkout."""
+    """Find a template under clients/, systemd/ or launchd/, in a wheel or in a checkout."""
     package = Path(__file__).parent
     return (package / "data" if (package / "data").is_dir() else package.parents[1]) / name

@@ -23,7 +23,7 @@ def start_of_deleted(path: str, text: str) -> str:
 
 
 def moved_from(old_path: str) -> tuple[str, ...]:
-    """The note that a file has moved, if it has."""
+    """Make the note that a file has moved, if it has."""
     return (f"moved from {old_path}",) if old_path else ()
 
 
@@ -40,7 +40,7 @@ class RawChange:
     after: str
     old_path: str = ""
     notes: tuple[str, ...] = ()
-    """These say what the texts do not show, such as a new mode. They may be all that there is."""
+    """What the texts do not show, such as a new mode. That may be the whole change."""
 
     @property
     def has_text(self) -> bool:

@@ -23,7 +23,7 @@ _NOTE = "note"
 
 
 class ReviewedEdit(NamedTuple):
-    """`before` and `after` are the ids of two texts. `path` is relative to the checkout's top.
+    """A reviewed edit, as the ids of two texts. `path` is relative to the checkout's top.
 
     A note, such as that a file has moved, is kept as an edit from `_NOTE` to the note's digest.
     """
@@ -32,7 +32,7 @@ class ReviewedEdit(NamedTuple):
     after: str
     path: str
     head: str | None = None
-    """This was checked out when it was reviewed."""
+    """The commit that was checked out when it was reviewed."""
 
     @property
     def key(self) -> str:
@@ -46,11 +46,11 @@ class Covered(NamedTuple):
     unread_notes: tuple[str, ...]
     relied_on: list[ReviewedEdit]
     in_base: list[ReviewedEdit]
-    """These edits lead up to the change's start."""
+    """The edits that lead up to the change's start."""
 
 
 def edits_of(change: FileChange | RawChange, prefix: str) -> list[ReviewedEdit]:
-    """What a review of a change has read."""
+    """List what a review of a change has read."""
     path = prefix + change.path
     edits = [ReviewedEdit(change.before_id, change.after_id, path)] * change.has_text
     return edits + [ReviewedEdit(_NOTE, source.digest(note), path) for note in change.notes]
@@ -67,7 +67,7 @@ class Coverage:
             self._store.query("REPLACE INTO coverage VALUES (?, ?, ?, ?, ?, ?)", *row)
 
     def edits(self, checkout: Checkout, change: RawChange) -> list[ReviewedEdit]:
-        """The reviews of a file, oldest first, under every name that it has had."""
+        """List the reviews of a file, oldest first, under every name that it has had."""
         waiting = {checkout.prefix + path for path in (change.path, change.old_path) if path}
         seen, texts = set[str](), {change.after_id}
         rows: list[tuple[float, str, str, str, str | None]] = []
@@ -117,7 +117,7 @@ class Coverage:
 
 
 def _past_of(base: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
-    """The edits that led up to the base's text, one after the other."""
+    """Find the edits that led up to the base's text, one after the other."""
     earlier, past = {base}, []
     for edit in reversed(edits):
         if edit.after in earlier:
@@ -127,7 +127,7 @@ def _past_of(base: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
 
 
 def _following(start: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
-    """The edits that can be reached from a text, or from nothing, without coming back to it."""
+    """Find the edits that can be reached from a text, or from nothing, without returning to it."""
     reached, onward = {start, _NO_TEXT}, [edit for edit in edits if edit.after != start]
     while more := {edit.after for edit in onward if edit.before in reached} - reached:
         reached |= more
@@ -135,7 +135,7 @@ def _following(start: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
 
 
 def _leading_to(end: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
-    """The edits on any way to a text."""
+    """Find the edits on any way to a text."""
     reached = {end}
     while more := {edit.before for edit in edits if edit.after in reached} - reached - {_NO_TEXT}:
         reached |= more
@@ -146,7 +146,7 @@ def _leading_to(end: str, edits: Sequence[ReviewedEdit]) -> list[ReviewedEdit]:
 def replay(
     base: str, goal: str, edits: Sequence[ReviewedEdit], texts: Mapping[str, str], path: str = ""
 ) -> tuple[str, list[ReviewedEdit]]:
-    """Of the texts that the edits make from `base`, the one nearest to `goal`, and its edits.
+    """Find the text nearest to `goal` that the edits make from `base`, and the edits that do.
 
     An edit is merged in where the text around it differs, as after a rebase or an edit by hand.
     What does not merge cleanly is left out, and so stays unreviewed.

@@ -16,7 +16,7 @@ REASON = "only indentation changed"
 
 _BLANKS = " \t"
 _Spans = Iterator[tuple[int, int]]
-"""These are the parts of a text in which blanks may have a meaning."""
+"""The parts of a text in which blanks may have a meaning."""
 
 _CONTINUED = re.compile(r"(?:\\[\da-fA-F]*|\?\?/)[ \t]*\n")
 _QUOTED = r""""(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
@@ -133,7 +133,7 @@ def _trimmed(line: str, keep_start: bool, keep_end: bool) -> str:
 
 
 def _pairs(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
-    """The indexes of the lines that two versions share."""
+    """Pair the indexes of the lines that two versions share."""
     i = j = 0
     for hunk in [*diff.hunks(old, new), diff.Hunk(len(old), 0, len(new), 0)]:
         yield from zip(range(i, hunk.old_start), range(j, hunk.new_start), strict=True)
@@ -141,7 +141,7 @@ def _pairs(old: list[str], new: list[str]) -> Iterator[tuple[int, int]]:
 
 
 def _meaningful_breaks(text: str, suffix: str) -> set[int]:
-    """The line breaks beside which a blank may have a meaning. The text's ends count as two."""
+    """Find the line breaks beside which a blank may have a meaning. The text's ends count too."""
     text = f"{text}\n"
     spans = [*_LANGUAGES[suffix](text), *(match.span() for match in _CONTINUED.finditer(text))]
     breaks = {-1, 0} if text.lstrip().startswith("#!") else set()

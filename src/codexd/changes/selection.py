@@ -47,7 +47,7 @@ def left_out(
 
 
 def _generated(git: Git, paths: Collection[str], base: str | None) -> list[str]:
-    """The files that a commit marks as generated. Git before 2.40 cannot ask a commit itself."""
+    """List the files that a commit marks as generated. Git before 2.40 cannot ask a commit."""
     if not (paths and base and (repository := repository_of(git.folder))):
         return []
     names = {os.path.relpath(git.folder / path, repository.top): path for path in paths}

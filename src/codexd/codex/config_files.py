@@ -43,7 +43,7 @@ class Launch(NamedTuple):
     names: frozenset[str]
     prefixes: tuple[str, ...]
     anything: bool
-    """The token comes from a command, which may read any variable."""
+    """Whether the token comes from a command, which may read any variable."""
     keyring: bool
     overrides: tuple[str, ...]
 

@@ -12,8 +12,8 @@ import anyio
 from codexd.pulse import Pulse
 
 _LONGEST = 10.0
-_AFTER_ASKING = 2.5
-"""The others wait only this long after the request, since a model may think in silence."""
+AFTER_ASKING = 2.5
+"""How long the others wait after the first request, since a model may think in silence."""
 
 
 class HeadStart:
@@ -39,12 +39,6 @@ class HeadStart:
             if leads:
                 self.end()
 
-    def asked(self) -> None:
-        self._end_within(_AFTER_ASKING)
-
-    def end(self) -> None:
-        self._end_within(0)
-
-    def _end_within(self, seconds: float) -> None:
-        self._until = min(self._until, anyio.current_time() + seconds)
+    def end(self, within: float = 0) -> None:
+        self._until = min(self._until, anyio.current_time() + within)
         self._shortened.fire()

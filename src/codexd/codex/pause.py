@@ -19,7 +19,7 @@ LOGIN_CHECK = 60.0
 _LONGEST_PROBE = 6 * 3600.0
 _LONGEST_QUOTA_CHECK = 3600.0
 _FULL = 99
-"""A window that refuses requests may be reported as a little short of 100%."""
+"""The percentage that counts as full. A window that refuses may be reported just short of 100."""
 
 
 class PauseState(Struct, frozen=True):
@@ -28,7 +28,7 @@ class PauseState(Struct, frozen=True):
     pause: Pause | None = None
     failures: int = 0
     probing: bool = False
-    """A request may go out in spite of a quota pause, and ends it by succeeding."""
+    """Whether a request may go out in spite of a quota pause, to end it by succeeding."""
 
     @property
     def kind(self) -> PauseKind | None:

@@ -16,7 +16,7 @@ from codexd.protocol.status import Usage
 @dataclass(frozen=True)
 class Access:
     files: Literal["none", "read", "write", "everything"] = "read"
-    """With `none` there is no shell, and the daemon's tools are the only way to the project."""
+    """What a shell may do. With `none` there is no shell, and only the daemon's tools read."""
     network: bool = False
     web_search: bool = False
     images: bool = False
@@ -66,7 +66,7 @@ class TurnRequest:
     """Store the thread, so that it can be resumed."""
     resume: str | None = None
     restart_stalled: bool = True
-    """If this is false, the caller resumes a stalled thread rather than pay for a new one."""
+    """Whether to pay for a new thread after a stall. Otherwise the caller resumes the old one."""
 
 
 def _ignore(*_: object) -> None:
@@ -83,7 +83,7 @@ class Progress:
     on_lookup: Callable[[str], None] = _ignore
     """Called with what each of the daemon's tools has sent."""
     on_retry: Callable[[Failure, float], None] = _ignore
-    """Called with the cause and the delay."""
+    """Called before a retry, with its cause and its delay."""
     retries: RetryBudget = field(default_factory=RetryBudget)
     thread: str | None = None
     model: str | None = None

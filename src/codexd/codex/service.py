@@ -109,7 +109,9 @@ class Codex:
             if not setup.logged_in:
                 raise self.logins.logged_out(request.caller)
             self._check_pause(request)  # A new worker has just read the quota.
-            if request.access.images and not await _draws(worker):
+            if request.access.images and not await worker.call(
+                "modelProvider/capabilities/read", {}, bool, "imageGeneration"
+            ):
                 raise Failure("error", "This Codex's model provider offers no image tool.")
             if pause := self.accounts.count_request(home, request.settings.max_requests_per_hour):
                 raise Paused(pause)
@@ -155,7 +157,3 @@ def _without_known_secrets(request: TurnRequest) -> TurnRequest:
     Scope(request.root, request.caller.whole_env).learn_secrets()
     instructions = request.instructions and secrets.mask_known(request.instructions)
     return replace(request, prompt=secrets.mask_known(request.prompt), instructions=instructions)
-
-
-async def _draws(worker: Worker) -> bool:
-    return await worker.call("modelProvider/capabilities/read", {}, bool, "imageGeneration")

@@ -13,13 +13,12 @@ _ISOLATED: dict[str, object] = {
         f"features.{name}": False
         for name in """
             apps plugins hooks memories goals view_image sleep_tool shell_snapshot tool_suggest
-            browser_use computer_use image_generation unbounded_connection_retries
+            browser_use computer_use unbounded_connection_retries
             """.split()
     },
     "features.multi_agent_v2.enabled": False,
     "agents.enabled": False,
     "notify": [],
-    "web_search": "disabled",
     "tools.experimental_request_user_input.enabled": False,
     "allow_login_shell": False,
     "project_doc_max_bytes": 0,  # Codex would send AGENTS.md unmasked, so the prompt has it.
@@ -62,7 +61,7 @@ _IF_SET = {
     "features.code_mode.default_exec_yield_time_ms": 30_000,
 }
 _TABLES = {"code_mode", "multi_agent_v2"}
-"""We set keys inside these features."""
+"""The features that must stay tables, since we set keys inside them."""
 
 
 def without_personal_settings(setup: CodexSetup, service_tier: str | None) -> dict[str, object]:

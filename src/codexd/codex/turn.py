@@ -10,7 +10,7 @@ import anyio
 
 from codexd.codex import failures, wire
 from codexd.codex.failures import Failure
-from codexd.codex.head_start import HeadStart
+from codexd.codex.head_start import AFTER_ASKING, HeadStart
 from codexd.codex.request import Progress, ToolReply, TurnRequest
 from codexd.codex.worker import Worker
 from codexd.protocol.status import Usage
@@ -40,7 +40,7 @@ class Turn:
         try:
             with anyio.CancelScope(shield=True):  # Without its id, a turn cannot be stopped.
                 await self._start()
-            self._head_start.asked()
+            self._head_start.end(within=AFTER_ASKING)
             ended = await self._wait()
         finally:
             with anyio.CancelScope(shield=True):

@@ -111,9 +111,9 @@ class App:
         tasks.start_soon(unfinished.run)
         tasks.start_soon(backups.recover_daily)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}
-        """Each hook last ran at this time."""
+        """When each hook last ran."""
         self.arriving: set[object] = set()
-        """These hooks may bring an edit that is not in the queue yet."""
+        """The hooks that may bring an edit that is not in the queue yet."""
         self.connections = 0
         self.last_active = time.monotonic()
         self.stopping = anyio.Event()
@@ -164,7 +164,7 @@ class App:
 
     @property
     def _has_requested_work(self) -> bool:
-        """Work that was asked for by name is running, and not just waiting for a person."""
+        """Whether work that was asked for by name is running, and not just waiting for a person."""
         return bool(self.debates.rounds) or any(not job.attention for job in self.jobs.running())
 
     @property
@@ -177,7 +177,7 @@ class App:
 
     @property
     def is_quiet(self) -> bool:
-        """Nothing is under way that a restart would cut short."""
+        """Whether a restart would cut nothing short."""
         return not (self.scheduler.busy or self.shell.is_scanning or self._has_requested_work)
 
     def stop(self) -> None:

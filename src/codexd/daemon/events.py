@@ -58,5 +58,8 @@ class EventStream:
 
 
 def _line(cursor: str, event: Event) -> bytes:
-    message = {"jsonrpc": "2.0", "method": "event", "params": Notification(cursor, event)}
-    return msgspec.json.encode(message, enc_hook=str) + b"\n"
+    return json_rpc_line(method="event", params=Notification(cursor, event))
+
+
+def json_rpc_line(**fields: object) -> bytes:
+    return msgspec.json.encode({"jsonrpc": "2.0", **fields}, enc_hook=str) + b"\n"

@@ -193,7 +193,7 @@ async def _answer(
     event: HostEvent | None,
     reply: HookReply,
 ) -> bool:
-    """Whether the shim wrote the reply out."""
+    """Send the reply, and tell whether the shim wrote it out."""
     with anyio.move_on_after(_PATIENCE, shield=True):
         await stream.send(_frame(adapter.render(event, reply)))
         return await incoming.receive(1) == b"!"

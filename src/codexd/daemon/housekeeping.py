@@ -8,13 +8,11 @@ import time
 import anyio
 import structlog
 
-from codexd.background.queue import Queue
-from codexd.changes.coverage import Coverage
+from codexd.daemon.app import App
 from codexd.offload import in_thread
 from codexd.protocol.rpc import CodexdError
 from codexd.store import Store
-from codexd.store.texts import MAX_BYTES, Texts
-from codexd.worktree.snapshots import Snapshots
+from codexd.store.texts import MAX_BYTES
 
 _DAY = 24 * 3600
 _EVERY = 6 * 3600
@@ -39,20 +37,19 @@ _LIMITS = [
 log = structlog.get_logger()
 
 
-async def run(
-    store: Store, queue: Queue, coverage: Coverage, texts: Texts, snapshots: Snapshots
-) -> None:
+async def run(app: App) -> None:
     await anyio.sleep(60)
     last = 0.0
     while True:
         try:
-            if time.time() > last + _EVERY or texts.bytes_added > MAX_BYTES / 4:
+            if time.time() > last + _EVERY or app.texts.bytes_added > MAX_BYTES / 4:
                 last = time.time()
-                await prune(store, last)
-                needed, latest = queue.texts_in_use()
-                covered = [id for pair in coverage.texts_in_use(_COVERAGE_ROWS) for id in pair]
-                await in_thread(texts.collect, needed, [*covered[:2000], *latest, *covered[2000:]])
-                await in_thread(snapshots.collect)
+                await prune(app.store, last)
+                needed, latest = app.queue.texts_in_use()
+                covered = [id for pair in app.coverage.texts_in_use(_COVERAGE_ROWS) for id in pair]
+                useful = [*covered[:2000], *latest, *covered[2000:]]
+                await in_thread(app.texts.collect, needed, useful)
+                await in_thread(app.snapshots.collect)
         except (sqlite3.Error, OSError, CodexdError):
             log.exception("housekeeping_failed")
         await anyio.sleep(_TEXTS_CHECKED_EVERY)

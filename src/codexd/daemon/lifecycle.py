@@ -60,7 +60,7 @@ async def _run(lock: DaemonLock, store: Store, stay: bool) -> App:
         tasks.start_soon(server.serve, app, lock.listener.dup())
         tasks.start_soon(app.scheduler.run)
         tasks.start_soon(app.shell.recover)
-        tasks.start_soon(housekeeping.run, store, app.queue, app.coverage, app.texts, app.snapshots)
+        tasks.start_soon(housekeeping.run, app)
         tasks.start_soon(_stop_on_signal, app)
         if not stay:
             tasks.start_soon(_stop_when_idle, app)

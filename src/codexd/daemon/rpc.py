@@ -6,7 +6,6 @@ import re
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import anyio
@@ -19,6 +18,7 @@ from codexd import paths
 from codexd.codex.caller import Caller
 from codexd.codex.failures import Failure
 from codexd.daemon.app import App
+from codexd.daemon.events import json_rpc_line
 from codexd.offload import heavy, in_thread
 from codexd.project import marker
 from codexd.protocol.api import ABSOLUTE
@@ -53,7 +53,7 @@ class Call:
     app: App
     connection: "Connection"
     after_reply: list[Callable[[bool], None]] = field(default_factory=list)
-    """These run after the reply, and are told whether it was written."""
+    """What to call after the reply, with whether it was written."""
     path: str | None = None
     """The file or folder that the request is about."""
     started: anyio.Event = field(default_factory=anyio.Event)
@@ -62,7 +62,7 @@ class Call:
         """Let the connection's next request start. A handler calls this before a long wait."""
         self.started.set()
 
-    @cached_property
+    @property
     def _project(self) -> str | None:
         return self.path and marker.root_of(spelling.real_path(self.path))
 
@@ -79,8 +79,8 @@ class Call:
     @property
     def caller(self) -> Caller:
         caller = self.app.codex.callers.register(self.env)
-        if self.connection.env is not None and self._project:
-            self.app.codex.callers.note(caller.account, [self._project])
+        if self.connection.env is not None and (project := self._project):
+            self.app.codex.callers.note(caller.account, [project])
         return caller
 
 
@@ -98,11 +98,7 @@ def handles(
 
 
 def error_line(id: Id, error: CodexdError) -> bytes:
-    return _line({"id": id, "error": {"code": error.code, "message": str(error)}})
-
-
-def _line(fields: Mapping[str, object]) -> bytes:
-    return msgspec.json.encode({"jsonrpc": "2.0", **fields}, enc_hook=str) + b"\n"
+    return json_rpc_line(id=id, error={"code": error.code, "message": str(error)})
 
 
 class Connection:
@@ -180,7 +176,7 @@ class Connection:
                     id = msgspec.json.decode(line, type=_WithId).id
                 request = _parse(line)
                 wants_reply = request.id is not msgspec.UNSET
-                reply = _line({"id": id, "result": await self._run(call, request)})
+                reply = json_rpc_line(id=id, result=await self._run(call, request))
             except CodexdError as error:
                 reply = error_line(id, error)
             call.let_others_in()

@@ -79,17 +79,16 @@ def _convert_version_1(store: Store, texts: Texts) -> None:
     def rows(table: str) -> list[_Row]:
         return [msgspec.json.decode(data) for (data,) in store.query(f"SELECT data FROM {table}")]
 
+    def note(project: str, path: str, text: str, at: float) -> None:
+        files.put(LastText(source.digest(project, path), project, path, text, at, reported=at))
+
     files, changes = Table(store, "files", LastText), Table(store, "changes", QueuedChange)
     with store.transaction():
         for project, path, text, at in _last_texts(store):
-            id = source.digest(project, path)
-            files.put(LastText(id, project, path, texts.put(text), at, reported=at))
+            note(project, path, texts.put(text), at)
         for row in rows("changes_v1"):
             changes.put(change := _change(row, texts))
-            id = source.digest(change.project, change.path)
-            files.put(
-                LastText(id, change.project, change.path, change.latest, change.last, change.last)
-            )
+            note(change.project, change.path, change.latest, change.last)
         tables = FindingTables(store)
         for row in rows("findings_v1"):
             tables.put(finding := _finding(row))
@@ -101,7 +100,7 @@ def _convert_version_1(store: Store, texts: Texts) -> None:
 
 
 def _last_texts(store: Store) -> Iterator[tuple[str, str, str, float]]:
-    """Each file's reviewed text, and then what the last snapshot of its project held."""
+    """Yield each file's reviewed text, and then what the last snapshot of its project held."""
     for (id,) in store.query("SELECT id FROM files_v1"):
         [(data,)] = store.query("SELECT data FROM files_v1 WHERE id = ?", id)
         row = msgspec.json.decode(data)
@@ -114,7 +113,7 @@ def _last_texts(store: Store) -> Iterator[tuple[str, str, str, float]]:
 
 
 def _edits(row: _Row, origin: Origin, texts: Texts) -> list[TextEdit]:
-    """Version 1 kept checksums of each author's lines. Each edit here adds one author's."""
+    """Make one edit for each author, from the checksums that version 1 kept of their lines."""
     claims, edits, before = row["claims"], [], texts.put(row["baseline"])
     for number, claim in enumerate(claims):
         own = {line for earlier in claims[: number + 1] for line in earlier["lines"] or ()}

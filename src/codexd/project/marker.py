@@ -41,7 +41,7 @@ class Project:
     include: str
     problems: tuple[str, ...]
     off: str | None
-    """If nothing may be reviewed here, this says why."""
+    """Why nothing may be reviewed here, if that is so."""
     variables: Mapping[str, str]
 
     @property
@@ -77,7 +77,7 @@ _loaded: dict[object, tuple[Project, dict[str, stamps.Stamp | None]]] = {}
 
 
 def find(path: str | Path, env: Mapping[str, str]) -> Project | None:
-    """The project that holds `path`, a file or a folder, whether it is on or off."""
+    """Find the project that holds `path`, a file or a folder, whether it is on or off."""
     return holding(spelling.real_path(path), env)
 
 
@@ -95,7 +95,7 @@ def settings_with(
     team: settings.SettingsFile | None = None,
     own: str | None = None,
 ) -> settings.Loaded:
-    """The settings in any folder. `team` and `own` take the place of those files on the disk."""
+    """Load the settings in any folder. `team` and `own` stand in for those files on the disk."""
     project = find(folder, env)
     team = team or team_file(project.root if project else top(folder))
     if not project or project.off:
@@ -105,13 +105,13 @@ def settings_with(
 
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
-    """The part of an environment that decides how a project is read. None of it is secret."""
+    """Pick the variables that decide how a project is read. None of them is secret."""
     claude = {name: env[name] for name in ["CLAUDE_CONFIG_DIR"] if name in env}
     return settings.variables(env) | git.user_variables(env) | claude
 
 
 def root_of(real: str) -> str | None:
-    """The root of the project that holds a path, whether it is on or off."""
+    """Find the root of the project that holds a path, whether it is on or off."""
     found = _locate(real)
     return found[0] if found else None
 
@@ -125,7 +125,7 @@ def checkout_of(root: Path) -> Checkout:
 
 
 def shared_with(repository: git.Repository) -> Path | None:
-    """The folder whose markers a linked worktree uses where it has none of its own."""
+    """Find the folder whose markers a linked worktree uses where it has none of its own."""
     if not repository.is_linked:
         return None
     if _has_main_checkout(repository):
@@ -141,7 +141,7 @@ def _has_main_checkout(repository: git.Repository) -> bool:
 
 
 def top(folder: Path) -> Path:
-    """The repository that a folder is in, else its marked project, else the folder itself."""
+    """Find the repository that a folder is in, else its marked project, else the folder itself."""
     repository = git.repository_of(folder)
     # A repository of dotfiles makes no project of all that is below the home folder.
     if repository and not holds_home(repository.top):

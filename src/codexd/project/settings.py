@@ -75,7 +75,7 @@ class Settings(ProjectSettings, frozen=True, rename="camel"):
         return max(1, self.max_turns - 1)
 
     def by_key(self) -> dict[str, object]:
-        """The values, under the names that users write."""
+        """Give the values under the names that users write."""
         return {field.encode_name: getattr(self, field.name) for field in _FIELDS.values()}
 
 
@@ -114,7 +114,7 @@ class SettingsFile(NamedTuple):
     name: str = ""
     text: str = ""
     problem: str = ""
-    """If the file cannot be read, this says why."""
+    """Why the file cannot be read, if that is so."""
 
     @classmethod
     def unusable(cls, name: object, reason: source.NotText) -> "SettingsFile":
@@ -133,7 +133,7 @@ class Loaded(NamedTuple):
 
 
 def variables(env: Mapping[str, str]) -> dict[str, str]:
-    """The part of an environment that holds settings."""
+    """Pick the variables that hold settings."""
     return {name: env[name] for name in VARIABLES if env.get(name)}
 
 

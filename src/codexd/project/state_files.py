@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import IO
 
 import msgspec
 
@@ -49,16 +48,11 @@ def _folder(project: Project, *, state: bool = False) -> Iterator[int]:
         yield folder
 
 
-def _open(folder: int, name: str, mode: str) -> IO[bytes]:
-    return open(
-        name, mode, opener=lambda _, flags: os.open(name, flags | _SAFELY, 0o600, dir_fd=folder)
-    )
-
-
 def append_log(project: Project, now: float, fields: dict[str, object]) -> None:
     line = msgspec.json.encode({"timestamp": timestamp(now), **fields}, enc_hook=str) + b"\n"
     limit = project.settings.max_log_bytes
-    with _folder(project) as folder, _open(folder, LOG, "a+b") as file:
+    flags = os.O_RDWR | os.O_APPEND | os.O_CREAT | _SAFELY
+    with _folder(project) as folder, open(os.open(LOG, flags, 0o600, dir_fd=folder), "a+b") as file:
         file.write(line)
         if file.tell() > limit:
             # At most half stays, so that the next entries do not each rewrite the file.

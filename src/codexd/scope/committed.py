@@ -19,9 +19,9 @@ _SPARSE = "info/sparse-checkout"
 
 class Committed(NamedTuple):
     lists: dict[Path, str | None]
-    """These are the team's `ignore` lists, by folder. One that cannot be read is None."""
+    """The team's `ignore` lists, by folder. One that cannot be read is None."""
     linked: dict[str, str]
-    """These are the links with a secret's name, by the path that each points at."""
+    """The links with a secret's name, by the path that each points at."""
 
 
 @blocking

@@ -22,7 +22,7 @@ mask = heavy(secrets.mask)
 
 @dataclass(frozen=True)
 class ProjectFiles:
-    """A file that is private does not exist here. `problem` says why there are none at all."""
+    """The files that a reviewer may read. If there are none at all, `problem` says why."""
 
     scope: Scope
     store: SnapshotStore
@@ -30,10 +30,10 @@ class ProjectFiles:
     head: str | None = None
     problem: str | None = None
     withheld: Collection[str] = ()
-    """These files are on disk and not committed, and were left out of the snapshot."""
+    """The files on disk that are not committed, and were left out of the snapshot."""
     branch: str | None = None
     cut_short: set[str] = field(default_factory=set, compare=False)
-    """Each search of these files that reached a limit adds a note for the user."""
+    """Notes for the user, one for each search of these files that reached a limit."""
 
     @property
     def root(self) -> Path:
@@ -75,7 +75,7 @@ class ProjectFiles:
 
     @blocking
     def children(self, folder: str) -> list[str]:
-        """The names in a folder. Those of folders end in a slash."""
+        """List the names in a folder. Those of folders end in a slash."""
         entries = (e for e in self.tree.children(folder) if e.mode not in (LINK, SUBMODULE))
         paths = self.visible(entry.path + "/" * (entry.mode == FOLDER) for entry in entries)
         return [path[len(folder) :].lstrip("/") for path in paths]

@@ -17,7 +17,7 @@ _CACHES = ("/.terraform/", "/.codex/", "/cache/")
 class SecretFiles(NamedTuple):
     named: set[str]
     linked: dict[str, str]
-    """These are the links with a secret's name, by the real path that each points at."""
+    """The links with a secret's name, by the real path that each points at."""
 
 
 class _Folder(NamedTuple):

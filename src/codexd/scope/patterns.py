@@ -41,7 +41,7 @@ _WHOLE_DOCUMENT = re.compile(r"[\[{].*[\]}]|<\?xml.*>")
 
 
 def rules(text: str) -> list[str]:
-    """The rules in an `ignore` or `include` file. They are trimmed, as codex-pair trims them."""
+    """List the rules in an `ignore` or `include` file, trimmed as codex-pair trims them."""
     trimmed = (line.strip() for line in text.splitlines())
     return [line for line in trimmed if line and not line.startswith("#")]
 
@@ -70,12 +70,12 @@ def folders_above(path: str) -> list[str]:
 
 
 def folder_of(path: str) -> str:
-    """The folder that holds a file or a folder, with a final slash unless it is the root."""
+    """Give the folder that holds a file or a folder, with a final slash unless it is the root."""
     return path[: path.rfind("/", 0, -1) + 1]
 
 
 def secret(path: str) -> Reason | None:
-    """Why a file is private in every project. A folder's path ends in a slash."""
+    """Say why a file is private in every project. A folder's path ends in a slash."""
     if secrets.is_secret(path):
         return Reason("secret file")
     private = PRIVATE_FOLDERS.intersection(path.lower().split("/"))
@@ -92,7 +92,7 @@ class Lists(NamedTuple):
     """What a reason calls the `ignore` rules."""
     file: str = ""
     any_case: bool = False
-    """The volume ignores letter case."""
+    """Whether the volume ignores letter case."""
     problem: Reason | None = None
 
     def unusable(self, file: Path | str, reason: NotText) -> "Lists":
@@ -160,7 +160,7 @@ def excluded(
 
 @blocking
 def excluded_text(text: str) -> str | None:
-    """Why a file is out of scope, going by what is in it."""
+    """Say why a file is out of scope, going by what is in it."""
     # Most files have no long line, which is found out without splitting them in another process.
     if all(text.find("\n", start, start + 500) >= 0 for start in range(0, len(text) - 499, 500)):
         return None

@@ -86,7 +86,7 @@ def survey(scope: Scope) -> Survey:
 
 
 def can_be_named(path: str) -> bool:
-    """Whether Codex can be given this name, which must be UTF-8 and one line."""
+    """Tell whether Codex can be given this name, which must be UTF-8 and one line."""
     return not re.search("[\0-\x1f\ud800-\udfff]", path)
 
 
@@ -117,7 +117,7 @@ def _is_needed(scope: Scope, ignored: str, built: set[str]) -> bool:
 
 
 def is_built(scope: Scope, ignored: str) -> bool:
-    """Whether a file or folder that git ignores is a build's output, going by its name."""
+    """Tell whether a file or folder that git ignores is a build's output, going by its name."""
     if ignored.endswith(".js") and (scope.root / ignored).with_suffix(".ts").exists():
         return True
     name = ignored.removeprefix(folder_of(ignored))
@@ -150,14 +150,14 @@ def _clean_files(root: Path, secrets_known: int) -> "array[int]":
 
 
 def _is_vouched_for(scope: Scope, path: str) -> bool:
-    """Whether a `!` rule names this very file. One such as `!src/` says nothing about tokens."""
+    """Tell whether a `!` rule names this very file. `!src/` says nothing about tokens."""
     any_other = f"{folder_of(path)}\0{Path(path).suffix}"
     return scope.is_brought_back(path) and not scope.is_brought_back(any_other)
 
 
 @blocking
 def has_token(file: Path) -> bool:
-    """Whether masking would change a text file. All of it is searched, whatever its size."""
+    """Tell whether masking would change a text file. All of it is searched, whatever its size."""
     if file.is_symlink() or not file.is_file():
         return False
     with suppress(OSError), file.open("rb") as stream:

@@ -48,26 +48,26 @@ class Scope:
         _ = self.linked
 
     def private(self, path: str) -> Reason | None:
-        """Why nothing of this file may leave the machine, going by its name."""
+        """Say why nothing of this file may leave the machine, going by its name."""
         if path not in self._paths:  # Each request of a large review asks about the same files.
             folder = folder_of(path)
             self._paths[path] = self._of_folder(folder, guess=False) or self._private(path, folder)
         return self._paths[path]
 
     def excluded(self, path: str, *, named: bool = False) -> Reason | None:
-        """Why this file is not reviewed. One that the user `named` may be in a build folder."""
+        """Say why this file is not reviewed. One that the user `named` may be in a build folder."""
         folder = folder_of(path)
         reason = self._of_folder(folder, guess=not named) or self._private(path, folder)
         return reason or self._unwanted(path, folder, guess=not named)
 
     def unstorable(self, path: str) -> Reason | None:
-        """Why a snapshot leaves this file out. It keeps the reviewer's rules unless private."""
+        """Say why a snapshot leaves this file out. It keeps the reviewer's rules unless private."""
         in_folder = f"{marker.EXAMPLE}/" in path or ".claude/rules/" in path
         is_rule = in_folder or os.path.basename(path) in RULE_FILES
         return self.private(path) if is_rule else self.excluded(path)
 
     def is_brought_back(self, path: str) -> bool:
-        """Whether the user has vouched for a file with a `!` rule."""
+        """Tell whether the user has vouched for a file with a `!` rule."""
         applying = self._lists_for(folder_of(path))
         return any(lists.brings_back(f"{self.root}/{path}") for lists in applying)
 
@@ -98,7 +98,7 @@ class Scope:
 
     @blocking
     def obstacle(self) -> Reason | None:
-        """What keeps every file from being reviewed, such as a list or an index that is damaged."""
+        """Find what keeps every file from being reviewed, such as a damaged list or index."""
         reasons = self.withheld([_ANY_FILE]) or self.git.ignored([_ANY_FILE])
         return next((r for r in reasons.values() if r.cause is Cause.UNREADABLE), None)
 
@@ -202,7 +202,7 @@ class Scope:
 
     @cached_property
     def _worktree(self) -> tuple[Path, Path] | None:
-        """For a linked worktree, its top and the folder whose markers it shares."""
+        """A linked worktree's top, and the folder whose markers it shares."""
         repository = repository_of(self.root)
         shared = repository and marker.shared_with(repository)
         return (repository.top, shared) if repository and shared else None

@@ -29,7 +29,7 @@ class WordIndex:
 
     @blocking
     def lines_with(self, words: Sequence[str]) -> Sequence[tuple[str, int, str]]:
-        """Where whole words occur in the project's own source. The lines are not masked."""
+        """Find where whole words occur in the project's own source. The lines are not masked."""
         sought, found = self._last  # Each request of a rename asks for the same words.
         if words and sought != set(words):
             self._last = sought, found = frozenset(words), self._search(words)
@@ -37,7 +37,7 @@ class WordIndex:
 
     @blocking
     def texts(self, paths: Iterable[str]) -> dict[str, str]:
-        """The masked texts of those files that are in scope, and are not large."""
+        """Read the masked texts of those files that are in scope, and are not large."""
         listed = {path for path in paths if not self.scope.excluded(path)}
         entries = self.tree.entries(listed - self.scope.withheld(listed).keys()).values()
         found = read_entries(self.tree.git, (e for e in entries if e.size < LARGE_TEXT))

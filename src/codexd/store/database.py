@@ -16,7 +16,7 @@ from codexd.store.schema import MIGRATIONS
 T = TypeVar("T")
 
 CannotWrite = (sqlite3.OperationalError, OSError)
-"""A full or read-only disk raises one of these."""
+"""The errors that a full or read-only disk raises."""
 
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -35,7 +35,7 @@ class Store:
         self._path = path
         self._on_commit: list[Callable[[], object]] = []
         self.set_aside: Path | None = None
-        """A damaged database was moved here. It is set until someone has told the user."""
+        """Where a damaged database was moved, until someone has told the user."""
         try:
             self._open()
         except sqlite3.DatabaseError as error:
@@ -107,7 +107,7 @@ class Store:
         return msgspec.json.decode(rows[0][0], type=kind) if rows else None
 
     def facts(self, prefix: str, kind: type[T]) -> dict[str, T]:
-        """Returns the facts whose key starts with `prefix`, by the rest of the key."""
+        """Read the facts whose key starts with `prefix`, by the rest of the key."""
         sql = "SELECT key, data FROM facts WHERE key >= ? AND key < ?"
         rows = self.query(sql, prefix, prefix + "\U0010ffff")
         return {key[len(prefix) :]: msgspec.json.decode(data, type=kind) for key, data in rows}

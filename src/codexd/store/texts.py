@@ -51,7 +51,7 @@ class Texts:
 
     @blocking
     def is_out_of_room(self) -> bool:
-        """Whether the disk that holds codexd's state refuses a small write."""
+        """Tell whether the disk that holds codexd's state refuses a small write."""
         try:
             with tempfile.TemporaryFile(dir=self._folder.parent, buffering=0) as probe:
                 return probe.write(bytes(_PROBE_BYTES)) < _PROBE_BYTES

@@ -61,7 +61,7 @@ def _nobodys(call: Call) -> Origin:
 
 
 async def _locate(call: Call, file: str) -> Located | str:
-    """A file's project and its path there, or why reviews are off for it."""
+    """Find a file's project and its path there, or say why reviews are off for it."""
     if call.env.get(settings.KILL_SWITCH) == "1":
         return f"{settings.KILL_SWITCH} is set"
     place = await in_thread(intake.locate, file, call.env)
@@ -92,7 +92,7 @@ async def _take(call: Call, params: api.Edit, *, whole: bool) -> api.Queued:
 
 
 async def _is_reported(call: Call, place: Located) -> bool:
-    """Whether the file as it is now already has a review coming."""
+    """Tell whether the file as it is now already has a review coming."""
     queued = call.app.queue.changes(Selection(place.project.key, place.path), UNFINISHED)
     with suppress(source.NotText):
         if queued:

@@ -39,8 +39,7 @@ async def start_fix(call: Call, params: jobs.StartFix) -> Job:
 
 @handles(jobs.DISPUTE, waits=True)
 async def start_dispute(call: Call, params: jobs.StartDispute) -> Job:
-    app = call.app
-    path = params.path or (await app.ledger.sightings.get(params.id, None)).project
+    call.path = path = params.path or (await call.app.ledger.sightings.get(params.id, None)).project
     folder = os.path.dirname(path) if os.path.isfile(path) else path
     context = await job_context(call, folder, params)
     return (await dispute.start(context, params, by_agent=call.by_agent)).public()

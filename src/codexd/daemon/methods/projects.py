@@ -10,7 +10,7 @@ from codexd.project import marker, settings
 from codexd.project.marker import Project
 from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
-from codexd.protocol.status import Pause, Stats, Status
+from codexd.protocol.status import Stats, Status
 from codexd.review.rules import Rules
 from codexd.scope import files
 
@@ -20,7 +20,7 @@ async def status(call: Call, params: api.Where) -> Status:
     await call.app.edits_in()
     project = await in_thread(marker.find, params.path, call.env)
     if project and not project.off and call.env.get(settings.KILL_SWITCH) != "1":
-        return _status(call, project, await _bring_up_to_date(call, project))
+        return await _status(call, project)
     reason = project.off if project else marker.missing(params.path)
     return Status(
         state="off",
@@ -35,26 +35,22 @@ async def status(call: Call, params: api.Where) -> Status:
 
 @handles(api.PROJECTS)
 async def projects(call: Call, _: Empty) -> list[Status]:
-    return [_status(call, p, await _bring_up_to_date(call, p)) for p in await known_projects(call)]
+    return [await _status(call, project) for project in await known_projects(call)]
 
 
-async def _bring_up_to_date(call: Call, project: Project) -> Pause | None:
-    """Catch up with files and a pause that changed with no hook. Returns the pause."""
-    call.app.sessions.list_project(project.key)
-    await call.app.ledger.sightings.refresh(marker.checkout_of(project.root))
-    return call.app.pauses.update(project, call.caller.account.home)
-
-
-def _status(call: Call, project: Project, pause: Pause | None) -> Status:
-    app = call.app
+async def _status(call: Call, project: Project) -> Status:
+    """Report on a project, after catching up with files and a pause that changed with no hook."""
+    app, caller, checkout = call.app, call.caller, marker.checkout_of(project.root)
+    app.sessions.list_project(project.key)
+    await app.ledger.sightings.refresh(checkout)
+    pause = app.pauses.update(project, caller.account.home)
     report = reports.status(project, pause, app.queue, app.journal, app.info())
-    report.hooks, report.quota = app.heard, app.codex.accounts.windows(call.caller.account.home)
+    report.hooks, report.quota = app.heard, app.codex.accounts.windows(caller.account.home)
     report.last_hook = app.sessions.last_heard_in(project.key)
-    checkout = marker.checkout_of(project.root)
     report.open_findings = app.ledger.tables.open_counts(checkout)
     report.work_waiting = app.jobs.waiting_work(checkout.top)
     try:
-        call.caller.binary()
+        caller.binary()
     except Failure as failure:
         report.reason = f"Reviews cannot run: {failure}"
     return report
