@@ -92,7 +92,7 @@ def test_failures_are_classified_by_code_and_not_by_prose(info, retried, kind):
 
 def test_a_locked_database_is_transient():
     error = {"code": -32600, "message": "database is locked"}
-    assert failures.Refused("thread/start", error).kind == "transient"
+    assert failures.CallRefused("thread/start", error).kind == "transient"
 
 
 def test_back_off_is_capped_jittered_and_allows_for_codexs_own_retries():

@@ -73,7 +73,7 @@ class Paused(Failure):
         self.pause = pause
 
 
-class Refused(Failure):
+class CallRefused(Failure):
     """Codex answered a call with an error, whose own `words` are kept."""
 
     def __init__(self, method: str, error: dict[str, object]) -> None:

@@ -10,7 +10,7 @@ import anyio
 from codexd.codex import config_files, wire
 from codexd.codex.caller import Caller
 from codexd.codex.config_files import Provider
-from codexd.codex.failures import Failure, Refused
+from codexd.codex.failures import CallRefused, Failure
 from codexd.codex.worker import Worker
 from codexd.worktree import source
 
@@ -79,7 +79,7 @@ def _provider(config: dict[str, Any]) -> Provider:
 async def read_config(worker: Worker, cwd: str | None = None) -> dict[str, Any]:
     try:
         return await worker.call("config/read", {"cwd": cwd}, dict[str, Any], "config")
-    except Refused as refusal:
+    except CallRefused as refusal:
         raise Failure("config", f"Codex cannot load its configuration: {refusal.words}") from None
 
 
@@ -121,7 +121,7 @@ async def _read_login(worker: Worker) -> wire.GetAccountResponse:
         return await worker.call("account/read", {}, wire.GetAccountResponse)
     try:
         return await worker.call("account/read", {}, wire.GetAccountResponse)
-    except Refused as refusal:
+    except CallRefused as refusal:
         if "401" in refusal.words or "unauthorized" in refusal.words.lower():
             raise Failure("login", refusal.words) from None
         raise Failure("transient", f"Codex cannot reach OpenAI: {refusal.words}") from None

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from codexd.codex import config_files, permissions, requirements, thread_config, wire
-from codexd.codex.failures import Failure, Refused
+from codexd.codex.failures import CallRefused, Failure
 from codexd.codex.permissions import Unconfined
 from codexd.codex.request import TurnRequest
 from codexd.codex.seeds import Seeds
@@ -28,7 +28,7 @@ async def probe_sandbox(worker: Worker) -> Sandbox:
     command = {"command": ["printenv", "PATH"], "cwd": "/", "sandboxPolicy": {"type": "readOnly"}}
     try:
         ran = await worker.call("command/exec", command, wire.CommandExecResponse)
-    except Refused as refusal:
+    except CallRefused as refusal:
         ran = wire.CommandExecResponse(1, "", str(refusal))
     problem = f"Codex's sandbox cannot start: {one_line(ran.stderr)}" if ran.exit_code else None
     # Codex puts a folder of its package on PATH, which finds it behind any launcher.

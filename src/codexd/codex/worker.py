@@ -22,7 +22,7 @@ from anyio.streams.buffered import BufferedByteReceiveStream
 from codexd import __version__
 from codexd.codex import config_files, log_database, wire
 from codexd.codex.caller import WORKER_MARK, Caller
-from codexd.codex.failures import Failure, Refused
+from codexd.codex.failures import CallRefused, Failure
 from codexd.offload import in_thread
 from codexd.project.settings import KILL_SWITCH
 from codexd.protocol.text import one_line
@@ -190,7 +190,7 @@ class Worker:
         if reply is None:
             raise self.end(Failure("crashed", f"Codex did not answer {method} in {seconds:g} s"))
         if reply.error is not None:
-            raise Refused(method, reply.error)
+            raise CallRefused(method, reply.error)
         try:
             return wire.decode(reply.result, result, field)
         except msgspec.DecodeError as error:
