@@ -19,7 +19,7 @@ from codexd.protocol.events import FindingChanged, Publish
 from codexd.protocol.findings import Finding, FindingStatus
 from codexd.scope.files import mask
 from codexd.scope.scope import Scope
-from codexd.store import CannotWrite, Store, new_id
+from codexd.store import CannotWrite, Store
 from codexd.worktree import source, stamps
 
 _FINDINGS_AT_ONCE = 100
@@ -45,8 +45,7 @@ class Sightings:
         }
         if not changed:
             return
-        tables.begin_check(checkout, changed, token := new_id())
-        ids = list(tables.ids_in(checkout.repository, changed))
+        ids, puts = list(tables.ids_in(checkout.repository, changed)), tables.puts
         for start in range(0, len(ids), _FINDINGS_AT_ONCE):
             findings = tables.some(ids[start : start + _FINDINGS_AT_ONCE])
             seen = await in_thread(_sight, checkout.top, findings)
@@ -55,7 +54,9 @@ class Sightings:
                 for finding, sighting in zip(findings, seen, strict=True):
                     if finding == current.get(finding.id):  # Else its changer checks it.
                         self._save(checkout, sighting, finding.project == str(checkout.top))
-        tables.end_check(checkout, changed, token)
+        tables.note_checked(
+            checkout, changed if tables.puts == puts else dict.fromkeys(changed, "")
+        )
 
     async def refresh_everywhere(self, findings: Sequence[TrackedFinding]) -> None:
         """Check findings that have just been changed, in each checkout that has seen them."""
@@ -71,7 +72,7 @@ class Sightings:
         return {sighting.finding_id: sighting.status for sighting in seen if sighting}
 
     async def current(self, checkout: Checkout, ids: Collection[str]) -> list[Finding]:
-        """These findings as they stand in a checkout's files at this moment."""
+        """Show these findings as they stand in a checkout's files at this moment."""
         findings = await self._tables.load(ids)
         try:
             await self.refresh(checkout, {path for finding in findings for path in finding.files})
@@ -81,7 +82,7 @@ class Sightings:
         return [sighting.finding for sighting in seen if sighting]
 
     async def get(self, id: str, near: Checkout | None) -> Finding:
-        """One finding, in the caller's checkout if that has it, else in one where it was seen."""
+        """Show a finding in the caller's checkout if that has it, else in one that has seen it."""
         if near:
             await self._homes.adopt(near)
         finding = self._tables.tracked(id)

@@ -54,6 +54,8 @@ class FindingTables:
         self._findings = Table(store, "findings", TrackedFinding)
         self._sightings = Table(store, "sightings", Sighting)
         self.get, self.put_sighting = self._findings.get, self._sightings.put
+        self.puts = 0
+        """A check that began at another count may have missed a change to a finding."""
 
     def new_id(self) -> str:
         while True:
@@ -69,6 +71,7 @@ class FindingTables:
         with self._store.transaction():
             for finding in findings:
                 self._findings.put(finding)
+                self.puts += 1
                 query("DELETE FROM finding_files WHERE finding = ?", finding.id)
                 for edit in {edit for ruling in finding.rulings for edit in ruling.edits}:
                     query("INSERT OR IGNORE INTO rulings VALUES (?, ?)", edit, finding.id)
@@ -131,18 +134,11 @@ class FindingTables:
         sql = "SELECT path, stamp FROM checked_files WHERE repository = ? AND checkout = ?"
         return dict(self._store.query(sql, checkout.repository, str(checkout.top)))
 
-    def begin_check(self, checkout: Checkout, paths: Iterable[str], token: str) -> None:
-        with self._store.transaction():
-            for path in paths:
-                key = checkout.repository, path, str(checkout.top)
-                self._store.query("REPLACE INTO checked_files VALUES (?, ?, ?, ?)", *key, token)
-
-    def end_check(self, checkout: Checkout, stamps: dict[str, str], token: str) -> None:
-        """Mark files as checked, except those that lost their token to a change meanwhile."""
-        sql = "UPDATE checked_files SET stamp = ? WHERE repository = ? AND path = ? AND stamp = ?"
+    def note_checked(self, checkout: Checkout, stamps: dict[str, str]) -> None:
         with self._store.transaction():
             for path, stamp in stamps.items():
-                self._store.query(sql, stamp, checkout.repository, path, token)
+                key = checkout.repository, path, str(checkout.top)
+                self._store.query("REPLACE INTO checked_files VALUES (?, ?, ?, ?)", *key, stamp)
 
     def sighting(self, id: str, checkout: Checkout) -> Sighting | None:
         found = self._sightings.where("finding_id = ? AND checkout = ?", id, str(checkout.top))
