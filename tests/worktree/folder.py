@@ -93,7 +93,7 @@ class Folder:
         return list(self.tracker.state.observed)
 
     def texts_of(self, *files):
-        blobs = ((file.path, id) for file in files for id in (file.before, file.after))
+        blobs = ((file.path, id) for file in files for id in (file.old, file.new))
         return blob_texts(self.store.objects.git, blobs)
 
     def written_by(self, script):
@@ -104,7 +104,7 @@ class Folder:
         found = {}
         for seen in reversed(self.scan()):  # What is on disk comes first, and so prevails.
             file, texts = seen.file, self.texts_of(seen.file)
-            lines = added(texts.get(file.before, ""), texts.get(file.after, ""))
+            lines = added(texts.get(file.old, ""), texts.get(file.new, ""))
             found[file.path] = seen.withheld or lines
         return found
 

@@ -38,5 +38,5 @@ def test_a_file_that_is_rewritten_all_day_takes_no_more_room_by_evening(repo, mo
     assert len(repo.store.tree(first).text("report.txt")) == SIZE
     edit, *_, latest = (seen.file for seen in repo.tracker.state.observed)
     found = repo.texts_of(edit, latest)
-    assert "long command" in found[edit.after] and found[latest.after] == text
+    assert "long command" in found[edit.new] and found[latest.new] == text
     assert repo.tracker.state.forgotten, "a command that needed what was dropped must be told"

@@ -181,12 +181,11 @@ class BatchReviewer:
         if not paid or paid.before in (_NO_TEXT, change.before_id):
             return paid
         # A squash makes one change of several that were each reviewed.
-        step: PaidReview | None = paid
+        step = self._paid.recall(key(change, paid.before))
         for _ in range(_MAX_SQUASHED):
-            if not (step := step and self._paid.recall(key(change, step.before))):
-                break
-            if step.before == change.before_id:
+            if step and step.before == change.before_id:
                 return paid
+            step = step and self._paid.recall(key(change, step.before))
         reverse = self._paid.recall(key(change, change.before_id))
         return paid if reverse and reverse.before == change.after_id else None
 

@@ -24,8 +24,7 @@ from codexd.scope.scope import Scope
 from codexd.store.texts import Texts
 from codexd.watch import watcher
 from codexd.worktree.tracker import Observed, Tracker
-from codexd.worktree.tree import read_blobs
-from codexd.worktree.writing import Written
+from codexd.worktree.tree import Difference, read_blobs
 
 MAX_COMMAND_FILES = 200
 """A command that changes more is a formatter or a generator, and only a few files are reviewed."""
@@ -69,14 +68,14 @@ class Claims:
         reasons = await in_thread(_reasons, scope, found)
         # What comes from out of scope has never been reviewed, and its old text is not shown.
         wanted = [
-            replace(file, before="", old_path="") if file.old_path in reasons else file
+            file.unpaired()[-1] if file.old_path in reasons else file
             for file in (seen.file for seen in found)
             if file.path not in reasons
         ]
         # What is left of a file matters more than what is gone.
-        written = sorted((f for f in wanted if f.before != f.after), key=lambda f: not f.after)
+        written = sorted((f for f in wanted if f.old != f.new), key=lambda f: not f.new)
         room, over_the_cap = _cap(written, window, burst)
-        followed, same = self._to_follow(project, [f for f in wanted if f.before == f.after])
+        followed, same = self._to_follow(project, [f for f in wanted if f.old == f.new])
         queued = [(file, "") for file in written[:room] + followed]
         skipped = [(file, over_the_cap) for file in written[room:]]
         skipped += [(s.file, reasons[s.file.path]) for s in found if s.file.path in reasons]
@@ -117,19 +116,19 @@ class Claims:
             )
             if is_free and seen.is_within(window.start, window.end):
                 first = found.get(file.path, seen).file
-                joined = replace(file, before=first.before, old_path=first.old_path)
+                joined = file._replace(old=first.old, old_path=first.old_path)
                 found[file.path] = replace(seen, file=joined)
         return list(found.values())
 
     def _to_follow(
-        self, project: Project, unchanged: list[Written]
-    ) -> tuple[list[Written], list[Written]]:
+        self, project: Project, unchanged: list[Difference]
+    ) -> tuple[list[Difference], list[Difference]]:
         """Split the moved files into those that go through the queue, and the rest.
 
         A waiting change must move with its file. For a few more, the next edit then has a text to
         be compared with, whatever its host sends.
         """
-        moved = [file for file in unchanged if file.old_path]
+        moved = [file for file in unchanged if file.moved_from]
         queued = self._queue.changes(Selection(under=project.key), _WAITING) if moved else []
         waiting = {f"{change.project}/{change.path}" for change in queued}
         followed = {file for file in moved if f"{project.key}/{file.old_path}" in waiting}
@@ -141,7 +140,7 @@ class Claims:
         self,
         project: Project,
         tracker: Tracker,
-        files: Sequence[tuple[Written, str]],
+        files: Sequence[tuple[Difference, str]],
         origin: Origin,
     ) -> list[tuple[Located, StoredEdit | str]]:
         """Place each file, and store its texts unless there is a reason to skip it."""
@@ -156,35 +155,35 @@ class Claims:
         stored = self._store_texts(tracker, [file for file, _, why in placed if not why])
         edits: list[tuple[Located, StoredEdit | str]] = []
         for file, place, reason in placed:
-            if file.old_path and (old := place_of(file.old_path)):
+            if file.moved_from and (old := place_of(file.old_path)):
                 edits.append((old, f"moved to {file.path}"))
             edits.append((place, reason or self._edit(file, place, stored)))
         return edits
 
-    def _store_texts(self, tracker: Tracker, files: list[Written]) -> dict[tuple[str, str], str]:
+    def _store_texts(self, tracker: Tracker, files: list[Difference]) -> dict[tuple[str, str], str]:
         """Store what the files held before and after. Returns the ids, by path and blob."""
-        deleted = {file.path for file in files if not file.after}
-        blobs = ((file.path, blob) for file in files for blob in (file.before, file.after))
+        deleted = {file.path for file in files if not file.new}
+        blobs = ((file.path, blob) for file in files for blob in (file.old, file.new))
         return {
             (path, blob): self._texts.put(start_of_deleted(path, text) if path in deleted else text)
             for path, blob, text in read_blobs(tracker.store.objects.git, blobs)
         }
 
     def _edit(
-        self, file: Written, place: Located, stored: dict[tuple[str, str], str]
+        self, file: Difference, place: Located, stored: dict[tuple[str, str], str]
     ) -> StoredEdit | str:
         shift, empty = len(file.path) - len(place.path), self._texts.empty
-        old_path = file.old_path[shift:] if file.old_path[:shift] == file.path[:shift] else ""
+        old_path = file.moved_from[shift:] if file.old_path[:shift] == file.path[:shift] else ""
         before, after = (
-            stored.get((file.path, file.before), empty),
-            stored.get((file.path, file.after)),
+            stored.get((file.path, file.old), empty),
+            stored.get((file.path, file.new)),
         )
-        if not after and (file.after or before == empty):
+        if not after and (file.new or before == empty):
             return "binary, empty, a link or over the file size limit"
         return StoredEdit(before, after or empty, old_path)
 
 
-def _cap(files: list[Written], window: Window, burst: Burst) -> tuple[int, str]:
+def _cap(files: list[Difference], window: Window, burst: Burst) -> tuple[int, str]:
     """Say how many of a window's files are reviewed, and why any others are not."""
     if window.origin.author == NOBODY:
         is_admitted = files and burst.admits([file.path for file in files], window.end)

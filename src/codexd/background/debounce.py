@@ -20,7 +20,7 @@ _NEARLY = 1 / 3
 
 
 class Slot(NamedTuple):
-    """As much of a queued change as its timing needs."""
+    """The fields of a queued change that its timing depends on."""
 
     id: str
     project: str

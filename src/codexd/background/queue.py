@@ -29,7 +29,7 @@ UNREVIEWED: tuple[QueueState, ...] = (*UNFINISHED, "failed")
 
 
 class TextEdit(Struct, frozen=True, array_like=True):
-    """One author took a file from one text to another. Both are given by their ids."""
+    """One author's edit of a file, from one text to another. Both are given by their ids."""
 
     author: Author
     before: str

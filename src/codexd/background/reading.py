@@ -11,6 +11,7 @@ from codexd.background.authors import NOBODY, Author
 from codexd.background.queue import Queue, QueuedChange
 from codexd.changes import selection
 from codexd.changes.change import FileChange
+from codexd.findings.anchors import squeeze
 from codexd.offload import blocking, heavy, in_thread
 from codexd.scope import patterns
 from codexd.scope.scope import Scope
@@ -27,7 +28,7 @@ _EDIT_HOOK_LAG = 0.5
 
 
 class Skipped(NamedTuple):
-    """`text` is the id of the file's text, if it was read."""
+    """A change that gets no review. `text` is the id of the file's text, if it was read."""
 
     queued: QueuedChange
     reason: str
@@ -44,7 +45,7 @@ class Due:
     """If several had a hand in it, this says who wrote each line."""
 
     def authors_of(self, first: int, last: int) -> list[Author]:
-        """Where nobody wrote the lines, all who had a hand in the change answer for them."""
+        """List who wrote these lines. If nobody did, all who had a hand in the change answer."""
         own = (author for line in range(first, last + 1) for author in self.authors.get(line, ()))
         return list(dict.fromkeys(own)) or self.queued.writers
 
@@ -170,11 +171,8 @@ def _authors(
 ) -> dict[int, list[Author]]:
     by_line: dict[str, list[Author]] = {}
     for author, (before, after) in zip(authors, steps, strict=True):
-        for line in (
-            set(after.split("\n")).difference(before.split("\n")) if author != NOBODY else ()
-        ):
-            by_line.setdefault("".join(line.split()), []).append(author)
-    lines = ("".join(line.split()) for line in text.split("\n"))
-    return {
-        number: by_line[line] for number, line in enumerate(lines, 1) if line and line in by_line
-    }
+        added = set(after.split("\n")).difference(before.split("\n")) if author != NOBODY else ()
+        for line in filter(None, map(squeeze, added)):
+            by_line.setdefault(line, []).append(author)
+    lines = enumerate(map(squeeze, text.split("\n")), 1)
+    return {number: by_line[line] for number, line in lines if line in by_line}

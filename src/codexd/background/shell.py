@@ -176,7 +176,11 @@ class ShellEdits:
                 if not has_failed:
                     followed.wanted = has_failed = True
                     continue
-                self._give_up(followed.project, error)
+                if (project := followed.project).root.is_dir():
+                    log.error("scan_failed", project=project.key, exc_info=error)
+                    self._warn_once(
+                        project, f"edits made through the shell cannot be seen: {error}"
+                    )
             followed.stuck = has_failed = False
             del followed.windows[: len(windows)]
             with suppress(*CannotWrite):
@@ -194,11 +198,6 @@ class ShellEdits:
         self._queue.changed.fire()
         await anyio.sleep(_RETRY_SECONDS)
         return True
-
-    def _give_up(self, project: Project, error: Exception) -> None:
-        if project.root.is_dir():
-            log.error("scan_failed", project=project.key, exc_info=error)
-            self._warn_once(project, f"edits made through the shell cannot be seen: {error}")
 
     def _warn_once(self, project: Project, problem: str) -> None:
         with suppress(*CannotWrite):

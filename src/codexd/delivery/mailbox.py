@@ -154,7 +154,7 @@ class Mailbox:
 
     def inherit(self, session: str, project: str) -> None:
         """Give a new session what the project's ended sessions never heard."""
-        for ended in self._sessions.ended_in(project):
+        for ended in (other for other in self._sessions.in_project(project) if other.ended):
             rows = self._deliveries.where("session = ? AND NOT heard", ended.id)
             self._forward([r for r in rows if r.project == project and r.kind == "new"], session)
 

@@ -136,21 +136,15 @@ class Sessions:
         latest = self._table.where("1 ORDER BY seen DESC LIMIT ?", _LATEST)
         return next((session.seen for session in latest if project in session.projects), None)
 
-    def ended_in(self, project: str) -> list[Session]:
-        """The project's sessions that are over, whether or not they said so."""
+    def in_project(self, project: str) -> list[Session]:
+        """List a project's sessions, the latest first. One that is silently over is ended now."""
         now = time.time()
-        sessions = [s for s in self._table.where("1") if project in s.projects]
+        sessions = [s for s in self._table.where("1 ORDER BY seen DESC") if project in s.projects]
         for session in sessions:
             if not session.ended and (now - session.seen > _PRESUMED_ENDED or _dead(session.pid)):
                 session.ended = session.seen
                 self._put(session)
-        return [session for session in sessions if session.ended]
-
-    def running_in(self, project: str) -> list[Session]:
-        """The project's sessions that are not over. The one that was heard from last is first."""
-        self.ended_in(project)
-        sessions = self._table.where("ended IS NULL ORDER BY seen DESC")
-        return [session for session in sessions if project in session.projects]
+        return sessions
 
     def hearer(self, author: Author, project: str) -> Author:
         """The author if it can still hear, else its parent, else the project's next session."""

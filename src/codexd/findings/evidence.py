@@ -140,7 +140,7 @@ def _added_near(before: Versions, after: Versions, path: str, line: int) -> list
 
 
 def continued(earlier: Sequence[Evidence], later: Sequence[Evidence]) -> list[Evidence]:
-    """Both of two changes, of which the second rewrote lines that the first had added."""
+    """Join two changes, of which the second rewrote lines that the first had added."""
     passing = {line for file in earlier for line in file.added}
     lasting = (replace(f, removed=[n for n in f.removed if n not in passing]) for f in later)
     return [*earlier, *(file for file in lasting if file.added or file.removed)]

@@ -122,7 +122,7 @@ def _new_homes(
 
 @blocking
 def files_then(now: ProjectFiles, tree: str, commit: str | None) -> ProjectFiles | None:
-    """An earlier snapshot of the files, or its commit if that is all that is left."""
+    """Open an earlier snapshot of the files, or its commit if that is all that is left."""
     if tree and now.store.objects.git.objects([tree]):
         return replace(now, tree=now.store.tree(tree))
     return now.at(commit) if commit else None

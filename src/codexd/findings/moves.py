@@ -18,7 +18,7 @@ def between(old: ProjectFiles, new: ProjectFiles, lost: Sequence[TrackedFinding]
     A finding that is not found stays absent, and a check puts it to a reviewer.
     """
     prefix, changes = new.checkout.prefix, new.tree.differences_from(old.tree)
-    renamed = {prefix + c.old_path: prefix + c.path for c in changes if c.path != c.old_path}
+    renamed = {prefix + c.old_path: prefix + c.path for c in changes if c.moved_from}
     homes = {f.id: renamed[path] for f in lost for path in f.paths if path in renamed}
     changed = {prefix + change.path for change in changes}
     if rest := [f for f in lost if f.id not in homes and not changed.isdisjoint(f.paths)]:

@@ -35,7 +35,7 @@ class Fix(Struct, frozen=True):
 
 
 class ReviewerRuling(Struct, frozen=True, array_like=True):
-    """A review fixed a finding, or left it standing. `edits` has the keys of what it read."""
+    """A review's word on a finding: fixed, or not. `edits` has the keys of what it read."""
 
     at: float
     is_fixed: bool
@@ -132,7 +132,7 @@ def is_in_force(fix: Fix, finding: TrackedFinding, files: Versions) -> bool:
 
 
 def evidence_here(fix: Fix, finding: TrackedFinding, files: Versions) -> list[Evidence]:
-    """A fix's evidence, under the name that the finding's file has in these files."""
+    """Give a fix's evidence under the name that the finding's file has in these files."""
     own = _own_path(finding, files)
     return [
         replace(file, path=own) if file.path in finding.paths else file

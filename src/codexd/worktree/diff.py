@@ -15,7 +15,7 @@ _DIFFLIB_BUDGET = 2_000_000
 
 
 class Hunk(NamedTuple):
-    """`old[old_start:old_end]` became `new[new_start:new_end]`."""
+    """One run of changed lines: `old[old_start:old_end]` became `new[new_start:new_end]`."""
 
     old_start: int
     old_end: int

@@ -14,7 +14,7 @@ from codexd.worktree.reasons import Reason, unreadable
 
 _ATTRIBUTES = ".gitattributes"
 IN_LFS = Reason("kept in Git LFS", rule_file=_ATTRIBUTES)
-PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
+_PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
 _STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
@@ -82,21 +82,37 @@ def _resembles(top: Path, name: str, stored: bytes) -> bool:
     return False
 
 
-def unchanged_in_lfs(git: Git, paths: Iterable[str]) -> set[str]:
-    """Find the files that were only touched: each has the hash that its committed pointer names."""
-    same = set()
-    for path, pointer in _contents(git, _COMMITTED, paths, _POINTER_BYTES).items():
-        stamp = stamps.of(git.folder / path)
-        if stamp and stamp.size and b"\nsize %d\n" % stamp.size in pointer:
+def of_changed(git: Git, paths: Iterable[str]) -> dict[str, Reason | None]:
+    """Find the filtered files among those that look changed. One only touched has no reason."""
+    reasons = withheld(git, paths)
+    in_lfs = {path for path, reason in reasons.items() if reason == IN_LFS}
+    blobs = _blobs(git, _COMMITTED, reasons.keys() - in_lfs)
+    unknown = [path for path, id in blobs.items() if not _plain_hashes(id)]
+    sizes = _staged_sizes(git) if unknown else {}
+    for path in unknown:
+        if (stamp := stamps.of(git.folder / path)) and stamp.size == sizes.get(path):
+            why = reasons[path]
+            reasons[path] = Reason(why + _PERHAPS_TOUCHED, why.cause, why.rule_file)
+    pointers = _contents(git, _COMMITTED, in_lfs, _POINTER_BYTES).items()
+    return reasons | {path: None for path, at in pointers if _points_to(at, git.folder / path)}
+
+
+def _points_to(pointer: bytes, file: Path) -> bool:
+    """Whether a file has the size and the hash that a pointer of LFS names."""
+    with suppress(OSError):
+        if (stamp := stamps.of(file)) and stamp.size and b"\nsize %d\n" % stamp.size in pointer:
             digest = _sha256 if stamps.is_settled(stamp) else _sha256.__wrapped__
-            with suppress(OSError):
-                if digest(git.folder / path, stamp) in pointer:
-                    same.add(path)
-    return same
+            return digest(file, stamp) in pointer
+    return False
 
 
-def note_unchanged(git: Git, drivers: Iterable[str], changed: Collection[str], now: float) -> None:
-    """Remember a hash of each filtered file that git called unchanged at the time `now`."""
+def only_touched(
+    git: Git, drivers: Iterable[str], changed: Collection[str], now: float
+) -> set[str]:
+    """Pick the `changed` files that hold what they held when git last called them unchanged.
+
+    For the next time, it notes a hash of each filtered file that git called unchanged `now`.
+    """
     wanted = [f":(attr:filter={name})" for name in drivers if not _ONLY_TIDIES.search(name)]
     with suppress(GitError):
         for row in git.fields("ls-files", "-z", "--stage", "--", *wanted) if wanted else ():
@@ -106,19 +122,8 @@ def note_unchanged(git: Git, drivers: Iterable[str], changed: Collection[str], n
                 stamp = stamps.of(git.folder / path)
                 if stamp and stamps.latest_time(stamp.ctime) < now:
                     known.add(found)
-
-
-def only_touched(git: Git, paths: Iterable[str]) -> set[str]:
-    """The filtered files that hold what they held when git last called them unchanged."""
-    hashes = {path: _plain_hashes(id) for path, id in _blobs(git, _COMMITTED, paths).items()}
+    hashes = {path: _plain_hashes(id) for path, id in _blobs(git, _COMMITTED, changed).items()}
     return {p for p, known in hashes.items() if known and _plain_hash(git.folder, p) in known}
-
-
-def of_same_size(git: Git, paths: Collection[str]) -> set[str]:
-    """Find the files with no known hash that are as large as when git last saw them unchanged."""
-    unknown = [path for path, id in _blobs(git, _COMMITTED, paths).items() if not _plain_hashes(id)]
-    sizes = _staged_sizes(git) if unknown else {}
-    return {p for p in unknown if (s := stamps.of(git.folder / p)) and s.size == sizes.get(p)}
 
 
 @lru_cache(maxsize=4096)

@@ -112,16 +112,12 @@ class ObjectStore:
             else:
                 roots.update(file.read_text().split())
         old = [*self._packs.iterdir(), *self.folder.glob("fast_import_crash_*")]
-        usable = self.git.objects(roots)
+        usable = list(found := self.git.objects(roots))
         try:
             name = self._pack(usable)
         except GitError:
             # If the user's git has pruned what a tree borrowed, that tree is of no use any more.
-            usable = {
-                id: about
-                for id, about in usable.items()
-                if about[1] == "blob" or self._is_whole(id)
-            }
+            usable = [id for id in usable if found[id][1] == "blob" or self._is_whole(id)]
             name = self._pack(usable)
         for file in old:
             if name not in file.name:

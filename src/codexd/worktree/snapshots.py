@@ -141,12 +141,7 @@ class SnapshotStore:
     def _take(self, rules: SnapshotRules) -> Snapshot:
         began, repository = stamps.file_clock(), repository_of(self.root)
         self._prepare(repository)
-        if repository:
-            top = status.of_repository(rules.git, repository)
-        else:
-            top = status.of_folder(
-                rules.git.in_folder(self.objects.folder, self.root), rules.pruned
-            )
+        top = status.of_repository(rules.git, repository) if repository else self._listed(rules, "")
         within = dict(_with_inner(rules, "", top))
         repositories = {p: found for p, found in within.items() if isinstance(found, Uncommitted)}
         broken = {p: why for p, why in within.items() if isinstance(why, str)}
@@ -174,13 +169,15 @@ class SnapshotStore:
             tree = self._build(layout, wanted)
         withheld |= {path: file.reason for path, file in self._files.items() if file.reason}
         for prefix, reason in broken.items():
-            withheld |= dict.fromkeys(self._files_in(rules, prefix), unreadable(reason))
+            withheld |= {
+                prefix + p: unreadable(reason) for p in self._listed(rules, prefix).present
+            }
         return Snapshot(tree, began, repositories, withheld, broken)
 
-    def _files_in(self, rules: SnapshotRules, prefix: str) -> list[str]:
-        folder = self.root / prefix
-        git = rules.git.at(folder).in_folder(self.objects.folder, folder)
-        return [prefix + path for path in status.of_folder(git, rules.pruned).present]
+    def _listed(self, rules: SnapshotRules, prefix: str) -> Uncommitted:
+        """List a folder's files as if it were in no repository."""
+        git = rules.git.at(folder := self.root / prefix).in_folder(self.objects.folder, folder)
+        return status.of_folder(git, rules.pruned)
 
     def _check_size(self, wanted: dict[str, stamps.Stamp | None]) -> None:
         size = sum(s.size for s in wanted.values() if s and s.size <= source.MAX_FILE_BYTES)
@@ -197,11 +194,8 @@ class SnapshotStore:
             for path, stamp in wanted.items()
             if (file := self._files.get(path)) and stamp and file.stamp == stamp
         }
-        if (
-            self._latest
-            and self._latest[0] == layout
-            and len(unchanged) == len(self._files) == len(wanted)
-        ):
+        is_same = len(unchanged) == len(self._files) == len(wanted)
+        if is_same and self._latest and self._latest[0] == layout:
             return self._latest[1]
         files: dict[str, _Stored] = {}
 
@@ -278,9 +272,8 @@ def _with_inner(
     """
     yield prefix, found
     git = rules.git.at(rules.git.folder / prefix)
-    for path in sorted(
-        {*found.repositories, *(_submodules(git, found.head) if found.head else ())}
-    ):
+    submodules = _submodules(git, found.head) if found.head else ()
+    for path in sorted({*found.repositories, *submodules}):
         inner, folder = f"{prefix}{path}/", git.folder / path
         repository = None if folder.is_symlink() else repository_at(folder)
         if not path or not repository or repository.is_linked:
@@ -302,26 +295,20 @@ def _withheld(
     withheld: dict[str, Reason] = {}
     for prefix, found in repositories.items():
         git = rules.git.at(rules.git.folder / prefix)
-        if found.filters:
-            filters.note_unchanged(git, found.filters, set(found.present), began)
-            same = filters.only_touched(git, found.present)
-            found.present[:] = [path for path in found.present if path not in same]
-        for path in found.present:
+        present = {*found.present}
+        touched = (
+            filters.only_touched(git, found.filters, present, began) if found.filters else set()
+        )
+        for path in sorted(present - touched):
             if reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path):
                 withheld[prefix + path] = reason
         withheld |= {prefix + path: UNNAMED for path in found.deleted if "\ufffd" in path}
-        filtered = filters.withheld(git, (p for p in found.present if prefix + p not in withheld))
-        touched = filters.unchanged_in_lfs(
-            git, [p for p in filtered if filtered[p] == filters.IN_LFS]
+        filtered = filters.of_changed(
+            git, (p for p in present - touched if prefix + p not in withheld)
         )
+        withheld |= {prefix + path: why for path, why in filtered.items() if why}
+        touched |= {path for path, why in filtered.items() if not why}
         found.present[:] = [path for path in found.present if path not in touched]
-        withheld |= {prefix + path: why for path, why in filtered.items() if path not in touched}
-        hidden = [path for path in filtered if filtered[path] != filters.IN_LFS]
-        for path in filters.of_same_size(git, hidden):
-            why = withheld[prefix + path]
-            withheld[prefix + path] = Reason(
-                why + filters.PERHAPS_TOUCHED, why.cause, why.rule_file
-            )
     return withheld
 
 

@@ -6,16 +6,14 @@ from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
 
 from codexd import paths
 from codexd.offload import blocking
 from codexd.worktree import history, stamps, writing
 from codexd.worktree.git import GitError, repository_of
-from codexd.worktree.history import Bookmark, History
+from codexd.worktree.history import Bookmark
 from codexd.worktree.snapshots import Snapshot, SnapshotRules, SnapshotStore
 from codexd.worktree.tree import Difference, Tree
-from codexd.worktree.writing import Written
 
 _CLAIMABLE_SECONDS = 12 * 3600
 MAX_CLAIMABLE = 20_000
@@ -28,7 +26,7 @@ _MOVING_PARTS = "HEAD", "logs/HEAD", "index.lock"
 class Observed(Struct, array_like=True, gc=False):
     """A file that was written, at some time from `earliest` to `latest`."""
 
-    file: Written
+    file: Difference
     earliest: float
     latest: float
     withheld: str | None = None
@@ -121,7 +119,7 @@ class Tracker:
                 self._write(self.state)
 
     def _write(self, state: TrackerState) -> None:
-        blobs = {id for seen in state.observed for id in (seen.file.before, seen.file.after)}
+        blobs = {id for seen in state.observed for id in (seen.file.old, seen.file.new)}
         self.store.objects.keep("tracker", {state.tree, *blobs} - {""})
         paths.write(self._file, msgspec.json.encode(state, enc_hook=str))
 
@@ -147,30 +145,31 @@ class Tracker:
         since: float,
     ) -> TrackerState:
         """The state at the new snapshot, with only the new observations."""
+        gits = {prefix: rules.git.at(self.store.root / prefix) for prefix in now.repositories}
         histories = {
-            prefix: history.since(
-                rules.git.at(self.store.root / prefix),
-                last.bookmarks.get(prefix),
-                found.head,
-                since,
-            )
+            prefix: history.since(gits[prefix], last.bookmarks.get(prefix), found.head, since)
             for prefix, found in now.repositories.items()
         }
-        old = self._earlier_tree(rules, last, histories)
+        # A repository that the last snapshot lacks is compared with what it had committed.
+        trees = {"": self.store.tree(last.tree)} if last.tree else {}
+        for prefix, past in histories.items():
+            if not last.tree or (past.earlier.head and prefix not in last.bookmarks):
+                trees[prefix] = self.store.of_commit(gits[prefix], past.earlier.head)
+        old = self.store.graft(trees)
         changes = self._changes(old, now.tree, reported)
         # A file that was moved out of scope is gone, for the code that stays.
         changes = [
             part
             for c in changes
-            for part in (c.unpaired() if c.old_path != c.path and rules.unstorable(c.path) else [c])
+            for part in (c.unpaired() if c.moved_from and rules.unstorable(c.path) else [c])
         ]
-        written: list[Written] = []
+        written: list[Difference] = []
         # The innermost repository comes first, and takes its own files.
         for prefix in sorted(histories, reverse=True):
             own = [change for change in changes if change.path.startswith(prefix)]
             changes = [change for change in changes if not change.path.startswith(prefix)]
             own = [_strip(change, prefix) for change in own]
-            git, uncommitted = rules.git.at(self.store.root / prefix), now.repositories[prefix]
+            git, uncommitted = gits[prefix], now.repositories[prefix]
             found = writing.written(git, self.store.objects, histories[prefix], uncommitted, own)
             written += [_prefixed(file, prefix) for file in found]
         if written or not self._clock:
@@ -178,17 +177,6 @@ class Tracker:
         observed = list(self._observe(now, written, since, is_first=not last.tree))
         bookmarks = {prefix: past.now for prefix, past in histories.items()}
         return TrackerState(now.tree.id, now.taken, bookmarks, observed)
-
-    def _earlier_tree(
-        self, rules: SnapshotRules, last: TrackerState, histories: dict[str, History]
-    ) -> Tree:
-        """Give the last snapshot, with any repository that it lacks as that was committed."""
-        unseen = {
-            prefix: self.store.of_commit(rules.git.at(self.store.root / prefix), past.earlier.head)
-            for prefix, past in histories.items()
-            if not last.tree or (past.earlier.head and prefix not in last.bookmarks)
-        }
-        return self.store.graft({"": self.store.tree(last.tree), **unseen} if last.tree else unseen)
 
     def _changes(self, old: Tree, new: Tree, reported: Mapping[str, str]) -> list[Difference]:
         """How the trees differ, with each reported text in the place of the old one."""
@@ -203,9 +191,8 @@ class Tracker:
         by_path = {c.path: c._replace(old=blobs.get(c.old_path, c.old)) for c in changes}
         for path, blob in blobs.items():
             if entry := entries.get(path):
-                by_path[path] = Difference(
-                    path, entry.id if path in same else blob, entry.id, path, entry.mode
-                )
+                before = entry.id if path in same else blob
+                by_path[path] = Difference(path, before, entry.id, path, entry.mode)
         # A file that was made and then moved since the last snapshot is in neither tree.
         vanished = {blob: path for path, blob in blobs.items() if path not in entries}
         return [
@@ -216,12 +203,12 @@ class Tracker:
         ]
 
     def _observe(
-        self, now: Snapshot, written: list[Written], since: float, *, is_first: bool
+        self, now: Snapshot, written: list[Difference], since: float, *, is_first: bool
     ) -> Iterator[Observed]:
         files = [file for file in written if file.path not in now.withheld]
         mount, clock = self._clock, time.time()
-        for file in files + [Written(path, "", "") for path in now.withheld]:
-            is_stored = bool(file.before or file.after)
+        for file in files + [Difference(path, "", "", path) for path in now.withheld]:
+            is_stored = bool(file.old or file.new)
             stamp = stamps.of(f"{self.store.root}/{file.path}")
             at, (least, most) = stamp.ctime if stamp else 0, mount[1:] if mount else (0, 0)
             # Only its folders can tell when a file was deleted, or came in a moved folder.
@@ -236,7 +223,7 @@ class Tracker:
                 size = stamp.size if stamp and is_stored else 0
                 yield Observed(file, max(at, since), min(latest, clock), withheld, size=size)
 
-    def _is_timed(self, file: Written, is_in_future: bool, is_old: bool) -> bool:
+    def _is_timed(self, file: Difference, is_in_future: bool, is_old: bool) -> bool:
         """Whether a file's time can be believed. If not, the snapshots alone prove its change.
 
         A new file with an old time has only come into scope, if the clock there is known.
@@ -244,7 +231,7 @@ class Tracker:
         if not is_old:
             return not is_in_future
         folder = (self.store.root / file.path).parent
-        return bool(not file.before and self._clock and self._clock.keeps_time_in(folder))
+        return bool(not file.old and self._clock and self._clock.keeps_time_in(folder))
 
     def _folders_changed_at(self, path: str, *, exists: bool) -> float:
         folders = (self.store.root / path).parents[: path.count("/") + (not exists)]
@@ -257,5 +244,5 @@ def _strip(change: Difference, prefix: str) -> Difference:
     return change._replace(path=change.path[len(prefix) :], old_path=old_path[len(prefix) :])
 
 
-def _prefixed(file: Written, prefix: str) -> Written:
-    return replace(file, path=prefix + file.path, old_path=file.old_path and prefix + file.old_path)
+def _prefixed(file: Difference, prefix: str) -> Difference:
+    return file._replace(path=prefix + file.path, old_path=prefix + file.old_path)

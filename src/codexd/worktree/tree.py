@@ -31,17 +31,19 @@ class Difference(NamedTuple):
     old: str
     new: str
     old_path: str
-    mode: str
+    mode: str = ""
     only_mode: bool = False
+
+    @property
+    def moved_from(self) -> str:
+        return "" if self.old_path == self.path else self.old_path
 
     def unpaired(self) -> list["Difference"]:
         """Split a move into a deletion and a new file."""
-        if self.old_path == self.path:
+        if not self.moved_from:
             return [self]
-        return [
-            self._replace(path=self.old_path, new=""),
-            self._replace(old="", old_path=self.path),
-        ]
+        deleted = self._replace(path=self.old_path, new="")
+        return [deleted, self._replace(old="", old_path=self.path)]
 
 
 def differences(git: Git, old: str, new: str, *options: str) -> list[Difference]:

@@ -5,9 +5,6 @@ That is what has changed on disk, less what existing or fetched commits, or a st
 
 from collections.abc import Iterable, Sequence
 
-from msgspec import Struct
-from msgspec.structs import replace
-
 from codexd.worktree import diff, history
 from codexd.worktree.git import Git
 from codexd.worktree.history import History
@@ -19,34 +16,26 @@ _FILES_AT_ONCE = 50
 _CONFLICT = "\n<<<<<<< "
 
 
-class Written(Struct, frozen=True, array_like=True, order=True):
-    """`before` is the blob that the file would hold if nobody had written it."""
-
-    path: str
-    before: str
-    after: str
-    old_path: str = ""
-
-
 def written(
     git: Git, store: ObjectStore, past: History, now: Uncommitted, changes: Sequence[Difference]
-) -> list[Written]:
-    """Find what was written in one repository. `changes` is how its two snapshots differ."""
-    changes = [change for change in changes if change.mode != SUBMODULE]
-    files = [Written(c.path, c.old, c.new, c.old_path * (c.old_path != c.path)) for c in changes]
+) -> list[Difference]:
+    """Pick what was written in one repository from the `changes` between its two snapshots.
+
+    Each file's `old` becomes the blob that it would hold if nobody had written it.
+    """
+    files = [change for change in changes if change.mode != SUBMODULE]
     if not (files and now.head):
         return files
     stopped = history.stopped_at(git)
     # An abort also takes the markers away, but leaves neither a commit nor a merge under way.
-    resolved = _conflicted(store, ((f.path, f.before) for f in files if stopped or past.made))
-    marked = _conflicted(store, ((f.path, f.after) for f in files if f.path in now.unmerged))
+    resolved = _conflicted(store, ((f.path, f.old) for f in files if stopped or past.made))
+    marked = _conflicted(store, ((f.path, f.new) for f in files if f.path in now.unmerged))
     own = {*now.present, *now.deleted, *_committed(git, store, past)} - resolved - marked
     rest = _less_checked_out(git, past.earlier.tips, [f for f in files if f.path in own])
     for old, new in history.steps(git, past, stopped) if rest else ():
         step = {c.path: c for c in differences(git, old or store.empty_tree, new, "--relative")}
         rest = _after(store, step, rest)
-    modes = {change.path for change in changes if change.only_mode}
-    rest = [f for f in rest if f.before != f.after or f.old_path or f.path in modes]
+    rest = [f for f in rest if f.old != f.new or f.moved_from or f.only_mode]
     return rest + [file for file in files if file.path in resolved]
 
 
@@ -66,16 +55,16 @@ def _committed(git: Git, store: ObjectStore, past: History) -> set[str]:
     return set.intersection(*({change.path for change in some} for some in changed))
 
 
-def _less_checked_out(git: Git, tips: Sequence[str], files: list[Written]) -> list[Written]:
+def _less_checked_out(git: Git, tips: Sequence[str], files: list[Difference]) -> list[Difference]:
     """Leave out a few files that were taken from a branch, as by `git restore --source`.
 
     A text that this branch had where the two parted is different: it takes our own work back.
     """
 
-    def holders(commits: Iterable[str]) -> set[tuple[str, Written]]:
-        names = {f"{c}:./{f.path}": (c, f) for c in commits for f in files if f.before != f.after}
+    def holders(commits: Iterable[str]) -> set[tuple[str, Difference]]:
+        names = {f"{c}:./{f.path}": (c, f) for c in commits for f in files if f.old != f.new}
         found = git.objects(names).items()
-        return {names[name] for name, (id, _, _) in found if id == names[name][1].after}
+        return {names[name] for name, (id, _, _) in found if id == names[name][1].new}
 
     taken = holders(tips) if len(files) <= _FILES_AT_ONCE else set()
     forks = (git.merge_base("HEAD", tip) for tip in {tip for tip, _ in taken})
@@ -83,23 +72,25 @@ def _less_checked_out(git: Git, tips: Sequence[str], files: list[Written]) -> li
     return [file for file in files if file not in theirs]
 
 
-def _after(store: ObjectStore, step: dict[str, Difference], files: list[Written]) -> list[Written]:
-    """Apply a step to each file's `before`, if that explains some of its change."""
+def _after(
+    store: ObjectStore, step: dict[str, Difference], files: list[Difference]
+) -> list[Difference]:
+    """Apply a step to each file's `old`, if that explains some of its change."""
     moved = {f.path: step[f.old_path] for f in files if f.old_path in step and step[f.old_path].new}
     step = moved | step
-    touched = [file for file in files if file.path in step and file.before != file.after]
+    touched = [file for file in files if file.path in step and file.old != file.new]
     befores: dict[str, str] = {}
     for start in range(0, len(touched), _FILES_AT_ONCE):
         some, blobs = touched[start : start + _FILES_AT_ONCE], []
-        ids = {f.path: (f.before, step[f.path].old, step[f.path].new, f.after) for f in some}
+        ids = {f.path: (f.old, step[f.path].old, step[f.path].new, f.new) for f in some}
         texts = blob_texts(store.git, ((path, id) for path in ids for id in ids[path]))
         for file in some:
             before, old, new, after = (texts.get(id, "") for id in ids[file.path])
             merged = diff.merge(before, old, new)
-            if merged == after != before or step[file.path].new == file.after != "":
-                befores[file.path] = file.after
+            if merged == after != before or step[file.path].new == file.new != "":
+                befores[file.path] = file.new
             elif diff.distance(merged, after) < diff.distance(before, after):
                 blobs.append(merged.encode())
                 befores[file.path] = store.blob_id(blobs[-1])
         store.add_blobs(blobs)
-    return [replace(f, before=befores[f.path]) if f.path in befores else f for f in files]
+    return [f._replace(old=befores[f.path]) if f.path in befores else f for f in files]

@@ -71,7 +71,7 @@ async def send(call: Call, params: triage.SendFindings) -> triage.Hearer:
     ):
         raise CodexdError(Code.CONFLICT, f"Finding {closed.id} is {closed.status} here, not open.")
     project = str(checkout.root)
-    running = [session.id for session in call.app.sessions.running_in(project)]
+    running = [s.id for s in call.app.sessions.in_project(project) if not s.ended]
     if not running or params.session not in (None, *running):
         who = f"Session {params.session} is not" if params.session else "No agent is"
         message = f"{who} running in {project}. Start one there, and send it again."
