@@ -11,9 +11,10 @@ Stretch = tuple[int, int]
 
 # How the word that makes a name secret starts, and the rest of it. People choose these values.
 _PASSWORDS = {
-    "pass": "(?<!bypass)(?<!compass)(?:w(?:or)?d|phrase|code|(?![a-z]))",
-    "pw": "(?:d|(?![a-z]))",
-    "psk": "(?![a-z])",
+    "pass": "(?<!bypass)(?<!compass)(?:w|phrase|code|(?![a-z]))",
+    "pw": "(?:o?r?d|(?![a-z]))",
+    "ps": "(?:wr?d|[kw](?![a-z]))",
+    "pasw": "",
     "pin": r"(?<![ s]pin)(?<!unpin)(?:_?code)?(?![\w-])",
     "secret": "",
     "cred": "(?:ential|(?=s?(?![a-z])))",
@@ -63,12 +64,13 @@ _BARE = r"""(?P<bare>(?!\\?["'`])(?:
 _VALUE = f"(?:[bru@n]?{_QUOTED}|{_BARE})"
 _CLOSING = r"""(?:\\?["'`]\]?|\[\d*+\]|\*\*)?+"""
 # These are sought in lower case. A name is consumed even if nothing is assigned to it.
-_AFTER_NAME = rf"""(?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSING}(?:(?:
+_AFTER_NAME = rf"""(?!(?<=[^\w.-]key)s?\b(?![^\n"'`]{{,20}}+["'`]))
+    (?P<rest>[\w-]*+(?:\.[\w.-]{{1,30}}+(?==[^=]|["']))?){_CLOSING}(?:(?:
     (?P<assigned>
         [ \t]*+ (?:(?::[ ][\w \t.&\[\]?|'<>]{{1,40}}+|:?str(?:ing)?[ \t]*+)(?==))?
         (?:=>|<-|(?:[?:!]|\|\|)?=++|:(?!:)-?) (?:\*\*[ ])? [ \t]*+ (?:(?:&|!!)[\w-]++[ ](?=\S))?
         (?:(?:[|>]-?|\(|\\)?\r?\n[ \t]++)?
-      | (?:\W{{1,40}}+[a-z]{{,9}}?|[ ]\{{[^{{}}]{{1,200}}?\s)
+      | (?:(?:</\w++|[ ]\w++="\w++)?+\W{{1,40}}+(?:[a-z]{{1,9}}:?)??|[ ]\{{[^{{}}]{{1,200}}?\s)
         (?:value|default)["']?[ \t]*+[:=>][ \t]*+
       | </key>\s*+<string> | >(?:<!\[cdata\[)?(?=\S{{6,200}}?</) | \((?=["']) )
     (?:(?!new|await|not|mut)[a-z]{{3,10}}[ ](?=[\w.~+/-]{{16}}))?
@@ -83,20 +85,21 @@ _STRING = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(
-    r"""[\s>(](?![-=>]|0x|\w+=[^=]|[\[{])(?P<bare>(?=[^\s"'`]*?\d)[^\s"'`(),.<\\]{8,}+)
-    (?=</\w|\)?[,;]?(?:\s|\Z))""",
+    r"""(?:[\s>(]|\[(?<=\[\[|A\[)|\{(?<=\bq\{))(?![-=>]|0x|\w+=[^=]|[\[{]|q\{)
+    (?P<bare>(?=[^\s"'`]*?\d)[^\s"'`(),.<\\]{8,}?)(?=</\w|\]\]|[)}]?[,;]?(?:\s|\Z))""",
     re.VERBOSE,
 )
-_CHOSEN = re.compile(r"[A-Za-z@\d]{4,}[@#_-]?\d\d+[!#*]?|[A-Z][a-z@\d]{8,}|(?:[a-z]{4,}-){3}[a-z]+")
+_CHOSEN = re.compile(
+    r"[A-Za-z@\d]{4,}[@#_-]?(?<!\d)\d{2,4}[!#*]?|[A-Z][a-z@\d]{8,}|(?:[a-z]{4,}-){3}[a-z]+"
+)
 _NO_PASSWORD = re.compile(r"://|\\[nrtx\d]|%[sdv]|^[/.]\w+[/.]|\.[a-z]{2,4}(?::\d+)?$|\d\.\d+\.\d")
-_WORD_AND_NUMBER = re.compile(r"[A-Z][A-Za-z]+[@#_-]?\d+[!#*]|[A-Z][a-z]+[@#]\d+")
 # The name's next string is likely to be its value, so it may be made of words.
 _UP_TO_A_STRING = re.compile(r"""["'`]?[^\n"'`]*+["']?(?<!\w\[)""")
 _QUOTE_OR_DIGIT = re.compile("[\"'`0-9]")
 _DIGITS = re.compile(r"[0-9](?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
 # A value may stand alone on the next line, if the name's line leads up to it.
 _BELOW = re.compile(
-    r"""(?:(?<=[(\[>:,])|(?<=EO[FT])|(?=\r?\n[ ]*+-[ ]))\r?\n
+    r"""(?:(?<=[(\[>:,])|(?<=EO[FT])|(?=\r?\n[ ]*+-[ ]))(?:\r?\n){1,2}+
     (?:(?:[ \t]*+\w++:.*\n){1,3}?(?=[ \t]*+(?:value|default):))?
     [ \t]*+(?:-[ ]|(?:value|default):[ ])?(?:["'](?P<value>\S{8,})["'],?|(?P<bare>\S{8,}+))\r?$""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
@@ -176,7 +179,7 @@ def _near(text: str, word: re.Match[str]) -> list[Stretch]:
     for given in around:
         value, place = given[given.lastgroup or 0], given.start(given.lastgroup or 0)
         is_next = given.lastgroup != "bare" and _UP_TO_A_STRING.fullmatch(text, end, place - 1)
-        is_likely = is_next or is_unworded(value) or _WORD_AND_NUMBER.fullmatch(value)
+        is_likely = is_next or is_unworded(value) or _CHOSEN.fullmatch(value)
         if is_likely and not place <= start < place + len(value):
             found += _named(text, word, given)
     return found
@@ -198,18 +201,19 @@ def value_after(start: str, rest: str, value: str = _VALUE) -> re.Pattern[str]:
 
 def _named(text: str, word: re.Match[str], given: re.Match[str]) -> list[Stretch]:
     start, end = given.span(given.lastgroup or 0)
-    value, before = text[start:end], text[max(word.start() - 30, 0) : word.start()]
+    value, bare = text[start:end], given.lastgroup == "bare"
+    if (len(value) < 10 and value.isalpha()) or (bare and _SURELY_CODE.fullmatch(value)):
+        return []
+    before = text[max(word.start() - 30, 0) : word.start()]
     outside = before.rstrip(_NAME_LETTERS)
     name = before[len(outside) :] + text[word.start() : word.end("rest")]
-    bare, beside = given.lastgroup == "bare", given is not word or word["assigned"] is None
+    beside = given is not word or word["assigned"] is None
     if bare and outside.endswith("${") and "}" in value:
         value = value[: value.rfind("}")]  # It is a variable's default.
     if _ADDRESS.match(value) or "://" in value:
         # A reviewer must see where an address leads, but it may have a key in it.
         segments = _SEGMENT.finditer(text, start, end) if "://" in value and not beside else ()
         return [part.span() for part in segments if looks_random(part[0])]
-    if bare and _SURELY_CODE.fullmatch(value):
-        return []
     return [(start, start + len(value))] * _holds_secret(name, value, bare=bare, beside=beside)
 
 
@@ -242,7 +246,7 @@ def is_stand_in(value: str) -> bool:
 
 def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
     """Judge a value by its name. One that only stands `beside` the name must say more itself."""
-    if len(value) < 10 and value.isalpha():
+    if beside and _NO_PASSWORD.search(value):
         return False
     is_for_people = bool(_PASSWORD_WORD.search(name.lower()))
     if says_it_is_no_secret(name):  # Vault's `secret_id` is one all the same.

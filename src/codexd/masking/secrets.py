@@ -200,9 +200,8 @@ def mask(text: str) -> str:
     spans += known_secrets.spans(as_written, runs)
     spans += _known_formats(plain, runs)
     spans += _in_context(plain, runs)
-    if "://" in text:
-        matches = _URL_PASSWORD.finditer(text)
-        spans += (match.span(1) for match in matches if not _PLACEHOLDER.fullmatch(match[1]))
+    in_urls = _URL_PASSWORD.finditer(text)
+    spans += (match.span(1) for match in in_urls if not _PLACEHOLDER.fullmatch(match[1]))
     if "PRIVATE KEY" in plain:
         spans += _private_keys(plain)
     if "Secret" in text and _KIND_SECRET.search(text):

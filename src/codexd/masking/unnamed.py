@@ -28,10 +28,10 @@ _SERVICE = (
 _PLACES = (
     _Place(
         "-",
-        r"""(?<= -)(?:(?:u|-user)[ =]?["']?[^\s:]{,80}+:|p ?|[akw] )""",
+        r"""(?<= -)(?:(?:u|-user)[ =]?["']?[^\s:,]{,80}+[:,]|p ?|[akw] )""",
         # Each flag means a password only for its own commands.
-        sure=r"(?:\bcurl\b.*:|\bldap.* -w|\bredis-cli\b.* -a|\bopenssl enc.* -k"
-        r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?zip\b|login\b).* -p"
+        sure=r"(?:\b(?:curl\b.*:|lftp.*,)|\bldap.* -w|\bredis-cli\b.* -a|\bopenssl enc.* -k"
+        r"|\b(?:mysql|maria|mongo|sqlcmd|sshpass|mosquitto|(?:un)?(?:zip|rar)\b|7z|login\b).* -p"
         r"|^(?!.* run ).* -(?:u|-user\w*)[ =][a-z].* -p) ?\Z",
         likely=r"(?<!mkdir) -p \Z",
     ),
@@ -39,11 +39,12 @@ _PLACES = (
     _Place(
         ",",
         r""" ?+(?=["'](?:[^\s"'\d!#$%^&*?@]*+[\d!#$%^&*?@]|[a-z]++-\w++-\w++-))""",
-        likely=rf"""{_USER}["'], ?\Z|(?:{_SERVICE})[^=]*[(\[]|["']-u["'].*["']-p["'], ?\Z""",
+        likely=rf"""{_USER}["'], ?\Z|(?:{_SERVICE})[^=]*=?[(\[]|["']-u["'].*["']-p["'], ?\Z""",
     ),
     _Place("fied ", r"(?<=identified )(?:with \w+ )?by ", sure=""),
     _Place("ypt", r"(?<=crypt)[.:]++\w++\(b?(?=[\"'])"),
     _Place(":5432:", r"[\w*]++:\w++:", sure=""),
+    _Place("@", r"(?<=\w@)[\w-]++\.[\w.-]++:(?!\d++\W|[\w-]++/[\w-]++[./\s])"),
 )
 # Here what follows a password gives it away.
 _BEFORE = {
