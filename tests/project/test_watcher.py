@@ -1,6 +1,7 @@
 """The watcher by itself, on each way of learning about changes."""
 
 import os
+import subprocess
 import sys
 import threading
 from contextlib import ExitStack, closing
@@ -173,3 +174,8 @@ def test_the_limit_on_watches_is_said_aloud(project, watch, monkeypatch):
     monkeypatch.setattr(notifications.Inotify, "add", refuse)
     with pytest.raises(CodexdError, match="raise the system's limit"):
         watch(project)
+
+
+def test_the_daemon_does_not_load_the_watcher_which_would_cost_it_memory():
+    check = "import sys, codexd.daemon.lifecycle; assert 'watchfiles' not in sys.modules"
+    subprocess.run([sys.executable, "-c", check], check=True)

@@ -20,9 +20,9 @@ from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.project.marker import Project
 from codexd.protocol.api import BREAK_SECONDS, MAX_FILES_AT_ONCE, OVER_THE_WATCH_CAP
+from codexd.scope import patterns
 from codexd.scope.scope import Scope
 from codexd.store.texts import Texts
-from codexd.watch import watcher
 from codexd.worktree.tracker import Observed, Tracker
 from codexd.worktree.tree import Difference, read_blobs
 
@@ -109,7 +109,7 @@ class Claims:
         found: dict[str, Observed] = {}
         for seen in tracker.state.observed:
             file = seen.file
-            if author == NOBODY and (seen.claimed_by or watcher.is_scratch(file.path)):
+            if author == NOBODY and (seen.claimed_by or patterns.is_scratch(file.path)):
                 continue
             is_free = (
                 author.key not in seen.claimed_by and reported.get(file.path, 0) < seen.earliest

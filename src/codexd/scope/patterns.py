@@ -33,6 +33,11 @@ OWN_LIST = f"{FOLDER}/ignore"
 _LOCK_FILES = ("package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "go.sum")
 _LOCK_ENDINGS = (".lock", ".lockb", ".lock.json", ".lock.hcl", ".lockfile")
 _MINIFIED_ENDINGS = (".min.js", ".min.mjs", ".min.css", ".js.map", ".mjs.map", ".css.map")
+# Swap, backup and lock files, and the first half of an atomic save.
+_SCRATCH = re.compile(
+    r".*(~|\.sw[a-p]|\.swx|\.kate-swp|\.bck|\.crswap|\.tmp(\.[\d.a-f]+)?|___jb_\w+___)"
+    r"|#.*#|\.#.*|4913|\.goutputstream-.*|\.DS_Store"
+)
 _DATA = re.compile(
     r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|`[^`]*+`|[\w+/=%-]{100,}+"""
     r"|\b(?:\d\w*+|\w++:|true|false|null)|[\s,.:\[\]{}()+-]"
@@ -72,6 +77,10 @@ def folders_above(path: str) -> list[str]:
 def folder_of(path: str) -> str:
     """Give the folder that holds a file or a folder, with a final slash unless it is the root."""
     return path[: path.rfind("/", 0, -1) + 1]
+
+
+def is_scratch(path: str) -> bool:
+    return bool(_SCRATCH.fullmatch(path.rpartition("/")[2]))
 
 
 def secret(path: str) -> Reason | None:

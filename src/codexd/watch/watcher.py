@@ -1,7 +1,6 @@
 """Noticing that a project's files change, with no watch on a folder that is out of scope."""
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -19,21 +18,6 @@ from codexd.worktree import git
 _LONGEST_BURST_SECONDS = 2
 _GIT_RULES = (".gitignore", ".git")
 _PROJECT_RULES = ("ignore", "include", "context.md")
-# Swap, backup and lock files, and the first half of an atomic save.
-_SCRATCH = re.compile(
-    r".*(~|\.sw[a-p]|\.swx|\.kate-swp|\.bck|\.crswap|\.tmp(\.[\d.a-f]+)?|___jb_\w+___)"
-    r"|#.*#|\.#.*|4913|\.goutputstream-.*|\.DS_Store"
-)
-
-
-def is_scratch(path: str) -> bool:
-    return bool(_SCRATCH.fullmatch(os.path.basename(path)))
-
-
-def is_wanted(project: Project, path: str) -> bool:
-    return not (
-        is_scratch(path) or patterns.excluded(path, project.ignore, project.include, project.root)
-    )
 
 
 class Watcher:
@@ -110,10 +94,14 @@ class Watcher:
                 outdated.add(parent)
             elif came_or_went if path in self._tree else os.path.isdir(path):
                 outdated.add(path)
-            if parent not in touched and is_wanted(self.project, self._relative(path)):
+            if parent not in touched and self._is_wanted(self._relative(path)):
                 touched.add(parent)
         # Files may have come into a new folder before it was watched.
         return touched | self._walk(outdated)
+
+    def _is_wanted(self, path: str) -> bool:
+        rules = self.project.ignore, self.project.include, self.project.root
+        return not (patterns.is_scratch(path) or patterns.excluded(path, *rules))
 
     def _reopen(self) -> bool:
         """Read the project's rules afresh. Returns whether its scope has changed."""
