@@ -11,7 +11,7 @@ import threading
 import traceback
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial, wraps
+from functools import lru_cache, partial, wraps
 from importlib import import_module
 from subprocess import DEVNULL, PIPE
 from typing import Any, ClassVar, ParamSpec, TypeVar
@@ -76,6 +76,15 @@ def heavy(function: Callable[P, R]) -> Callable[P, R]:
             raise RuntimeError(f"{function.__name__} did not finish") from None
 
     return blocking(placed)
+
+
+def kept_if_large(read: Callable[..., R]) -> Callable[..., R]:
+    """Keep the last readings of large texts, since each step of a review asks for the same.
+
+    Only a short-lived helper process sees such a text, so they hold no memory for long.
+    """
+    kept = lru_cache(maxsize=4)(read)
+    return lambda *texts: (kept if _largest(texts) >= LARGE_TEXT else read)(*texts)
 
 
 def _largest(value: object) -> int:

@@ -3,7 +3,6 @@
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -11,14 +10,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from codexd.findings.anchors import CodeIndex, bare_lines, indent_of, squeeze
-from codexd.offload import LARGE_TEXT
+from codexd.offload import kept_if_large
 from codexd.worktree import diff, source
 
 _SAMPLE = 100
 _SIGNS_OF_A_PLACE = 5
 
-# Each step of a review asks about the same large file. Only a short-lived helper process sees one.
-_kept_index = lru_cache(maxsize=4)(CodeIndex)
+_index_of = kept_if_large(CodeIndex)
 
 Sign = Literal["line", "pair", "exact line", "exact pair"]
 """What a checksum is of. A formatter changes only the exact ones, and a move only the pairs."""
@@ -56,8 +54,7 @@ class Versions:
 
     def index(self, path: str) -> CodeIndex:
         if path not in self._indexes:
-            text = self.texts.get(path, "")
-            self._indexes[path] = (_kept_index if len(text) >= LARGE_TEXT else CodeIndex)(text)
+            self._indexes[path] = _index_of(self.texts.get(path, ""))
         return self._indexes[path]
 
     def digest(self, path: str) -> str:

@@ -3,9 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property, lru_cache
+from functools import cached_property
 
-from codexd.offload import LARGE_TEXT
+from codexd.offload import kept_if_large
 from codexd.review import syntax
 from codexd.worktree import source
 
@@ -282,12 +282,7 @@ class Outline:
             self._ends[opener] = last + 1
 
 
-_kept = lru_cache(maxsize=2)(Outline)
-
-
-def of(path: str, text: str) -> Outline:
-    """Outline a changed file. The helper process reads a large one once, for its view and map."""
-    return (_kept if len(text) >= LARGE_TEXT else Outline)(path, text)
+of = kept_if_large(Outline)
 
 
 def _indent(line: str) -> int:
