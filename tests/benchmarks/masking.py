@@ -71,8 +71,8 @@ def main(clones):
         rate, pace = found * 1e6 / max(lines, 1), seconds * 1e9 / max(size, 1)
         print(f"{lines:>10,} {found:>6} {rate:>12.1f} {pace:>6.1f}  {clone}")
     offload.shared.clear()
-    for name, kinds in generated_secrets.SETS.items():
-        made = generated_secrets.generate(10_000, 1, *kinds)
+    for name, forms in generated_secrets.SETS.items():
+        made = generated_secrets.generate(10_000, 1, forms)
         sent = sum(generated_secrets.leaks(value, secrets.mask(text)) for _, text, value in made)
         print(f"{1 - sent / 10_000:.1%} of the {name} set of generated secrets")
 

@@ -192,12 +192,13 @@ def test_ordinary_code_is_left_alone(code):
     assert mask(code) == code
 
 
-@pytest.mark.parametrize("name", generated_secrets.SETS)
-def test_nearly_all_generated_secrets_are_masked(name):
-    """The rules have not been fitted to the fifth set. Seven of its forms are always sent."""
-    secrets = list(generated_secrets.generate(2000, 1, *generated_secrets.SETS[name]))
+@pytest.mark.parametrize(
+    ("name", "least"), [("fitted", 0.975), ("held out", 0.95), ("public code", 0.9)]
+)
+def test_nearly_all_generated_secrets_are_masked(name, least):
+    secrets = list(generated_secrets.generate(3000, 1, generated_secrets.SETS[name]))
     sent = [text for _, text, value in secrets if generated_secrets.leaks(value, mask(text))]
-    assert len(sent) <= (0.17 if name == "fifth" else 0.025) * len(secrets), sent[:20]
+    assert len(sent) <= (1 - least) * len(secrets), sent[:20]
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n"])
