@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from codexd.changes import coverage
 from codexd.changes.change import FileChange
 from codexd.changes.coverage import Coverage
-from codexd.findings import recording, reviewed
+from codexd.findings import modes, recording, reviewed
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.homes import Homes
 from codexd.findings.recording import Said, Update
@@ -143,9 +143,10 @@ def _reviewed(
     known: Sequence[TrackedFinding],
     more: Collection[str],
 ) -> Reviewed:
-    prefix, changes = files.checkout.prefix, [change for change in changes if change.has_text]
+    prefix = files.checkout.prefix
+    changes = [change for change in changes if change.has_text] + modes.changed_by(changes)
     wanted = {path[len(prefix) :] for f in known for path in f.files if path.startswith(prefix)}
-    texts = files.texts({*wanted, *more} - {change.path for change in changes})
+    texts = modes.with_texts(files, {*wanted, *more} - {change.path for change in changes})
     others = {prefix + path: text for path, text in texts.items()}
     return Reviewed(in_checkout(prefix, changes), others, files.branch)
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from codexd.changes.coverage import Coverage
-from codexd.findings import branches, gate, moves
+from codexd.findings import branches, gate, modes, moves
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.entries import Entries
 from codexd.findings.gate import BranchFindings, Lineage
@@ -140,7 +140,8 @@ def _judge(
     paths = {path[len(prefix) :] for f in findings for path in f.files if path.startswith(prefix)}
     hidden = {prefix + path for path in files.scope.withheld(paths)}
     findings = [finding for finding in findings if not hidden.issuperset(finding.paths)]
-    then = base.texts({*paths, *(renamed[path] for path in paths if path in renamed)})
+    then = modes.with_texts(base, {*paths, *(renamed[path] for path in paths if path in renamed)})
     then |= {new: then[old] for new, old in renamed.items() if old in then}
-    now, before = ({prefix + p: t for p, t in side.items()} for side in (files.texts(paths), then))
+    sides = modes.with_texts(files, paths), then
+    now, before = ({prefix + path: text for path, text in side.items()} for side in sides)
     return gate.judge(findings, now, before, lineage)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from codexd.findings import tracking
+from codexd.findings import modes, tracking
 from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables, Sighting
 from codexd.findings.tracking import TrackedFinding
@@ -124,7 +124,7 @@ def _following(earlier: Sighting | None, now: Sighting) -> Sighting:
 @blocking
 def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
     """Stamp each file. One that could change again without its stamp moving gets an empty one."""
-    found = {path: stamps.of(f"{top}/{path}") for path in paths}
+    found = {path: stamps.of(f"{top}/{path.removesuffix(modes.SUFFIX)}") for path in paths}
     return {
         path: str(s and tuple(s)) if not s or stamps.is_settled(s) else ""
         for path, s in found.items()
@@ -138,7 +138,7 @@ def _sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
     Scope(top, {}).learn_secrets()  # The anchors are of masked text.
     for path in {path for finding in findings for path in finding.files}:
         with suppress(source.NotText):
-            if (text := source.read(top, path)) is not None:
+            if (text := modes.on_disk(f"{top}/{path}") or source.read(top, path)) is not None:
                 texts[path] = mask(text)
     seen = []
     for finding, here in zip(findings, tracking.find_all(findings, texts), strict=True):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from codexd.worktree import source
 from codexd.worktree.git import Git, GitError
 
-FOLDER, LINK, SUBMODULE = "040000", "120000", "160000"
+FOLDER, EXECUTABLE, LINK, SUBMODULE = "040000", "100755", "120000", "160000"
 MAX_RENAMES = 2000
 _UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _PATHS_AT_ONCE = 500
