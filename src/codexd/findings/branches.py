@@ -18,7 +18,7 @@ def open_on_others(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, li
     paths = {path for finding in findings for path in finding.files}
     found = git.objects(f"{revision}:{path}" for revision in revisions for path in paths)
     blobs = {name: id for name, (id, _, _) in found.items()}
-    texts = blob_texts(git, ((name, id) for name, id in blobs.items()))
+    texts = blob_texts(git, blobs.items())
     masked = {id: mask(text) for id, text in texts.items()}
     result: dict[str, list[str]] = {}
     # Most branches have the same version of a file, which is then checked once.

@@ -47,7 +47,7 @@ class Entries:
         """The known findings that a review of these changes must take into account."""
         checkout, tables = files.checkout, self._tables
         await self._dismissals.load_shared(files, [change.path for change in changes])
-        ids = self._depending_on(checkout, changes, ())
+        ids = self._depending_on(checkout, changes)
         others = {*tables.ids_with(checkout, "open"), *tables.ids_with(checkout, "dismissed")} - ids
         known = await tables.load(ids)
         if others:
@@ -79,14 +79,14 @@ class Entries:
         return recorded
 
     def _depending_on(
-        self, checkout: Checkout, changes: Sequence[FileChange], more: Collection[str]
+        self, checkout: Checkout, changes: Sequence[FileChange], *more: str
     ) -> set[str]:
         paths = {*more, *(path for change in changes for path in (change.path, change.old_path))}
         return self._tables.ids_in(checkout.repository, (checkout.prefix + p for p in paths if p))
 
     async def _touched_by(self, report: Report) -> list[TrackedFinding]:
-        named = {finding.file for finding in report.findings}
-        ids = self._depending_on(report.files.checkout, report.changes, named)
+        named = (finding.file for finding in report.findings)
+        ids = self._depending_on(report.files.checkout, report.changes, *named)
         mentioned = {*report.fixed, *(finding.id for finding in report.findings)}
         told = mentioned.intersection(report.told) if report.changes else report.told
         return await self._tables.load(ids.union(told))
@@ -144,27 +144,26 @@ def _reviewed(
     more: Collection[str],
 ) -> Reviewed:
     prefix = files.checkout.prefix
+    moved = [c.path for c in changes if c.old_path and not c.has_text][:_MAX_MOVED]
     changes = [change for change in changes if change.has_text] + modes.changed_by(changes)
     wanted = {path[len(prefix) :] for f in known for path in f.files if path.startswith(prefix)}
-    texts = modes.with_texts(files, {*wanted, *more} - {change.path for change in changes})
+    texts = modes.with_texts(files, {*wanted, *more, *moved} - {change.path for change in changes})
     others = {prefix + path: text for path, text in texts.items()}
-    return Reviewed(in_checkout(prefix, changes), others, files.branch)
+    return Reviewed(in_checkout(prefix, changes), others, files.branch, [prefix + p for p in moved])
 
 
 @blocking
 def _updates(report: Report, known: Sequence[TrackedFinding]) -> list[Update]:
     files, prefix = report.files, report.files.checkout.prefix
-    moved = [c.path for c in report.changes if c.old_path and not c.has_text][:_MAX_MOVED]
     edits = {
         prefix + c.path: [edit.key for edit in coverage.edits_of(c, prefix)] for c in report.changes
     }
     said = Said(
-        [replace(finding, file=prefix + finding.file) for finding in report.findings],
-        set(report.fixed),
-        set(report.told),
-        edits or report.rests_on,
-        [prefix + path for path in moved],
-        {id: in_checkout(prefix, since) for id, since in report.fixed_by.items()},
+        findings=[replace(finding, file=prefix + finding.file) for finding in report.findings],
+        fixed=set(report.fixed),
+        told=set(report.told),
+        rests_on=edits or report.rests_on,
+        fixed_by={id: in_checkout(prefix, since) for id, since in report.fixed_by.items()},
     )
-    named = {*moved, *(finding.file for finding in report.findings)}
+    named = {finding.file for finding in report.findings}
     return recording.apply(known, _reviewed(files, report.changes, known, named), said)

@@ -32,17 +32,15 @@ _FIXED = "a later review found it fixed"
 _REWORDED = ("line", "line_end", "title", "body", "recommendation", "quote", "anchored")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Said:
     """A reviewer's answer. Only a finding that it was `told` of can be fixed or named by id."""
 
-    findings: Sequence[Finding]
-    fixed: Collection[str]
-    told: Collection[str]
-    edits: Mapping[str, Sequence[str]]
-    """These are the keys of the edits that it read, by path."""
-    moved: Collection[str] = ()
-    """These files were shown only as having moved."""
+    findings: Sequence[Finding] = ()
+    fixed: Collection[str] = ()
+    told: Collection[str] = ()
+    rests_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """Its word holds with the edits that have these keys, by ledger path."""
     fixed_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
     """This has what changed since a finding was raised, if that is more than the review showed."""
 
@@ -112,7 +110,7 @@ def _raise(new: Finding, old: Known | None, files: Reviewed, said: Said) -> Upda
     anchor = files.after.index(new.file).at(new.line, new.line_end)
     here = Presence("open", new.file, anchor)
     if not old:
-        finding = _ruled(_first_seen(new, anchor, files, said), files, said, is_fixed=False)
+        finding = _ruled(_first_seen(new, anchor, files), files, said, is_fixed=False)
         return Update(finding, tracking.shown(finding, here), raised=True, brought_in=True)
     finding = _anchored(old.finding, new.file, anchor)
     finding.severity = min(finding.severity, new.severity, key=rank)
@@ -130,7 +128,7 @@ def _raise(new: Finding, old: Known | None, files: Reviewed, said: Said) -> Upda
     return Update(finding, tracking.shown(finding, here), raised=True, brought_in=is_back)
 
 
-def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed, said: Said) -> TrackedFinding:
+def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed) -> TrackedFinding:
     finding = TrackedFinding(
         **asdict(replace(new, id="")),
         repository="",
@@ -144,7 +142,7 @@ def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed, said: Said
         finding.origin = files.before.digest(new.file) if is_new else ""
     else:
         finding.cause = evidence.between(files.before, files.after, files.changed)
-        finding.cause += evidence.between(Versions({}), files.after, said.moved)
+        finding.cause += evidence.between(Versions({}), files.after, files.moved)
     return finding
 
 
@@ -196,9 +194,8 @@ def _fix(old: Known, files: Reviewed, said: Said) -> Update | None:
     """Record where the reviewer's word holds. If nothing has changed, nothing was fixed."""
     finding, here = old.finding, old.after
     if here.status != "open" or here.edited:
-        fix = Fix(
-            time.time(), _FIXED, None, _replacement(old, files), files.after.digest(here.path)
-        )
+        text = files.after.digest(here.path)
+        fix = Fix(time.time(), _FIXED, replacement=_replacement(old, files), text=text)
     elif proof := _proof(old, said.fixed_by.get(finding.id, files.changes), files):
         fix = Fix(time.time(), _FIXED, proof)
     else:
@@ -216,8 +213,10 @@ def _ruled(
     """Note a review's word on a finding, with the edits that it rests on."""
     # Only a cause can be in any file of a change. Files that were read whole are no change.
     is_narrow = is_fixed or not (finding.cause and any(change.before for change in files.changes))
-    own = [key for path in finding.files for key in said.edits.get(path, ())] if is_narrow else []
-    keys = own or [key for keys in said.edits.values() for key in keys][:_MAX_EDITS]
+    own = (
+        [key for path in finding.files for key in said.rests_on.get(path, ())] if is_narrow else []
+    )
+    keys = own or [key for keys in said.rests_on.values() for key in keys][:_MAX_EDITS]
     rulings = [*finding.rulings, ReviewerRuling(time.time(), is_fixed, files.branch, keys)]
     return replace(finding, rulings=rulings[:1] + rulings[1:][-_KEPT_RULINGS:])
 
@@ -262,9 +261,8 @@ def _anchored(finding: TrackedFinding, path: str, anchor: Anchor | None) -> Trac
     anchors = finding.anchors
     if anchor and anchor.code:
         place = anchor.code, anchor.above, anchor.below
-        anchors = _first_and_latest(
-            [anchor, *(a for a in anchors if (a.code, a.above, a.below) != place)]
-        )
+        others = (a for a in anchors if (a.code, a.above, a.below) != place)
+        anchors = _first_and_latest([anchor, *others])
     lines = (anchor.line, anchor.line_end) if anchor else (finding.line, finding.line_end)
     return replace(finding.moved_to(path), anchors=anchors, line=lines[0], line_end=lines[1])
 

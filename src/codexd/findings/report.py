@@ -1,26 +1,22 @@
 """What a review hands to the ledger."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from codexd.changes.change import FileChange
-from codexd.protocol.findings import Finding, Source
+from codexd.findings.recording import Said
+from codexd.protocol.findings import Source
 from codexd.scope.files import ProjectFiles
 
 
 @dataclass(frozen=True, kw_only=True)
-class Report:
-    """What a review said of some changes. Its paths are relative to the root of `files`."""
+class Report(Said):
+    """What a review said of some changes. Its paths are relative to the root of `files`.
+
+    It rests on its `changes`, so `rests_on` counts only if it has none.
+    """
 
     files: ProjectFiles
     changes: Sequence[FileChange]
     source: Source
-    findings: Sequence[Finding] = ()
-    fixed: Collection[str] = ()
-    told: Collection[str] = ()
-    """The reviewer was shown the known findings with these ids."""
     covered: Sequence[FileChange] = ()
-    fixed_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
-    """For findings that are called fixed, this has what changed since each was raised."""
-    rests_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """If it read no change, its word holds with the edits that have these keys, by ledger path."""

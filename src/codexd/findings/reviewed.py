@@ -54,6 +54,8 @@ class Reviewed:
     changes: Sequence[FileChange]
     others: Mapping[str, str]
     branch: str | None = None
+    moved: Sequence[str] = ()
+    """These files were shown only as having moved."""
 
     @property
     def text_size(self) -> int:

@@ -187,7 +187,7 @@ class FindingTables:
         return dict(self._store.query(sql, str(checkout.top), checkout.prefix))
 
     def totals(self, checkout: Checkout | None, since: float) -> dict[str, int]:
-        """How many findings have each status, of those raised since then."""
+        """Count the findings that have been raised since then, by status."""
         return self._counts("status", checkout, since)
 
     def new_by_day(self, checkout: Checkout | None, since: float) -> dict[str, int]:
