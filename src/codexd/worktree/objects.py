@@ -88,7 +88,8 @@ class ObjectStore:
             if not stream.tell():
                 return b""
             stream.seek(0)
-            return self.git.run("fast-import", "--quiet", stdin=stream)
+            # Seeking a delta between one file and the next would take half the time, in vain.
+            return self.git.run("fast-import", "--quiet", "--depth=0", stdin=stream)
 
     def keep(self, name: str, ids: Iterable[str]) -> None:
         """Have these objects outlive the daemon, for a month or until the name is used again."""
