@@ -55,11 +55,6 @@ class Anchor(Struct, frozen=True):
     """Another copy of the code has this many of its two neighbours."""
 
 
-def is_common(anchor: Anchor) -> bool:
-    """Whether code is as short as `return None`, and so may well be written again."""
-    return len(anchor.code) < 2 * _DISTINCTIVE
-
-
 def has_neighbours(anchor: Anchor, place: Anchor) -> bool:
     """Whether a place has both of an anchor's neighbours, or one that is more than a brace."""
     pairs = (anchor.above, place.above), (anchor.below, place.below)
@@ -136,7 +131,7 @@ class CodeIndex:
     def follow(self, anchor: Anchor, *, beyond_doubt: bool = False) -> Anchor | None:
         """Where the same code is now, or None if it was changed.
 
-        To be `beyond_doubt`, code as common as `return None` also needs one of its neighbours.
+        To be `beyond_doubt`, code as short as `return None` also needs one of its neighbours.
         """
         places = [
             (self._neighbours(anchor, at), self._span(at, len(anchor.code)))
@@ -153,7 +148,7 @@ class CodeIndex:
         # With a copy fewer, what is left may be another copy than the one that was fixed.
         if len(whole) < min(anchor.copies, _MAX_COPIES) and neighbours <= min(anchor.shared, 1):
             return None
-        if beyond_doubt and not neighbours and is_common(anchor):
+        if beyond_doubt and not neighbours and len(anchor.code) < 2 * _DISTINCTIVE:
             return None
         return self._anchor(best)
 

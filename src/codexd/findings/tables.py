@@ -1,7 +1,7 @@
 """How the ledger is stored: each finding once, and how it stands in each checkout."""
 
-import os
 from collections.abc import Collection, Iterable
+from random import SystemRandom
 
 import anyio
 from msgspec import Struct
@@ -15,7 +15,6 @@ from codexd.protocol.rpc import Code, CodexdError
 from codexd.store import Store, Table, marks
 
 _ID_LETTERS = "abcdefghjkmnpqrstuvwxyz23456789"
-_FIRST_ID_LETTERS = 23
 _LOADED_AT_ONCE = 200
 _MAX_LOST = 2000
 # It steps from one path to the next in the index, however many findings each has.
@@ -60,9 +59,8 @@ class FindingTables:
     def new_id(self) -> str:
         while True:
             # A letter comes first, so that no reader takes it for a number.
-            first, *rest = os.urandom(6)
-            letters = [first % _FIRST_ID_LETTERS, *(byte % len(_ID_LETTERS) for byte in rest)]
-            if not self.get(id := "".join(_ID_LETTERS[index] for index in letters)):
+            letters = SystemRandom().choices(_ID_LETTERS, k=6)
+            if letters[0].isalpha() and not self.get(id := "".join(letters)):
                 return id
 
     def put(self, *findings: TrackedFinding) -> None:
