@@ -212,3 +212,16 @@ def test_a_plan_is_read_from_stdin(world, project):
     assert (result["verdict"], result["findings"][0]["line"]) == ("REVISE_PLAN", 2)
     assert TOKEN not in world.codex.requests[0].raw and not project.findings()
     assert "empty" in project.cli("review", "--kind", "plan", "-", check=2).stderr
+
+
+def test_a_fix_can_restore_an_executable_bit(world, project):
+    project.sh("git add -A; git commit -qm more; chmod -x run.sh")
+    world.codex.script = answer(finding("run.sh", ":"))
+    [found] = project.json("review", check=1)["findings"]
+    world.codex.script = worker("chmod +x run.sh", reports_fixed)
+    project.cli("fix", found["id"])
+    assert "run.sh: made executable" in world.codex.requests[-1].prompt
+    project.cli("apply")
+    assert [f["id"] for f in project.findings("fixed")] == [found["id"]]
+    project.cli("undo")
+    assert [f["id"] for f in project.findings("open")] == [found["id"]]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from codexd.changes import selection
 from codexd.changes.change import RawChange, moved_from, start_of_deleted
+from codexd.findings import modes
 from codexd.offload import blocking
 from codexd.project import marker
 from codexd.protocol.jobs import Omission
@@ -17,11 +18,10 @@ from codexd.worktree import source
 from codexd.worktree.git import repository_at
 from codexd.worktree.reasons import Cause, Reason, unreadable
 from codexd.worktree.snapshots import Snapshot
-from codexd.worktree.tree import LINK, SUBMODULE, Difference, TreeEntry, read_entries
+from codexd.worktree.tree import EXECUTABLE, LINK, SUBMODULE, Difference, TreeEntry, read_entries
 
 MAX_CHARACTERS = 128 * 1024 * 1024
 _READ_AT_ONCE = 50
-_EXECUTABLE = "100755"
 _SCRIPTS = (".sh", ".bash", ".zsh", ".mk", "Makefile", "Dockerfile")
 _BINARY = "a binary file was added, changed or deleted"
 _SAME_LINES = Reason("no line differs from the base")
@@ -200,8 +200,8 @@ class Differences:
 
     def _notes_on(self, old: TreeEntry | None, new: TreeEntry | None, text: str) -> Iterator[str]:
         """Describe what a file's lines do not show: its mode and, in a script, its raw bytes."""
-        if old and new and (old.mode == _EXECUTABLE) != (new.mode == _EXECUTABLE):
-            yield "made executable" if new.mode == _EXECUTABLE else "no longer executable"
+        if old and new and (old.mode == EXECUTABLE) != (new.mode == EXECUTABLE):
+            yield modes.NOTES[new.mode == EXECUTABLE]
         if new and (text.startswith("#!") or new.path.endswith(_SCRIPTS)):
             data = dict(self.files.tree.git.contents(side.id for side in (old, new) if side))
             was, now = data.get(old.id, b"") if old else b"", data.get(new.id, b"")

@@ -9,6 +9,7 @@ from msgspec.structs import replace as replace_fields
 
 from codexd.changes.change import FileChange, RawChange
 from codexd.codex.failures import Failure
+from codexd.findings import modes
 from codexd.findings.ledger import files_then
 from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions
@@ -220,8 +221,13 @@ def _changes_since(
         changed = [change.path for change in now.tree.differences_from(then.tree)]
         # The fix is most likely in a file that the reviewer was shown.
         changed = sorted(changed, key=lambda path: path not in shown)[:_MAX_FIXING_FILES]
-        old, new = then.texts(changed), now.texts(changed)
-        return [FileChange(p, old.get(p, ""), new.get(p, ""), []) for p in old | new]
+        of_modes = [path + modes.SUFFIX for path in changed]
+        old, new = (modes.with_texts(side, changed + of_modes) for side in (then, now))
+        paths = [*changed, *(path for path in of_modes if path in old and path in new)]
+        texts = ((path, old.get(path, ""), new.get(path, "")) for path in paths)
+        return [
+            FileChange(path, before, after, []) for path, before, after in texts if before != after
+        ]
     return None
 
 

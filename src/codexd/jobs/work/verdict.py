@@ -1,5 +1,6 @@
 """The review of a worktree's work. The ledger hears of it only once the work is applied."""
 
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,7 +28,7 @@ from codexd.store import CannotWrite
 from codexd.worktree import objects, source
 from codexd.worktree.reasons import Reason
 from codexd.worktree.snapshots import UNNAMED
-from codexd.worktree.tree import FOLDER
+from codexd.worktree.tree import EXECUTABLE, FOLDER
 
 
 async def review_work(
@@ -141,14 +142,14 @@ def _target(backup: Backup, around: ProjectFiles) -> Target:
         # A folder comes before its files, and so is not removed after they were put.
         for step in steps:
             if shown(step.path) not in left_out:
-                try:
-                    data = text_bytes((step.old, step.new)[side], backup.blobs)
-                except source.NotText:
-                    data = None  # It was no text before, and so is read whole.
-                path = step.path
-                yield (
-                    objects.remove(path) if data is None else objects.put_data("100644", data, path)
-                )
+                entry, data = (step.old, step.new)[side], None
+                with suppress(source.NotText):  # It was no text before, and so is read whole.
+                    data = text_bytes(entry, backup.blobs)
+                if entry and data is not None:
+                    mode = EXECUTABLE if entry.mode & stat.S_IXUSR else "100644"
+                    yield objects.put_data(mode, data, step.path)
+                else:
+                    yield objects.remove(step.path)
 
     store = around.store
     with store.lock:
