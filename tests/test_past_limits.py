@@ -115,7 +115,7 @@ def test_jobs_and_debates(tmp_path, monkeypatch):
             with pytest.raises(CodexdError, match="which is the limit"):
                 jobs.start(*job)
         with pytest.raises(CodexdError, match="which is the limit"):
-            await service.Debates(store, None, None).start(None, None)
+            await service.Debates(store, None, mock.Mock()).start(None, None)
         logged = str(store.query("SELECT * FROM job_log"))
         store.close()
         assert "one" in logged and "from here on" in logged and "three" not in logged

@@ -107,7 +107,6 @@ class App:
         self.debates = Debates(store, tasks, services)
 
         jobs.recover({"chat": conversation.work})
-        self.debates.recover()
         tasks.start_soon(unfinished.run)
         tasks.start_soon(backups.recover_daily)
         self.heard = store.fact("hooks-heard", dict[str, float]) or {}

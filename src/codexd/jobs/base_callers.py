@@ -47,14 +47,14 @@ def gained(
 
 @blocking
 def files_with_callers(changes: Sequence[RawChange], findings: Sequence[Finding]) -> set[str]:
-    """The files of those findings whose quotes use a definition that the changes alter."""
+    """Find the files of those findings whose quotes use a definition that the changes alter."""
     names = set[str]().union(*map(_redefined, changes))
     return {finding.file for finding in findings if _uses(finding.quote, names)}
 
 
 @heavy
 def _redefined(change: RawChange) -> set[str]:
-    """The names whose signature a change alters or removes, and that of a module that goes."""
+    """List the names whose signature a change alters or removes, and a module that goes."""
     old, names = Outline(change.path, change.before), set()
     for hunk in diff.hunks(old.lines, source.lines(change.after)):
         names |= set(map(old.offers, range(hunk.old_start, hunk.old_end)))

@@ -123,7 +123,7 @@ class Branch:
         )
 
     async def own_dismissals(self) -> list[Finding]:
-        """The shared dismissals that the branch itself adds or edits, for a person to see."""
+        """List the shared dismissals that the branch itself adds or edits, for a person to see."""
         checkout, tables = self.target.files.checkout, self._services.ledger.tables
         own = {checkout.prefix + path for path in self._shared if path in self.target.paths}
         found = await tables.load(tables.ids_in(checkout.repository, own))
@@ -181,7 +181,7 @@ def _covered(
 
 @blocking
 def _branch_at(found: ProjectFiles, revision: str) -> str | None:
-    """The local branch that a commit is the tip of. The one that is checked out comes first."""
+    """Name the local branch that a commit is the tip of, preferring the checked-out one."""
     listing = "for-each-ref", f"--points-at={found.head}", "--format=%(refname:short)", "refs/heads"
     names, current = found.scope.git.text(*listing).split(), found.scope.git.symbolic("HEAD")
     return next((name for name in (revision, current, *names) if name in names), None)
@@ -189,7 +189,7 @@ def _branch_at(found: ProjectFiles, revision: str) -> str | None:
 
 @blocking
 def _continued_since(target: Target, *, is_push: bool) -> float:
-    """When the base was committed, if it is only an earlier state of the branch itself."""
+    """Find when the base was committed, if it is only an earlier state of the branch itself."""
     span, name = target.span, target.files.branch
     is_its_own_base = name and name in (span.base, (span.base or "").partition("/")[2])
     if not (span.old and (is_push or is_its_own_base)):

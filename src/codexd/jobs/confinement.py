@@ -1,4 +1,4 @@
-"""What a task's shell is denied: private files, the project's history, and its other checkouts."""
+"""Denies a task's shell the private files, the project's history, and its other checkouts."""
 
 import os
 import re
@@ -10,12 +10,11 @@ from pathlib import Path
 from codexd.codex.permissions import MAX_HIDDEN
 from codexd.codex.request import TurnRequest
 from codexd.jobs.work import throwaway
-from codexd.jobs.work.backup import Backup, shown
+from codexd.jobs.work.backup import Backup, names
 from codexd.jobs.workspace import Workspace
 from codexd.offload import blocking
 from codexd.project import marker
 from codexd.protocol.jobs import TaskResult
-from codexd.protocol.text import listing, one_line
 from codexd.scope import denied, sandbox
 from codexd.scope.sandbox import Survey
 from codexd.scope.scope import Scope
@@ -32,9 +31,9 @@ class Confinement:
         """List what to deny a task in the project itself. One that writes gets `git` in `tools`."""
         found = sandbox.survey(scope := self.place.scope())
         if tokens := sandbox.with_tokens(scope, found):
-            names = listing([one_line(shown(path), 500) for path in sorted(tokens)], 5)
+            some = names(sorted(tokens), 5)
             self.result.notes = [
-                f"Codex's commands could not read {names}, because of a key or token. --worktree "
+                f"Codex's commands could not read {some}, because of a key or token. --worktree "
                 "gives them masked copies, and `!FILE` in .codex-pair/ignore the real one."
             ]
         if not tools:

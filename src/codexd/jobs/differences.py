@@ -37,9 +37,9 @@ class Differences:
     excluded: list[Omission] = field(default_factory=list)
     unreviewed: list[Omission] = field(default_factory=list)
     paths: list[str] = field(default_factory=list)
-    """Every path that differs is here, whether or not it is reviewed."""
+    """The paths that differ, whether or not they are reviewed."""
     renamed: dict[str, str] = field(default_factory=dict)
-    """This gives the old path of each file that was moved."""
+    """The old path of each file that was moved."""
     _size: int = 0
 
     def omit(self, path: str, reason: Reason) -> None:
@@ -51,9 +51,8 @@ class Differences:
         notes = (*moved_from(old_path), *notes)
         if (reason := selection.of_texts(path, before, after)) and reason.cause is Cause.NO_LINES:
             if before != after:  # The digest keeps one such change from covering the next.
-                notes += (
-                    f"no line is shown: {reason} (change {source.digest(before, after)[:8]})",
-                )
+                digest = source.digest(before, after)[:8]
+                notes += (f"no line is shown: {reason} (change {digest})",)
             notes = notes or (
                 "only its line endings, its encoding or a notebook's outputs changed"
                 if after
@@ -114,17 +113,13 @@ class Differences:
             is_own = any("filter" in line for lines in added for line in lines)
         elif reason.rule_file:
             path = os.path.relpath(reason.rule_file, self.files.root)
-            is_own = path in self.paths and not (
-                reason.rule
-                and reason.rule in map(str.strip, source.lines(self.base.tree.text(path) or ""))
-            )
+            before = source.lines(self.base.tree.text(path) or "") if path in self.paths else []
+            is_old = reason.rule and reason.rule in map(str.strip, before)
+            is_own = path in self.paths and not is_old
         else:
-            is_own = False
-        return (
-            unreadable(f"this change edits the rule that leaves it out ({reason})")
-            if is_own
-            else reason
-        )
+            return reason
+        refusal = unreadable(f"this change edits the rule that leaves it out ({reason})")
+        return refusal if is_own else reason
 
     def _name_new_places(self, paths: Sequence[str], reasons: Mapping[str, Reason]) -> None:
         """Show in a line each build folder or generated file that the base does not have."""
@@ -175,13 +170,9 @@ class Differences:
             afters = dict(read_entries(git, (new for c, _, new in some if new and c.old != c.new)))
             for change, old, new in some:
                 before = befores.get(change.old_path, "") if old else ""
-                after = (
-                    afters.get(change.path, "")
-                    if new
-                    else before
-                    if isinstance(before, source.NotText)
-                    else ""
-                )
+                after = afters.get(change.path, "") if new else ""
+                if not new and isinstance(before, source.NotText):
+                    after = before
                 text = before if isinstance(before, str) else ""
                 if isinstance(after, source.NotText):
                     self._add_without_text(change.path, text, after.reason, self._note_on(old, new))

@@ -78,9 +78,8 @@ def brief(
 ) -> Briefing:
     """Brief the reviewer. Commits are judged by their base's rules, which they cannot rewrite."""
     settings = context.settings("high", SECONDS)
-    files, changed = (
-        (target.base, target.paths) if by_base or target.span.new else (target.files, [])
-    )
+    by_base = by_base or bool(target.span.new)
+    files, changed = (target.base, target.paths) if by_base else (target.files, [])
     return Briefing(
         caller=context.caller,
         settings=settings,
@@ -157,21 +156,16 @@ class Reviewing:
 
         changes = [change for change in report.changes if is_kept(change.path)]
         kept = [finding for finding in report.findings if is_kept(finding.file)]
-        others = [
-            replace_fields(f, id="", source="review")
-            for f in report.findings
-            if not is_kept(f.file)
-        ]
+        others = [finding for finding in report.findings if not is_kept(finding.file)]
+        for finding in others:
+            finding.id, finding.source = "", "review"
         if not (changes or kept):
             return others
         report = replace(report, changes=changes, covered=changes, findings=kept)
-        recorded = await self._services.ledger.entries.record(
-            replace(report, fixed_by=await self._fixed_by(report))
-        )
+        recorded = await self._services.ledger.entries.record(await self._with_fixes(report))
         if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded):
-            self._result.notes.append(
-                f"Left out: {count(dismissed, 'finding')} that had been dismissed."
-            )
+            note = f"Left out: {count(dismissed, 'finding')} that had been dismissed."
+            self._result.notes.append(note)
         return [update.view for update in recorded if update.view.status == "open"] + others
 
     async def settle(
@@ -192,22 +186,21 @@ class Reviewing:
             report = await self._services.reporter.report(
                 briefing, [parts], "check", run.progress, known=known
             )
-            report = replace(report, fixed_by=await self._fixed_by(report), rests_on=relied_on)
-            await self._services.ledger.entries.record(replace(report, changes=[], covered=[]))
+            report = replace(await self._with_fixes(report), changes=[], covered=[])
+            await self._services.ledger.entries.record(replace(report, rests_on=relied_on))
 
         await for_each(range(0, len(findings), _SETTLED_AT_ONCE), ask)
 
-    async def _fixed_by(self, report: Report) -> dict[str, list[FileChange]]:
-        """Find what has changed since each fixed finding was raised. A target may hold both."""
-        fixed = [
-            self._services.ledger.tables.tracked(id) for id in report.fixed if id in report.told
-        ]
-        shown = {change.path for change in report.changes}
+    async def _with_fixes(self, report: Report) -> Report:
+        """Add what has changed since each fixed finding was raised. A target may hold both."""
+        tracked, shown = self._services.ledger.tables.tracked, {c.path for c in report.changes}
+        fixed = [tracked(id) for id in report.fixed if id in report.told]
         since = {
             moment: await in_thread(_changes_since, report.files, shown, *moment)
             for moment in {(finding.tree, finding.commit) for finding in fixed}
         }
-        return {f.id: found for f in fixed if (found := since[f.tree, f.commit]) is not None}
+        fixes = {f.id: found for f in fixed if (found := since[f.tree, f.commit]) is not None}
+        return replace(report, fixed_by=fixes)
 
 
 @blocking
@@ -231,6 +224,7 @@ def _changes_since(
     return None
 
 
+@blocking
 def prepare(context: Context, changes: Sequence[RawChange]) -> list[list[Part]]:
     return targets.prepare(changes, context.texts, context.place.defaults.max_file_bytes)
 
@@ -241,10 +235,10 @@ def instructions(kind: ReviewKind, *more: str, adversarial: bool = False) -> str
 
 
 def threshold(given: str | None, default: Threshold) -> Threshold:
+    if given is None:
+        return default
     try:
-        return (
-            default if given is None else "off" if given.lower() == "off" else parse_severity(given)
-        )
+        return "off" if given.lower() == "off" else parse_severity(given)
     except ValueError as error:
         raise CodexdError(Code.INVALID_PARAMS, f"--fail-on: {error}, or off.") from None
 
@@ -271,11 +265,10 @@ def conclude(result: ReviewResult, kind: ReviewKind = "code") -> None:
     result.findings.sort(key=worst_first)
     # An agent's own word ends its reminders, but does not settle a serious finding.
     held = [found for found in result.dismissed_by_agent if reaches(found.severity, "high")]
-    result.failing = any(
-        reaches(found.severity, result.fail_on) for found in result.findings + held
-    )
+    severities = {found.severity for found in result.findings + held}
+    result.failing = any(reaches(severity, result.fail_on) for severity in severities)
     good, bad = _VERDICTS[kind]
-    if result.failing or any(reaches(found.severity, "med") for found in result.findings + held):
+    if result.failing or any(reaches(severity, "med") for severity in severities):
         result.verdict = bad
     elif result.unreviewed or result.unconfirmed:
         result.verdict = "INCOMPLETE"

@@ -208,9 +208,8 @@ def _nearest_base(git: Git, tip: str) -> str:
     for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked)):
         if name in (other, other.partition("/")[2], base) or not git.commit_of(other):
             continue
-        if (fork := _fork_if_any(git, base, commit)) and _latest(
-            git, fork, commit, [other]
-        ) != fork:
+        fork = _fork_if_any(git, base, commit)
+        if fork and _latest(git, fork, commit, [other]) != fork:
             base = other
     return base
 

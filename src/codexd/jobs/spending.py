@@ -1,4 +1,4 @@
-"""The tokens that work on request has used."""
+"""Sums the tokens that jobs and debates have used."""
 
 import anyio.lowlevel
 import msgspec

@@ -1,4 +1,4 @@
-"""What a review on request is of. It is read once, from a snapshot, and so cannot move."""
+"""Reads the changes that a job reviews. They come from a snapshot, and so cannot move."""
 
 import os
 from collections.abc import Collection, Sequence
@@ -42,7 +42,7 @@ class Target(Differences):
 
 @blocking
 def prepare(changes: Sequence[RawChange], texts: Texts, max_file_bytes: int) -> list[list[Part]]:
-    """The requests for these changes. Too many are refused before any time is spent on them."""
+    """Pack changes into requests. Too many are refused before any time is spent on them."""
     if (number := sum(change.has_text for change in changes)) > MAX_FILES:
         raise too_large(f"has {number:,} files", MAX_FILES)
     room = MAX_REQUESTS * packing.MAX_REQUEST_BYTES
@@ -73,7 +73,7 @@ def of_span(
     *,
     staged: bool = False,
 ) -> Target:
-    """What differs over a span. `only` narrows that down to some files and folders."""
+    """Read what differs over a span. `only` narrows that down to some files and folders."""
     scope = place.scope()
     if (repository := repository_of(place.root)) and repository.is_jj:
         scope.git.follow_jj(repository)  # If that fails, what is committed is not known.

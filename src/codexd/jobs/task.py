@@ -17,7 +17,7 @@ from codexd.jobs.confinement import Confinement
 from codexd.jobs.context import Context
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.work import verdict
-from codexd.jobs.work.backup import Backup, shown
+from codexd.jobs.work.backup import Backup, names
 from codexd.jobs.work.describing import describe
 from codexd.jobs.workspace import Workspace
 from codexd.masking import secrets
@@ -26,7 +26,7 @@ from codexd.project import marker
 from codexd.protocol.findings import Finding
 from codexd.protocol.jobs import Mode, StartFix, StartTask, TaskResult
 from codexd.protocol.rpc import Code, CodexdError
-from codexd.protocol.text import listing, printable
+from codexd.protocol.text import printable
 from codexd.review import answers, prompts
 from codexd.review.rules import Rules
 from codexd.review.tools import ReviewerTools
@@ -120,7 +120,7 @@ async def _write(
         if found.problem:
             result.notes = [f"This cannot be undone: {found.problem}."]
         elif too_large := await in_thread(backup.begin):
-            run.note(f"too large to copy for undo: {listing(list(map(shown, too_large)), 5)}")
+            run.note(f"too large to copy for undo: {names(too_large, 5)}")
 
     if access.files == "everything":
         result.notes = ["What it changed outside the project's files, or in .git, stays."]
@@ -192,9 +192,8 @@ def _prompt(purpose: str, request: StartTask, place: Workspace, found: ProjectFi
     try:
         method = place.read_named(request.method) if request.method else ""
     except source.NotText as reason:
-        raise CodexdError(
-            Code.INVALID_PARAMS, f"{request.method} cannot be sent: {reason}."
-        ) from None
+        message = f"{request.method} cannot be sent: {reason}."
+        raise CodexdError(Code.INVALID_PARAMS, message) from None
     blocks = [
         *(("tried", text) for text in request.tried),
         *(("ruled-out", text) for text in request.ruled_out),

@@ -111,5 +111,5 @@ def test_a_debate_outlives_its_commits_and_says_so_when_its_own_files_are_gone(w
     assert debate.submit(found(DIVIDES))["table"][0]["findings"][0]["line"] == 2
     shutil.rmtree(world.state / "snapshots")
     assert classes(debate.call("get")) == {"FINDING-1": "agent_only"}
-    with pytest.raises(RpcError, match="kept for a month"):
-        debate.call("reply", positions=[], findings=[found(DIVIDES, title="Another")])
+    ended = debate.reply()
+    assert ended["outcome"] == "failed" and "only for a month" in ended["error"]

@@ -1,9 +1,10 @@
-"""Which terminal runs a Codex TUI, and where that Codex keeps its records."""
+"""Finds which terminal runs a Codex TUI, and where that Codex keeps its records."""
 
 import os
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -22,11 +23,12 @@ class Process(NamedTuple):
     foreground: bool
 
 
+@dataclass
 class Processes:
     """The user's Codex processes at one moment."""
 
-    def __init__(self, ps: str, found: list[Process]) -> None:
-        self._ps, self._found = ps, found
+    _ps: str
+    _found: list[Process]
 
     @classmethod
     async def list_with(cls, ps: str) -> "Processes":

@@ -1,4 +1,4 @@
-"""What a capture of Codex's TUI says. No I/O.
+"""Parses a capture of Codex's TUI. It does no I/O.
 
 From the top, the TUI shows the transcript, a status row while it works, the composer and a footer.
 A dialog takes the composer's place. Each of these starts in the first column and indents the rest,
@@ -40,7 +40,7 @@ class ScreenReply(NamedTuple):
     text: str
     failed: bool = False
     cut: bool = False
-    """Its beginning has left the screen."""
+    """Whether the reply's beginning has left the screen."""
 
 
 def _parse(captured: Sequence[str]) -> Iterator[ScreenRow]:

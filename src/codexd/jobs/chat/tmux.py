@@ -1,4 +1,4 @@
-"""One tmux server. Text reaches it on standard input only, so tmux never parses any of it."""
+"""Talks to a tmux server. Text goes on standard input only, so tmux never parses any of it."""
 
 from typing import NamedTuple
 

@@ -33,7 +33,7 @@ class Chat(Struct):
     pasted_at: float | None = None
     record: rollout.RolloutPosition | None = None
     follows: bool = False
-    """Another chat had the pane just before."""
+    """Whether another chat had the pane just before."""
 
     def save(self, run: Run) -> None:
         run.job.state_of_work = msgspec.Raw(msgspec.json.encode(self))

@@ -1,4 +1,4 @@
-"""What a debate that has ended leaves in the ledger."""
+"""Enters the agreed points of an ended debate in the ledger."""
 
 from msgspec.structs import replace
 

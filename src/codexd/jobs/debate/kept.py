@@ -10,7 +10,6 @@ import msgspec
 from codexd.changes.change import FileChange
 from codexd.jobs.debate.record import DebateRecord
 from codexd.offload import blocking
-from codexd.protocol.rpc import Code, CodexdError
 from codexd.review import packing
 from codexd.review.packing import Part
 from codexd.review.rules import Rules
@@ -50,6 +49,7 @@ def keep(id: str, found: ProjectFiles, requests: Sequence[Sequence[Part]]) -> st
 
 @blocking
 def shown(record: DebateRecord, snapshots: Snapshots) -> Shown:
+    """Read what a debate shows. That is nothing after a month, when the store drops it."""
     if record.snapshot:
         old = msgspec.json.decode(zlib.decompress(record.snapshot))
         for row in old["changes"]:
@@ -61,8 +61,7 @@ def shown(record: DebateRecord, snapshots: Snapshots) -> Shown:
     objects = snapshots.of(Git.of_user(Path(record.project), record.variables)).objects
     with suppress(GitError):
         return msgspec.json.decode(objects.git.run("cat-file", "blob", record.shown), type=Shown)
-    message = f"The files of {record.id} are gone: they are kept for a month. Start a new debate."
-    raise CodexdError(Code.UNAVAILABLE, message)
+    return Shown([], [])
 
 
 @blocking

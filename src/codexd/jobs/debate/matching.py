@@ -1,4 +1,4 @@
-"""Which findings of the two sides are the same problem. A match is recorded on both."""
+"""Decides which findings of the two sides are the same problem, and records that on both."""
 
 import re
 from collections.abc import Sequence
@@ -71,7 +71,7 @@ def _link(one: Point, other: Point) -> None:
 
 
 def _coincide(one: Point, other: Point, gap: int) -> bool:
-    """Whether they overlap, and start on the same line or have similar severities.
+    """Whether two findings overlap, and start on the same line or have similar severities.
 
     A small remark on a whole function is not the grave problem on one of its lines.
     """

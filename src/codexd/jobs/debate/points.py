@@ -1,4 +1,4 @@
-"""What a side wrote, made fit for the table: placed in the pinned tree, masked and bounded."""
+"""Turns what a side wrote into points for the table: placed on lines, masked and bounded."""
 
 from collections.abc import Sequence
 

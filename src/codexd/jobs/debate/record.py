@@ -31,7 +31,7 @@ class Share(Struct):
 
     files: list[str]
     owed: bool = True
-    """Codex has yet to answer for it in this round."""
+    """Whether Codex has yet to answer for the share in this round."""
     thread: str | None = None
     sealed: list[Point] = []
     assessment: Assessment | None = None

@@ -49,21 +49,17 @@ class Debates:
         self._store, self._tasks, self._services = store, tasks, services
         self._table = Table(store, "debates", DebateRecord)
         self._running: dict[str, DebateRecord] = {}
-        self._parked: dict[str, DebateRecord] = {}
-        """The debates that wait for credentials. They lose nothing if the daemon exits."""
+        self._unstored: dict[str, DebateRecord] = {}
+        """The debates whose round ended while the disk was full. They can still be shown."""
         self.rounds: dict[str, anyio.CancelScope] = {}
         """Each round is here until its end has been stored and has entered the ledger."""
         self._ended = Pulse()
+        services.codex.callers.on_new.append(self._take_up)
 
-    def recover(self) -> None:
-        """Take up the rounds that the last daemon left, once their callers are back."""
-        self._services.codex.callers.on_new.append(self._unpark)
-        owed = self._table.where("instr(data, ?)", b'"owed":true')
-        self._parked = {record.id: record for record in owed if record.codex_due}
-
-    def _unpark(self) -> None:
-        for record in [record for record in self._parked.values() if record.codex_due]:
-            self._launch(record)
+    def _take_up(self) -> None:
+        """Start the rounds that an earlier daemon left, if their credentials are back."""
+        for record in self._table.where("instr(data, ?)", b'"owed":true'):
+            self._launch(self._get(record.id))
 
     async def start(self, context: Context, request: StartDebate) -> str:
         if len(self._running) >= MAX_RUNNING:
@@ -112,9 +108,8 @@ class Debates:
             replace(position, evidence=answers.clean(position.evidence, points.MAX_PROSE))
             for position in request.positions
         ]
-        fit = replace(
-            request, positions=positions, assessment=points.assessment(request.assessment)
-        )
+        assessment = points.assessment(request.assessment)
+        fit = replace(request, positions=positions, assessment=assessment)
         record = self._get(request.id)
         record.reply(_digest(request), fit, raised)
         await self._commit(record)
@@ -153,11 +148,11 @@ class Debates:
         return [view.listed(record, self._state(record)) for record in records]
 
     def _state(self, record: DebateRecord) -> DebateState:
-        parked = record.state == "awaiting_codex" and record.id in self._parked
-        return "awaiting_client" if parked else record.state
+        is_stuck = record.state == "awaiting_codex" and record.id not in self._running
+        return "awaiting_client" if is_stuck else record.state
 
     def _get(self, id: str) -> DebateRecord:
-        if record := self._running.get(id) or self._parked.get(id) or self._table.get(id):
+        if record := self._running.get(id) or self._unstored.get(id) or self._table.get(id):
             return record
         message = f"There is no debate {id[:100]}. `codexd debate list` lists them."
         raise CodexdError(Code.NOT_FOUND, message)
@@ -175,15 +170,14 @@ class Debates:
 
     async def _commit(self, record: DebateRecord) -> None:
         self._table.put(record)
+        self._unstored.pop(record.id, None)
         self._launch(record)
         await self._conclude(record.id)
 
     async def _conclude(self, id: str) -> None:
         if conclusion.is_due(record := self._get(id)):
-            round = record.round
-            ledger_ids = await conclusion.enter(
-                record, *await self._open(record), self._services.ledger
-            )
+            round, (found, shown) = record.round, await self._open(record)
+            ledger_ids = await conclusion.enter(record, found, shown, self._services.ledger)
             record = self._get(id)
             for point in record.points:
                 point.ledger_id = ledger_ids.get(point.id, point.ledger_id)
@@ -191,14 +185,11 @@ class Debates:
             self._table.put(record)
 
     def _launch(self, record: DebateRecord) -> None:
-        self._parked.pop(record.id, None)
         if not record.codex_due or record.id in self._running:
             return
         if caller := self._services.codex.callers.find(record.account):
             self._running[record.id], self.rounds[record.id] = record, anyio.CancelScope()
             self._tasks.start_soon(self._run_round, record, caller, self.rounds[record.id])
-        else:
-            self._parked[record.id] = record
 
     async def _run_round(
         self, record: DebateRecord, caller: Caller, scope: anyio.CancelScope
@@ -207,8 +198,7 @@ class Debates:
         play, seconds = partial(self._play, record, caller), record.settings.timeout_ms / 1000
         too_slow = f"Codex did not finish round {record.round} in {seconds:g} s."
         state, error = await attempt(play, scope, seconds, too_slow, sealed=True)
-        # If its end cannot be stored, it can still be shown.
-        self._parked[record.id] = self._running.pop(record.id)
+        self._unstored[record.id] = self._running.pop(record.id)
         try:
             record.failure = error if state == "failed" else None
             record.close_round()
@@ -222,6 +212,8 @@ class Debates:
 
     async def _play(self, record: DebateRecord, caller: Caller) -> None:
         found, shown = await self._open(record)
+        if not shown.changes:
+            raise CodexdError(Code.UNAVAILABLE, "Its files are kept only for a month. Start anew.")
         briefing = Briefing(
             caller=caller,
             settings=record.settings,

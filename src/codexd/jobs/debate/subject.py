@@ -1,4 +1,4 @@
-"""What a debate is about: how that is found, and how it is described to Codex."""
+"""Chooses what a debate is about, describes it to Codex, and notices when it has changed."""
 
 from collections.abc import Sequence
 from contextlib import suppress

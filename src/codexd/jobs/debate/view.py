@@ -1,4 +1,4 @@
-"""All that a client ever learns of a debate. The seal is kept here, and only here."""
+"""Builds what a client sees of a debate. The seal is kept here, and only here."""
 
 from collections.abc import Sequence
 from copy import deepcopy

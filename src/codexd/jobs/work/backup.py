@@ -150,9 +150,7 @@ class Backup:
     def written_so_far(self) -> list[str]:
         before = _read(self._before, Inventory) or Inventory(0)
         return [
-            path
-            for path, e in self._inventory(before).entries.items()
-            if e != before.entries.get(path)
+            step.path for step in inventory.compare(before, self._inventory(before))[0] if step.new
         ]
 
     @contextmanager
@@ -221,7 +219,7 @@ class Backup:
             raise CodexdError(Code.UNAVAILABLE, f"{self.root} is gone. Nothing was changed.")
         steps = record.steps if state == "applied" else [s.inverse for s in record.applied]
         if lost := [s.path for s in steps if not all(map(self.blobs.is_sound, s.ids))]:
-            message = f"codexd's copy of {_names(lost)} is missing or damaged. Nothing was changed."
+            message = f"codexd's copy of {names(lost)} is missing or damaged. Nothing was changed."
             raise CodexdError(Code.UNAVAILABLE, message)
         try:
             planned, clashing = rewriting.plan(self.root, steps, self.blobs)
@@ -238,7 +236,7 @@ class Backup:
             self.record = done
         except OSError as error:
             self.roll_back()
-            cause = f"{_names([str(error.filename or self.root)])}: {error.strerror}"
+            cause = f"{names([str(error.filename or self.root)])}: {error.strerror}"
             raise CodexdError(Code.UNAVAILABLE, f"{cause}. Nothing was changed.") from None
         return planned
 
@@ -257,14 +255,14 @@ class Backup:
             self._set_aside(steps)
             raise CodexdError(
                 Code.CONFLICT,
-                f"Nothing was changed: there is nothing to undo in {_names(lacking)}. "
+                f"Nothing was changed: there is nothing to undo in {names(lacking)}. "
                 "If that work is on another branch or in a stash, bring it here first. "
                 f"The versions from before it are in {self.versions}.",
             )
 
     def _clash(self, steps: Sequence[Step]) -> CodexdError:
-        names = _names([step.path for step in steps])
-        message = f"Nothing was changed, because edits made since clash in {names}."
+        where = names([step.path for step in steps])
+        message = f"Nothing was changed, because edits made since clash in {where}."
         if self._set_aside(steps):
             message += f" To merge by hand, the versions that were to go in are in {self.versions}."
         return CodexdError(Code.CONFLICT, message)
@@ -287,7 +285,7 @@ class Backup:
         except OSError as error:
             raise CodexdError(
                 Code.UNAVAILABLE,
-                f"Only some files are changed, and {_names([str(error.filename)])} cannot be put "
+                f"Only some files are changed, and {names([str(error.filename)])} cannot be put "
                 f"back: {error.strerror}. Nothing is lost. See to that, and run this again.",
             ) from None
         self.record.pending = []
@@ -299,8 +297,9 @@ def shown(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def _names(paths: Sequence[str]) -> str:
-    return listing([one_line(shown(path), 500) for path in paths], 50)
+def names(paths: Sequence[str], most: int = 50) -> str:
+    """List paths in a message."""
+    return listing([one_line(shown(path), 500) for path in paths], most)
 
 
 # Python's own JSON is used, because it can hold names that are not UTF-8.

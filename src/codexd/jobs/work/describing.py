@@ -1,16 +1,16 @@
-"""What a job wrote, as its result shows it: names, a masked diff, and what has no copy."""
+"""Describes what a job wrote, for its result: names, a masked diff, and what has no copy."""
 
 import re
 import stat
 from collections import Counter
 from collections.abc import Sequence
 
-from codexd.jobs.work.backup import Backup, shown
+from codexd.jobs.work.backup import Backup, names, shown
 from codexd.jobs.work.blobs import FOLDER, Blobs, Entry
 from codexd.jobs.work.inventory import Step
 from codexd.offload import blocking, heavy
 from codexd.protocol.jobs import TaskResult
-from codexd.protocol.text import listing, one_line, printable, shorten
+from codexd.protocol.text import one_line, printable, shorten
 from codexd.scope import patterns
 from codexd.scope.files import mask
 from codexd.worktree import diff, source
@@ -38,15 +38,15 @@ def describe(backup: Backup, result: TaskResult) -> None:
             rows.append(_diff(step, backup.blobs, None if is_codexs else left_out))
             size += len(rows[-1])
     result.diff = shorten(printable("".join(rows)[: _MAX_DIFF + 1]), _MAX_DIFF)
-    late = [one_line(shown(step.path), 500) for step in record.late]
+    late = names([step.path for step in record.late])
     if late and record.copy:
         result.notes += [
-            f"Codex could not see your own {listing(late, 50)}, so apply leaves that alone. "
+            f"Codex could not see your own {late}, so apply leaves that alone. "
             f"What Codex wrote there is in {backup.versions}."
         ]
     elif late:
         result.notes += [
-            f"Undo leaves alone what was edited after the daemon stopped: {listing(late, 50)}. "
+            f"Undo leaves alone what was edited after the daemon stopped: {late}. "
             f"Any versions from before the task are in {backup.versions}."
         ]
 
@@ -58,13 +58,13 @@ def _grouped(paths: Sequence[str]) -> list[str]:
     """
     paths = [path for path in paths if not _CACHE.search(path)]
     tops = Counter(path.partition("/")[0] for path in paths)
-    names = set()
+    grouped = set()
     for path in paths:
         *folders, _ = path.split("/")
         depths = [n for n, name in enumerate(folders, 1) if name in patterns.GENERATED_FOLDERS]
         depths += [1] if folders and tops[folders[0]] > _NAMED_IN_A_FOLDER else []
-        names.add("/".join(folders[: depths[0]]) + "/" if depths else path)
-    return sorted(map(shown, names))
+        grouped.add("/".join(folders[: depths[0]]) + "/" if depths else path)
+    return sorted(map(shown, grouped))
 
 
 def text_bytes(entry: Entry | None, blobs: Blobs) -> bytes | None:

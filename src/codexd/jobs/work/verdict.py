@@ -88,24 +88,15 @@ async def spare_review(services: Services, backup: Backup, steps: Sequence[Step]
 @blocking
 def _reports(services: Services, backup: Backup) -> list[Report]:
     now = files.on_disk(services.snapshots, backup.root, backup.record.variables)
-    target, reports = _target(backup, now), []
+    target = _target(backup, now)
+    for change in target.raw:  # Coverage refers to them.
+        services.texts.put(change.before)
+        services.texts.put(change.after)
+    reports = []
     for held in backup.record.reviews:
-        raw = [change for change in target.raw if change.path in held.paths]
-        for change in raw:  # Coverage refers to them.
-            services.texts.put(change.before)
-            services.texts.put(change.after)
-        changes = [change.shown() for change in raw]
-        reports.append(
-            Report(
-                files=target.files,
-                changes=changes,
-                source="review",
-                findings=held.findings,
-                fixed=held.fixed,
-                told=held.told,
-                covered=changes,
-            )
-        )
+        changes = [change.shown() for change in target.raw if change.path in held.paths]
+        read = Report(files=target.files, changes=changes, source="review", covered=changes)
+        reports.append(replace(read, findings=held.findings, fixed=held.fixed, told=held.told))
     return reports
 
 
