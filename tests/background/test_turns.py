@@ -187,3 +187,11 @@ def test_a_finding_that_was_put_away_is_still_announced_when_it_is_fixed(project
     session.edit("a.py", "x = 2\n")
     session.wait()
     assert session.prompt().notice == "codexd: the finding is fixed."
+
+
+def test_a_finding_whose_file_the_user_has_moved_is_not_said_to_be_gone(project, session):
+    session.edit("a.py", "one\ntwo  # BUG:med:In-a\n")
+    assert session.wait().code == 2
+    session.hook("Stop")
+    project.sh("git mv a.py moved.py")
+    assert session.prompt().notice == ""

@@ -160,9 +160,8 @@ class BatchReviewer:
         change, tables = file.change, self._ledger.tables
         # Only a reviewer can say what has become of these, whatever is known of the text.
         has_doubts = any(f.stale and change.path in tables.tracked(f.id).files for f in known)
-        of_job = memory.key_of_job(
-            outcome.project.root, change.path, change.before_id, change.after_id
-        )
+        root = briefing.files.root
+        of_job = memory.key_of_job(root, change.path, change.before_id, change.after_id)
         paid = None if has_doubts else self._paid_for(change, key)
         if paid := self._paid.recall(of_job) or paid:
             report = Report(files=briefing.files, changes=[change], source="background")

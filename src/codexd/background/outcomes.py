@@ -61,12 +61,12 @@ class BatchOutcome:
     _journal: Journal
     _post: Post
     _publish: Publish
-    project: Project
+    _project: Project
     _home: str
     _batch: InitVar[Sequence[QueuedChange]]
 
     def __post_init__(self, batch: Sequence[QueuedChange]) -> None:
-        key, self._began = self.project.key, time.monotonic()
+        key, self._began = self._project.key, time.monotonic()
         self._review = Review(
             id=new_id(), project=key, at=0, files=[], outcome="clean", cached=True
         )
@@ -79,7 +79,7 @@ class BatchOutcome:
         return round((time.monotonic() - self._began) * 1000)
 
     def next_request(self) -> Progress:
-        log = partial(self._journal.write, self.project)
+        log = partial(self._journal.write, self._project)
 
         def on_retry(cause: Failure, delay: float) -> None:
             reason = one_line(answers.clean(str(cause)))
@@ -111,14 +111,14 @@ class BatchOutcome:
     def skip(self, skipped: Skipped) -> None:
         change = skipped.queued
         with self._store.transaction():
-            self._journal.skipped(self.project, change.path, change.origin.tool, skipped.reason)
+            self._journal.skipped(self._project, change.path, change.origin.tool, skipped.reason)
             if skipped.reason == TOO_LARGE:
                 self._notify(f"{change.path} was not reviewed: {TOO_LARGE}.")
             self._queue.finish(change, skipped.text)
         del self._unfinished[change.id]
 
     def _notify(self, text: str, *, once: bool = False) -> None:
-        self._journal.notices.add(self.project.key, text, once=once)
+        self._journal.notices.add(self._project.key, text, once=once)
 
     def refused(self, file: Due, failure: Failure) -> None:
         """Skip a change that the provider will not read. That says nothing of the others."""
@@ -172,7 +172,7 @@ class BatchOutcome:
         self, reviewed: Sequence[Due], updates: list[Update], cached: PaidReview | None
     ) -> None:
         """Post a review's findings, take its changes off the queue, and log each."""
-        project, by_path = self.project, {file.change.path: file for file in reviewed}
+        project, by_path = self._project, {file.change.path: file for file in reviewed}
         everyone = list(dict.fromkeys(a for file in reviewed for a in file.queued.writers))
         raised: dict[str, list[Finding]] = {path: [] for path in by_path}
         for update in updates:
@@ -197,13 +197,13 @@ class BatchOutcome:
         """End any run of failures, if a request was sent. `notes` are for the user."""
         if self._review.cached:
             return
-        self._pauses.report(self.project, self._home)
-        self._queue.retry_failed(self.project.key, only_outages=True)
+        self._pauses.report(self._project, self._home)
+        self._queue.retry_failed(self._project.key, only_outages=True)
         for note in notes:
             self._notify(f"{note}.", once=True)
 
     def fail(self, failure: Failure) -> None:
-        project, review, changes = self.project, self._review, list(self._unfinished.values())
+        project, review, changes = self._project, self._review, list(self._unfinished.values())
         cause = one_line(answers.clean(str(failure)), 500)
         review.outcome, review.cause, review.cached = "failed", cause, False
         review.files += [change.path for change in changes]

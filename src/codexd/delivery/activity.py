@@ -21,6 +21,7 @@ from codexd.store import CannotWrite
 from codexd.worktree.snapshots import Snapshots
 
 _LONGEST_COMMAND = 600
+_SCAN_PATIENCE = 3
 
 
 @dataclass
@@ -71,6 +72,12 @@ class Activity:
             await self._queue.changed.until(
                 lambda: not any(self._queue.count(s, EXPECTED) for s in held), LONGEST_HOLD
             )
+
+    async def wait_for_scan(self, project: str) -> bool:
+        """Wait a moment for a project's scan. Returns whether it has ended."""
+        is_scanning = self._shell.is_scanning_in
+        await self._queue.changed.until(lambda: not is_scanning(project), _SCAN_PATIENCE)
+        return not is_scanning(project)
 
     async def command_began(self, call: HookCall, at: float) -> None:
         event, still_open = call.event, self._sessions.open_commands(call.author)

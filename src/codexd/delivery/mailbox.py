@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from codexd.background.authors import Author
 from codexd.background.notices import Notices
-from codexd.background.queue import EXPECTED, Queue, Selection
+from codexd.background.queue import EXPECTED, UNREVIEWED, Queue, Selection
 from codexd.delivery import messages
 from codexd.delivery.events import HookReply
 from codexd.delivery.messages import Item, MessageKind
@@ -94,21 +94,27 @@ class Mailbox:
         fixed = [id for id, status in statuses.items() if status == "fixed"]
         heard = (row for id in fixed for row in self._deliveries.where("finding = ? AND heard", id))
         for session in {row.session for row in heard}:
-            self._announce_closing(project, session, statuses)
+            self.announce_closing(project, session, statuses)
 
-    async def announce_departures(self, project: Project, session: str) -> None:
-        """Tell the user if the last of a session's findings has closed with no review.
-
-        Its code may have been reverted or stashed. No review of the project may be outstanding.
-        """
+    async def closed_unannounced(self, project: Project, session: str) -> dict[str, FindingStatus]:
+        """Give the statuses of a session's findings, if all have closed and no review is due."""
         rows = self._deliveries.where("session = ? AND heard", session)
-        if ids := {r.finding for r in rows if r.project == project.key and not r.closed_as}:
-            now = await self._ledger.sightings.current(marker.checkout_of(project.root), ids)
-            self._announce_closing(project, session, {f.id: f.status for f in now})
+        ids = {row.finding for row in rows if row.project == project.key and not row.closed_as}
+        now = (
+            await self._ledger.sightings.current(marker.checkout_of(project.root), ids)
+            if ids
+            else []
+        )
+        for finding in now:
+            its_file = Selection(finding.project, finding.file)
+            if finding.status == "open" or self._queue.count(its_file, UNREVIEWED):
+                return {}
+        return {finding.id: finding.status for finding in now if finding.status != "dismissed"}
 
-    def _announce_closing(
+    def announce_closing(
         self, project: Project, session: str, news: Mapping[str, FindingStatus]
     ) -> None:
+        """Tell the user if, with these new statuses, none of a session's findings is open."""
         rows = [
             row
             for row in self._deliveries.where("session = ?", session)

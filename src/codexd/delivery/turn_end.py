@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from codexd.background.notices import Notices
-from codexd.background.queue import UNREVIEWED, Queue, Selection
+from codexd.background.queue import Queue, Selection
 from codexd.delivery import replies
 from codexd.delivery.activity import Activity
 from codexd.delivery.events import HookReply
@@ -60,12 +60,16 @@ class TurnEnd:
         return replies.with_findings(self._mailbox, call, [])
 
     async def announce_departures(self, call: HookCall) -> None:
-        """Between turns, tell the user of findings that no review is left to close."""
-        for key, project in list(call.projects.items()):
-            is_pending = self._queue.count(Selection(key), UNREVIEWED)
-            if not (is_pending or self._activity.is_review_coming(call.author.session)):
-                with suppress(*CannotWrite):
-                    await self._mailbox.announce_departures(project, call.author.session)
+        """Tell the user if findings have closed with no review, as when their code is reverted."""
+        mailbox, session = self._mailbox, call.author.session
+        for project in list(call.projects.values()):
+            closed = await mailbox.closed_unannounced(project, session)
+            # The code may only have moved, which the scan that this hook began will show.
+            if closed and await self._activity.wait_for_scan(project.key):
+                closed = await mailbox.closed_unannounced(project, session)
+                if closed and not self._activity.is_review_coming(session):
+                    with suppress(*CannotWrite):
+                        mailbox.announce_closing(project, session, closed)
 
     async def _hold(self, call: HookCall, seconds: float) -> None:
         """Wait for the turn's reviews, and tell a person who is watching why."""
