@@ -236,3 +236,17 @@ def test_a_snapshot_that_straddles_a_switch_is_not_believed(repo):
         assert not repo.tracker.scan(repo.scope, {}, stamps.file_clock(), insist=False)
     assert repo.tracker.scan(repo.scope, {"a.py": "new\n"}, stamps.file_clock(), insist=False)
     assert not repo.tracker.state.observed
+
+
+def test_a_file_that_moves_while_a_snapshot_is_taken_is_in_it(repo):
+    repo.write("a.py", "new\n")
+    listed = status.of_repository
+
+    def list_and_move(*args):
+        found = listed(*args)
+        repo.sh("test -e moved.py || mv a.py moved.py")
+        return found
+
+    with mock.patch.object(status, "of_repository", list_and_move):
+        snapshot = repo.store.take(repo.scope)
+    assert (snapshot.tree.text("moved.py"), snapshot.withheld) == ("new\n", {})

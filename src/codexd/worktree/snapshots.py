@@ -29,6 +29,7 @@ from codexd.worktree.tree import FOLDER, Tree
 MAX_FILES = 250_000
 MAX_BYTES = 2 * 1024**3
 UNNAMED = unreadable("unreadable: its name is not UTF-8")
+_VANISHED = "unreadable: it vanished while it was read"
 _UNUSED_SECONDS = 30 * 24 * 3600
 _OPEN_STORES = 32
 
@@ -127,6 +128,8 @@ class SnapshotStore:
             if self.objects.needs_collecting:
                 self.collect()
             self._taken = time.time(), self._take(rules)
+            if _VANISHED in self._taken[1].withheld.values():  # It may have moved, unlisted.
+                self._taken = time.time(), self._take(rules)
             return self._taken[1]
 
     def collect(self) -> None:
@@ -223,7 +226,7 @@ class SnapshotStore:
         try:
             data = source.read_unlinked(self.root, path)
             if data is None:
-                raise source.NotText("unreadable: it vanished while it was read")
+                raise source.NotText(_VANISHED)
             source.check_is_text(data)
         except source.NotText as error:
             return _Stored(stamp, "", "", error.reason), None
