@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from codexd.delivery.events import HostEvent
 from codexd.project.settings import Settings
 from codexd.protocol.findings import Finding, Severity, doubt, reaches, tally, worst_first
 from codexd.protocol.text import count, one_line, shorten
@@ -37,17 +38,6 @@ class Item:
     """A person asked for it to be told."""
 
 
-@dataclass(frozen=True)
-class Reader:
-    """The agent that is told. `room` is in UTF-16 units, and `command` runs codexd for it."""
-
-    room: int
-    cwd: str = ""
-    command: str = "codexd"
-    tool: str = ""
-    """A tool that runs codexd with no prompt. A subagent may have been given only the shell."""
-
-
 def is_told(severity: Severity, settings: Settings) -> bool:
     """Whether an agent hears of a finding. A gate, or a `wakeOn` that was set, lowers the bar."""
     waking = settings.wake_on if "wake_on" in settings.given else "off"
@@ -56,19 +46,21 @@ def is_told(severity: Severity, settings: Settings) -> bool:
     )
 
 
-def fit(items: Sequence[Item], reader: Reader) -> tuple[list[Item], list[Item]]:
+def fit(items: Sequence[Item], event: HostEvent, command: str) -> tuple[list[Item], list[Item]]:
     """Split off the worst items that fit. The first always does, since each is cut to size."""
-    room = reader.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(reader) + _DISPUTE)
+    room = event.room - _RESERVED_FOR_FRAME - len(_how_to_dismiss(command, event.bridge) + _DISPUTE)
     ordered = sorted(items, key=lambda item: worst_first(item.finding))
     for number, item in enumerate(ordered):
-        room -= len(_describe(item, reader).encode("utf-16-le")) // 2 + 2
+        room -= len(_describe(item, event.cwd).encode("utf-16-le")) // 2 + 2
         if room < 0 and number:
             return ordered[:number], ordered[number:]
     return ordered, []
 
 
-def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: bool) -> str:
-    closing = _how_to_dismiss(reader)
+def compose(
+    items: Sequence[Item], remaining: int, event: HostEvent, command: str, blocking: bool
+) -> str:
+    closing = _how_to_dismiss(command, event.bridge)
     if any(item.kind == "new" for item in items):
         closing += _DISPUTE
     if blocking:
@@ -78,7 +70,7 @@ def compose(items: Sequence[Item], remaining: int, reader: Reader, blocking: boo
     if remaining:
         closing = f"{count(remaining, 'more finding')} will follow.\n{closing}"
     opening = f"{_BLOCKED}\n{_INTRO}" if blocking else _INTRO
-    return "\n\n".join([opening, *(_describe(item, reader) for item in items), closing])
+    return "\n\n".join([opening, *(_describe(item, event.cwd) for item in items), closing])
 
 
 def headline(items: Collection[Item], open_counts: Mapping[str, int]) -> str:
@@ -106,17 +98,18 @@ def all_clear(fixed: int, told: int) -> str:
     return f"none of the {told} findings is open any more. See `codexd findings --status absent`."
 
 
-def _how_to_dismiss(reader: Reader) -> str:
-    command = f'{reader.command} ack ID --reason "why"'
-    if not reader.tool:
+def _how_to_dismiss(codexd: str, tool: str) -> str:
+    """Word the ways to dismiss. A subagent may have only the shell, and lack the `tool`."""
+    command = f'{codexd} ack ID --reason "why"'
+    if not tool:
         return f"Dismiss a wrong one with: {command}"
     call = '{"args": ["ack", "ID", "--reason", "why"]}'
-    return f"Dismiss a wrong one with the tool {reader.tool}: {call}\nWithout that tool: {command}"
+    return f"Dismiss a wrong one with the tool {tool}: {call}\nWithout that tool: {command}"
 
 
-def _describe(item: Item, reader: Reader) -> str:
+def _describe(item: Item, cwd: str) -> str:
     finding = item.finding
-    here = reader.cwd == finding.project
+    here = cwd == finding.project
     path = one_line(finding.file if here else os.path.join(finding.project, finding.file), 500)
     place = f"{path}:{finding.line}" + doubt(finding.anchored)
     head = f"[{finding.severity}] {place} {finding.title} (id {finding.id})"

@@ -25,14 +25,13 @@ def with_findings(
     """Make a reply of as many `items` as fit, and of the notices that are waiting."""
     event = call.event
     command = own_command(call.env.get("PATH", "")) if items else ""
-    reader = messages.Reader(event.room, event.cwd, command, event.bridge)
-    chosen, left = messages.fit(items, reader)
+    chosen, left = messages.fit(items, event, command)
     roots = [*call.named, *call.projects] if event.shows_notices else []
     reply = mailbox.take(call.author, chosen, roots)
     call.state.just_told += chosen
     if items:
         reply.blocking = blocking
-        reply.context = messages.compose(chosen, len(left), reader, blocking)
+        reply.context = messages.compose(chosen, len(left), event, command, blocking)
     if news := _news(call, chosen, left, repeat=blocking):
         totals = mailbox.open_counts({item.finding.project for item in news})
         reply.notices.insert(0, messages.headline(news, totals))
