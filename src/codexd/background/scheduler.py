@@ -29,6 +29,8 @@ from codexd.store import CannotWrite
 # Waits are cut to this, since the event loop's clock stands still while a laptop sleeps.
 _TICK = 2.0
 _AFTER_A_CRASH = 30.0
+# The hook that changed the queue has its answer by then.
+_AFTER_A_HOOK = 0.001
 
 log = structlog.get_logger()
 
@@ -67,7 +69,7 @@ class Scheduler:
                 log.exception("scheduling_failed")
                 seconds, seen = _TICK, changed.count
             await changed.wait_after(seen, seconds)
-            await anyio.lowlevel.checkpoint()
+            await anyio.sleep(_AFTER_A_HOOK)
 
     def release_soon(self) -> None:
         """Look at the waiting changes at once, since something may have ended their wait."""
