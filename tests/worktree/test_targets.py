@@ -150,8 +150,9 @@ def test_a_jj_workspace(home, kind):
     assert folder.written_by("jj sparse set --clear --add lib --add .gitignore") == {}
     assert folder.written_by("rm lib/c.py") == folder.reviewed() == {"lib/c.py": "deleted"}
     folder.written_by("jj sparse reset; jj restore; echo mine >> b.py")
-    assert folder.written_by("echo left >> a.py; jj new main") == {"a.py": ["left"]}
-    assert folder.written_by("echo x >> b.py; jj commit -m x; jj new main") == {"b.py": ["x"]}
+    # As with git, what leaves the work tree before any snapshot has seen it is left to `check`.
+    assert folder.written_by("echo left >> a.py; jj new main") == {}
+    assert folder.written_by("echo x >> b.py; jj commit -m x; jj new main") == {}
     assert folder.written_by("echo dropped >> b.py; jj abandon") == {}
 
 

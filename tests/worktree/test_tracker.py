@@ -250,3 +250,8 @@ def test_a_file_that_moves_while_a_snapshot_is_taken_is_in_it(repo):
     with mock.patch.object(status, "of_repository", list_and_move):
         snapshot = repo.store.take(repo.scope)
     assert (snapshot.tree.text("moved.py"), snapshot.withheld) == ("new\n", {})
+
+
+def test_a_commit_in_a_repository_with_no_branch_is_not_taken_for_a_copy_of_itself(repo):
+    repo.sh("git switch -q --detach; git branch -qD main")
+    assert repo.written_by("echo new >> b.py; git commit -qam new") == {"b.py": ["new"]}

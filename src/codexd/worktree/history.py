@@ -100,7 +100,8 @@ def steps(git: Git, history: History, stopped: dict[str, str]) -> list[GitStep]:
 def _originals(git: Git, history: History) -> list[str]:
     """The existing commits that a rebase or a pick has copied, oldest first."""
     copies = {(commit.authored, commit.subject) for commit in history.made.values()}
-    older = _log(git, history.earlier.tips, min(copies)[0]) if copies else {}
+    tips = history.earlier.tips  # Given none, git would list HEAD's own commits.
+    older = _log(git, tips, min(copies)[0]) if copies and tips else {}
     return [id for id, c in reversed(older.items()) if (c.authored, c.subject) in copies]
 
 
