@@ -19,6 +19,7 @@ FILES = {
     "book.ipynb": json.dumps(NOTEBOOK),
     "run.ps1": "Write-Host pay\n".encode("utf-16"),
     ".env": "pay=1\n",
+    "wide.txt": f"{'x ' * 200}needle{' y' * 200}\n{'z ' * 200}\n",
     "slow.txt": "a" * 60 + "!\n",
 }
 
@@ -81,6 +82,12 @@ def test_search_keeps_indentation_and_shows_more_around_fewer_matches(call):
     one = rows(call("search", pattern="row 500")).split("\n")
     assert (one[1], one[-1]) == ("492|row 492", "508|row 508")
     assert "\n104|row 104\n...\n196|row 196\n" in call("search", pattern=r"row \d00$").text
+
+
+def test_search_marks_where_it_cuts_a_long_line(call):
+    _, match, below = rows(call("search", pattern="needle")).split("\n")
+    assert match.startswith("1|... x") and "needle" in match and match.endswith(" ...")
+    assert below.startswith("2|z") and below.endswith(" ...")
 
 
 def test_search_says_when_its_glob_matches_no_file(call):

@@ -16,6 +16,7 @@ from codexd.review import packing
 from codexd.store.texts import Texts
 from codexd.worktree import source, tree
 from codexd.worktree.git import repository_of
+from tests.support import tools
 from tests.worktree.folder import FILES, Folder
 
 
@@ -125,9 +126,10 @@ def test_a_jj_workspace_is_refused_with_the_cause_if_jj_does_not_run(home, repo)
     assert repo.reviewed(".").keys() == FILES.keys()
 
 
-@pytest.mark.skipif(not shutil.which("jj"), reason="jj is not installed")
+@pytest.mark.skipif(not shutil.which("jj", path=tools.PATH), reason="jj: run .ci/team-tools")
 @pytest.mark.parametrize("kind", ["own", "colocated", "second"])
-def test_a_jj_workspace(home, kind):
+def test_a_jj_workspace(home, kind, monkeypatch):
+    monkeypatch.setenv("PATH", tools.PATH)
     folder = Folder(home / "first", FILES | {".gitignore": "*.txt\n", "mine.txt": "HIDDEN\n"})
     folder.sh(f"jj --config git.colocate={str(kind == 'colocated').lower()} git init")
     assert folder.reviewed().keys() == {*FILES, ".gitignore"}

@@ -24,7 +24,7 @@ from codexd.protocol.rpc import CodexdError
 from codexd.review import answers, memory, packing, prompts
 from codexd.review.memory import PaidReview, ReviewMemory
 from codexd.review.packing import Part
-from codexd.review.pipeline import Briefing, ReviewOutcome, for_each
+from codexd.review.pipeline import Briefing, for_each
 from codexd.review.reporting import Reporter
 from codexd.review.rules import Rules
 from codexd.scope import files
@@ -163,7 +163,7 @@ class BatchReviewer:
         root = briefing.files.root
         of_job = memory.key_of_job(root, change.path, change.before_id, change.after_id)
         paid = None if has_doubts else self._paid_for(change, key)
-        if paid := self._paid.recall(of_job) or paid:
+        if paid := self._paid.get(of_job) or paid:
             report = Report(files=briefing.files, changes=[change], source="background")
             await outcome.enter(report, [file], cached=paid)
             return []
@@ -176,16 +176,16 @@ class BatchReviewer:
 
     def _paid_for(self, change: FileChange, key: _Key) -> PaidReview | None:
         """Find an earlier review of this whole text, of this very change, or of its reverse."""
-        paid = self._paid.recall(key(change, change.after_id))
+        paid = self._paid.get(key(change, change.after_id))
         if not paid or paid.before in (_NO_TEXT, change.before_id):
             return paid
         # A squash makes one change of several that were each reviewed.
-        step = self._paid.recall(key(change, paid.before))
+        step = self._paid.get(key(change, paid.before))
         for _ in range(_MAX_SQUASHED):
             if step and step.before == change.before_id:
                 return paid
-            step = step and self._paid.recall(key(change, step.before))
-        reverse = self._paid.recall(key(change, change.before_id))
+            step = step and self._paid.get(key(change, step.before))
+        reverse = self._paid.get(key(change, change.before_id))
         return paid if reverse and reverse.before == change.after_id else None
 
     def _remember(self, outcome: BatchOutcome, reviewed: Sequence[Due], key: _Key) -> None:
@@ -193,7 +193,7 @@ class BatchReviewer:
             # Whoever changed the file after the last edit may yet report it, and is owed a review.
             if change.after_id == queued.latest:
                 id, seconds = key(change, change.after_id), outcome.milliseconds / 1000
-                self._paid.keep(id, ReviewOutcome([]), seconds=seconds, before=change.before_id)
+                self._paid.put(PaidReview(id, seconds=seconds, before=change.before_id))
 
 
 @blocking

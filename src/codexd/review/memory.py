@@ -1,10 +1,9 @@
 """Reviews that have been paid for, so that none is paid for twice."""
 
 import time
-from collections.abc import Collection
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from codexd.codex import config_files
 from codexd.protocol.findings import Finding
@@ -15,12 +14,12 @@ from codexd.worktree import source
 
 class PaidReview(Struct):
     id: str
-    at: float
-    seconds: float
-    findings: list[Finding]
-    fixed: frozenset[str]
-    told: frozenset[str]
+    findings: list[Finding] = []
+    fixed: frozenset[str] = frozenset()
+    told: frozenset[str] = frozenset()
     """The reviewer was shown the known findings with these ids."""
+    at: float = field(default_factory=time.time)
+    seconds: float = 0
     before: str = ""
     """If one file's text was reviewed, this is the id of the text that it was compared with."""
 
@@ -42,22 +41,6 @@ def key_of_job(root: Path, path: str, before: str, after: str) -> str:
     return source.digest(str(root / path), before, after)
 
 
-class ReviewMemory:
+class ReviewMemory(Table[PaidReview]):
     def __init__(self, store: Store) -> None:
-        self._table = Table(store, "verdicts", PaidReview)
-        self.recall = self._table.get
-
-    def keep(
-        self,
-        key: str,
-        outcome: ReviewOutcome,
-        *,
-        told: Collection[str] = (),
-        seconds: float = 0,
-        before: str = "",
-    ) -> None:
-        self._table.put(
-            PaidReview(
-                key, time.time(), seconds, outcome.findings, outcome.fixed, frozenset(told), before
-            )
-        )
+        super().__init__(store, "verdicts", PaidReview)

@@ -10,7 +10,7 @@ from codexd.findings.report import Report
 from codexd.offload import in_thread
 from codexd.protocol.findings import Finding, Source
 from codexd.review import memory, packing
-from codexd.review.memory import ReviewMemory
+from codexd.review.memory import PaidReview, ReviewMemory
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, ReviewOutcome, review
 from codexd.store import CannotWrite
@@ -45,14 +45,16 @@ class Reporter:
         rules = await in_thread(briefing.rules.text, [c.path for c in changes]) if is_kept else ""
         for parts in unit:
             key = memory.key(briefing, tree, rules, briefing.lead, *map(Part.block, parts))
-            if paid := is_kept and not again and self._paid.recall(key):
+            if paid := is_kept and not again and self._paid.get(key):
                 said, told = said + paid.outcome, told & paid.told
                 continue
             outcome = await review(self._codex, briefing, parts, new_progress(), known)
             said += outcome
             if is_kept:
                 with suppress(*CannotWrite):
-                    self._paid.keep(key, outcome, told=told)
+                    self._paid.put(
+                        PaidReview(key, outcome.findings, outcome.fixed, frozenset(told))
+                    )
         return Report(
             files=briefing.files,
             changes=changes,

@@ -83,10 +83,14 @@ def matches(tree: Tree, paths: Sequence[str], pattern: str, most: int) -> list[M
         for index, line in enumerate(lines):
             if match := compiled.search(line):
                 near = range(max(index - AROUND, 0), min(index + AROUND + 1, len(lines)))
-                rows = {at + 1: lines[at][:_WIDTH] for at in near}
-                start = max(match.start() - _WIDTH // 3, 0) if len(line) > _WIDTH else 0
-                rows[index + 1] = line[start : start + _WIDTH]
+                rows = {at + 1: _piece(lines[at], match.start() * (at == index)) for at in near}
                 found.append(MatchingLine(path, index + 1, rows))
                 if len(found) >= most:
                     return found
     return found
+
+
+def _piece(line: str, at: int) -> str:
+    """Cut a long line down to what is around one place in it, and mark each cut."""
+    start = max(at - _WIDTH // 3, 0) if len(line) > _WIDTH else 0
+    return "... " * bool(start) + line[start:][:_WIDTH] + " ..." * (start + _WIDTH < len(line))

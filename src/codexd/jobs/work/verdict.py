@@ -21,7 +21,6 @@ from codexd.offload import blocking, in_thread
 from codexd.protocol.jobs import TaskResult
 from codexd.review import memory
 from codexd.review.packing import Part
-from codexd.review.pipeline import ReviewOutcome
 from codexd.scope import files
 from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite
@@ -82,7 +81,7 @@ async def spare_review(services: Services, backup: Backup, steps: Sequence[Step]
     with suppress(*CannotWrite):  # They are then reviewed.
         for step in steps:
             if key := await in_thread(_key, backup, step):
-                services.paid.keep(key, ReviewOutcome([]))
+                services.paid.put(memory.PaidReview(key))
 
 
 @blocking
