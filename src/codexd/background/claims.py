@@ -30,6 +30,7 @@ MAX_COMMAND_FILES = 200
 """A command that changes more is a formatter or a generator, and only a few files are reviewed."""
 MAX_LOGGED = 2500
 _WAITING: tuple[QueueState, ...] = ("settling", "waiting", "failed")
+_ONLY_MODE = "only its mode changed, which `codexd check` reviews"
 _FORGOTTEN = (
     "a command ran for so long, or beside so many changes, that some of its edits may not be "
     "reviewed; `codexd check` covers them all."
@@ -79,7 +80,7 @@ class Claims:
         queued = [(file, "") for file in written[:room] + followed]
         skipped = [(file, over_the_cap) for file in written[room:]]
         skipped += [(s.file, reasons[s.file.path]) for s in found if s.file.path in reasons]
-        skipped += [(file, "unchanged") for file in same]
+        skipped += [(file, _ONLY_MODE if file.only_mode else "unchanged") for file in same]
         chosen = queued + skipped[:MAX_LOGGED]
         for place, edit in await in_thread(self._prepare, project, tracker, chosen, origin):
             self._intake.enter(place, edit, origin)

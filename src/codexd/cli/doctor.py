@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from codexd import client, paths
+from codexd import client, install, paths
 from codexd.cli import checks, options, output
 from codexd.cli.checks import Check
 from codexd.protocol import api
@@ -67,3 +67,5 @@ def _through_the_daemon() -> Iterator[Check]:
     yield from checks.codex_pair(status)
     if lost := push_hook.lost(Path.cwd().resolve(), os.environ):
         yield Check("push", "warn", lost)
+    elif git.repository_of(Path.cwd().resolve()) and install.target("git").is_installed():
+        yield Check("push", "ok", "Each push from this repository is checked first.")

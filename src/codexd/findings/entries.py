@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 import anyio
 from msgspec.structs import replace
 
-from codexd.changes import coverage
+from codexd.changes import coverage, modes
 from codexd.changes.change import FileChange
 from codexd.changes.coverage import Coverage
-from codexd.findings import modes, recording, reviewed
+from codexd.findings import recording, reviewed
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.homes import Homes
 from codexd.findings.recording import Said, Update
@@ -53,6 +53,12 @@ class Entries:
         if others:
             known += await in_thread(_related, files, changes, await tables.load(others))
         return await in_thread(_to_tell, files, changes, known) if known else []
+
+    async def modes_of(self, files: ProjectFiles, known: Sequence[Finding]) -> str:
+        """Say how the modes that findings depend on stand now, since no line shows that."""
+        tracked, prefix = await self._tables.load(f.id for f in known), files.checkout.prefix
+        paths = {p[len(prefix) :] for f in tracked for p in f.files if p.startswith(prefix)}
+        return await in_thread(modes.describe, files, paths) if paths else ""
 
     async def preview(self, report: Report) -> list[Update]:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""

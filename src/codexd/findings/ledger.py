@@ -6,8 +6,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from codexd.changes import modes
 from codexd.changes.coverage import Coverage
-from codexd.findings import branches, gate, modes, moves
+from codexd.findings import branches, gate, moves
 from codexd.findings.dismissals import Dismissals
 from codexd.findings.entries import Entries
 from codexd.findings.gate import BranchFindings, Lineage
@@ -140,6 +141,7 @@ def _judge(
     paths = {path[len(prefix) :] for f in findings for path in f.files if path.startswith(prefix)}
     hidden = {prefix + path for path in files.scope.withheld(paths)}
     findings = [finding for finding in findings if not hidden.issuperset(finding.paths)]
+    base = replace(base, withheld=())  # What is only on the disk is no part of it.
     then = modes.with_texts(base, {*paths, *(renamed[path] for path in paths if path in renamed)})
     then |= {new: then[old] for new, old in renamed.items() if old in then}
     sides = modes.with_texts(files, paths), then

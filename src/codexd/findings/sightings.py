@@ -8,7 +8,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from codexd.findings import modes, tracking
+from codexd.changes import modes
+from codexd.findings import tracking
 from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables, Sighting
 from codexd.findings.tracking import TrackedFinding

@@ -6,9 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codexd.changes import selection
+from codexd.changes import modes, selection
 from codexd.changes.change import RawChange, moved_from, start_of_deleted
-from codexd.findings import modes
 from codexd.offload import blocking
 from codexd.project import marker
 from codexd.protocol.jobs import Omission
@@ -137,7 +136,7 @@ class Differences:
         before, note = self.base.tree.text(path) or "", str(reason)
         if reason == source.A_LINK:
             with suppress(OSError):
-                note = _link_to(os.readlink(self.files.root / path))
+                note = modes.LINK_TO + os.readlink(self.files.root / path)
         self._add_without_text(path, before, reason, note)
 
     def _add_without_text(self, path: str, before: str, reason: Reason, note: str) -> None:
@@ -184,7 +183,7 @@ class Differences:
         """Describe a link or a submodule."""
         if new and new.mode == LINK:
             targets = self.files.tree.git.contents([new.id])
-            return _link_to("".join(data.decode(errors="replace") for _, data in targets))
+            return modes.LINK_TO + "".join(data.decode(errors="replace") for _, data in targets)
         if new:
             return _submodule_at(new.id)
         return f"a {'submodule' if old and old.mode == SUBMODULE else 'symbolic link'} was deleted"
@@ -200,10 +199,6 @@ class Differences:
                 yield "its lines now end in CRLF"
             if now.startswith(b"\xef\xbb\xbf") and now[:3] != was[:3]:
                 yield "it now starts with a byte order mark"
-
-
-def _link_to(target: str) -> str:
-    return f"now a symbolic link to {target}"
 
 
 def _submodule_at(commit: str | None) -> str:

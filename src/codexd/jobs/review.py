@@ -7,9 +7,9 @@ from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
+from codexd.changes import modes
 from codexd.changes.change import FileChange, RawChange
 from codexd.codex.failures import Failure
-from codexd.findings import modes
 from codexd.findings.ledger import files_then
 from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from codexd.codex.request import Progress
 from codexd.codex.service import Codex
@@ -9,7 +10,7 @@ from codexd.findings.ledger import Ledger
 from codexd.findings.report import Report
 from codexd.offload import in_thread
 from codexd.protocol.findings import Finding, Source
-from codexd.review import memory, packing
+from codexd.review import memory, packing, prompts
 from codexd.review.memory import PaidReview, ReviewMemory
 from codexd.review.packing import Part
 from codexd.review.pipeline import Briefing, ReviewOutcome, review
@@ -40,6 +41,8 @@ class Reporter:
         changes = packing.changes_in(unit[0])
         if known is None:
             known = await self._ledger.entries.to_tell(briefing.files, changes)
+        if now := await self._ledger.entries.modes_of(briefing.files, known):
+            briefing = replace(briefing, lead=f"{briefing.lead}\n{prompts.fence('now', now)}")
         said, told = ReviewOutcome([]), {finding.id for finding in known}
         is_kept, tree = reuse or len(unit) > 1, briefing.files.tree.id if reuse else ""
         rules = await in_thread(briefing.rules.text, [c.path for c in changes]) if is_kept else ""
