@@ -175,7 +175,9 @@ def test_only_what_a_reviewer_called_fixed_is_counted_as_fixed(project, session)
     assert session.wait().code == 2
     session.reviewed("a.py", "x = 2\n")
     project.sh("git checkout -- b.py")
-    assert session.prompt().notice == "codexd: 1 of the 2 findings is fixed. None is open."
+    assert session.prompt().notice == (
+        "codexd: 1 of the 2 findings is fixed, and none of them is open any more."
+    )
 
 
 def test_a_finding_that_was_put_away_is_still_announced_when_it_is_fixed(project, session):

@@ -49,3 +49,9 @@ def test_what_keeps_every_file_from_review_is_a_failure(world, project):
     project.cli("init", "--yes")
     project.write(".git/index", "junk")
     assert "index" in failures(project)["files"]
+
+
+def test_an_installed_push_hook_is_confirmed(project):
+    assert "Each push" not in project.cli("doctor").stdout
+    project.cli("install", "git")
+    assert "Each push" in project.cli("doctor").stdout

@@ -145,3 +145,12 @@ def test_20_000_ignored_folders_take_no_watch(world):
 
 def test_outside_a_project_it_says_how_to_opt_in(world):
     assert "codexd init" in world.cli("watch", check=3).stderr
+
+
+def test_a_finding_is_printed_as_fixed_once_a_reviewer_says_so(world):
+    project = world.project(files={"a.py": "old = 1\n"}, debounceMs=0)
+    watch = Watch(project)
+    project.write("a.py", "old = 1\n" + BUG)
+    watch.says("Why: floats")
+    project.write("a.py", "old = 1\ncents = 150\n")
+    watch.says("fixed ")

@@ -46,7 +46,7 @@ def uploaded(project):
 def warnings(project):
     """What `doctor` and a new session say of the hook."""
     checks = project.json("doctor", check=None)["checks"]
-    said = [check["detail"] for check in checks if check["name"] == "push"]
+    said = [c["detail"] for c in checks if c["name"] == "push" and c["result"] != "ok"]
     notice = project.session(str(time.time())).start().notice
     assert ("Pushes are not checked" in notice) == bool(said)
     return "".join(said)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from codexd import client, install, paths
+from codexd import client, paths
 from codexd.cli import checks, options, output
 from codexd.cli.checks import Check
 from codexd.protocol import api
@@ -65,7 +65,7 @@ def _through_the_daemon() -> Iterator[Check]:
         yield _rules()
     yield from checks.hooks(status)
     yield from checks.codex_pair(status)
-    if lost := push_hook.lost(Path.cwd().resolve(), os.environ):
+    if lost := push_hook.lost(here := Path.cwd().resolve(), os.environ):
         yield Check("push", "warn", lost)
-    elif git.repository_of(Path.cwd().resolve()) and install.target("git").is_installed():
+    elif (found := git.repository_of(here)) and (found.common / push_hook.SWITCH).exists():
         yield Check("push", "ok", "Each push from this repository is checked first.")

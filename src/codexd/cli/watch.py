@@ -70,11 +70,11 @@ def _scan(request: api.Scan) -> int:
 
 
 class _Printer:
-    """Prints a finding on stdout when it opens or closes, and progress on stderr."""
+    """Prints a finding on stdout when its status changes, and progress on stderr."""
 
     def __init__(self, project: str, as_json: bool) -> None:
         self._project, self._as_json = project, as_json
-        self._open: set[str] = set()
+        self._shown: dict[str, str] = {}
 
     def catch_up(self) -> None:
         with suppress(client.Disconnected):
@@ -96,8 +96,10 @@ class _Printer:
                 _describe(event)
 
     def _is_news(self, finding: Finding) -> bool:
-        if news := (finding.status == "open") != (finding.id in self._open):
-            self._open ^= {finding.id}
+        """Whether a finding is newly open, or is one that was shown and has another status."""
+        last = self._shown.get(finding.id)
+        if news := finding.status != last and (bool(last) or finding.status == "open"):
+            self._shown[finding.id] = finding.status
         return news
 
 

@@ -90,9 +90,8 @@ def all_clear(fixed: int, told: int) -> str:
     if fixed == told:
         return "the finding is fixed." if told == 1 else f"all {told} findings are fixed."
     if fixed:
-        return (
-            f"{fixed} of the {told} findings {'is' if fixed == 1 else 'are'} fixed. None is open."
-        )
+        verb = "is" if fixed == 1 else "are"
+        return f"{fixed} of the {told} findings {verb} fixed, and none of them is open any more."
     if told == 1:
         return "the finding is no longer open: its code has changed or gone."
     return f"none of the {told} findings is open any more. See `codexd findings --status absent`."

@@ -159,7 +159,7 @@ class Remark(Position, kw_only=True):
 class Point(Finding, kw_only=True):
     """A finding in a debate. `severity` is its author's latest; `answer` is the other side's.
 
-    Once the debate has ended, an agreed one has a `ledger_id`.
+    One that Codex knew of has a `ledger_id`, and so has an agreed one once the debate has ended.
     """
 
     ledger_id: str | None = None

@@ -103,7 +103,7 @@ async def review(
         settings=briefing.settings,
         instructions=briefing.instructions,
         prompt=follow_up.prompt if follow_up else opening,
-        schema=answers.schema_of(kind, () if briefing.answer else unasked),
+        schema=answers.schema_of(kind, () if follow_up else unasked),
         tools=ReviewerTools(lambda: briefing.files, briefing.changes or packing.changes_in(parts)),
         access=Access("none"),
         background=briefing.background,

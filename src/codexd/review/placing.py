@@ -71,7 +71,7 @@ def _place(
             *[min(hint, length)] * 2,
         )
     return Finding(
-        id=(report.id or "").strip().lower() if isinstance(report, ReportedForLedger) else "",
+        id=(getattr(report, "id", None) or "").strip().lower(),
         unfinished=isinstance(report, ReportedForLedger) and report.unfinished,
         file=path,
         line=line,

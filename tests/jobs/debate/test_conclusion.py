@@ -54,3 +54,14 @@ def test_the_base_is_chosen_as_for_a_check_and_denying_a_grave_finding_is_no_pas
     ended = debate.reply(position("ISSUE-1", "dispute", "It is fine."))
     assert (ended["outcome"], ended["recommendation"]) == ("stalemate", "INCOMPLETE")
     assert "ISSUE-1" in ended["reason"]
+
+
+def test_a_known_finding_that_is_agreed_in_other_words_keeps_its_id(world, branch):
+    world.codex.script = answer(found(DIVIDES, title="Division by zero"))
+    branch.cli("review", "--base", "main", check=1)
+    [known] = branch.findings()
+    world.codex.script = answer(found(DIVIDES, title="No people, no share") | {"id": known["id"]})
+    debate = Debate(branch, base="main", rounds=1)
+    debate.submit(found(DIVIDES, title="An empty table crashes"))
+    eventually(lambda: branch.findings()[0]["title"] != known["title"])
+    assert [finding["id"] for finding in branch.findings()] == [known["id"]]

@@ -23,6 +23,11 @@ class ReportedWithCategory(Reported, kw_only=True):
         return self.known_category not in _NOT_ABOUT_CODE
 
 
+class ReportedAtOpening(ReportedWithCategory, kw_only=True):
+    id: str | None = None
+    """The known finding that this is, if it is one."""
+
+
 class StatedPosition(Struct):
     id: str = ""
     position: Annotated[str, one_of(STANCES)] = ""
@@ -30,7 +35,7 @@ class StatedPosition(Struct):
     evidence: str | None = None
 
 
-class Opening(Answer[ReportedWithCategory]):
+class Opening(Answer[ReportedAtOpening]):
     assessment: Assessment | None = None
 
 

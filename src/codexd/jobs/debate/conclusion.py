@@ -7,6 +7,7 @@ from codexd.findings.report import Report
 from codexd.jobs.debate import table
 from codexd.jobs.debate.kept import Shown
 from codexd.jobs.debate.record import DebateRecord
+from codexd.protocol.debate import Row
 from codexd.scope.files import ProjectFiles
 
 
@@ -16,6 +17,10 @@ def is_due(record: DebateRecord) -> bool:
     return bool(is_over) and record.subject.kind != "plan" and record.entered_round < record.round
 
 
+def _known_as(row: Row) -> str:
+    return next((point.ledger_id for point in row.findings if point.ledger_id), "")
+
+
 async def enter(
     record: DebateRecord, found: ProjectFiles, shown: Shown, ledger: Ledger
 ) -> dict[str, str]:
@@ -23,7 +28,7 @@ async def enter(
     rows = table.rows(record.points)
     changes = [c for c in shown.changes if not c.path.startswith("../")]
     agreed = [
-        (row, replace(point.public(), id="", severity=row.agreed))
+        (row, replace(point.public(), id=_known_as(row), severity=row.agreed))
         for row in rows
         if row.agreed and (point := max(row.findings, key=lambda p: p.anchored)).line
         if not point.file.startswith(("../", "/"))
@@ -37,6 +42,7 @@ async def enter(
         changes=changes,
         source="debate",
         findings=[f for _, f in agreed],
+        told={finding.id for _, finding in agreed} - {""},
         covered=covered,
     )
     updates = await ledger.entries.record(report)

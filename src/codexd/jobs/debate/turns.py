@@ -51,6 +51,9 @@ class Turns:
         )
         outcome = await review(self._services.codex, briefing, parts, progress, known)
         share.sealed = points.of(outcome.findings, outcome.reports, "codex")
+        ids = {finding.id for finding in known}
+        for point, finding in zip(share.sealed, outcome.findings, strict=True):
+            point.ledger_id = finding.id if finding.id in ids else None
         first = outcome.answers[0]
         share.assessment = points.assessment(
             first.assessment if isinstance(first, Opening) else None
