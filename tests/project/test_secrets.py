@@ -168,6 +168,7 @@ def test_a_random_value_is_hardly_ever_taken_for_words(letters):
         "mkdir -p Build2024 && docker run -u 1000:1000 -p 8080:80 mysql",
         "kind: Secret\ndata:\n  a: {{ .Values.a | b64enc }}\n---\nkind: ConfigMap\ndata:\n  b: c",
         "- uses: shop/sync-all-the-files@main",
+        f"- [Before](/play#{noise(30)}-pw-{noise(30)})\n- [After](/play#{noise(60)})",
         "task-list-for-the-current-user-2024",
         "sk-spinner-double-bounce-2-large",
         "sk-ssh-ed25519-cert-v01@openssh.com",

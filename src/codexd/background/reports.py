@@ -1,4 +1,4 @@
-"""A project's status, and totals over time. Nothing here writes."""
+"""Totals of the reviews over time. Nothing here writes."""
 
 import math
 import time
@@ -9,50 +9,8 @@ from operator import attrgetter
 import anyio.lowlevel
 import msgspec
 
-from codexd.background import debounce
-from codexd.background.journal import Journal
-from codexd.background.queue import Queue
-from codexd.project.marker import Project
-from codexd.protocol.status import (
-    DaemonInfo,
-    Day,
-    Pause,
-    QuotaShare,
-    QuotaWindow,
-    Stats,
-    Status,
-    Usage,
-)
-from codexd.scope import patterns
+from codexd.protocol.status import Day, QuotaShare, QuotaWindow, Stats, Usage
 from codexd.store import Store, marks
-
-_RECENT = 5
-
-
-def status(
-    project: Project, pause: Pause | None, queue: Queue, journal: Journal, daemon: DaemonInfo
-) -> Status:
-    key, latest = project.key, "project = ? ORDER BY at DESC LIMIT ?"
-    failed = journal.reviews.where(f"outcome = 'failed' AND {latest}", key, 1)
-    quiet, limit = debounce.timers(0, 0, project.settings, in_turn=True)
-    return Status(
-        state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
-        daemon=daemon,
-        project=key,
-        pause=pause,
-        settings=project.settings.by_key(),
-        turn_debounce_ms=round(quiet * 1000),
-        turn_debounce_max_ms=round(limit * 1000),
-        problems=list(project.problems),
-        settling=queue.paths(key, "settling"),
-        running=queue.paths(key, "running"),
-        waiting=queue.paths(key, "waiting"),
-        failed=queue.paths(key, "failed"),
-        reviews=journal.reviews.where(latest, key, _RECENT),
-        last_failure=failed[0] if failed else None,
-        ignore_rules=len(patterns.rules(project.ignore)),
-        include_rules=len(patterns.rules(project.include)),
-    )
 
 
 class _Figures(msgspec.Struct, gc=False):

@@ -101,7 +101,8 @@ _DIGITS = re.compile(r"[0-9](?:[A-Za-z]|\d(?<=[a-z@#_-]\d\d))")
 _BELOW = re.compile(
     r"""(?:(?<=[(\[>:,])|(?<=EO[FT])|(?=\r?\n[ ]*+-[ ]))(?:\r?\n){1,2}+
     (?:(?:[ \t]*+\w++:.*\n){1,3}?(?=[ \t]*+(?:value|default):))?
-    [ \t]*+(?:-[ ]|(?:value|default):[ ])?(?:["'](?P<value>\S{8,})["'],?|(?P<bare>\S{8,}+))\r?$""",
+    [ \t]*+(?:-[ ]|(?:value|default):[ ])?
+    (?:["'](?P<value>\S{8,})["'],?|(?P<bare>(?!\[)\S{8,}+))\r?$""",
     re.VERBOSE | re.MULTILINE | re.IGNORECASE,
 )
 

@@ -1,6 +1,6 @@
 """Methods that report on projects, and pause and resume them."""
 
-from codexd.background import reports
+from codexd.background import debounce, reports
 from codexd.codex.failures import Failure
 from codexd.daemon.methods.places import checkout_at, known_projects, project_at
 from codexd.daemon.rpc import Call, handles
@@ -12,7 +12,9 @@ from codexd.protocol import api
 from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Stats, Status
 from codexd.review.rules import Rules
-from codexd.scope import files
+from codexd.scope import files, patterns
+
+_RECENT = 5
 
 
 @handles(api.STATUS)
@@ -44,11 +46,32 @@ async def _status(call: Call, project: Project) -> Status:
     app.sessions.list_project(project.key)
     await app.ledger.sightings.refresh(checkout)
     pause = app.pauses.update(project, caller.account.home)
-    report = reports.status(project, pause, app.queue, app.journal, app.info())
-    report.hooks, report.quota = app.heard, app.codex.accounts.windows(caller.account.home)
-    report.last_hook = app.sessions.last_heard_in(project.key)
-    report.open_findings = app.ledger.tables.open_counts(checkout)
-    report.work_waiting = app.jobs.waiting_work(checkout.top)
+    key, latest = project.key, "project = ? ORDER BY at DESC LIMIT ?"
+    failed = app.journal.reviews.where(f"outcome = 'failed' AND {latest}", key, 1)
+    quiet, limit = debounce.timers(0, 0, project.settings, in_turn=True)
+    report = Status(
+        state="active" if not pause else "paused" if pause.kind == "manual" else "auto-paused",
+        daemon=app.info(),
+        project=key,
+        pause=pause,
+        settings=project.settings.by_key(),
+        turn_debounce_ms=round(quiet * 1000),
+        turn_debounce_max_ms=round(limit * 1000),
+        problems=list(project.problems),
+        settling=app.queue.paths(key, "settling"),
+        running=app.queue.paths(key, "running"),
+        waiting=app.queue.paths(key, "waiting"),
+        failed=app.queue.paths(key, "failed"),
+        reviews=app.journal.reviews.where(latest, key, _RECENT),
+        last_failure=failed[0] if failed else None,
+        ignore_rules=len(patterns.rules(project.ignore)),
+        include_rules=len(patterns.rules(project.include)),
+        hooks=app.heard,
+        quota=app.codex.accounts.windows(caller.account.home),
+        last_hook=app.sessions.last_heard_in(key),
+        open_findings=app.ledger.tables.open_counts(checkout),
+        work_waiting=app.jobs.waiting_work(checkout.top),
+    )
     try:
         caller.binary()
     except Failure as failure:
