@@ -56,7 +56,7 @@ def summary(job: Job, result: ReviewResult) -> str:
     severities = tally(Counter(finding.severity for finding in result.findings))
     excuse = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
     mild = excuse * (job.kind == "check" and not result.failing)
-    none = "No finding is open." if job.kind == "check" else "It found nothing."
+    none = "It brings in no open finding." if job.kind == "check" else "It found nothing."
     found = f"Open findings: {severities}{mild}." if severities else none
     others = {
         "Not confirmed as fixed": result.unconfirmed,
