@@ -28,6 +28,6 @@ class Origin(Struct, frozen=True):
     account: Account
     variables: dict[str, str]
     in_turn: bool = False
-    """It came through a host's hooks, which also say when the work is ready."""
+    """Whether it came through a host's hooks, which also say when the work is ready."""
     commits: bool = False
     """The command that made it also commits."""

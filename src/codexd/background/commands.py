@@ -10,7 +10,7 @@ from codexd.store import new_id
 # A hook may arrive this long after its command's end, if the daemon has to start first.
 _SHELL_HOOK_LAG = 2.0
 SAME_MOMENT = 0.02
-"""Two readings of a command's start may differ by this many seconds."""
+"""The seconds by which two readings of a command's start may differ."""
 # These only choose the moment of a review. If one misses a command, the turn's end makes up for it.
 _PUTS_AWAY = re.compile(
     r"""\bgit(\s+(-[cC]\s+("[^"]*"|'[^']*'|\S+)|--\S+)){0,9}\s+"""
@@ -52,5 +52,5 @@ class Window(Struct):
     end: float
     id: str = field(default_factory=new_id)
     urgent: bool = False
-    """Its author has committed or ended the turn, so what it wrote is due at once."""
+    """Whether what it wrote is due at once, as its author has committed or ended the turn."""
     over_the_cap: int = 0

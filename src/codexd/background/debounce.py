@@ -30,9 +30,9 @@ class Slot(NamedTuple):
     snapshot: str
     last: float
     due: float
-    """It has been quiet for long enough then."""
+    """When the change will have been quiet for long enough."""
     deadline: float
-    """It is due then, quiet or not."""
+    """When the change is due, quiet or not."""
 
 
 def timers(first: float, last: float, settings: Settings, *, in_turn: bool) -> tuple[float, float]:

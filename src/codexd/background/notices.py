@@ -16,7 +16,7 @@ class Notice(Struct):
     at: float
     text: str
     urgent: bool = False
-    """It is worth waking an idle session for, which is the only way onto its screen."""
+    """Whether to wake an idle session for it, which is the only way onto its screen."""
 
 
 class Notices:

@@ -39,7 +39,7 @@ class _PauseRecord(Struct, frozen=True):
     shown: Pause | None = None
     """The user was last told of this pause."""
     home: str = ""
-    """`shown` is about this account."""
+    """The account that `shown` is about."""
     written: bool = False
     """The sentinel that should be on disk is ours, so its absence means "resume"."""
     version: str = __version__

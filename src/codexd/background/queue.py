@@ -56,18 +56,18 @@ class QueuedChange(Struct, kw_only=True):
     origin: Origin
     """The latest edit by an agent decides whose batch this is, and whose settings apply."""
     first: float = field(default_factory=time.time)
-    """Its debounce began then."""
+    """When its debounce began."""
     last: float = 0
     due: float = 0
     deadline: float = 0
     edits: list[TextEdit] = []
-    """Between two of these, somebody else may have changed the file."""
+    """The edits, in order. Between two of them, somebody else may have changed the file."""
     old_path: str = ""
     pin: Pin | None = None
-    """If this is set, the change is reviewed in that snapshot, and takes no further edits."""
+    """The snapshot in which it is reviewed. A pinned change takes no further edits."""
     failures: int = 0
     outage: bool = False
-    """Its last failure was no fault of its own."""
+    """Whether its last failure was no fault of its own."""
 
     @property
     def snapshot(self) -> str:

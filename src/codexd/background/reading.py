@@ -42,7 +42,7 @@ class Due:
     queued: QueuedChange
     change: FileChange
     authors: dict[int, list[Author]] = field(default_factory=dict)
-    """If several had a hand in it, this says who wrote each line."""
+    """Who wrote each line, if several had a hand in the change."""
 
     def authors_of(self, first: int, last: int) -> list[Author]:
         """List who wrote these lines. If nobody did, all who had a hand in the change answer."""

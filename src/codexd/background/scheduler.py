@@ -47,7 +47,7 @@ class Scheduler:
 
     def __post_init__(self) -> None:
         self._batches: list[list[QueuedChange]] = []
-        """These are in flight. A change that left one early may be in a second meanwhile."""
+        """The changes in flight. One that left its batch early may be in a second meanwhile."""
         self._rechecking: set[str] = set()
         self._warmed_for: set[str] = set()
         self._next_release = 0.0

@@ -44,14 +44,14 @@ log = structlog.get_logger()
 class _Followed:
     project: Project
     since: float
-    """If there is no snapshot yet, what changed before this is taken for how things were."""
+    """The earliest that a command can have begun. A first snapshot ignores older changes."""
     tracker: Tracker | None = None
     base: Tree | None = None
-    """Every command before this snapshot is accounted for."""
+    """The latest snapshot before which every command is accounted for."""
     bookmark: Bookmark | None = None
-    """This is how the repository stood at `base`."""
+    """How the repository stood at `base`."""
     windows: list[Window] = field(default_factory=list)
-    """These wait for a scan."""
+    """The commands and saves that wait for a scan."""
     burst: Burst = field(default_factory=Burst)
     wanted: bool = False
     scanning: bool = False

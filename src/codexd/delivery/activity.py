@@ -32,7 +32,7 @@ class Activity:
     _snapshots: Snapshots
     _sessions: Sessions
     _running: dict[Author, tuple[HookCall, float]] = field(default_factory=dict)
-    """These commands have begun, and their authors have not been heard from since."""
+    """The commands that have begun, whose authors have not been heard from since."""
 
     def note(self, call: HookCall, at: float) -> None:
         """Keep up with a hook's projects, and with the commands that it shows to be over."""

@@ -28,7 +28,7 @@ class Edited(NamedTuple):
     file: str
     before: str | None = None
     moved_from: str | None = None
-    """If this is set, `before` is what that other file held."""
+    """The file's old name, if it was moved. `before` is then what that file held."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class HostEvent:
     seconds: float | None = None
     """How long the command ran."""
     detached: bool = False
-    """No hook may say when the command ends: it runs on, or its host is silent about some."""
+    """Whether the command may end with no hook: it runs on, or its host is silent about some."""
     attended: bool = True
     """The session is known to outlive its turn, so that what it does not hear now can wait."""
     pid: int | None = None
@@ -57,7 +57,7 @@ class HostEvent:
     has_waiter: bool = False
     """A second hook waits for reviews after the turn ends."""
     in_turn: bool = True
-    """Its host says when the turn ends. A client of the socket does not."""
+    """Whether its host says when the turn ends. A client of the socket does not."""
     relayed: tuple[Relayed, ...] = ()
     """The commands of codexd's own that the sandbox stopped, and that need no approval."""
     bridge: str = ""

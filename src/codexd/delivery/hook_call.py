@@ -14,7 +14,7 @@ from codexd.project.marker import Project
 from codexd.project.settings import Settings
 
 LONGEST_HOLD = 850.0
-"""Hooks are installed with a longer timeout than this many seconds."""
+"""The most seconds that a hook is held. It is installed with a longer timeout."""
 
 
 @dataclass
@@ -27,11 +27,11 @@ class HookState:
     may_inherit: bool = False
     stopped_at: float = 0
     just_told: list[Item] = field(default_factory=list)
-    """These were written out, and the model has done nothing since."""
+    """The findings that were written out since the model last did anything."""
     unshown: dict[str, Item] = field(default_factory=dict)
     """The agent was woken for these findings, and the user has not seen why yet."""
     to_follow: set[str] = field(default_factory=set)
-    """These findings did not fit in the last reply, whose headline counted them."""
+    """The findings that did not fit in the last reply, whose headline counted them."""
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class HookCall:
     origin: Origin
     state: HookState
     projects: dict[str, Project]
-    """These are the session's projects that are on, by their roots."""
+    """The session's projects that are on, by their roots."""
     named: list[str]
     """The event itself points to these roots, whether they are on or off."""
 

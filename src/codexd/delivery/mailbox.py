@@ -40,7 +40,7 @@ class _Delivery(Struct):
     sent: bool = False
     """A person asked for it to be told."""
     closed_as: FindingStatus | None = None
-    """It had this status when the user was told that it is no longer open."""
+    """The finding's status when the user was told that it is no longer open."""
 
     @property
     def id(self) -> str:
@@ -61,7 +61,7 @@ class Mailbox:
         self._deliveries = Table(self._store, "deliveries", _Delivery)
         self._in_transit: set[str] = set()
         self._told: set[str] = set()
-        """These were told, and the disk has had no room to say so yet."""
+        """What has been told, while the disk has had no room to record that."""
 
     def _address(self, finding: str, project: str, author: Author, kind: MessageKind) -> None:
         to = self._sessions.hearer(author, project)

@@ -29,13 +29,13 @@ class Session(Struct):
     seen: float
     ended: float | None = None
     pid: int | None = None
-    """This is the host's process, for hosts that may never say that a session ended."""
+    """The host's process, for hosts that may never say that a session ended."""
     projects: list[str] = []
     ended_agents: list[str] = []
     working: set[str] = set()
-    """These agents are in the middle of a turn. The session's own has an empty name."""
+    """The agents that are in the middle of a turn. The session's own has an empty name."""
     open_commands: dict[str, list[float]] = {}
-    """For each agent, these are the starts of the commands that have not been heard to end."""
+    """The starts of each agent's commands that have not been heard to end."""
     nudges: int = 0
     """There have been this many wakes and blocks since a person last typed a prompt."""
     task: str = ""

@@ -35,7 +35,7 @@ _NEARBY = 8
 _ALIKE = 0.8
 
 _Span = tuple[int, int]
-"""These are the indexes of its first and last line, among those that have any code."""
+"""The indexes of a first and a last line, among those that have any code."""
 
 
 class Anchor(Struct, frozen=True):
@@ -48,11 +48,11 @@ class Anchor(Struct, frozen=True):
     below: str
     copies: int
     exact: int = 0
-    """This is a checksum of the lines with their punctuation."""
+    """A checksum of the lines with their punctuation."""
     words: str = ""
     """The longest line starts with these, by which a search finds it in another file."""
     shared: int = 1
-    """Another copy of the code has this many of its two neighbours."""
+    """How many of its two neighbours another copy of the code has."""
 
 
 def has_neighbours(anchor: Anchor, place: Anchor) -> bool:

@@ -34,7 +34,7 @@ class Evidence(Struct, frozen=True):
 
     path: str
     before: str
-    """This is the digest of the whole file before the change."""
+    """The digest of the whole file before the change."""
     added: list[int]
     removed: list[int]
     sign: Sign = "line"

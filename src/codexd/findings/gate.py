@@ -23,10 +23,10 @@ class Lineage:
     changed: Collection[str]
     relied_on: Collection[str]
     in_base: Collection[str]
-    """These edits lead up to the base."""
+    """The edits that lead up to the base."""
     branch: str | None
     since: float = 0
-    """If the base is an earlier state of the branch itself, it was committed then."""
+    """When the base was committed, if it is an earlier state of the branch itself."""
 
     def has_all_of(self, ruling: ReviewerRuling) -> bool:
         """Whether the branch, or its base, has every edit that a ruling rests on."""
@@ -51,9 +51,9 @@ class Lineage:
 class BranchFindings:
     open: list[Finding] = field(default_factory=list)
     dismissed_by_agent: list[Finding] = field(default_factory=list)
-    """These would be open, but for an agent's own word."""
+    """The findings that would be open, but for an agent's own word."""
     unconfirmed: list[Finding] = field(default_factory=list)
-    """Their code has changed or gone, and no reviewer has said that they are fixed."""
+    """The findings whose code has changed or gone, with no reviewer's word that they are fixed."""
     to_ask: list[Finding] = field(default_factory=list)
     """A reviewer could settle these. Some are open, and may be undone or dismissed by the team."""
 

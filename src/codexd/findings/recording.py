@@ -40,9 +40,9 @@ class Said:
     fixed: Collection[str] = ()
     told: Collection[str] = ()
     rests_on: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    """Its word holds with the edits that have these keys, by ledger path."""
+    """The keys of the edits with which the answer holds, by ledger path."""
     fixed_by: Mapping[str, Sequence[FileChange]] = field(default_factory=dict)
-    """This has what changed since a finding was raised, if that is more than the review showed."""
+    """What changed since each finding was raised, if that is more than the review showed."""
 
 
 class Update(NamedTuple):
@@ -53,7 +53,7 @@ class Update(NamedTuple):
     raised: bool = False
     """The reviewer reported it, or the change brought its code back."""
     brought_in: bool = False
-    """It was not open before the change."""
+    """Whether the finding was not open before the change."""
 
 
 @heavy

@@ -55,7 +55,7 @@ class Reviewed:
     others: Mapping[str, str]
     branch: str | None = None
     moved: Sequence[str] = ()
-    """These files were shown only as having moved."""
+    """The files that were shown only as having moved."""
 
     @property
     def text_size(self) -> int:

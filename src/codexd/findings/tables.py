@@ -38,13 +38,13 @@ class Sighting(Struct):
     severity: Severity
     created: float
     lost: bool
-    """Its code is not here, and may be in a file of another name."""
+    """Whether its code is not here, and may be in a file of another name."""
     finding: Finding
     presumed: bool = False
-    """Its code is gone, but no reviewed fix is to be seen here."""
+    """Whether its code is gone, with no reviewed fix to be seen here."""
     unfinished: bool = False
     last_fix: float | None = None
-    """This was the time of its latest fix, on any branch."""
+    """The time of its latest fix, on any branch."""
 
 
 class FindingTables:

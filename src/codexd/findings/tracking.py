@@ -48,26 +48,26 @@ class TrackedFinding(Finding, kw_only=True):
 
     repository: str
     paths: list[str]
-    """Its code has been in these files, the latest first. Branches may differ."""
+    """The files that its code has been in, the latest first. Branches may differ."""
     anchors: list[Anchor]
-    """Its code has read in these ways, the latest first."""
+    """The ways in which its code has read, the latest first."""
     titles: list[str] = []
-    """It had these titles before a reviewer reworded it."""
+    """The titles that it had before a reviewer reworded it."""
     origin: str = ""
-    """This is the digest of its file before the change that brought the problem in."""
+    """The digest of its file before the change that brought the problem in."""
     cause: list[Evidence] = []
-    """If its own lines were not changed, this is the change that broke them."""
+    """The change that broke its lines, if those were not changed themselves."""
     fixes: list[Fix] = []
     rulings: list[ReviewerRuling] = []
     """A check that relies on one of these reviews takes the finding on. The latest is last."""
     commit: str | None = None
-    """This was checked out when it was last raised."""
+    """The commit that was checked out when it was last raised."""
     tree: str = ""
-    """This is the snapshot in which it was last raised."""
+    """The snapshot in which it was last raised."""
     disputed: bool = False
-    """Codex has ruled on it, one way or the other."""
+    """Whether Codex has ruled on it, one way or the other."""
     survived: int = 0
-    """It was still open after this many reviews of its file."""
+    """How many reviews of its file have left it open."""
 
     @property
     def files(self) -> set[str]:
@@ -90,7 +90,7 @@ class Presence(NamedTuple):
     fix: Fix | None = None
     edited: bool = False
     presumed: bool = False
-    """It was fixed somewhere and its code is gone, but that fix is not to be seen here."""
+    """Whether it was fixed somewhere and its code is gone, but that fix is not to be seen here."""
 
 
 @heavy

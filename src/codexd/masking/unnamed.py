@@ -14,9 +14,9 @@ class _Place(NamedTuple):
     start: str
     rest: str
     sure: str = "(?!)"
-    """After this clue, the value can only be a password."""
+    """The clue after which the value can only be a password."""
     likely: str = ""
-    """After this one, it must also look like one."""
+    """The clue after which a value is one if it looks like one."""
 
 
 _USER = r"(?:\b(?:admin\w*|root|sa|demo|guest)|\w@[\w.-]+\.[a-z]+)"

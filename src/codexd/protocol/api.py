@@ -14,7 +14,7 @@ SessionId = Annotated[str, Meta(min_length=1, max_length=200)]
 
 MAX_SKIPPED = 1000
 MAX_FILES_AT_ONCE = 32
-"""More changed files than this in one go are the work of a tool, such as a formatter."""
+"""The most files that a person changes in one go. More are a tool's work, such as a formatter's."""
 BREAK_SECONDS = 5
 OVER_THE_WATCH_CAP = "over the watcher's cap on files changed together"
 CAPABILITIES = ["edits", "findings", "pause", "events", "jobs", "debates", "chat", "check"]

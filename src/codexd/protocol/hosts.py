@@ -6,7 +6,7 @@ from typing import NamedTuple
 class KnownHost(NamedTuple):
     title: str
     programs: tuple[str, ...]
-    """Its commands. The host is on this machine if one of them is on PATH."""
+    """The host's commands. It is on this machine if one of them is on PATH."""
     mark: str = ""
     """The variable that it sets for its agent's commands. A person's own terminal lacks it."""
     session: str = ""

@@ -8,7 +8,7 @@ from posixpath import dirname, join, normpath
 from codexd.review import search
 
 MAX_HOPS = 4
-"""Claude Code follows a chain of imports this far."""
+"""How far Claude Code follows a chain of imports."""
 _PIECE = re.compile(
     r"^[ \t]*(?P<fence>```|~~~).*?(?:^[ \t]*(?P=fence)|\Z)|`[^`\n]*`"
     r"|(?<=\n\n)(?: {4}|\t)(?![-*+] )[^\n]*|(?P<comment><!--.*?(?:-->|\Z))"

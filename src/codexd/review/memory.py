@@ -21,7 +21,7 @@ class PaidReview(Struct):
     at: float = field(default_factory=time.time)
     seconds: float = 0
     before: str = ""
-    """If one file's text was reviewed, this is the id of the text that it was compared with."""
+    """The id of the text that a file was compared with, if the review was of one file's text."""
 
     @property
     def outcome(self) -> ReviewOutcome:

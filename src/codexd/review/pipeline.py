@@ -41,13 +41,13 @@ class Briefing:
     rules: Rules
     instructions: str
     lead: str = ""
-    """This comes before the files, to say such things as what the change is for."""
+    """The text before the files, which says such things as what the change is for."""
     background: bool = False
-    """Nobody is waiting for a verdict, so even findings that quote nothing real are kept."""
+    """Whether nobody waits for a verdict, so that findings which quote nothing real are kept."""
     mid_turn: bool = False
     """The author is still at work, so a finding may be marked as `unfinished`."""
     changes: Sequence[FileChange] = ()
-    """This is the whole change. A request that shows only a part of it names the rest."""
+    """The whole change. A request that shows only a part of it names the rest."""
     answer: type[Answer[Any]] | None = None
     """A workflow may ask for more than findings. Its thread is kept, so that it can go on."""
 
@@ -66,7 +66,7 @@ class FollowUp(NamedTuple):
 
 @dataclass(frozen=True)
 class ReviewOutcome:
-    """`reports` has what the model wrote. For a workflow, it has one for each of the findings."""
+    """A review's findings. `reports` has the model's own words: in a workflow, one for each."""
 
     findings: list[Finding]
     fixed: frozenset[str] = frozenset()

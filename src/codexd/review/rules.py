@@ -52,13 +52,13 @@ class Rules:
     def __init__(
         self, files: ProjectFiles, *, agent_files: bool, changed: Iterable[str] = ()
     ) -> None:
-        """`changed` are the branch's own files. A context among them is not read from the disk."""
+        """Read rules from `files`. A context that a branch has `changed` is not read from disk."""
         self._files, self._changed, self._agent_files = files, set(changed), agent_files
         self._by_folder: dict[str, list[_Found]] = {}
         self._texts: dict[str, RuleFile | None] = {}
         """Each file that was asked for, under its real path if it is a link."""
         self.notes: list[str] = []
-        """These name the files that had to be left out."""
+        """Notes that name the files which had to be left out."""
 
     def text(self, paths: Sequence[str]) -> str:
         return "\n".join(

@@ -35,7 +35,7 @@ class ChangedName:
     spellings: set[str] = field(default_factory=set)
     """How a use of it looks, such as `.name(` for a method. Others are of something else."""
     is_private: bool = True
-    """Only the files in `homes` can mean it."""
+    """Whether only the files in `homes` can mean it."""
     is_removed: bool = False
     is_module: bool = False
 

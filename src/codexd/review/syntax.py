@@ -17,7 +17,7 @@ KEYWORDS = frozenset(
     with yield
     """.split()
 )
-"""These name nothing of a project's own. `select`, `match` and the like do in some languages."""
+"""Words that name nothing of a project's own. `select` and the like do in some languages."""
 
 # A closing mark is optional throughout, since a failed match would be tried again further on.
 _DOUBLE = r'"(?:[^"\\\n]|\\.)*+"?'

@@ -56,7 +56,7 @@ class Store:
             self._db.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT")
 
     def _recover(self, error: sqlite3.DatabaseError) -> bool:
-        """If the file is damaged, keep it under another name and start an empty one."""
+        """Keep a damaged file under another name, and start an empty one."""
         if getattr(error, "sqlite_errorcode", 0) & 0xFF not in _DAMAGED:
             return False
         self.set_aside = Path(f"{self._path}.damaged-{time.time_ns()}")

@@ -26,7 +26,7 @@ _USER_VARIABLES = (
     "GIT_CONFIG_NOSYSTEM",
     "XDG_CONFIG_HOME",
 )
-"""These say where the user's own configuration is, and with it their list of ignored files."""
+"""The variables that locate the user's own configuration, and with it their ignore list."""
 _LEADS_TO_RULES = re.compile(r"core\.(excludes|attributes)file|include(if\..*)?\.path", re.I)
 
 _INERT = {

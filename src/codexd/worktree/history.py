@@ -20,7 +20,7 @@ class Bookmark(Struct):
 
     head: str | None = None
     tips: list[str] = []
-    """These are the latest commits of its branches. Older ones are known by their dates."""
+    """The latest commits of its branches. Older ones are known by their dates."""
     stashes: list[str] = []
 
 
@@ -36,7 +36,7 @@ class History(NamedTuple):
     earlier: Bookmark
     now: Bookmark
     made: dict[str, _Commit]
-    """These commits lead up to HEAD, and had neither existed before nor been fetched."""
+    """The commits that lead up to HEAD, and had neither existed before nor been fetched."""
 
     @property
     def bases(self) -> list[str]:

@@ -10,7 +10,7 @@ from codexd.offload import blocking
 from codexd.worktree.git import Git, GitError, Repository, repository_of
 
 SWITCH = "codexd-pre-push"
-"""This file in a git folder turns the check on, since one hook can serve many repositories."""
+"""The file in a git folder that turns the check on, since one hook can serve many repositories."""
 BEGIN = "# Begin codexd. `codexd uninstall git` removes this part.\n"
 LINE = "codexd pre-push || exit 1"
 _RUNS_IT = re.compile(

@@ -8,12 +8,12 @@ class Cause(Enum):
     RULE = auto()
     """A rule leaves it out, so it needs no review."""
     UNREADABLE = auto()
-    """It could not be read, or its rules could not, so it is unreviewed."""
+    """A file or its rules could not be read, so it is unreviewed."""
     BINARY = auto()
     LINK = auto()
-    """This is a symbolic link or a submodule. Like a binary file, it is described in a line."""
+    """A symbolic link or a submodule. Like a binary file, it is described in a line."""
     NO_LINES = auto()
-    """It is text, but none of the lines that can be shown has changed."""
+    """A text file in which none of the lines that can be shown has changed."""
 
 
 class Reason(str):

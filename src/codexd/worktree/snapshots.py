@@ -54,9 +54,9 @@ class Snapshot:
     repositories: dict[str, Uncommitted] = field(default_factory=dict)
     """What is uncommitted, under "" for the folder and `path/` for each repository in it."""
     withheld: dict[str, Reason] = field(default_factory=dict)
-    """These uncommitted files are not in the tree, each for the reason given."""
+    """The uncommitted files that are not in the tree, each with the reason."""
     broken: dict[str, str] = field(default_factory=dict)
-    """Git cannot read these inner repositories, so all of their files are withheld."""
+    """The inner repositories that git cannot read, so that all of their files are withheld."""
 
 
 class _Stored(NamedTuple):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 _GET_PATH: int = getattr(fcntl, "F_GETPATH", 0)
-"""Only macOS and its relatives have this."""
+"""The request for an open file's path, which only macOS and its relatives have."""
 _MAX_PATH = 1024
 
 

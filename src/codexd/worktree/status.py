@@ -23,7 +23,7 @@ class Uncommitted(NamedTuple):
     present: list[str]
     deleted: list[str]
     repositories: list[str]
-    """These are submodules that have moved, and other repositories that lie within this one."""
+    """The submodules that have moved, and other repositories that lie within this one."""
     unmerged: list[str]
     filters: Collection[str] = ()
     """The names of the filters that the repository is set up with, other than LFS."""

@@ -44,9 +44,9 @@ class TrackerState(Struct):
     taken: float = 0
     bookmarks: dict[str, Bookmark] = {}
     observed: list[Observed] = []
-    """These are kept for commands that are still running."""
+    """The written files that a command which is still running may yet claim."""
     forgotten: float = 0
-    """Files that were written up to this time may have been dropped from `observed`."""
+    """The time up to which written files may have been dropped from `observed`."""
 
 
 class Tracker:

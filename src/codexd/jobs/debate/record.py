@@ -54,7 +54,7 @@ class DebateRecord(Struct, kw_only=True):
     shown: str = ""
     """The blob in the snapshot store that has the changed files and their views."""
     snapshot: bytes = b""
-    """Versions 0.1 and 0.2 kept those here instead."""
+    """The debate's files, as versions 0.1 and 0.2 kept them."""
     tree: str = ""
     """The snapshot from which the reviewer reads the rest of the project."""
     variables: dict[str, str] = {}
