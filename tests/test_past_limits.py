@@ -190,10 +190,7 @@ def test_problems_past_those_that_are_told_are_counted(repo):
 
 
 def test_a_squash_of_too_many_edits_is_reviewed_again():
-    def recall(text):
-        return SimpleNamespace(before=text - 1)
-
-    reviewer = SimpleNamespace(_paid=SimpleNamespace(recall=recall))
+    reviewer = SimpleNamespace(_paid={text: SimpleNamespace(before=text - 1) for text in range(99)})
     for edits, is_spared in (batch._MAX_SQUASHED, True), (batch._MAX_SQUASHED + 2, False):
         squash = SimpleNamespace(before_id=0, after_id=edits)
         paid = batch.BatchReviewer._paid_for(reviewer, squash, lambda _, text: text)

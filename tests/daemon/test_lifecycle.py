@@ -7,7 +7,7 @@ import stat
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -104,19 +104,19 @@ def test_after_a_kill_nothing_is_left_and_the_next_start_finishes_the_work(world
 def test_work_that_lacks_its_key_waits_for_a_client_that_has_it(world, project, session):
     session.edit("a.py", BUG)
     world.kill_daemon()
-    world.spawn("env", "-u", "SCRIPTED_KEY", "codexd", "serve")
-    with eventually(lambda: connected(world)) as rpc:
+    world.spawn("env", "-u", "SCRIPTED_KEY", "codexd", "serve", "--replace")
+    eventually(lambda: answers(world))
+    with Rpc(world.socket) as rpc:
         rpc.call("flush", wait=30)
         assert rpc.call("status", path=project.root)["waiting"] == ["a.py"]
     session.prompt()
     assert eventually(project.log)[0]["verdict"] == "concerns"
 
 
-def connected(world):
-    try:
-        return Rpc(world.socket)
-    except OSError:
-        return None
+def answers(world):
+    """A child that the killed daemon was just starting may hold its socket for a moment."""
+    with suppress(OSError), Rpc(world.socket) as rpc:
+        return rpc.call("hello")
 
 
 def test_a_daemon_whose_socket_was_removed_is_replaced(world, project, session):
