@@ -154,6 +154,7 @@ def test_a_hook_says_which_commands_it_did_not_run_or_finish(home, monkeypatch):
     ],
 )
 def test_a_program_that_hangs_is_an_error(home, monkeypatch, module, call):
+    git.require_version()
     for name in "git", "jj":
         (home / name).write_text("#!/bin/sh\nexec sleep 30\n")
         (home / name).chmod(0o755)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from codexd.changes import modes
+from codexd.changes import traits
 from codexd.findings import tracking
 from codexd.findings.tracking import TrackedFinding
 from codexd.offload import blocking
@@ -26,8 +26,8 @@ def open_on_others(git: Git, findings: Sequence[TrackedFinding]) -> dict[str, li
     known: dict[tuple[str | None, ...], bool] = {}
     for revision in revisions:
         ids = {path: blobs.get(f"{revision}:{path}") for path in paths}
-        of_modes = modes.in_tree(Tree(git, revision), paths)
-        ids, masked = ids | of_modes, masked | {text: text for text in of_modes.values()}
+        of_traits = traits.in_tree(Tree(git, revision), paths)
+        ids, masked = ids | of_traits, masked | {text: text for text in of_traits.values()}
         keys = {f.id: (f.id, *(ids[path] for path in sorted(f.files))) for f in findings}
         unknown = [finding for finding in findings if keys[finding.id] not in known]
         files = {p: masked[id] for f in unknown for p in f.files if (id := ids[p]) in masked and id}

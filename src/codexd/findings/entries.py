@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import anyio
 from msgspec.structs import replace
 
-from codexd.changes import coverage, modes
+from codexd.changes import coverage, traits
 from codexd.changes.change import FileChange
 from codexd.changes.coverage import Coverage
 from codexd.findings import recording, reviewed
@@ -29,7 +29,7 @@ from codexd.protocol.findings import Finding, rank
 from codexd.scope.files import ProjectFiles
 from codexd.store import CannotWrite, Store
 
-_MAX_MOVED = 20
+_MAX_NOTED = 20
 _SET_BY_PEOPLE = ("status", "reason", "closed", "dismissed_by", "upheld", "disputed", "shared")
 
 
@@ -54,11 +54,11 @@ class Entries:
             known += await in_thread(_related, files, changes, await tables.load(others))
         return await in_thread(_to_tell, files, changes, known) if known else []
 
-    async def modes_of(self, files: ProjectFiles, known: Sequence[Finding]) -> str:
-        """Say how the modes that findings depend on stand now, since no line shows that."""
+    async def traits_of(self, files: ProjectFiles, known: Sequence[Finding]) -> str:
+        """Say how the traits that findings depend on stand now, since no line shows that."""
         tracked, prefix = await self._tables.load(f.id for f in known), files.checkout.prefix
         paths = {p[len(prefix) :] for f in tracked for p in f.files if p.startswith(prefix)}
-        return await in_thread(modes.describe, files, paths) if paths else ""
+        return await in_thread(traits.describe, files, paths) if paths else ""
 
     async def preview(self, report: Report) -> list[Update]:
         """What `record` would make of a review. Nothing is stored, so a new finding has no id."""
@@ -150,12 +150,14 @@ def _reviewed(
     more: Collection[str],
 ) -> Reviewed:
     prefix = files.checkout.prefix
-    moved = [c.path for c in changes if c.old_path and not c.has_text][:_MAX_MOVED]
-    changes = [change for change in changes if change.has_text] + modes.changed_by(changes)
     wanted = {path[len(prefix) :] for f in known for path in f.files if path.startswith(prefix)}
-    texts = modes.with_texts(files, {*wanted, *more, *moved} - {change.path for change in changes})
+    wanted.update(more)
+    noted = [change for change in changes if change.notes]
+    noted.sort(key=lambda change: change.path not in wanted)
+    changes = [c for c in changes if c.has_text] + traits.changed_by(files, noted[:_MAX_NOTED])
+    texts = traits.with_texts(files, wanted - {change.path for change in changes})
     others = {prefix + path: text for path, text in texts.items()}
-    return Reviewed(in_checkout(prefix, changes), others, files.branch, [prefix + p for p in moved])
+    return Reviewed(in_checkout(prefix, changes), others, files.branch)
 
 
 @blocking

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from codexd.changes import modes
+from codexd.changes import traits
 from codexd.changes.coverage import Coverage
 from codexd.findings import branches, gate, moves
 from codexd.findings.dismissals import Dismissals
@@ -142,8 +142,8 @@ def _judge(
     hidden = {prefix + path for path in files.scope.withheld(paths)}
     findings = [finding for finding in findings if not hidden.issuperset(finding.paths)]
     base = replace(base, withheld=())  # What is only on the disk is no part of it.
-    then = modes.with_texts(base, {*paths, *(renamed[path] for path in paths if path in renamed)})
+    then = traits.with_texts(base, {*paths, *(renamed[path] for path in paths if path in renamed)})
     then |= {new: then[old] for new, old in renamed.items() if old in then}
-    sides = modes.with_texts(files, paths), then
+    sides = traits.with_texts(files, paths), then
     now, before = ({prefix + path: text for path, text in side.items()} for side in sides)
     return gate.judge(findings, now, before, lineage)

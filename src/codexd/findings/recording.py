@@ -11,10 +11,11 @@ from typing import NamedTuple, TypeVar
 
 from msgspec.structs import asdict, replace
 
+from codexd.changes import traits
 from codexd.changes.change import FileChange
 from codexd.findings import evidence, tracking
 from codexd.findings.anchors import Anchor, bare
-from codexd.findings.evidence import Evidence, Versions
+from codexd.findings.evidence import Evidence
 from codexd.findings.relations import Edits
 from codexd.findings.reviewed import Known, Reviewed
 from codexd.findings.tracking import Fix, Presence, ReviewerRuling, TrackedFinding
@@ -141,8 +142,9 @@ def _first_seen(new: Finding, anchor: Anchor | None, files: Reviewed) -> Tracked
         is_new = not files.before.index(new.file).follow(anchor)
         finding.origin = files.before.digest(new.file) if is_new else ""
     else:
-        finding.cause = evidence.between(files.before, files.after, files.changed)
-        finding.cause += evidence.between(Versions({}), files.after, files.moved)
+        # A file that changed in no line is taken for the sole cause of what is found in it.
+        own = [] if change else files.changed.keys() & {new.file + traits.SUFFIX}
+        finding.cause = evidence.between(files.before, files.after, own or files.changed)
     return finding
 
 

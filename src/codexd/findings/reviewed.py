@@ -54,8 +54,6 @@ class Reviewed:
     changes: Sequence[FileChange]
     others: Mapping[str, str]
     branch: str | None = None
-    moved: Sequence[str] = ()
-    """The files that were shown only as having moved."""
 
     @property
     def text_size(self) -> int:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from codexd.changes import modes
+from codexd.changes import traits
 from codexd.findings import tracking
 from codexd.findings.homes import Homes
 from codexd.findings.tables import FindingTables, Sighting
@@ -125,11 +125,13 @@ def _following(earlier: Sighting | None, now: Sighting) -> Sighting:
 @blocking
 def _stamps(top: Path, paths: Sequence[str]) -> dict[str, str]:
     """Stamp each file. One that could change again without its stamp moving gets an empty one."""
-    found = {path: stamps.of(f"{top}/{path.removesuffix(modes.SUFFIX)}") for path in paths}
-    return {
-        path: str(s and tuple(s)) if not s or stamps.is_settled(s) else ""
-        for path, s in found.items()
-    }
+    found = {}
+    for path in paths:
+        stamp = stamps.of(file := f"{top}/{path.removesuffix(traits.SUFFIX)}")
+        # A submodule can move to another commit and leave its own folder as it was.
+        is_sure = not stamp or (stamps.is_settled(stamp) and not os.path.isdir(file))
+        found[path] = str(stamp and tuple(stamp)) * is_sure
+    return found
 
 
 @blocking
@@ -139,7 +141,7 @@ def _sight(top: Path, findings: Sequence[TrackedFinding]) -> list[Sighting]:
     Scope(top, {}).learn_secrets()  # The anchors are of masked text.
     for path in {path for finding in findings for path in finding.files}:
         with suppress(source.NotText):
-            if (text := modes.on_disk(f"{top}/{path}") or source.read(top, path)) is not None:
+            if (text := traits.on_disk(f"{top}/{path}") or source.read(top, path)) is not None:
                 texts[path] = mask(text)
     seen = []
     for finding, here in zip(findings, tracking.find_all(findings, texts), strict=True):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
+from codexd.changes import traits
 from codexd.findings.anchors import Anchor
 from codexd.findings.evidence import Evidence, Versions
 from codexd.offload import heavy
@@ -74,7 +75,8 @@ class TrackedFinding(Finding, kw_only=True):
         """The files that its status depends on."""
         fixed = (file for fix in self.fixes for file in fix.evidence or ())
         shared = [self.shared] if self.shared else []
-        return {*self.paths, *shared, *(file.path for file in (*self.cause, *fixed))}
+        found = {*self.paths, *shared, *(file.path for file in (*self.cause, *fixed))}
+        return found | {path.removesuffix(traits.SUFFIX) for path in found}
 
     def moved_to(self, path: str) -> "TrackedFinding":
         return replace(self, file=path, paths=list(dict.fromkeys([path, *self.paths])))

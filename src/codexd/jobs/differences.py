@@ -1,4 +1,4 @@
-"""Sorting the entries of a diff into those to show, the excused and the unreviewed."""
+"""Sorting the entries of a diff into those to show, those left out and the unreviewed."""
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from codexd.changes import modes, selection
+from codexd.changes import selection, traits
 from codexd.changes.change import RawChange, moved_from, start_of_deleted
 from codexd.offload import blocking
 from codexd.project import marker
@@ -136,7 +136,7 @@ class Differences:
         before, note = self.base.tree.text(path) or "", str(reason)
         if reason == source.A_LINK:
             with suppress(OSError):
-                note = modes.LINK_TO + os.readlink(self.files.root / path)
+                note = traits.link_to(os.readlink(bytes(self.files.root / path)))
         self._add_without_text(path, before, reason, note)
 
     def _add_without_text(self, path: str, before: str, reason: Reason, note: str) -> None:
@@ -182,27 +182,19 @@ class Differences:
     def _note_on(self, old: TreeEntry | None, new: TreeEntry | None) -> str:
         """Describe a link or a submodule."""
         if new and new.mode == LINK:
-            targets = self.files.tree.git.contents([new.id])
-            return modes.LINK_TO + "".join(data.decode(errors="replace") for _, data in targets)
+            return traits.link_to(dict(self.files.tree.git.contents([new.id])).get(new.id, b""))
         if new:
-            return _submodule_at(new.id)
+            return traits.submodule_at(new.id)
         return f"a {'submodule' if old and old.mode == SUBMODULE else 'symbolic link'} was deleted"
 
     def _notes_on(self, old: TreeEntry | None, new: TreeEntry | None, text: str) -> Iterator[str]:
         """Describe what a file's lines do not show: its mode and, in a script, its raw bytes."""
         if old and new and (old.mode == EXECUTABLE) != (new.mode == EXECUTABLE):
-            yield modes.NOTES[new.mode == EXECUTABLE]
+            yield traits.MODES[new.mode == EXECUTABLE]
         if new and (text.startswith("#!") or new.path.endswith(_SCRIPTS)):
             data = dict(self.files.tree.git.contents(side.id for side in (old, new) if side))
             was, now = data.get(old.id, b"") if old else b"", data.get(new.id, b"")
-            if b"\r\n" in now and b"\r\n" not in was:
-                yield "its lines now end in CRLF"
-            if now.startswith(b"\xef\xbb\xbf") and now[:3] != was[:3]:
-                yield "it now starts with a byte order mark"
-
-
-def _submodule_at(commit: str | None) -> str:
-    return f"a submodule, now at commit {(commit or 'none')[:12]}"
+            yield from (note for note in traits.of_bytes(now) if note not in traits.of_bytes(was))
 
 
 def too_large(size: str, limit: int) -> CodexdError:
@@ -232,6 +224,6 @@ def outside_the_tree(
         if prefix and (inner.present or inner.deleted or prefix in reasons.keys() - pinned.keys()):
             reasons[prefix] = unreadable("a repository of its own; review it from there")
         elif prefix and pinned.get(prefix) != inner.head and not is_nested:
-            reasons[prefix] = Reason(_submodule_at(inner.head), Cause.LINK)
+            reasons[prefix] = Reason(traits.submodule_at(inner.head), Cause.LINK)
     reasons |= {prefix: unreadable(why) for prefix, why in snapshot.broken.items()}
     return {path: why for path, why in reasons.items() if marker.FOLDER not in path.split("/")}

@@ -7,7 +7,7 @@ from functools import partial
 
 from msgspec.structs import replace as replace_fields
 
-from codexd.changes import modes
+from codexd.changes import traits
 from codexd.changes.change import FileChange, RawChange
 from codexd.codex.failures import Failure
 from codexd.findings.ledger import files_then
@@ -214,9 +214,10 @@ def _changes_since(
         changed = [change.path for change in now.tree.differences_from(then.tree)]
         # The fix is most likely in a file that the reviewer was shown.
         changed = sorted(changed, key=lambda path: path not in shown)[:_MAX_FIXING_FILES]
-        of_modes = [path + modes.SUFFIX for path in changed]
-        old, new = (modes.with_texts(side, changed + of_modes) for side in (then, now))
-        paths = [*changed, *(path for path in of_modes if path in old and path in new)]
+        of_traits = [path + traits.SUFFIX for path in changed]
+        old, new = (traits.with_texts(side, changed + of_traits) for side in (then, now))
+        # Where a text has come or gone, its lines are evidence enough.
+        paths = changed + [p + traits.SUFFIX for p in changed if (p in old) == (p in new)]
         texts = ((path, old.get(path, ""), new.get(path, "")) for path in paths)
         return [
             FileChange(path, before, after, []) for path, before, after in texts if before != after

@@ -41,7 +41,7 @@ class Reporter:
         changes = packing.changes_in(unit[0])
         if known is None:
             known = await self._ledger.entries.to_tell(briefing.files, changes)
-        if now := await self._ledger.entries.modes_of(briefing.files, known):
+        if now := await self._ledger.entries.traits_of(briefing.files, known):
             briefing = replace(briefing, lead=f"{briefing.lead}\n{prompts.fence('now', now)}")
         said, told = ReviewOutcome([]), {finding.id for finding in known}
         is_kept, tree = reuse or len(unit) > 1, briefing.files.tree.id if reuse else ""
