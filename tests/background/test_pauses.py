@@ -74,8 +74,9 @@ def test_quota_pauses_the_account_after_one_call_and_says_so_once(world, project
             "at",
             "resetHint",
         }
-    assert "(quota)" in project.cli("status").stdout
-    assert "paused until" in project.cli("task", "hello", check=3).stderr
+    shown = project.cli("status").stdout + project.cli("doctor", check=3).stdout
+    assert "(quota)" in shown and "The pause ends" in shown and "codexd resume" not in shown
+    assert "The pause ends" in project.cli("task", "hello", check=3).stderr
     assert len(world.codex.requests) == 1
 
 

@@ -69,7 +69,7 @@ def test_a_spent_quota_ends_with_a_new_login_or_more_room(world, backend, projec
     run_out("a = 3\n")
     backend.allowed, backend.windows = False, (window(12), window(100, WEEK))
     sent = len(backend.requests)
-    assert "paused until" in project.cli("task", "hello", check=3).stderr
+    assert "The pause ends" in project.cli("task", "hello", check=3).stderr
     assert len(backend.requests) == sent
     backend.allowed, backend.windows = True, (window(2), window(20, WEEK))
     make_a_check_due(world)

@@ -156,7 +156,7 @@ def test_after_idleness_one_turn_of_a_codex_home_goes_first(world, project):
     with world.connect() as rpc:
         rpc.call("hello", env=world.env)
         ids = [reply["id"] for reply in rpc.together(("jobs.task", job), ("jobs.task", job))]
-    assert all("paused until" in world.call("jobs.wait", id=id)["error"] for id in ids)
+    assert all("The pause ends" in world.call("jobs.wait", id=id)["error"] for id in ids)
     assert len(world.codex.requests) == 1
 
 

@@ -240,4 +240,4 @@ def test_a_spent_quota_is_said_once_and_resume_is_not_advised(world):
     }
     world.codex.script = {"status": 429, "error": error}
     said = " ".join(push(project, "feat").split())
-    assert said.count("usage limit") == 1 and "paused until" in said and "resume" not in said
+    assert said.count("usage limit") == 1 and "The pause ends" in said and "resume" not in said

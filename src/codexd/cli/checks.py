@@ -12,8 +12,9 @@ from codexd import install, paths
 from codexd.cli import COULD_NOT_RUN, output
 from codexd.codex.caller import login_command
 from codexd.install import claude, launchd, shim, systemd
+from codexd.protocol import wording
 from codexd.protocol.hosts import HOSTS
-from codexd.protocol.status import Health, Obstacle, Status, resume_command
+from codexd.protocol.status import Health, Obstacle, Status
 from codexd.protocol.text import count
 
 _MARKS = {
@@ -121,11 +122,8 @@ def project(status: Status) -> Iterator[Check]:
     if status.state == "off":
         yield Check("project", "fail" if status.project else "warn", str(status.reason))
     elif (pause := status.pause) and pause.kind != "login":  # that one has a check of its own
-        detail = f"Reviews are paused: {pause.reason}"
-        fix = f"`codexd status` says when that ends; `{resume_command(pause)}` ends it now."
-        if pause.kind == "credits":
-            fix = f"Put that line in {paths.config()}, or wait for the quota to reset."
-        yield Check("project", "fail", detail, fix)
+        fix = f"The pause ends {wording.ending(pause)}."
+        yield Check("project", "fail", f"Reviews are paused: {pause.reason}", fix)
     elif not status.pause:
         yield Check("project", "ok", f"Reviews are on in {status.project}")
     latest = max(status.reviews, key=lambda review: review.at, default=None)

@@ -16,7 +16,7 @@ from codexd.cli.output import Styled, join, style
 from codexd.protocol import api, wording
 from codexd.protocol.findings import tally
 from codexd.protocol.rpc import CodexdError, Empty
-from codexd.protocol.status import Pause, Review, Status, resume_command
+from codexd.protocol.status import Review, Status
 from codexd.protocol.text import clock, count, duration, file_name, one_line
 
 _Rules = Callable[[], list[str] | None]
@@ -132,8 +132,9 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
     yield join(style("codexd".ljust(_LABEL), bold=True), state, project)
     if report.reason:
         yield _row("Why", report.reason)
-    if report.pause:
-        yield from _pause(report.pause)
+    if pause := report.pause:
+        yield _row("Paused", f"since {clock(pause.since)} ({pause.kind}): {pause.reason}")
+        yield _row("Ends", wording.ending(pause))
     for problem in report.problems:
         yield _row("Settings", problem)
     for work in report.work_waiting:
@@ -187,20 +188,6 @@ def _settings(report: Status) -> Iterator[Styled]:
     waits = [report.turn_debounce_ms, report.turn_debounce_max_ms]
     waits += chosen["debounceMs"], chosen["debounceMaxMs"]
     yield _row("Timers", f"{turn}\n{save}".format(*(duration(ms / 1000) for ms in waits)))
-
-
-def _pause(pause: Pause) -> Iterator[Styled]:
-    when = clock(pause.until or 0)
-    ending = {
-        "manual": f"with `{resume_command(pause)}`",
-        "login": "by itself after `codex login`",
-        "failures": f"when a review works. The next try is at {when}, or now with `codexd resume`",
-        "credits": f"by itself at {when}, or as soon as that is set",
-    }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")
-    if pause.kind == "quota" and not pause.until:
-        ending = "when Codex answers again. `codexd resume` tries now"
-    yield _row("Paused", f"since {clock(pause.since)} ({pause.kind}): {pause.reason}")
-    yield _row("Ends", ending)
 
 
 def _files(files: list[str], room: int) -> str:

@@ -7,10 +7,10 @@ import anyio
 import structlog
 
 from codexd.codex.failures import Failure, Paused
+from codexd.protocol import wording
 from codexd.protocol.jobs import JobState
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.status import Pause
-from codexd.protocol.text import clock
 from codexd.review import answers
 
 log = structlog.get_logger()
@@ -41,12 +41,9 @@ async def attempt(
 
 
 def _explain(pause: Pause) -> str:
-    """Say why a job cannot run, and until when. `resume` brings no quota back."""
+    """Say why a job cannot run, and how that ends. A login's reason says so itself."""
     text = "Codex says: " * (pause.kind == "quota") + f"{pause.reason.rstrip('.')}."
-    if pause.kind == "login" or not pause.until:
-        return text
-    sooner = "; `codexd resume` ends that sooner" * (pause.kind != "quota")
-    return f"{text} codexd is paused until {clock(pause.until)}{sooner}."
+    return text if pause.kind == "login" else f"{text} The pause ends {wording.ending(pause)}."
 
 
 def log_crash(crash: Exception, *, sealed: bool) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from codexd.protocol.findings import Finding, place_of, reaches, status_of, tally
 from codexd.protocol.jobs import Job, Omission, ReviewResult, TaskResult
-from codexd.protocol.status import Pause, QuotaWindow, Status
+from codexd.protocol.status import Pause, QuotaWindow, Status, resume_command
 from codexd.protocol.text import clock, count, duration, file_name, listing, one_line
 
 COLOURS = {
@@ -27,6 +27,18 @@ def state(status: Status) -> str:
 def until(pause: Pause) -> str:
     """Say when a pause ends, as in " until 20:47", if a time will end it."""
     return f" until {clock(pause.until)}" if pause.until and pause.kind != "login" else ""
+
+
+def ending(pause: Pause) -> str:
+    """Say how a pause ends. `resume` brings no quota back, so it is not advised for that."""
+    when = clock(pause.until or 0)
+    return {
+        "manual": f"with `{resume_command(pause)}`",
+        "login": "by itself after `codex login`",
+        "failures": f"when a review works. The next try is at {when}, or now with `codexd resume`",
+        "credits": f"by itself at {when}, or as soon as that is set",
+        "quota": f"by itself at {when}" if pause.until else "when Codex answers again",
+    }.get(pause.kind, f"by itself at {when}, or now with `codexd resume`")
 
 
 def quota(window: QuotaWindow) -> str:
@@ -54,8 +66,8 @@ def summary(job: Job, result: ReviewResult) -> str:
     read = f"{count(len(result.reviewed) + len(result.covered), 'file')} reviewed{unread}"
     read = "nothing to review" if result.verdict == "NOTHING_TO_REVIEW" else read
     severities = tally(Counter(finding.severity for finding in result.findings))
-    excuse = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
-    mild = excuse * (job.kind == "check" and not result.failing)
+    reason = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
+    mild = reason * (job.kind == "check" and not result.failing)
     none = "It brings in no open finding." if job.kind == "check" else "It found nothing."
     found = f"Open findings: {severities}{mild}." if severities else none
     others = {

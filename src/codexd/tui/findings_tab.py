@@ -34,8 +34,8 @@ _MEASURED = 1000
 class FindingsTab(BoardTab[Finding]):
     title = "Findings"
 
-    def __init__(self, desk: "Viewer") -> None:
-        super().__init__(desk)
+    def __init__(self, viewer: "Viewer") -> None:
+        super().__init__(viewer)
         self.filters = Filters()
         self._selected: set[tuple[str, str]] = set()
         self._dismissals: list[list[Finding]] = []
@@ -124,7 +124,7 @@ class FindingsTab(BoardTab[Finding]):
 
     def _filter(self, **changes: Any) -> None:
         self.filters, self.rows, self.cursor = replace(self.filters, **changes), [], 0
-        self.desk.redraw()
+        self.viewer.redraw()
 
     def _next_severity(self) -> None:
         self._filter(severity=_after(self.filters.severity, SEVERITIES[::-1]))
@@ -138,19 +138,21 @@ class FindingsTab(BoardTab[Finding]):
 
     async def _narrow(self, field: Literal["search", "file"], question: str) -> None:
         before = getattr(self.filters, field)
-        typed = await self.desk.prompt(question, before, lambda text: self._filter(**{field: text}))
+        typed = await self.viewer.prompt(
+            question, before, lambda text: self._filter(**{field: text})
+        )
         self._filter(**{field: before if typed is None else typed})
 
     def _toggle(self) -> None:
         if row := self.current:
             self._selected ^= {self.identity(row)}
-            self.desk.step(1)
-            self.desk.redraw(relist=False)
+            self.viewer.step(1)
+            self.viewer.redraw(relist=False)
 
     def _toggle_all(self) -> None:
         every = set(map(self.identity, self.rows))
         self._selected = set() if self._selected == every else every
-        self.desk.redraw(relist=False)
+        self.viewer.redraw(relist=False)
 
     def _marked(self) -> list[Finding]:
         if self._selected:
@@ -166,7 +168,7 @@ class FindingsTab(BoardTab[Finding]):
 
     def _finish(self, message: str) -> None:
         self._selected.clear()
-        self.desk.tell(message)
+        self.viewer.tell(message)
 
     def _keep(self, changed: list[Finding]) -> None:
         """Update these rows before their events come, so that the next key sees the change."""
@@ -176,7 +178,7 @@ class FindingsTab(BoardTab[Finding]):
 
     async def _dismiss(self) -> None:
         rows = self._targets("dismiss", "open", "absent", "fixed")
-        if not (reason := await self.desk.prompt(f"Dismiss {_named(rows)} because:")):
+        if not (reason := await self.viewer.prompt(f"Dismiss {_named(rows)} because:")):
             return
         self._dismissals.append(rows)
         for path, ids in _by_project(rows).items():
@@ -198,13 +200,13 @@ class FindingsTab(BoardTab[Finding]):
         self._finish(f"Reopened {_named(rows)}.")
 
     async def _agreed(self, rows: list[Finding], question: str) -> bool:
-        return len(rows) <= _WITHOUT_ASKING or await self.desk.confirm(question)
+        return len(rows) <= _WITHOUT_ASKING or await self.viewer.confirm(question)
 
     async def _dispute(self) -> None:
         rows = self._targets("dispute", "open")
         if not await self._agreed(rows, f"That is {len(rows):,} requests to Codex. Go on?"):
             return
-        if not (reason := await self.desk.prompt(f"Dispute {_named(rows)} because:")):
+        if not (reason := await self.viewer.prompt(f"Dispute {_named(rows)} because:")):
             return
         for row in rows:
             request = jobs.StartDispute(id=row.id, reason=reason, path=row.project)
@@ -236,13 +238,15 @@ class FindingsTab(BoardTab[Finding]):
         if not await self._agreed(rows, f"Open the editor {len(rows):,} times?"):
             return
         failure = None
-        with self.desk.suspend():  # An error must not leave it, or the screen would not come back.
+        with (
+            self.viewer.suspend()
+        ):  # An error must not leave it, or the screen would not come back.
             try:
                 for row in rows:
                     editor.open_at(os.path.join(row.project, row.file), row.line)
             except CodexdError as error:
                 failure = error
-        self.desk.feed.look_again()
+        self.viewer.feed.look_again()
         if failure:
             raise failure
 

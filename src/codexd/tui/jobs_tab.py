@@ -87,10 +87,10 @@ class JobsTab(BoardTab[Job]):
         return [ink.prose("No jobs yet. Fixes, disputes, checks, reviews and tasks appear here.")]
 
     async def _call(self, method: Method[api.ById, Job], done: str, question: str) -> None:
-        if (job := self.current) and await self.desk.confirm(question.format(job.id)):
+        if (job := self.current) and await self.viewer.confirm(question.format(job.id)):
             await ask(method, api.ById(id=job.id), start=True)
-            self.desk.feed.look_again()
-            self.desk.tell(f"{done} {job.id}.")
+            self.viewer.feed.look_again()
+            self.viewer.tell(f"{done} {job.id}.")
 
 
 def _state(job: Job) -> Text:

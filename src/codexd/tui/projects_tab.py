@@ -49,17 +49,17 @@ class ProjectsTab(BoardTab[ProjectCard]):
         if card := self.current:
             job = await ask(jobs.CHECK, jobs.StartCheck(cwd=card.root), start=True)
             self.board.started = job.id
-            self.desk.tell(f"Checking {card.name}. 2 shows the job.")
+            self.viewer.tell(f"Checking {card.name}. 2 shows the job.")
 
     async def _pause(self) -> None:
         if card := self.current:
             method = api.RESUME if card.status.pause else api.PAUSE
             await ask(method, api.OneOrAll(path=card.root), start=True)
-            self.desk.tell(f"{'Paused' if method is api.PAUSE else 'Resumed'} {card.name}.")
+            self.viewer.tell(f"{'Paused' if method is api.PAUSE else 'Resumed'} {card.name}.")
 
     def _only(self) -> None:
         if card := self.current:
-            self.desk.feed.show(card.root, everywhere=False)
+            self.viewer.feed.show(card.root, everywhere=False)
 
 
 def _state(card: ProjectCard) -> Iterator[Text]:

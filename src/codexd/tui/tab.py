@@ -29,8 +29,8 @@ class Shortcut(NamedTuple):
 class BoardTab(ABC, Generic[T]):
     title: str
 
-    def __init__(self, desk: "Viewer") -> None:
-        self.desk, self.board = desk, desk.board
+    def __init__(self, viewer: "Viewer") -> None:
+        self.viewer, self.board = viewer, viewer.board
         self.rows: Sequence[T] = []
         self.cursor = 0
 
