@@ -78,7 +78,7 @@ local function await_server(event)
       textDocument = { uri = vim.uri_from_bufnr(event.buf) },
       range = { start = start, ["end"] = start },
       context = { diagnostics = {} },
-    }, 2000)
+    }, 10000)
   end
 end
 

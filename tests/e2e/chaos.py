@@ -25,6 +25,7 @@ BRANCHES = "one", "two"
 class Chaos:
     def __init__(self, world, seed):
         self.world, self.random, self.faults = world, random.Random(seed), random.Random(seed)
+        world.config(stallTimeoutMs=45_000)  # A kill can leave Codex hung.
         self.projects = [
             world.project(f"p{n}", debounceMs=150, wakeOn="off") for n in range(PROJECTS)
         ]

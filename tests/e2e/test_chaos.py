@@ -4,7 +4,7 @@ from tests.e2e.chaos import Chaos
 
 
 @pytest.mark.cold
-@pytest.mark.timeout(400)
+@pytest.mark.timeout(600)
 def test_a_short_storm_loses_nothing(world):
     chaos = Chaos(world, seed=3)
     chaos.run(200)

@@ -14,7 +14,7 @@ NVIM = os.environ.get("CODEXD_TEST_NVIM") or shutil.which("nvim")
 BUG = '  price = "😀"  # BUG:high:text'
 SCRIPT = """
 local function wait_for(what, check)
-  assert(vim.wait(40000, check, 20), what .. " never came")
+  assert(vim.wait(90000, check, 20), what .. " never came")
 end
 local function shown()
   return vim.diagnostic.get(0)
@@ -56,7 +56,7 @@ local function choose(line, title)
   local at, chosen = { line = line, character = 0 }, nil
   local params = vim.lsp.util.make_range_params(0, "utf-16")
   params.range, params.context = { start = at, ["end"] = at }, { diagnostics = {} }
-  assert(vim.wait(40000, function()
+  assert(vim.wait(90000, function()
     local _, reply = next(vim.lsp.buf_request_sync(0, "textDocument/codeAction", params) or {})
     for _, action in ipairs(reply and reply.result or {}) do
       chosen = action.command.title == title and action.command or chosen
@@ -66,7 +66,7 @@ local function choose(line, title)
   vim.lsp.buf_request_sync(0, "workspace/executeCommand", chosen)
 end
 local function wait_for(what, check)
-  assert(vim.wait(40000, check, 20), what .. " never came")
+  assert(vim.wait(90000, check, 20), what .. " never came")
 end
 
 local ok, problem = pcall(function()

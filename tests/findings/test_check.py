@@ -2,6 +2,7 @@
 
 import pytest
 
+from codexd.delivery.events import Edited
 from tests.findings.desk import Desk
 from tests.findings.shop import BROKEN_CALLER, BUG, BUGGY, LIB, PAY
 from tests.support.models import answer
@@ -172,3 +173,19 @@ def test_a_source_file_that_turns_binary_is_unreviewed_and_a_new_binary_is_named
     assert desk.check().code == 0 and "logo.png: a binary file" in desk.requests[0].prompt
     desk.write("pay.py", BUGGY + "\0")
     assert desk.check().code == 3
+
+
+def test_a_check_does_not_wait_for_an_agent_that_works_on(desk):
+    def edit(path):
+        desk.write(path, "x = 1\n")
+        desk.hook("edit", edits=(Edited(str(desk.root / path), ""),))
+
+    def edits_during_the_first_review(request):
+        if len(desk.requests) == 1:
+            edit("later.py")
+        return answer()
+
+    desk.script = edits_during_the_first_review
+    edit("first.py")
+    checked = desk.check()
+    assert checked.code == 0 and checked.result.reviewed == ["later.py"]

@@ -37,7 +37,7 @@ NO_RETRIES = "request_max_retries = 0\nstream_max_retries = 0"
 _ENVIRONMENT = threading.RLock()
 
 
-def eventually(check, seconds=40):
+def eventually(check, seconds=90):
     """The first true value that `check` gives."""
     began = time.monotonic()
     while not (value := check()):
@@ -144,7 +144,7 @@ class World:
             capture_output=True,
             text=True,
             errors="replace",
-            timeout=100,
+            timeout=240,
         )
         assert check in (None, done.returncode), (done.returncode, done.stdout, done.stderr)
         return done

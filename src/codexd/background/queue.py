@@ -159,6 +159,11 @@ class Queue:
         sql = f"SELECT project, session, id FROM changes WHERE state IN ({marks(states)})"
         return self._store.query(f"{sql} GROUP BY 1, 2", *states)
 
+    def has_due(self, selection: Selection) -> bool:
+        """Whether one of these changes is under review, or has no more debounce to wait out."""
+        times = debounce.due_times(self.slots(selection, ["settling"])).values()
+        return bool(self.count(selection, ["running"])) or any(at <= time.time() for at in times)
+
     def has_more_of(self, change: QueuedChange) -> bool:
         """Whether a running change's turn has further changes that are yet to be reviewed."""
         own = Selection(change.project, session=change.session)

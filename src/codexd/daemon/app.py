@@ -134,23 +134,22 @@ class App:
             self.arriving.remove(hook)
             self.queue.changed.fire()
 
-    async def flush(self, selection: Selection, seconds: float) -> int:
-        """End the debounce of some changes, and wait for their reviews.
+    async def flush(self, selection: Selection, seconds: float, *, only_due: bool = False) -> int:
+        """End the debounce of some changes, and wait for their reviews. Returns how many are left.
 
-        Returns how many are left.
+        Edits that are made meanwhile are waited for too, unless `only_due`.
         """
-        queue = self.queue
-        deadline = time.monotonic() + seconds
+        queue, deadline = self.queue, time.monotonic() + seconds
         await queue.changed.until(
             lambda: not self.shell.is_unaccounted(session=selection.session), seconds
         )
         queue.make_due(selection)
-        left = max(deadline - time.monotonic(), 0)
-        await queue.changed.until(lambda: not queue.count(selection, EXPECTED), left)
+        is_coming = queue.has_due if only_due else partial(queue.count, states=EXPECTED)
+        await queue.changed.until(lambda: not is_coming(selection), deadline - time.monotonic())
         return queue.count(selection, UNFINISHED)
 
     async def _finish_background(self, root: Path) -> None:
-        await self.flush(Selection(under=str(root)), _BACKGROUND_PATIENCE)
+        await self.flush(Selection(under=str(root)), _BACKGROUND_PATIENCE, only_due=True)
 
     def info(self) -> DaemonInfo:
         return DaemonInfo(
