@@ -9,7 +9,7 @@ import pytest
 from codexd.codex import pool
 from codexd.codex.caller import caller_from
 from tests.support.models import answer, flag_markers, in_turn
-from tests.support.world import eventually
+from tests.support.world import CODEX, eventually
 
 BUG = "x = 1  # BUG:high:Boom\n"
 
@@ -112,6 +112,19 @@ def test_a_dead_or_wedged_worker_is_replaced_and_all_its_turns_run_again(world, 
     world.call("jobs.cancel", id=task["id"])
     eventually(lambda: len(project.findings()) == 2)
     eventually(lambda: old.pid not in [worker.pid for worker in world.workers()])
+
+
+def test_a_dead_worker_is_noticed_though_its_child_holds_the_socket(world, project, session):
+    (script := world.bin / "parent").write_text(f'#!/bin/sh\nsleep 600 &\nexec "{CODEX}" "$@"\n')
+    script.chmod(0o755)
+    world.config(codexBinary=str(script))
+    world.codex.script = {"hang": True}
+    session.edit("a.py", BUG)
+    session.stop()
+    eventually(lambda: world.codex.requests)
+    world.codex.script = flag_markers
+    world.workers()[-1].kill()
+    eventually(project.findings)
 
 
 def test_a_deleted_project_ends_its_review(world, project, session):

@@ -102,6 +102,7 @@ class Worker:
                 self._stream = stream
                 async with anyio.create_task_group() as tasks:
                     tasks.start_soon(self._greet)
+                    tasks.start_soon(self._hang_up_once_dead)
                     await self._listen(BufferedByteReceiveStream(stream))
                     tasks.cancel_scope.cancel()
         finally:
@@ -127,6 +128,13 @@ class Worker:
             self.changed.fire()
         except Failure as failure:
             self.end(failure)
+
+    async def _hang_up_once_dead(self) -> None:
+        """Close the socket of a process that has died, since a child of its may hold it open."""
+        while self._process.poll() is None:
+            await anyio.sleep(1)
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     @property
     def is_starting(self) -> bool:
