@@ -84,7 +84,7 @@ class _Check:
             if rest:
                 requests = await in_thread(review.prepare, context, rest)
                 span = target.span._replace(new=target.span.new or target.files.head)
-                paths = [change.path for change in rest]
+                paths = [change.path for change in rest if change.has_text]  # These have a limit.
                 commits = await in_thread(revisions.messages, context.place.git, span, paths=paths)
                 lead = commits and prompts.fence("commits", commits)
                 # Until the ledger has been asked again, every finding counts against the branch.
