@@ -125,6 +125,9 @@ def test_a_dead_worker_is_noticed_though_its_child_holds_the_socket(world, proje
     world.codex.script = flag_markers
     world.workers()[-1].kill()
     eventually(project.findings)
+    # The harness repeats its signal, which would end the daemon before it has tidied up.
+    world.cli("stop")
+    eventually(lambda: not world.processes())
 
 
 def test_a_deleted_project_ends_its_review(world, project, session):

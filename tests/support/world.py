@@ -249,7 +249,7 @@ class World:
                 with suppress(psutil.Error):
                     left.append((process.info["cmdline"], process.status(), process.cpu_times()))
                     process.kill()
-            assert not left
+            assert not left, left
         finally:
             self.codex.close()
             self.claude.close()
