@@ -286,3 +286,14 @@ def test_hostile_text_takes_linear_time(start):
 @given(st.lists(st.sampled_from([*HOSTILE, BODY, marker("END"), "'", "İ", "\r\n"])).map("".join))
 def test_lines_keep_their_numbers(text):
     assert mask(text).count("\n") == text.count("\n")
+
+
+@pytest.mark.parametrize("name", ["auth", "password", "token", "api_key", "secret"])
+@pytest.mark.parametrize("form", ["{}: [{}]", "{}: {}", '{} = "{}"', "{}:\n  - {}", "{}: [{}, b]"])
+def test_a_secret_that_a_person_made_up_is_masked_in_a_list_too(name, form):
+    assert "marmalade" not in mask(form.format(name, "marmalade-sky-4471") + "\n")
+
+
+def test_a_numbered_name_is_not_taken_for_a_token():
+    code = "message_225 = 'No space between tokens'\n"
+    assert mask(code) == code

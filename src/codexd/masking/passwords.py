@@ -85,13 +85,14 @@ _STRING = re.compile(
     re.VERBOSE,
 )
 _WORD = re.compile(
-    r"""(?:[\s>(]|\[(?<=\[\[|A\[)|\{(?<=\bq\{))(?![-=>]|0x|\w+=[^=]|[\[{]|q\{)
-    (?P<bare>(?=[^\s"'`]*?\d)[^\s"'`(),.<\\]{8,}?)(?=</\w|\]\]|[)}]?[,;]?(?:\s|\Z))""",
+    r"""(?:[\s>(]|\[(?<=[\[A ]\[)|\{(?<=\bq\{))(?![-=>]|0x|\w+=[^=]|[\[{]|q\{)
+    (?P<bare>(?=[^\s"'`]*?\d)[^\s"'`(),.<\\]{8,}?)(?=</\w|\]\]|[])}]?[,;]?(?:\s|\Z))""",
     re.VERBOSE,
 )
 _CHOSEN = re.compile(
     r"[A-Za-z@\d]{4,}[@#_-]?(?<!\d)\d{2,4}[!#*]?|[A-Z][a-z@\d]{8,}|(?:[a-z]{4,}-){3}[a-z]+"
 )
+_WORDS_AND_NUMBER = re.compile(r"(?:[A-Za-z]{3,}+-){2,4}+\d{3,6}[!#*]?")
 _NO_PASSWORD = re.compile(r"://|\\[nrtx\d]|%[sdv]|^[/.]\w+[/.]|\.[a-z]{2,4}(?::\d+)?$|\d\.\d+\.\d")
 # The name's next string is likely to be its value, so it may be made of words.
 _UP_TO_A_STRING = re.compile(r"""["'`]?[^\n"'`]*+["']?(?<!\w\[)""")
@@ -180,7 +181,8 @@ def _near(text: str, word: re.Match[str]) -> list[Stretch]:
     for given in around:
         value, place = given[given.lastgroup or 0], given.start(given.lastgroup or 0)
         is_next = given.lastgroup != "bare" and _UP_TO_A_STRING.fullmatch(text, end, place - 1)
-        is_likely = is_next or is_unworded(value) or _CHOSEN.fullmatch(value)
+        is_chosen = _CHOSEN.fullmatch(value) or _WORDS_AND_NUMBER.fullmatch(value)
+        is_likely = is_next or is_chosen or is_unworded(value)
         if is_likely and not place <= start < place + len(value):
             found += _named(text, word, given)
     return found
@@ -256,7 +258,11 @@ def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
         return is_password(value, bare=bare) and (not beside or _is_strong(value))
     if _ANY_KEY.search(name):
         return not (beside or bare) and is_key(value, 20) and ":" not in value
-    if not (bare or beside) and _ONE_PIECE.fullmatch(value) and re.search("(?i)api|token", name):
+    # People also make up the tokens of their own services.
+    is_one_piece = not beside and (_CHOSEN if bare else _ONE_PIECE).fullmatch(value)
+    if (is_one_piece or _WORDS_AND_NUMBER.fullmatch(value)) and re.search(
+        "(?i)api|token|auth", name
+    ):
         return is_password(value) and _is_strong(value)
     return is_key(value, 12 if beside else 10)
 
