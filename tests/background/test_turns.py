@@ -176,7 +176,7 @@ def test_only_what_a_reviewer_called_fixed_is_counted_as_fixed(project, session)
     session.reviewed("a.py", "x = 2\n")
     project.sh("git checkout -- b.py")
     assert session.prompt().notice == (
-        "codexd: 1 of the 2 findings is fixed, and none of them is open any more."
+        "codexd: 1 of the 2 findings is fixed. Any other was dismissed, or its code has changed."
     )
 
 

@@ -70,7 +70,7 @@ def test_every_format_names_what_a_person_should_look_at(show, form):
     )
     said = " ".join(said.split())
     assert code == 3 and all(f"id{number}" in said for number in (1, 2, 3))
-    assert all(text in said for text in ("no reviewer has said", "A person settles", "team/3.md"))
+    assert all(text in said for text in ("no reviewer has said", "until a person", "team/3.md"))
 
 
 def test_a_check_that_passes_says_what_was_read_and_what_is_open(show):

@@ -80,7 +80,7 @@ def test_status_says_what_waiting_work_waits_for(project):
 def test_findings_marks_one_that_is_unfinished(capsys):
     fields = {"title": "T", "body": "", "recommendation": "", "quote": "", "id": "k7m2qx"}
     found = Finding(file="a.py", line=1, line_end=1, severity="high", unfinished=True, **fields)
-    findings._list([found], {}, "")
+    findings._list([found], "")
     assert "a.py:1  k7m2qx  unfinished" in capsys.readouterr().out
 
 

@@ -36,7 +36,7 @@ def choose(project, **fields):
     return files, loaded.settings
 
 
-@pytest.mark.parametrize("theirs", ["develop", "release/2.x"])
+@pytest.mark.parametrize("theirs", ["develop", "release/2.x", "minor", "3.4"])
 def test_a_branch_answers_only_for_its_own_commits(world, theirs):
     origin = world.project(marker=False)
     origin.sh(f"git switch -qc {theirs}")
@@ -49,6 +49,7 @@ def test_a_branch_answers_only_for_its_own_commits(world, theirs):
     assert choose(clone, base="origin/main")[0] == ["mine.py", "theirs.py"]
 
     pushed = clone.sh("git push -qu origin feat && git rev-parse HEAD").strip()
+    assert choose(clone)[0] == ["mine.py"]
     origin.sh(f"git switch -q {theirs}")
     commit(origin, "later.py")
     clone.sh(f"git fetch -q && git rebase -q origin/{theirs}")

@@ -161,11 +161,13 @@ def test_words_in_strings_and_comments_are_no_uses():
         ("a.py", "def run(self):\n    self.max_tries = 3\n", "read nowhere: max_tries"),
         ("a.yaml", "max_tries: 3\nmax_wait: 1\n", "read nowhere: max_tries"),
         ("a.json", '{\n"max_tries": 3,\n"max_wait": 1}\n', "read nowhere: max_tries"),
+        ("a.yaml", "max_age: 3\n", None),
         ("a.py", "def test_it():\n    row_count = 1\n", None),
     ],
 )
 def test_a_new_name_that_nothing_defines_or_reads_is_said_to_be_so(path, added, row):
     files = project("py") | {"use.py": 'config["max_wait"]\n', "notes.md": added}
+    files["conf.go"] = 'type Conf struct {\n\tAge int `yaml:"max_age,omitempty"`\n}\n'
     rows = re.findall(r"^New, .*", describe(files, {path: added}), re.M)
     assert [found.endswith(row) for found in rows] == [True] * bool(row)
 

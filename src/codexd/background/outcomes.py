@@ -182,6 +182,10 @@ class BatchOutcome:
                 self._post.deliver(project, update, authors)
                 # A finding in an unchanged file is logged with the first change of its request.
                 raised[(file or reviewed[0]).change.path] += [view] * update.raised
+            if view.status in ("open", "fixed") and not update.raised:
+                state = "Fixed" if view.status == "fixed" else "Still open"
+                reason = f"{state}: {view.title} ({view.id})"
+                self._journal.write(project, view.file, level="info", reason=reason)
         for path, file in by_path.items():
             self._queue.finish(file.queued, file.change.after_id)
             details = state_files.log_concerns(raised[path]) | {"durationMs": self.milliseconds}

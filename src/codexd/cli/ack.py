@@ -48,8 +48,12 @@ def ack(
     verb = "Reopened" if undo else "Dismissed"
     for finding in changed:
         say(f"{verb} {finding.id}: {finding.title}")
+        if undo and finding.status != "open":
+            say(f"It is {finding.status} here.")
         if share:
             say(f"Commit {finding.shared} to share it.")
+        elif undo and finding.shared:
+            say(f"Deleted {finding.shared}. Commit that to reopen it for the team.")
         elif finding.dismissed_by == "agent" and reaches(finding.severity, "high"):
             say("It still fails `codexd check` until the user dismisses it, or you win a dispute.")
     if len(id) != 1:

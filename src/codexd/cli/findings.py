@@ -2,15 +2,16 @@
 
 import os
 from collections import Counter
+from contextlib import suppress
 from typing import Any, Literal
 
 import click
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from codexd import client
 from codexd.cli import options, output, results, sarif
 from codexd.cli.output import say, style
-from codexd.protocol import api, triage
+from codexd.protocol import api, jobs, triage, wording
 from codexd.protocol.findings import (
     Finding,
     FindingStatus,
@@ -20,7 +21,11 @@ from codexd.protocol.findings import (
     status_of,
     tally,
 )
+from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import count, one_line, shorten
+
+_NOT_SETTLED: tuple[FindingStatus, ...] = "absent", "dismissed"
+_HINT_SECONDS = 3
 
 
 def filter_options(command: options.CommandFunction) -> options.CommandFunction:
@@ -71,6 +76,19 @@ def total(found: list[Finding], kind: str = "finding") -> str:
     return f"{count(len(found), kind)} ({tally(Counter(f.severity for f in found))})"
 
 
+def unsettled(path: str) -> list[str]:
+    """Describe the findings that are not open, but that `check` would still hold against a branch.
+
+    It is a hint, so it is left out where a check cannot run or would take long.
+    """
+    with suppress(CodexdError):
+        latest = (api.ListFindings(path=path, status=status, limit=1) for status in _NOT_SETTLED)
+        if any(client.call(api.FINDINGS, wanted) for wanted in latest):
+            state = client.call(jobs.CHECK_STATE, jobs.StartCheck(cwd=path), patience=_HINT_SECONDS)
+            return wording.aside_lines(replace(state, dismissed_by_branch=[]))
+    return []
+
+
 @click.command()
 @options.id_of(api.FINDINGS, required=False)
 @filter_options
@@ -116,18 +134,26 @@ def findings(id: str | None, everything: bool, form: str, **filters: Any) -> Non
             results.markdown_finding(finding)
         say("\n", summary)
     else:
-        _list(found, client.call(api.ELSEWHERE, here) if status == "open" else {}, summary)
+        _list(found, summary)
+        if status == "open":
+            _beyond_the_list(here)
     return None
 
 
-def _list(found: list[Finding], elsewhere: dict[str, int], summary: str) -> None:
+def _list(found: list[Finding], summary: str) -> None:
     for finding in found:
         say(output.heading(finding, _label(finding)))
         say(output.wrap(finding.title, 9))
         if finding.status == "dismissed":
             say(output.wrap(f"{status_of(finding)}: {finding.reason}", 9))
     say("\n" * bool(found), summary)
-    if elsewhere:
+
+
+def _beyond_the_list(here: api.Where) -> None:
+    """Say what is not open here, and yet not dealt with."""
+    for line in unsettled(here.path):
+        say(output.wrap(line))
+    if elsewhere := client.call(api.ELSEWHERE, here):
         branches = (f"{number:,} on {one_line(name)}" for name, number in elsewhere.items())
         say(output.wrap(f"Open on other branches: {', '.join(branches)}."))
 
@@ -147,8 +173,12 @@ def _label(finding: Finding) -> str:
 def _show(view: api.FindingView) -> None:
     finding = view.finding
     output.say_finding(finding, _label(finding))
+    if os.path.commonpath([finding.project, os.getcwd()]) not in (finding.project, os.getcwd()):
+        say(output.wrap(f"It is in {finding.project}.", 9))
     if finding.reason:
         say(output.wrap(f"{status_of(finding)}: {finding.reason}", 9))
+    if finding.upheld:
+        say(output.wrap(f"Upheld in a dispute: {finding.upheld}", 9))
     say()
     current = is_in_place(finding)
     if not current:

@@ -40,7 +40,7 @@ def jobs(id: str | None, path: str | None, limit: int, follow: bool, as_json: bo
 def _row(job: api.Job) -> Styled:
     state = output.style(f"{job.state:<10}", wording.COLOURS.get(job.state))
     what = f"{job.title} ({job.activity})" if job.activity else job.title
-    what = one_line(what, max(output.width() - 39, 10))
+    what = one_line(f"{job.outcome}: {what}" if job.outcome else what, max(output.width() - 39, 10))
     return output.join(f"{job.id:<17}", state, f"{output.ago(job.created):<12}", what)
 
 

@@ -62,7 +62,7 @@ def log(
     full: bool,
     as_json: bool,
 ) -> None:
-    """Show every review, skip and failure in this project.
+    """Show every background review, skip and failure in this project.
 
     \b
     Examples:

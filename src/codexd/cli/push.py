@@ -17,11 +17,13 @@ from codexd.cli import FOUND, following, options, output, pushed, sandbox
 from codexd.install import git
 from codexd.protocol import jobs
 from codexd.protocol.findings import reaches
+from codexd.protocol.hosts import AGENT_VARIABLES
 from codexd.protocol.rpc import CodexdError
 from codexd.protocol.text import one_line
 from codexd.worktree import source
 
 _CLEARED_SECONDS = 600
+_ASK_FIRST = "Do not skip this check unless the user tells you to."
 
 
 @click.command("pre-push")
@@ -59,9 +61,10 @@ def pre_push(
         output.warn("To upload what earlier pushes left out, run: git lfs push --all origin")
         return FOUND
     if sum(_stops(ref.ref, request) for ref, request in requests.items()):
+        is_agent = any(map(os.environ.get, AGENT_VARIABLES))
         output.warn(
-            "The push is stopped. Commit a fix, dismiss a finding with `codexd ack ID --reason "
-            "TEXT`, or push with --no-verify."
+            "The push is stopped. Commit a fix, or dismiss a finding with `codexd ack ID --reason "
+            f"TEXT`. {_ASK_FIRST if is_agent else '--no-verify skips this check.'}"
         )
         return FOUND
     if clear:

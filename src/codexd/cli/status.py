@@ -12,6 +12,7 @@ from msgspec.structs import asdict
 
 from codexd import client
 from codexd.cli import options, output
+from codexd.cli.findings import unsettled
 from codexd.cli.output import Styled, join, style
 from codexd.protocol import api, wording
 from codexd.protocol.findings import tally
@@ -157,19 +158,23 @@ def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
         "Waiting": report.waiting,
         "Failed": report.failed,
     }
-    for label, files in queues.items():
-        if files:
-            yield _row(label, _files(files, output.width() - _LABEL))
-        if files and label == "Waiting" and not report.pause:
+    for label, queued in queues.items():
+        if queued:
+            yield _row(label, _files(queued, output.width() - _LABEL))
+        if queued and label == "Waiting" and not report.pause:
             yield _row("", _NO_KEY)
     if not any(queues.values()):
         yield _row("Queue", "empty")
     found = tally(report.open_findings)
     yield _row("Findings", f"{found} open (codexd findings)" if found else "none open")
+    for line in unsettled(report.project) if files is not None and report.project else ():
+        yield _row("", line)
     for index, review in enumerate(report.reviews):
         yield join(style(f"{'' if index else 'Reviews':<{_LABEL}}", dim=True), _review(review))
     if not report.reviews:
-        yield _row("Reviews", "none yet; the first follows your agent's next edit")
+        yield _row(
+            "Reviews", "none in the background yet; the first follows your agent's next edit"
+        )
     if failure := report.last_failure:
         yield _row("Failure", f"{output.ago(failure.at)}: {failure.cause}")
 

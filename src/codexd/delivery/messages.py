@@ -91,7 +91,8 @@ def all_clear(fixed: int, told: int) -> str:
         return "the finding is fixed." if told == 1 else f"all {told} findings are fixed."
     if fixed:
         verb = "is" if fixed == 1 else "are"
-        return f"{fixed} of the {told} findings {verb} fixed, and none of them is open any more."
+        rest = "Any other was dismissed, or its code has changed."
+        return f"{fixed} of the {told} findings {verb} fixed. {rest}"
     if told == 1:
         return "the finding is no longer open: its code has changed or gone."
     return f"none of the {told} findings is open any more. See `codexd findings --status absent`."

@@ -4,7 +4,6 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 from codexd.findings import sharing
 from codexd.findings.anchors import bare
@@ -80,26 +79,38 @@ class Dismissals:
             _reopen(finding)
         await self._change([finding])
 
-    async def restore(self, ids: list[str], near: Checkout | None) -> None:
-        """Open dismissed findings again, and delete their shared dismissals from the checkout."""
+    async def restore(self, ids: list[str], near: Checkout | None) -> dict[str, str]:
+        """Open dismissed findings again. Returns the shared dismissals that this deleted, by id."""
         views = [await self._sightings.get(id, near) for id in ids]
         if other := next((view for view in views if view.status != "dismissed"), None):
             raise CodexdError(
                 Code.CONFLICT, f"Finding {other.id} is {other.status}, not dismissed."
             )
         findings = list(map(self._tables.tracked, ids))
+        require_own([finding for finding in findings if finding.shared], near)
+        deleted = {}
         for finding in findings:
-            if finding.shared:
-                top = self._sightings.checkout_for(finding, near).top
-                Path(top, finding.shared).unlink(missing_ok=True)
+            top = self._sightings.checkout_for(finding, near).top
+            if finding.shared and (top / finding.shared).exists():
+                (top / finding.shared).unlink()
+                deleted[finding.id] = finding.shared
             if finding.shared and not finding.rulings:  # This ledger had only the file's word.
                 finding.shared = None
             _reopen(finding)
         await self._change(findings)
+        return deleted
 
     async def _change(self, findings: Sequence[TrackedFinding]) -> None:
         self._tables.put(*findings)
         await self._sightings.refresh_everywhere(findings)
+
+
+def require_own(findings: Iterable[TrackedFinding], checkout: Checkout | None) -> None:
+    """Refuse findings of another repository than the caller's, such as a second clone."""
+    for finding in findings:
+        if checkout and finding.repository != checkout.repository:
+            message = f"Finding {finding.id} belongs to {finding.project}. Run this there."
+            raise CodexdError(Code.INVALID_PARAMS, message)
 
 
 def _reopen(finding: TrackedFinding) -> None:

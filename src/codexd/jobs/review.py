@@ -11,6 +11,7 @@ from codexd.changes import traits
 from codexd.changes.change import FileChange, RawChange
 from codexd.codex.failures import Failure
 from codexd.findings.ledger import files_then
+from codexd.findings.recording import Update
 from codexd.findings.report import Report
 from codexd.jobs import choosing, revisions
 from codexd.jobs import target as targets
@@ -163,10 +164,21 @@ class Reviewing:
             return others
         report = replace(report, changes=changes, covered=changes, findings=kept)
         recorded = await self._services.ledger.entries.record(await self._with_fixes(report))
-        if dismissed := sum(u.raised and u.view.status == "dismissed" for u in recorded):
-            note = f"Left out: {count(dismissed, 'finding')} that had been dismissed."
-            self._result.notes.append(note)
+        self._note_closed(recorded)
         return [update.view for update in recorded if update.view.status == "open"] + others
+
+    def _note_closed(self, recorded: Sequence[Update]) -> None:
+        """Say what a review fixed and what it left out, and keep an agent's dismissals in view."""
+        result, views = self._result, [update.view for update in recorded]
+        fixed = (view for view in views if view.status == "fixed")
+        add_notes(result, (f"Confirmed as fixed: {view.title} ({view.id})." for view in fixed))
+        by_agent = {view.id: view for view in views if view.dismissed_by == "agent"}
+        result.dismissed_by_agent = [
+            *({f.id: f for f in result.dismissed_by_agent} | by_agent).values()
+        ]
+        raised = (u.view for u in recorded if u.raised and u.view.id not in by_agent)
+        if dismissed := sum(view.status == "dismissed" for view in raised):
+            result.notes.append(f"Left out: {count(dismissed, 'finding')} that had been dismissed.")
 
     async def settle(
         self, run: Run, findings: Sequence[Finding], relied_on: Mapping[str, Sequence[str]]
@@ -187,7 +199,8 @@ class Reviewing:
                 briefing, [parts], "check", run.progress, known=known
             )
             report = replace(await self._with_fixes(report), changes=[], covered=[])
-            await self._services.ledger.entries.record(replace(report, rests_on=relied_on))
+            report = replace(report, rests_on=relied_on)
+            self._note_closed(await self._services.ledger.entries.record(report))
 
         await for_each(range(0, len(findings), _SETTLED_AT_ONCE), ask)
 

@@ -19,7 +19,11 @@ from codexd.worktree.tree import SUBMODULE, TreeEntry, read_entries
 
 USUAL_BASES = ("origin/main", "origin/master", "main", "master", "origin/trunk", "origin/develop")
 # A branch may also track its own copy under another name, and that copy is no base.
-_LONG_LIVED = re.compile(r"[^/]+/(develop(ment)?|dev|next|staging|(release|stable)([-/].*)?)")
+_LONG_LIVED = re.compile(
+    r"[^/]+/(develop(ment)?|dev|next|staging|minor|major|beta|canary"
+    r"|(releases?|stable|maint(enance)?|support)([-/].*)?|v?\d+(\.[\dx]+)+(-\w+)?|v\d+)"
+)
+_CREATED = re.compile(r"^branch: Created from (?:refs/remotes/)?(\S+)$", re.MULTILINE)
 MAX_COMMITS = 200
 _MESSAGES_CHARACTERS = 8000
 
@@ -204,8 +208,9 @@ def _nearest_base(git: Git, tip: str) -> str:
         "rev-parse", "--verify", "-q", "--abbrev-ref", "--end-of-options", tip, ok=(0, 1)
     )
     tracked = git.text("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
-    # `git push -u` forgets what the branch was made from, so `develop` is always considered.
-    for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked)):
+    # `git push -u` replaces what a branch tracks, and only its reflog remembers where it began.
+    began = _CREATED.findall(git.text("log", "-g", "--format=%gs", name or commit, "--"))
+    for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked, *began)):
         if name in (other, other.partition("/")[2], base) or not git.commit_of(other):
             continue
         fork = _fork_if_any(git, base, commit)

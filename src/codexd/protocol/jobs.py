@@ -199,6 +199,8 @@ class Job(Struct, kw_only=True):
     model: str | None = None
     usage: Usage = Usage()
     result: Result | None = None
+    outcome: str | None = None
+    """In a list, which has no results, a word for the verdict or the ruling."""
 
 
 class ListLatest(OneOrAll):

@@ -17,7 +17,8 @@ COLOURS = {
 """The colour of each state of a project or a job, and of each outcome of a review."""
 _NAMED = 5
 _COMMANDS_SHOWN = 20
-_TO_SETTLE = " A person settles it with `codexd ack ID --reason TEXT`. So does a won dispute."
+_CUT_SHORT = "The job did not finish."
+_TO_SETTLE = " It fails `check` until a person runs `codexd ack` on it, or a dispute is won."
 
 
 def state(status: Status) -> str:
@@ -65,18 +66,23 @@ def summary(job: Job, result: ReviewResult) -> str:
     unread = f" and {len(result.unreviewed):,} not" * bool(result.unreviewed)
     read = f"{count(len(result.reviewed) + len(result.covered), 'file')} reviewed{unread}"
     read = "nothing to review" if result.verdict == "NOTHING_TO_REVIEW" else read
-    severities = tally(Counter(finding.severity for finding in result.findings))
-    reason = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
-    mild = reason * (job.kind == "check" and not result.failing)
-    none = "It brings in no open finding." if job.kind == "check" else "It found nothing."
-    found = f"Open findings: {severities}{mild}." if severities else none
-    others = {
+    groups = {
+        "Dismissed only by an agent": result.dismissed_by_agent,
         "Not confirmed as fixed": result.unconfirmed,
-        "Dismissed by an agent": result.dismissed_by_agent,
         "Dismissed by this branch": result.dismissed_by_branch,
     }
-    rest = "".join(f" {label}: {len(some):,}." for label, some in others.items() if some)
-    return f"{read} ({result.target}). {found}{rest}{' The job did not finish.' * job.partial}"
+    found = [f"{label}: {_severities(some)}." for label, some in groups.items() if some]
+    if result.findings:
+        reason = ", but failOn is off" if result.fail_on == "off" else ", too mild to fail it"
+        mild = reason * (job.kind == "check" and not result.failing)
+        found.insert(0, f"Open findings: {_severities(result.findings)}{mild}.")
+    elif not found and (result.reviewed or result.covered or not result.unreviewed):
+        found = ["It brings in no open finding." if job.kind == "check" else "It found nothing."]
+    return " ".join([f"{read} ({result.target}).", *found, *[_CUT_SHORT] * job.partial])
+
+
+def _severities(findings: Sequence[Finding]) -> str:
+    return tally(Counter(finding.severity for finding in findings))
 
 
 def set_aside(result: ReviewResult) -> Iterator[tuple[Finding, str]]:
@@ -88,6 +94,10 @@ def set_aside(result: ReviewResult) -> Iterator[tuple[Finding, str]]:
         yield finding, f"{status_of(finding)}. Its reason: {_reason(finding)}{settle}"
     for f in result.dismissed_by_branch:
         yield f, f"This branch dismisses it for everyone, in {f.shared}: {_reason(f)}"
+
+
+def aside_lines(result: ReviewResult) -> list[str]:
+    return [f"{place_of(f)}: {f.title} ({f.severity}, {f.id}). {x}" for f, x in set_aside(result)]
 
 
 def _reason(finding: Finding) -> str:
@@ -112,8 +122,8 @@ def omitted(label: str, omissions: Sequence[Omission], *, brief: bool = False) -
 
 def review_caveats(result: ReviewResult, *, brief: bool = False) -> list[str]:
     """List what a review did not read or could not settle, and its notes."""
-    aside = (f"{place_of(f)}: {f.title} ({f.severity}, {f.id}). {x}" for f, x in set_aside(result))
-    return [*omitted("Not reviewed", result.unreviewed, brief=brief), *aside, *result.notes]
+    unread = omitted("Not reviewed", result.unreviewed, brief=brief)
+    return [*unread, *result.notes, *aside_lines(result)]
 
 
 def commands(result: TaskResult, width: int = 200) -> Iterator[str]:

@@ -110,7 +110,10 @@ def _loner(subject: ChangedName, hits: Sequence[Hit], before: str) -> str:
     if roles == {"use"} and all(any(s in text for s in subject.spellings) for text in uses):
         return "New, and defined nowhere in the project, so a library's or missing"
     is_called = any(spelling.endswith("(") for spelling in subject.spellings)
-    return "New, and read nowhere" * bool(roles and "use" not in roles and not is_called)
+    # A mention that we cannot judge, such as a struct's tag, may be what reads it.
+    in_code = (hit for hit in hits if syntax.language_of(hit.path) is not syntax.PROSE)
+    may_be_read = any(places.role_of(subject, hit) in (None, "use") for hit in in_code)
+    return "New, and read nowhere" * bool(roles and not may_be_read and not is_called)
 
 
 def _code(

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
+from codexd.findings.dismissals import require_own
 from codexd.offload import blocking, in_thread
 from codexd.project import marker
 from codexd.project.marker import Checkout
@@ -86,7 +87,8 @@ async def _get(call: Call, params: api.FindingId) -> Finding:
 async def get_finding(call: Call, params: api.FindingId) -> api.FindingView:
     finding = await _get(call, params)
     [finding] = _with_fixes(call, marker.checkout_of(Path(finding.project)), [finding])
-    return api.FindingView(finding, await in_thread(_code_around, finding))
+    is_gone = finding.status == "absent"  # Other code has those line numbers now.
+    return api.FindingView(finding, [] if is_gone else await in_thread(_code_around, finding))
 
 
 @blocking
@@ -102,6 +104,8 @@ def _code_around(finding: Finding) -> list[tuple[int, str]]:
 async def dismiss(call: Call, params: api.Dismiss) -> Finding:
     near = checkout_at(params.path) if params.path else None
     finding = call.app.ledger.tables.tracked((await _get(call, params)).id)
+    if params.share:
+        require_own([finding], near)
     checkout = call.app.ledger.sightings.checkout_for(finding, near)
     await dismiss_all(call, checkout, [finding.id], params.reason, share=params.share)
     return await _get(call, params)
@@ -128,5 +132,6 @@ async def dismiss_all(
 @handles(api.RESTORE)
 async def restore(call: Call, params: api.FindingId) -> Finding:
     near = checkout_at(params.path) if params.path else None
-    await call.app.ledger.dismissals.restore([params.id], near)
-    return await _get(call, params)
+    deleted = await call.app.ledger.dismissals.restore([params.id], near)
+    finding = await _get(call, params)
+    return replace(finding, shared=deleted.get(finding.id))

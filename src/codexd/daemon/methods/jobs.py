@@ -8,7 +8,7 @@ from codexd.daemon.methods.places import job_context, workspace_at
 from codexd.daemon.rpc import Call, handles
 from codexd.jobs import check, dispute, review, task
 from codexd.jobs.runner import JobRecord
-from codexd.protocol import api, jobs
+from codexd.protocol import api, jobs, wording
 from codexd.protocol.jobs import Job
 
 
@@ -64,7 +64,16 @@ async def undo(call: Call, params: api.ById) -> Job:
 async def list_jobs(call: Call, params: jobs.ListJobs) -> list[Job]:
     project = str((await workspace_at(call, params.path)).root) if params.path else None
     found = call.app.jobs.latest(project, params.limit, params.work)
-    return [replace(job.public(), result=None) for job in found]
+    return [_without_result(job.public()) for job in found]
+
+
+def _without_result(job: Job) -> Job:
+    result, outcome = job.result, None
+    if isinstance(result, jobs.ReviewResult) and job.state == "done":
+        outcome = wording.outcome(job, result)
+    elif isinstance(result, jobs.DisputeResult) and result.ruling:
+        outcome = result.ruling.capitalize()
+    return replace(job, result=None, outcome=outcome)
 
 
 @handles(jobs.GET)

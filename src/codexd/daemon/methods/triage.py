@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 from operator import attrgetter
 
+from msgspec.structs import replace
+
 from codexd.daemon.methods.findings import dismiss_all
 from codexd.daemon.methods.places import checkout_at
 from codexd.daemon.rpc import Call, handles
+from codexd.findings.dismissals import require_own
 from codexd.findings.roots import relative_to
 from codexd.offload import in_thread
 from codexd.project.marker import Checkout
@@ -21,9 +24,7 @@ async def _own(call: Call, params: triage.FindingIds) -> tuple[Checkout, list[Fi
     """Look up findings of the caller's repository. One wrong id stops them all."""
     await call.app.ledger.homes.adopt(checkout := checkout_at(params.path))
     found = await call.app.ledger.all_tracked(params.ids)
-    if stray := next((f for f in found if f.repository != checkout.repository), None):
-        message = f"Finding {stray.id} belongs to {stray.project}. Run this there."
-        raise CodexdError(Code.INVALID_PARAMS, message)
+    require_own(found, checkout)
     return checkout, list(found)
 
 
@@ -58,9 +59,10 @@ async def restore_many(call: Call, params: triage.FindingIds) -> list[Finding]:
         (f for f in await _current(call, checkout, findings) if f.status != "dismissed"), None
     ):
         raise CodexdError(Code.CONFLICT, f"Finding {other.id} is not dismissed, so none changed.")
+    deleted: dict[str, str] = {}
     for ids in _batches(findings):
-        await call.app.ledger.dismissals.restore(ids, checkout)
-    return await _current(call, checkout, findings)
+        deleted |= await call.app.ledger.dismissals.restore(ids, checkout)
+    return [replace(f, shared=deleted.get(f.id)) for f in await _current(call, checkout, findings)]
 
 
 @handles(triage.SEND)
