@@ -7,7 +7,6 @@ import socket
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -51,14 +50,13 @@ class _Error(msgspec.Struct):
 
 
 class _Message(msgspec.Struct):
-    id: int | None = None
     result: msgspec.Raw = msgspec.Raw(b"null")
     error: _Error | None = None
     params: msgspec.Raw = msgspec.Raw()
 
 
 class Client:
-    """One blocking connection, for one thread at a time."""
+    """One blocking connection, for one call at a time. Once subscribed, it only gives events."""
 
     def __init__(self, *, start: bool = True, env: dict[str, str] | None = None) -> None:
         """Connect, passing our environment with `env` added.
@@ -69,8 +67,6 @@ class Client:
         if not start and running_pid() is None:
             raise Disconnected
         self._may_start, self._env = start, env or {}
-        self._events: deque[msgspec.Raw] = deque()
-        self._id = 0
         if _number(self._greet().version) < _number(__version__):
             handover = api.Shutdown(when_quiet=True, successor=sys.executable)
             if self.call(api.SHUTDOWN, handover).now:
@@ -108,8 +104,7 @@ class Client:
         self._socket.close()
 
     def call(self, method: Method[P, R], params: P, *, patience: float = _PATIENCE) -> R:
-        self._id += 1
-        request = {"jsonrpc": "2.0", "id": self._id, "method": method.name, "params": params}
+        request = {"jsonrpc": "2.0", "id": 1, "method": method.name, "params": params}
         try:
             line = msgspec.json.encode(request) + b"\n"
         except UnicodeError:
@@ -121,24 +116,21 @@ class Client:
             self._socket.sendall(line)
         except OSError:
             raise Disconnected from None
-        while True:
-            message = self._read()
-            if message.error and message.id in (None, self._id):
-                known = message.error.code in list(Code)  # A newer daemon may have more.
-                code = Code(message.error.code) if known else Code.UNAVAILABLE
-                raise CodexdError(code, message.error.message)
-            if message.id == self._id:
-                return msgspec.json.decode(message.result, type=method.result)
+        reply = self._read()
+        if reply.error:
+            known = reply.error.code in list(Code)  # A newer daemon may have more.
+            code = Code(reply.error.code) if known else Code.UNAVAILABLE
+            raise CodexdError(code, reply.error.message)
+        return msgspec.json.decode(reply.result, type=method.result)
 
     def events(self) -> Iterator[Notification]:
-        """Yield the events of a subscription. Calls may be made between two events."""
+        """Yield the events of a subscription."""
+        with suppress(OSError):
+            self._socket.settimeout(None)
         while True:
-            while self._events:
-                with suppress(msgspec.ValidationError):  # A newer daemon may have more kinds.
-                    yield msgspec.json.decode(self._events.popleft(), type=Notification)
-            with suppress(OSError):
-                self._socket.settimeout(None)
-            self._read()
+            message = self._read()
+            with suppress(msgspec.ValidationError):  # A newer daemon may have more kinds.
+                yield msgspec.json.decode(message.params, type=Notification)
 
     def _read(self) -> _Message:
         try:
@@ -150,10 +142,7 @@ class Client:
             raise Disconnected from None
         if not line.endswith(b"\n"):
             raise Disconnected
-        received = msgspec.json.decode(line, type=_Message)
-        if received.params:
-            self._events.append(received.params)
-        return received
+        return msgspec.json.decode(line, type=_Message)
 
 
 def follow(tell: Callable[[Event | None], object]) -> Callable[[], None]:
