@@ -81,18 +81,12 @@ class Pool:
         if len(self._running) >= limits.max_turns:
             return None
         busy = Counter(request.lane for request in self._running)
-        most: dict[Lane, int] = {
-            "foreground": limits.max_turns,
-            "background": limits.background_turns,
-            "writing": max(1, min(limits.max_turns, limits.max_workers) - 1),
+        is_full = {
+            # Background reviews and jobs that write can both run long, so they share the limit.
+            "background": busy["background"] + busy["writing"] >= limits.background_turns,
+            "writing": busy["writing"] >= max(1, min(limits.max_turns, limits.max_workers) - 1),
         }
-        # Background reviews and jobs that write can both run long, so they share the limit.
-        spare = busy["background"] + busy["writing"] < most["background"]
-        allowed = [
-            r
-            for r in self._queue
-            if busy[r.lane] < most[r.lane] and (spare or r.lane != "background")
-        ]
+        allowed = [request for request in self._queue if not is_full.get(request.lane)]
         allowed.sort(key=lambda r: (r.lane == "background", self._last_turn.get(r.project, -1)))
         for request in allowed:
             if self._shared(request):
