@@ -37,7 +37,10 @@ class CodexSetup:
 
     @property
     def provider(self) -> Provider:
-        return _provider(self.config)
+        name = self.config.get("model_provider") or "openai"
+        if name == "openai":
+            return Provider(self.config.get("openai_base_url"), requires_openai_auth=True)
+        return config_files.providers(self.config).get(name, Provider())
 
     @property
     def logged_in(self) -> bool:
@@ -69,13 +72,6 @@ class CodexSetup:
         return source.digest(repr((provider, account, workspace, key)))
 
 
-def _provider(config: dict[str, Any]) -> Provider:
-    name = config.get("model_provider") or "openai"
-    if name == "openai":
-        return Provider(config.get("openai_base_url"), requires_openai_auth=True)
-    return config_files.providers(config).get(name, Provider())
-
-
 async def read_config(worker: Worker, cwd: str | None = None) -> dict[str, Any]:
     try:
         return await worker.call("config/read", {"cwd": cwd}, dict[str, Any], "config")
@@ -84,7 +80,6 @@ async def read_config(worker: Worker, cwd: str | None = None) -> dict[str, Any]:
 
 
 async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
-    worker.databases = worker.databases or caller.env.get("CODEX_SQLITE_HOME") or worker.home
     profile = config_files.profile(worker.home)
     config = config_files.merged([await read_config(worker), profile])
     worker.databases = config.get("sqlite_home") or worker.databases
@@ -93,25 +88,21 @@ async def read_setup(worker: Worker, caller: Caller) -> CodexSetup:
     changed = {f.name: f.default_enabled for f in features if f.enabled != f.default_enabled}
     managed = await worker.call("configRequirements/read", {}, wire.ConfigRequirementsReadResponse)
     requirements = managed.requirements or wire.ConfigRequirements()
-    if "model_provider" in profile and not _provider(config).requires_openai_auth:
-        login = wire.GetAccountResponse(requires_openai_auth=False)
-    else:
-        login = await _read_login(worker)
+    none_needed = wire.GetAccountResponse(requires_openai_auth=False)
+    setup = CodexSetup(config, profile, changed, requirements, login=none_needed)
+    if "model_provider" not in profile or setup.provider.requires_openai_auth:
+        setup.login = await _read_login(worker)
     # Where the store is any other, logging in would write the key to the user's files.
     store = requirements.cli_auth_credentials_store or config.get("cli_auth_credentials_store")
-    if caller.lends_key and store == "ephemeral" and login.requires_openai_auth:
+    if caller.lends_key and store == "ephemeral" and setup.login.requires_openai_auth:
         key = {"type": "apiKey", "apiKey": caller.env["CODEX_API_KEY"]}
         await worker.call("account/login/start", key, object)
-        login = await _read_login(worker)
-    return CodexSetup(config, profile, changed, requirements, login, await _read_models(worker))
-
-
-async def _read_models(worker: Worker) -> list[wire.Model]:
-    """List Codex's models. It may ask the network, and a review does not wait long for that."""
+        setup.login = await _read_login(worker)
+    # Codex may ask the network for its models, and a review does not wait long for that.
     with suppress(Failure), anyio.move_on_after(_NETWORK_DEADLINE):
         every = {"includeHidden": True, "limit": 1000}
-        return await worker.call("model/list", every, list[wire.Model], "data")
-    return []
+        setup.models = await worker.call("model/list", every, list[wire.Model], "data")
+    return setup
 
 
 async def _read_login(worker: Worker) -> wire.GetAccountResponse:

@@ -86,7 +86,8 @@ class Turn:
             reply = await tools.call(call.tool, call.arguments)
         self._progress.on_lookup(reply.activity)
         content = [{"type": "inputText", "text": reply.text}]
-        await self._worker.respond(id, {"success": reply.success, "contentItems": content})
+        result = {"success": reply.success, "contentItems": content}
+        await self._worker.send({"id": id, "result": result})
         self._heard = anyio.current_time()
 
     async def _finish(self) -> None:
@@ -126,7 +127,7 @@ class Turn:
                     self._retried = True
                     progress.on_activity(one_line(error.error.message))
                 else:
-                    self._ended = wire.TurnSummary(self._id or "", "failed", error=error.error)
+                    self._ended = wire.TurnSummary("failed", error=error.error)
             case "thread/tokenUsage/updated":
                 update = wire.decode(params, wire.ThreadTokenUsageUpdatedNotification)
                 if self._id in (None, update.turn_id):  # A resumed thread repeats its old usage.

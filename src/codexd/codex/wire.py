@@ -82,7 +82,6 @@ class ErrorNotification(Camel):
 
 
 class TurnSummary(Camel):
-    id: str
     status: str
     items: list[ThreadItem] = []
     error: TurnError | None = None

@@ -60,8 +60,8 @@ class Worker:
         self.version = ""
         self.began = time.time()
         self.forks: list[str] = []
-        self.databases: str | None = None
-        """The folder of Codex's databases, once it is known."""
+        self.databases = caller.env.get("CODEX_SQLITE_HOME") or self.home
+        """The folder of Codex's databases, until its configuration names another."""
         self.login_file = config_files.login_stamp(self.home)
         """The stamp that `auth.json` had at the start. A later login is not this one's."""
         self.listeners: dict[str | None, Callable[[wire.Message], None]] = {}
@@ -123,7 +123,7 @@ class Worker:
                 oldest = ".".join(map(str, OLDEST_CODEX))
                 message = f"{self.binary} is Codex {dotted}; codexd needs {oldest} or later."
                 raise Failure("spawn_failed", f"{message} Upgrade Codex.")
-            await self._send({"method": "initialized"})
+            await self.send({"method": "initialized"})
             self.version = dotted
             self.changed.fire()
         except Failure as failure:
@@ -165,11 +165,11 @@ class Worker:
         else:
             listener = self.listeners.get(wire.decode(message.params, wire.Addressed).thread_id)
             if message.id is not None and not (listener and message.method == "item/tool/call"):
-                await self._send({"id": message.id, **_refusal(message.method)})
+                await self.send({"id": message.id, **_refusal(message.method)})
             if listener:
                 listener(message)
 
-    async def _send(self, message: Mapping[str, object]) -> None:
+    async def send(self, message: Mapping[str, object]) -> None:
         assert self._stream
         # This is shielded, because half a line would break every other turn of this worker.
         with anyio.move_on_after(CALL_DEADLINE, shield=True) as scope:
@@ -191,7 +191,7 @@ class Worker:
         id = next(self._ids)
         self._replies[id] = None
         try:
-            await self._send({"id": id, "method": method, "params": params})
+            await self.send({"id": id, "method": method, "params": params})
             await self.changed.until(lambda: self._replies[id] or self.death, seconds)
         finally:
             reply = self._replies.pop(id)
@@ -205,9 +205,6 @@ class Worker:
             raise Failure(
                 "error", f"Codex's reply to {method} was not understood: {error}"
             ) from None
-
-    async def respond(self, id: int | str, result: Mapping[str, object]) -> None:
-        await self._send({"id": id, "result": result})
 
     async def unload(self, thread: str) -> None:
         """Free a thread's memory, and end any command that it still runs."""
@@ -239,10 +236,9 @@ class Worker:
         # What a running worker logs is noise; what one that never started says is the cause.
         detail = "" if self.version else f": {one_line(said, 600)}"
         self.end(Failure("crashed", f"Codex exited with status {code}{detail}"))
-        if self.databases:
-            await in_thread(
-                log_database.remove_rows, self.databases, self._process.pid, self.began, self.forks
-            )
+        await in_thread(
+            log_database.remove_rows, self.databases, self._process.pid, self.began, self.forks
+        )
         log.info("worker_ended", pid=self._process.pid, status=code)
 
 
