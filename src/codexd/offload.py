@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import lru_cache, partial, wraps
 from importlib import import_module
@@ -71,7 +71,7 @@ def heavy(function: Callable[P, R]) -> Callable[P, R]:
         if _loop_thread is None or _largest(args) < LARGE_TEXT:
             return function(*args, **kwargs)
         try:
-            return in_process(partial(function, **kwargs), args)
+            return in_process(partial(function, *args, **kwargs))
         except TimeoutError:  # As an OSError it would pass for a full disk.
             raise RuntimeError(f"{function.__name__} did not finish") from None
 
@@ -99,10 +99,10 @@ def _largest(value: object) -> int:
 
 
 @blocking
-def in_process(function: "partial[R]", args: Iterable[object] = (), seconds: int = 600) -> R:
+def in_process(function: "partial[R]", seconds: int = 600) -> R:
     """Call a function of a module in another process. Raises `TimeoutError` after `seconds`."""
     name = function.func.__module__, function.func.__name__
-    call = pickle.dumps((name, (*function.args, *args), function.keywords, seconds, dict(shared)))
+    call = pickle.dumps((name, function.args, function.keywords, seconds, dict(shared)))
     helper = _Helper.take()
     try:
         result: R | Exception = helper.ask(call)
