@@ -28,7 +28,6 @@ class DaemonLock:
 
     def sign(self) -> None:
         with suppress(OSError):  # a full disk must not keep hooks from being told of it
-            os.ftruncate(self._lock, 0)
             os.pwrite(self._lock, str(os.getpid()).encode(), 0)
 
     def withdraw(self) -> None:
@@ -74,8 +73,6 @@ def _make_private(folder: Path) -> None:
 def _inherited() -> tuple[socket.socket | None, bool, bytes]:
     """Take over a socket from the last daemon or systemd, and say if it is ours to remove."""
     activated = os.environ.pop("LISTEN_PID", None) == str(os.getpid())
-    for name in ("LISTEN_FDS", "LISTEN_FDNAMES"):
-        os.environ.pop(name, None)
     if handed := os.environ.pop(HANDOVER, None):
         descriptor, pipe, bound = map(int, handed.split())
         with open(pipe, "rb") as file:
