@@ -2,7 +2,8 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -53,14 +54,9 @@ class Viewer(App[CodexdError]):
             name: Static(id=name, markup=False)
             for name in ("title", "activity", "tabs", "message", "question", "keys")
         }
-        self._answer: asyncio.Future[str | None] | None = None
-        self._typed: Callable[[str], None] | None = None
         self._paged: object = None
-        self._is_due = self._is_helping = self._wants_one_key = False
+        self._is_due = self._is_helping = self._is_acting = False
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
-        self._attentive = asyncio.Event()
-        """Set while keys are taken: no action is under way, or one awaits an answer."""
-        self._attentive.set()
 
     def compose(self) -> ComposeResult:
         lines = self._lines
@@ -118,7 +114,7 @@ class Viewer(App[CodexdError]):
         lines["keys"].update(self._key_line(width), layout=False)
 
     def _key_line(self, width: int) -> Text:
-        if not self._attentive.is_set():
+        if self._is_acting:
             return ink.word("Working…", "dim")
         shown = [
             ink.fixed(ink.word(key.keys.split()[0], "bold cyan"), f" {key.label}")
@@ -195,7 +191,7 @@ class Viewer(App[CodexdError]):
     async def on_event(self, event: events.Event) -> None:
         if not isinstance(event, events.Key) or event.is_forwarded:
             await super().on_event(event)
-        elif event.key == "ctrl+c" and not self._answer:
+        elif event.key == "ctrl+c" and not self.screen.has_class("-asking"):
             self.exit()
         else:
             self._keys.put_nowait(event)
@@ -203,38 +199,19 @@ class Viewer(App[CodexdError]):
     async def _take_keys(self) -> None:
         """Handle keys one at a time, so that a reason that is typed ahead never runs as keys."""
         while event := await self._keys.get():
-            await self._attentive.wait()
-            if not self._answer:
-                self._press({event.key, event.character})
-            elif event.key in ("escape", "ctrl+c"):
-                self._reply(None)
-            elif self._wants_one_key:
-                self._reply(event.character)
-            else:
-                await self._type(event)
-
-    async def _type(self, event: events.Key) -> None:
-        """Edit the answer directly, since a message to the input might come after the next key."""
-        if event.key == "enter":
-            self._reply(self._input.value.strip())
-        elif event.is_printable and event.character:
-            self._input.insert_text_at_cursor(event.character)
-        elif (bound := self.screen.active_bindings.get(event.key)) and bound.node is self._input:
-            await self._input.run_action(bound.binding.action)
-
-    def _press(self, names: set[str | None]) -> None:
-        if key := next((k for k in self._shortcuts() if names & {*k.keys.split()}), None):
-            self._lines["message"].display = False
-            if inspect.isawaitable(result := key.act()):
-                self._attentive.clear()
-                self.run_worker(self._act(result))
+            names = {event.key, event.character}
+            if key := next((k for k in self._shortcuts() if names & {*k.keys.split()}), None):
+                self._lines["message"].display = False
+                if inspect.isawaitable(result := key.act()):
+                    await self._act(result)
 
     async def _act(self, action: Awaitable[object]) -> None:
+        self._is_acting = True
         try:
             await action
         except CodexdError as error:
             self.tell(str(error), "bold red")
-        self._attentive.set()
+        self._is_acting = False
         self.redraw()
 
     @property
@@ -289,30 +266,34 @@ class Viewer(App[CodexdError]):
         self, question: str, value: str = "", typed: Callable[[str], None] | None = None
     ) -> str | None:
         """Ask for a line, telling `typed` of each change. Returns None if the person backs out."""
-        self._answer, self._typed = asyncio.get_running_loop().create_future(), typed
+        with self._asking(question, value):
+            while (event := await self._keys.get()).key != "enter":
+                if event.key in ("escape", "ctrl+c"):
+                    return None
+                await self._type(event)
+                if typed:
+                    typed(self._input.value.strip())
+        return self._input.value.strip()
+
+    async def _type(self, event: events.Key) -> None:
+        """Edit the answer directly, since a message to the input might come after the next key."""
+        if event.is_printable and event.character:
+            self._input.insert_text_at_cursor(event.character)
+        elif (bound := self.screen.active_bindings.get(event.key)) and bound.node is self._input:
+            await self._input.run_action(bound.binding.action)
+
+    async def confirm(self, question: str) -> bool:
+        """Ask a question that one key answers. Any key but `y` means no."""
+        with self._asking(f"{question} [y/N]"):
+            return (await self._keys.get()).character in ("y", "Y")
+
+    @contextmanager
+    def _asking(self, question: str, value: str = "") -> Iterator[None]:
         self._lines["question"].update(ink.word(question, "bold"))
         self._input.value, self._input.cursor_position = value, len(value)
         self.screen.add_class("-asking")
         self.screen.set_focus(self._input)
-        self._attentive.set()
-        return await self._answer
-
-    async def confirm(self, question: str) -> bool:
-        """Ask a question that one key answers. Any key but `y` means no."""
-        self._wants_one_key = True
-        answer = await self.prompt(f"{question} [y/N]")
-        self._wants_one_key = False
-        return answer in ("y", "Y")
-
-    def _reply(self, text: str | None) -> None:
-        answer, self._answer, self._typed = self._answer, None, None
+        yield
         self.screen.remove_class("-asking")
         self.screen.set_focus(None)
-        if answer:
-            self._attentive.clear()
-            self._draw_lines()
-            answer.set_result(text)
-
-    def on_input_changed(self, event: Input.Changed) -> None:
-        if self._typed:
-            self._typed(event.value.strip())
+        self._draw_lines()
