@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+import threading
 import time
 
 import pytest
@@ -139,6 +140,24 @@ def test_a_dispute_and_a_fix_that_is_applied_and_undone(world, project, session)
         assert (project.root / "cart.py").read_text() == CART
 
     play(project, scene, size=(140, 40))
+
+
+@pytest.mark.no_codex
+def test_the_message_about_a_check_follows_it_to_its_end(world, project):
+    project.write("cart.py", CART)
+    go, script = threading.Event(), world.codex.script
+    world.codex.script = lambda request: script(request) | {"until": go}
+
+    async def scene(you):
+        await you.sees("check: 1 unreviewed")
+        await you.press("3", "c")
+        await you.sees("Checking project", "1 job running")
+        go.set()
+        await you.sees("The check has ended", "check: fails", without=["Checking project"])
+        await you.press("2")
+        await you.sees("Failed: 1 file reviewed", without=["has ended"])
+
+    play(project, scene)
 
 
 @pytest.mark.no_codex

@@ -15,6 +15,7 @@ from textual.widgets import Input, Static
 
 from codexd.client import Disconnected, ask
 from codexd.protocol import api
+from codexd.protocol.jobs import Job
 from codexd.protocol.rpc import CodexdError
 from codexd.tui import heading, ink
 from codexd.tui.board import Board
@@ -55,6 +56,8 @@ class Viewer(App[CodexdError]):
             for name in ("title", "activity", "tabs", "message", "question", "keys")
         }
         self._paged: object = None
+        self._announced: list[Job] = []
+        """The jobs that the message on screen calls running."""
         self._is_due = self._is_helping = self._is_acting = False
         self._keys: asyncio.Queue[events.Key] = asyncio.Queue()
 
@@ -96,6 +99,9 @@ class Viewer(App[CodexdError]):
             self._is_due = False
             for each in self.tabs:
                 each.update()
+            ended = {job.id for job in self.board.jobs if job.ended}
+            if self._announced and ended >= {job.id for job in self._announced}:
+                self.tell(f"The {self._announced[0].kind} has ended. 2 shows its result.")
         tab, rows = self.tab, self.tab.rows
         self._list.show(len(rows), tab.cursor, lambda row, width: tab.draw(rows[row], width))
         self.screen.set_class(not rows, "-empty")
@@ -201,7 +207,7 @@ class Viewer(App[CodexdError]):
         while event := await self._keys.get():
             names = {event.key, event.character}
             if key := next((k for k in self._shortcuts() if names & {*k.keys.split()}), None):
-                self._lines["message"].display = False
+                self.tell("")
                 if inspect.isawaitable(result := key.act()):
                     await self._act(result)
 
@@ -259,8 +265,15 @@ class Viewer(App[CodexdError]):
     # Talking to the person.
 
     def tell(self, message: str, style: str = "green") -> None:
-        self._lines["message"].update(ink.prose(message, style))
-        self._lines["message"].display = True
+        self._lines["message"].update(ink.prose(message, style), layout=bool(message))
+        self._lines["message"].display = bool(message)
+        self._announced = []
+
+    async def announce(self, started: list[Job], message: str) -> None:
+        """Show a message about new jobs until they end."""
+        await self.feed.read_jobs()  # The next key may open their tab.
+        self.tell(message)
+        self._announced = started
 
     async def prompt(
         self, question: str, value: str = "", typed: Callable[[str], None] | None = None

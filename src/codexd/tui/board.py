@@ -44,8 +44,6 @@ class Board:
     everywhere: bool
     cards: dict[str, ProjectCard] = field(default_factory=dict)
     jobs: list[Job] = field(default_factory=list)
-    started: str = ""
-    """The job that the person has just started, until the cursor has moved to it."""
     loaded: bool = False
     trouble: str = ""
     """Why the board may be out of date, as when the daemon has stopped."""

@@ -111,7 +111,7 @@ class Feed:
             return None
         self._quick.add(self._read_projects)
         if isinstance(event, events.JobChanged):
-            self._quick.add(self._read_jobs)
+            self._quick.add(self.read_jobs)
         for root in roots:
             self._slow.add(self._read_branch, root)
             if isinstance(event, events.FindingChanged):
@@ -133,7 +133,7 @@ class Feed:
         for root in list(self._board.cards):
             await self._read_findings(root)
             self._slow.add(self._read_branch, root)
-        await self._read_jobs()
+        await self.read_jobs()
 
     async def _read_projects(self) -> None:
         board, view = self._board, self._views
@@ -176,7 +176,7 @@ class Feed:
         is_cut = len(found) == triage.MAX_IDS
         card.problem = f"Only the first {triage.MAX_IDS:,} findings are listed." * is_cut
 
-    async def _read_jobs(self) -> None:
+    async def read_jobs(self) -> None:
         board, view = self._board, self._views
         wanted = jobs.ListJobs(path=None if board.everywhere else board.path, limit=_JOBS)
         found = await ask(jobs.LIST, wanted)

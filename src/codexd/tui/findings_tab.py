@@ -13,7 +13,7 @@ from rich.text import Text
 from codexd.client import ask
 from codexd.protocol import api, jobs, triage
 from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, is_in_place, tally
-from codexd.protocol.rpc import Code, CodexdError
+from codexd.protocol.rpc import Code, CodexdError, Method, P
 from codexd.protocol.text import count, file_name
 from codexd.tui import editor, finding_page, ink
 from codexd.tui.board import BROUGHT_IN, Filters
@@ -208,19 +208,20 @@ class FindingsTab(BoardTab[Finding]):
             return
         if not (reason := await self.viewer.prompt(f"Dispute {_named(rows)} because:")):
             return
-        for row in rows:
-            request = jobs.StartDispute(id=row.id, reason=reason, path=row.project)
-            self.board.started = (await ask(jobs.DISPUTE, request, start=True)).id
-        self._finish(f"Codex is weighing your objection to {_named(rows)}. 2 shows its answer.")
+        requests = [jobs.StartDispute(id=row.id, reason=reason, path=row.project) for row in rows]
+        await self._start(jobs.DISPUTE, requests, f"weighing your objection to {_named(rows)}")
 
     async def _fix(self) -> None:
         rows = self._targets("fix", "open")
         if not await self._agreed(rows, f"Have Codex fix {_named(rows)}?"):
             return
-        for path, ids in _by_project(rows).items():
-            request = jobs.StartFix(cwd=path, ids=ids)
-            self.board.started = (await ask(jobs.FIX, request, start=True)).id
-        self._finish(f"Codex is fixing {_named(rows)} in a worktree. 2 shows the diff, to apply.")
+        requests = [jobs.StartFix(cwd=path, ids=ids) for path, ids in _by_project(rows).items()]
+        await self._start(jobs.FIX, requests, f"fixing {_named(rows)} in a worktree")
+
+    async def _start(self, method: Method[P, jobs.Job], requests: list[P], doing: str) -> None:
+        started = [await ask(method, request, start=True) for request in requests]
+        self._selected.clear()
+        await self.viewer.announce(started, f"Codex is {doing}. 2 shows the job.")
 
     async def _send(self) -> None:
         rows = self._targets("send", "open")

@@ -53,11 +53,6 @@ class JobsTab(BoardTab[Job]):
             if job.kind != "check" or not job.ended or job is latest[job.project]
         ]
 
-    def update(self) -> None:
-        super().update()
-        if self.board.started in (ids := [job.id for job in self.rows]):
-            self.cursor, self.board.started = ids.index(self.board.started), ""
-
     def enter(self) -> None:
         self.cursor = 0
 

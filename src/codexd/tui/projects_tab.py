@@ -48,8 +48,7 @@ class ProjectsTab(BoardTab[ProjectCard]):
     async def _check(self) -> None:
         if card := self.current:
             job = await ask(jobs.CHECK, jobs.StartCheck(cwd=card.root), start=True)
-            self.board.started = job.id
-            self.viewer.tell(f"Checking {card.name}. 2 shows the job.")
+            await self.viewer.announce([job], f"Checking {card.name}. 2 shows the job.")
 
     async def _pause(self) -> None:
         if card := self.current:
