@@ -178,7 +178,7 @@ def test_the_view_says_that_its_list_is_cut(monkeypatch):
     monkeypatch.setattr(triage, "MAX_IDS", 1)
     monkeypatch.setattr(feed, "ask", mock.AsyncMock(return_value=[mock.Mock()]))
     card = SimpleNamespace(findings={})
-    reader = mock.Mock(_board=SimpleNamespace(cards={"/p": card}), _overtaking={})
+    reader = mock.Mock(_board=SimpleNamespace(cards={"/p": card}))
     anyio.run(feed.Feed._read_findings, reader, "/p")
     assert card.problem == "Only the first 1 findings are listed."
 

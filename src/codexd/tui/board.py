@@ -21,6 +21,8 @@ class ProjectCard:
     root: str
     status: Status
     findings: dict[str, Finding] | None = None
+    newer: dict[str, Finding] = field(default_factory=dict)
+    """The findings that have changed since the list was last asked for."""
     branches: Branches = field(default_factory=Branches)
     check: ReviewResult | str | None = None
     checked_at: float = 0

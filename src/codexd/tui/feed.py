@@ -56,8 +56,6 @@ class Feed:
         self._board, self._changed = board, changed
         # A check takes a snapshot, so it must neither hold up the list nor keep the daemon busy.
         self._quick, self._slow = _Chores(_QUICK_GAP), _Chores(_SLOW_GAP, rest=2)
-        self._overtaking: dict[str, list[events.FindingChanged]] = {}
-        """The events that came while their project's list was being read."""
         self._views = 0
 
     async def run(self) -> None:
@@ -123,8 +121,7 @@ class Feed:
             # Only the daemon can tell whether a folder within is part of the same checkout.
             self._quick.add(self._read_findings, card.root)
             return
-        card.findings[event.finding.id] = event.finding
-        self._overtaking.get(card.root, []).append(event)
+        card.findings[event.finding.id] = card.newer[event.finding.id] = event.finding
         self._changed()
 
     async def _read_everything(self) -> None:
@@ -155,7 +152,7 @@ class Feed:
     async def _read_findings(self, root: str) -> None:
         if not (card := self._board.cards.get(root)):
             return
-        overtaking = self._overtaking[root] = []
+        card.newer = {}
         try:
             if card.findings is None:  # The worst are on screen while a long list is on its way.
                 first = await ask(api.FINDINGS, api.ListFindings(path=root, limit=_FIRST_SCREEN))
@@ -170,9 +167,7 @@ class Feed:
             if not self._views and not self._board.everywhere:
                 self.show(root, everywhere=True)
             return
-        finally:
-            del self._overtaking[root]
-        card.findings = {f.id: f for f in (*found, *(event.finding for event in overtaking))}
+        card.findings = {finding.id: finding for finding in found} | card.newer
         is_cut = len(found) == triage.MAX_IDS
         card.problem = f"Only the first {triage.MAX_IDS:,} findings are listed." * is_cut
 
