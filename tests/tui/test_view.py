@@ -74,6 +74,11 @@ def test_filters_dismissals_sending_and_a_restart(world, project, session):
 
         await you.press("v")
         await you.sees("med+", "Middling", without=["low  "])
+        for way_out in ("escape", "ctrl+c"):
+            await you.press("/", *"seri")
+            await you.sees("Search: seri", "Findings (1)")
+            await you.press(way_out)
+            await you.sees("Findings (2)", "q quit", without=["Search:"])
         await you.answers("/", "MIDDLING cart")
         await you.sees("Findings (1)", without=["high  "])
         await you.press("escape", "b", "b")
