@@ -30,40 +30,18 @@ def patched(parse):
     return patched
 
 
-@pytest.mark.parametrize(
-    ("now", "hunks", "before"),
-    [
-        ("mine\nb\n", "@@\n-a\n+b", "mine\na\n"),
-        ("\ufeffb\r\nmine\r\n", "@@\n-a\n+b", "a\nmine\n"),
-        ("ab\nb\n", "-a\n+b", "ab\na\n"),
-        ("1\n3\n\n5\n", "@@ def f():\n 1\n-2\n 3\n@@\n\n+5\n*** End of File", "1\n2\n3\n\n"),
-        ("*** Add File: x\nb\n", "@@\n *** Add File: x\n+b", "*** Add File: x\n"),
-        ("b\nb\n", "@@\n-a\n+b", None),
-        ("", "@@\n-a", None),
-        ("reformatted\n", "@@\n-a\n+b", None),
-    ],
-)
-def test_a_patch_is_undone_only_where_it_has_one_place(tmp_path, patched, now, hunks, before):
-    (tmp_path / "f").write_bytes(now.encode())
-    assert patched("*** Update File: f", hunks) == {"f": before}
-
-
 def test_a_patch_that_adds_moves_and_deletes(tmp_path, patched):
-    (tmp_path / "to").write_text("mine\nc\n")
-    assert patched(
-        *("  *** Add File: new one", "+*** Delete File: text", "*** Delete File: gone"),
-        *("*** Update File: from", "*** Move to: to", "@@", "-a", "+b"),
+    for name in ("gone", "from"):
+        (tmp_path / name).write_text(name)
+    lines = (
+        *("  *** Add File: new one", "+*** Delete File: text", "*** Delete File: gone\r"),
+        *("*** Update File: from", "*** Move to: to", "@@", " *** Add File: x", "-a", "+b"),
         *(f"*** Update File: {tmp_path}/to", "@@", "-b", "+c"),
-    ) == {"new one": None, "gone": None, "from": "mine\na\n", "to": "mine\na\n"}
-
-
-def test_a_moved_file_takes_along_the_turns_earlier_patches(tmp_path, patched):
-    (tmp_path / "from").write_text("b\n")
-    patched("*** Update File: from", "@@", "-a", "+b")
-    move = "*** Update File: from", "*** Move to: to", "@@", " b"
-    patched(*move, hook="PreToolUse")
-    (tmp_path / "from").rename(tmp_path / "to")
-    assert patched(*move) == {"from": "b\n", "to": "a\n"}
+    )
+    patched(*lines, hook="PreToolUse")
+    assert patched(*lines) == {"new one": "", "gone": "gone", "from": "from", "to": "from"}
+    # With no first hook, as after a restart, the earlier texts are not known.
+    assert patched(*lines) == dict.fromkeys(["new one", "gone", "from", "to"])
 
 
 def test_a_patch_with_no_file_is_reported(patched):
@@ -202,21 +180,37 @@ def test_claude_code_is_blocked_only_by_the_gate(parse):
     }
 
 
+def apply_patch(project, old, new, text):
+    """Play both of Codex's hooks around a patch that leaves `text` in the file `new`."""
+    lines = [f"*** Update File: {old}", *[f"*** Move to: {new}"] * (old != new)]
+    command = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
+    fields = {"session_id": "s", "turn_id": "t", "tool_use_id": new, "cwd": str(project.root)}
+    fields |= {"tool_name": "apply_patch", "tool_input": {"command": command}}
+    for event in ("PreToolUse", "PostToolUse"):
+        payload = json.dumps(fields | {"hook_event_name": event, "tool_response": "Exit code: 0"})
+        project.world.run(*project.world.shim("codex"), input=payload)
+        if event == "PreToolUse":
+            (project.root / old).unlink()
+            project.write(new, text)
+
+
+def test_a_moved_file_takes_along_the_turns_earlier_patches(world):
+    project = world.project(files={"from.py": "kept = 1\n"})
+    apply_patch(project, "from.py", "from.py", "kept = 1\nfirst = 2\n")
+    apply_patch(project, "from.py", "to.py", "kept = 1\nfirst = 2\nsecond = 3\n")
+    project.settle()
+    [request] = world.codex.requests
+    assert list(request.files) == ["to.py"]
+    assert request.changed_lines("to.py") == ["first = 2", "second = 3"]
+
+
 def test_a_private_file_that_a_patch_moves_does_not_show_what_it_held(world):
     project = world.project(files={".gitignore": "local.txt\n"})
     for number, old in enumerate((".env", "local.txt")):
         project.write(old, "kept = 1\nHIDDEN = 2\n")
-        lines = f"*** Update File: {old}", f"*** Move to: {number}.ini", "@@", "-HIDDEN = 2"
-        command = "\n".join(["*** Begin Patch", *lines, "*** End Patch"])
-        fields = {"session_id": "s", "turn_id": "t", "tool_use_id": old, "cwd": str(project.root)}
-        fields |= {"tool_name": "apply_patch", "tool_input": {"command": command}}
-        for event in ("PreToolUse", "PostToolUse"):
-            payload = json.dumps(
-                fields | {"hook_event_name": event, "tool_response": "Exit code: 0"}
-            )
-            world.run(*world.shim("codex"), input=payload)
-            (project.root / old).unlink(missing_ok=True)
-            project.write(f"{number}.ini", "kept = 1\n")
+        apply_patch(project, old, f"{number}.ini", "kept = 1\n")
         project.settle()
     assert [list(request.files) for request in world.codex.requests] == [["0.ini"], ["1.ini"]]
+    apply_patch(project, "1.ini", "again.ini", "kept = 1\n")
+    project.settle()
     assert "HIDDEN" not in "".join(request.raw for request in world.codex.requests)

@@ -44,6 +44,7 @@ class HookPayload(msgspec.Struct):
     agent_id: str | None = None
     prompt: str = ""
     tool_name: str = ""
+    tool_use_id: str = ""
     tool_input: msgspec.Raw = NOTHING
     tool_response: msgspec.Raw = NOTHING
 

@@ -18,7 +18,7 @@ from codexd.hosts.adapter import (
     json_output,
     relayed_by,
 )
-from codexd.hosts.turn import turn_of
+from codexd.hosts.calls import call_of
 from codexd.worktree import source
 
 READS_FILES = True
@@ -55,38 +55,37 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     command = given.arguments(known=tool == "Bash").command
     event = replace(given.event(command), author=author, room=_ROOM)
     # A call has no id, but both of its hooks repeat its arguments.
-    turn, call = turn_of(given.session_id), source.digest(bytes(given.tool_input).decode())
+    call = call_of(given.session_id, source.digest(bytes(given.tool_input).decode()))
     match name:
         case "UserPromptSubmit":
-            turn.clear()
             return as_prompt(event, given.prompt, _MACHINE_MADE)
         case "PreToolUse" if tool in _EDIT_TOOLS:
-            turn.before_edit(call, _sections(given))
+            call.before_edit(_files(given))
         case "PostToolUse" if tool in _EDIT_TOOLS:
-            sections = _sections(given)
-            return turn.after_edit(event, call, sections) if sections else event
+            files = _files(given)
+            return call.after_edit(event, files) if files else event
         case "PreToolUse":
-            return turn.before_command(event, call)
+            return call.before_command(event)
         case "PostToolUse":
             # A command that outlasts the agent's patience runs on in the background.
             detached = tool == "Bash" and _FINISHED not in bytes(given.tool_result)
             relayed = relayed_by(command, given.tool_result)
-            return turn.after_command(replace(event, detached=detached, relayed=relayed), call)
+            return call.after_command(replace(event, detached=detached, relayed=relayed))
         case "PostToolUseFailure":  # It may have changed files first. No context is read here.
-            return turn.after_command(replace(event, room=0), call)
+            return call.after_command(replace(event, room=0))
         case "Stop" if parent:
             _sessions.pop(author.agent, None)
             return replace(event, kind="agent_end", shows_notices=False)
     return as_boundary(event)
 
 
-def _sections(given: _CopilotPayload) -> list[patch.Section]:
+def _files(given: _CopilotPayload) -> patch.Sources:
     """Find what an edit tool changes. GPT models send a patch, and one tool can also just view."""
     match _decode_edit(given.tool_input):
         case str(text):
-            return patch.sections(text, given.cwd)
+            return patch.files(text, given.cwd)
         case _EditInput(command="view"):
-            return []
+            return {}
         case arguments:
             return patch.whole_file(arguments.path, given.cwd)
 

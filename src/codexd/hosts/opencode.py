@@ -9,14 +9,13 @@ from codexd.delivery.events import HostEvent
 from codexd.hosts import patch
 from codexd.hosts.adapter import HookPayload, as_prompt
 from codexd.hosts.adapter import render as render
-from codexd.hosts.turn import turn_of
+from codexd.hosts.calls import call_of
 
 READS_FILES = True
 _EDIT_TOOLS = ("edit", "write", "multiedit", "apply_patch")
 
 
 class _OpenCodePayload(HookPayload):
-    tool_use_id: str = ""
     pid: int | None = None
     headless: bool = False
 
@@ -37,22 +36,21 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     event = replace(
         event, attended=not given.headless, has_waiter=not given.headless, pid=given.pid
     )
-    turn, call = turn_of(agent or given.session_id), given.tool_use_id
+    call = call_of(agent or given.session_id, given.tool_use_id)
     match name:
         case "session.start":
             return replace(event, kind="start")
         case "chat.message":
-            turn.clear()
             event = as_prompt(event, given.prompt)
             return replace(event, typed=event.typed and bool(given.prompt))
         case "tool.execute.before" if tool in _EDIT_TOOLS:
-            turn.before_edit(call, _sections(given))
+            call.before_edit(_files(given))
         case "tool.execute.after" if tool in _EDIT_TOOLS:
-            return turn.after_edit(event, call, _sections(given))
+            return call.after_edit(event, _files(given))
         case "tool.execute.before":
-            return turn.before_command(event, call)
+            return call.before_command(event)
         case "tool.execute.after":
-            return turn.after_command(event, call)
+            return call.after_command(event)
         case "session.idle" if agent:
             return replace(event, kind="agent_end", shows_notices=False)
         case "session.idle":
@@ -62,8 +60,8 @@ def parse(payload: bytes, mode: str, env: Mapping[str, str]) -> HostEvent | None
     return None
 
 
-def _sections(given: _OpenCodePayload) -> list[patch.Section]:
+def _files(given: _OpenCodePayload) -> patch.Sources:
     arguments = _decode_edit(given.tool_input)
     if arguments.patch_text:
-        return patch.sections(arguments.patch_text, given.cwd)
+        return patch.files(arguments.patch_text, given.cwd)
     return patch.whole_file(arguments.file_path, given.cwd)
