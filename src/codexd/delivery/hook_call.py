@@ -5,7 +5,6 @@ import shutil
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from codexd.background.authors import Author, Origin
 from codexd.delivery.events import HostEvent
@@ -54,7 +53,6 @@ class HookCall:
         return [project.settings for project in self.projects.values()]
 
 
-@lru_cache(maxsize=16)
 def own_command(path: str) -> str:
     """How to run codexd from a shell with this PATH."""
     if shutil.which("codexd", path=path):

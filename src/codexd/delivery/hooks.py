@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 import anyio
 
 from codexd.background import intake
-from codexd.background.authors import Author, Origin
+from codexd.background.authors import Origin
 from codexd.background.intake import Located
 from codexd.background.journal import Journal
 from codexd.background.pauses import Pauses, explain
@@ -52,7 +53,9 @@ class Hooks:
     _ledger: Ledger
     _pauses: Pauses
     _journal: Journal
-    _states: dict[Author, HookState] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self._state_of = lru_cache(_MAX_STATES)(lambda author: HookState())
 
     async def handle(self, event: HostEvent, env: Mapping[str, str]) -> HookReply:
         now, session = stamps.file_clock(), self._sessions.get(event.author.session)
@@ -120,13 +123,6 @@ class Hooks:
             event, env, origin, self._state_of(event.author), projects, [p.key for p in named]
         )
 
-    def _state_of(self, author: Author) -> HookState:
-        state = self._states.pop(author, HookState())
-        self._states[author] = state  # The latest comes last.
-        if len(self._states) > _MAX_STATES:
-            del self._states[next(iter(self._states))]
-        return state
-
     def _warn(self, project: Project) -> None:
         """Tell the user, once each, why a project is off or what is wrong in its settings."""
         if project.off:
@@ -172,7 +168,6 @@ class Hooks:
                 self._mailbox.pass_to_parent(subagent)
 
     def _leave(self, call: HookCall) -> None:
-        self._sessions.left(call.author, whole_session=call.event.kind == "end")
         self._activity.turn_ended(call)
         self._turn_end.dismiss_waiter(call)
         self._mailbox.take_back(call.author, call.state.just_told)

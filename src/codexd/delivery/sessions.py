@@ -65,8 +65,11 @@ class Sessions:
             session.ended = None
         if kind == "start":
             session.started = now
-        if author.agent in session.ended_agents and kind != "agent_end":
-            session.ended_agents = [a for a in session.ended_agents if a != author.agent]
+        if kind == "end":
+            session.ended = now
+        session.ended_agents = [agent for agent in session.ended_agents if agent != author.agent]
+        if kind == "agent_end":
+            session.ended_agents = [*session.ended_agents[-_MAX_ENDED_AGENTS:], author.agent]
         is_working = event.in_turn and kind not in _ENDS_OF_WORK
         # A host also starts a session anew when it compacts the conversation in mid-turn.
         if is_working != (author.agent in session.working) and kind != "start":
@@ -92,14 +95,6 @@ class Sessions:
         """Begin a turn. An interrupted one leaves commands open, which end here."""
         if session := self.get(id):
             self._put(replace(session, task=task, nudges=0, open_commands={}, working={""}))
-
-    def left(self, author: Author, *, whole_session: bool) -> None:
-        if session := self.get(author.session):
-            if whole_session:
-                session.ended = time.time()
-            else:
-                session.ended_agents = [*session.ended_agents[-_MAX_ENDED_AGENTS:], author.agent]
-            self._put(session)
 
     def is_in_turn(self, author: Author) -> bool:
         """Whether an author, or the agent that it works for, is still at work."""
