@@ -169,8 +169,8 @@ def test_the_pane_is_never_guessed(desk):
     assert all(text in refusal for text in ("2 panes", "--pane", f"{one} ", f"{two} "))
     listed = [(pane["id"], pane["state"]) for pane in desk.json("--list")]
     assert listed == [(desk.own, None), (one, "idle"), (two, "idle")]
-    assert "another tmux session" in desk.cli("--pane", foreign, "hello", check=2).stderr
-    for name, problem in {desk.own: "you are in", "%99": "does not exist"}.items():
+    assert "not in this tmux session" in desk.cli("--pane", foreign, "hello", check=2).stderr
+    for name, problem in {desk.own: "you are in", "%99": "not in this"}.items():
         with pytest.raises(RpcError, match=problem):
             desk.send("hello", pane=name)
 
@@ -193,10 +193,8 @@ def test_a_suspended_codex_is_not_asked(desk):
 
 def test_a_turn_on_a_shared_server_is_followed_even_without_its_pane(desk):
     world = desk.world
-    home, socket = world.base / "server-home", world.base / "server.sock"
-    home.mkdir()
-    shutil.copy(world.home / ".codex/config.toml", home)
-    desk.window("env", f"CODEX_HOME={home}", "codex", "app-server", "--listen", f"unix://{socket}")
+    socket = world.base / "server.sock"
+    desk.window("codex", "app-server", "--listen", f"unix://{socket}")
     eventually(socket.exists)
     pane = desk.open("--remote", f"unix://{socket}")
     release = hold(desk, "shared")

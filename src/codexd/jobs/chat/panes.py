@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from msgspec import Struct
 
 from codexd.jobs.chat import processes, programs
-from codexd.jobs.chat.processes import Processes
 from codexd.jobs.chat.screen import Screen
 from codexd.jobs.chat.tmux import Tmux, TmuxPane
 from codexd.protocol.chat import InTmux, Pane
@@ -36,7 +35,7 @@ class CodexPane(Struct, frozen=True):
 
     async def is_in_front(self) -> bool:
         """Whether Codex reads the input. A suspended one leaves its picture above a shell."""
-        return await (await Processes.list_with(self.ps)).tui_on(self.tty) == self.pid
+        return (await processes.tuis(self.ps)).get(self.tty) == self.pid
 
 
 @dataclass(frozen=True)
@@ -44,30 +43,23 @@ class TmuxSession:
     tmux: Tmux
     ps: str
     env: Mapping[str, str]
-    processes: Processes
     own: str
     panes: list[TmuxPane]
-    elsewhere: list[TmuxPane]
     pids: dict[str, int]
     """The pid of the Codex in each pane, apart from the caller's own pane."""
 
     @classmethod
     async def around(cls, where: InTmux, env: Mapping[str, str]) -> "TmuxSession":
         tmux, ps = Tmux(programs.find("tmux", env), where.socket), programs.find("ps", env)
-        listed, running = await tmux.panes(), await Processes.list_with(ps)
+        listed, tuis = await tmux.panes(), await processes.tuis(ps)
         # A window can be linked into several sessions, and its panes are then listed for each.
         names = {pane.session for pane in listed if pane.id == where.own_pane}
         if not names:
             message = f"tmux has no pane {where.own_pane}, which $TMUX_PANE names. Use a new shell."
             raise CodexdError(Code.UNAVAILABLE, message)
         panes = [pane for pane in listed if pane.session in names]
-        pids = {
-            pane.id: pid
-            for pane in panes
-            if pane.id != where.own_pane and (pid := await running.tui_on(pane.tty))
-        }
-        elsewhere = [pane for pane in listed if pane.session not in names]
-        return cls(tmux, ps, env, running, where.own_pane, panes, elsewhere, pids)
+        pids = {p.id: tuis[p.tty] for p in panes if p.id != where.own_pane and p.tty in tuis}
+        return cls(tmux, ps, env, where.own_pane, panes, pids)
 
     async def describe(self) -> list[Pane]:
         return [
@@ -85,7 +77,7 @@ class TmuxSession:
     async def choose(self, name: str | None) -> CodexPane:
         pane = await (self._named(name) if name else self._only())
         pid = self.pids[pane.id]
-        homes = await self.processes.homes(pid, pane.folder, self.env)
+        homes = await processes.homes(self.ps, pid, pane.folder, self.env)
         return CodexPane(self.tmux, self.ps, pane.id, pane.tty, pid, homes)
 
     async def _only(self) -> TmuxPane:
@@ -105,10 +97,8 @@ class TmuxSession:
             return pane
         if pane:
             problem = "is the one you are in" if pane.id == self.own else "does not run Codex"
-        elif any(name in (other.id, other.place) for other in self.elsewhere):
-            problem = "is in another tmux session"
         else:
-            problem = "does not exist"
+            problem = "is not in this tmux session"
         message = f"Pane {one_line(name)} {problem}. Give --pane a Codex pane of this session."
         raise await self._error(Code.INVALID_PARAMS, message)
 
