@@ -26,6 +26,7 @@ from codexd.store import CannotWrite, Store, Table, new_id
 
 MAX_UNFINISHED = 100
 _MAX_LOG_LINES = 5000
+_TO_NOTICE = 1.0
 log = structlog.get_logger()
 
 
@@ -49,8 +50,6 @@ class Run:
     def __init__(self, runner: "Runner", job: JobRecord) -> None:
         self.job = job
         self.scope = anyio.CancelScope()
-        self.refresh_attention: Callable[[], Awaitable[None]] = anyio.lowlevel.checkpoint
-        """Called when a client begins to wait while `job.attention` is set."""
         self._runner = runner
         self._turns: list[Progress] = []
         self._lines = 0
@@ -260,13 +259,13 @@ class Runner:
         """Whether the job has ended or needs a person, so that waiting is of no use."""
         return id not in self._runs or self._runs[id].job.attention is not None
 
-    async def _refresh_attention(self, id: str) -> None:
-        """Check whether the job still needs a person, who may just have done what it asked."""
-        if (run := self._runs.get(id)) and run.job.attention is not None:
-            await run.refresh_attention()
+    async def _let_notice(self, id: str) -> None:
+        """Give a job that needs a person time to notice that they have just done what it asked."""
+        if run := self._runs.get(id):
+            await self._changed.until(lambda: not run.job.attention, _TO_NOTICE)
 
     async def wait(self, id: str, seconds: float | None) -> JobRecord:
-        await self._refresh_attention(id)
+        await self._let_notice(id)
         await self._changed.until(
             lambda: self._needs_no_wait(id), math.inf if seconds is None else seconds
         )
@@ -274,7 +273,7 @@ class Runner:
 
     async def read_log(self, id: str, after: int, seconds: float) -> Log:
         self.get(id)
-        await self._refresh_attention(id)
+        await self._let_notice(id)
         sql = "SELECT at, text FROM job_log WHERE job = ? ORDER BY rowid LIMIT -1 OFFSET ?"
         await self._changed.until(
             lambda: self._needs_no_wait(id) or self._store.query(sql, id, after), seconds

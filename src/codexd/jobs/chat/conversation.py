@@ -1,15 +1,14 @@
 """A chat as a job: wait for the pane, send once, watch. It uses no worker of the pool."""
 
 import math
-import time
 from collections.abc import Mapping
 
 import anyio
 import msgspec
 
-from codexd.jobs.chat import rollout, sending
-from codexd.jobs.chat.panes import TmuxSession
-from codexd.jobs.chat.watching import Chat, Watch
+from codexd.jobs.chat import sending
+from codexd.jobs.chat.panes import CodexPane, TmuxSession
+from codexd.jobs.chat.watching import Watch
 from codexd.jobs.runner import JobRecord, Run, Runner
 from codexd.jobs.workspace import Workspace
 from codexd.offload import in_thread
@@ -22,6 +21,14 @@ from codexd.scope.files import mask
 _CHECK_EVERY = 0.5
 
 
+class Chat(msgspec.Struct):
+    """What a later daemon needs to carry on. The prompt is kept only until it is pasted."""
+
+    target: CodexPane
+    prompt: str
+    wait: bool
+
+
 async def start(
     runner: Runner, place: Workspace, env: Mapping[str, str], request: StartChat
 ) -> JobRecord:
@@ -31,7 +38,9 @@ async def start(
     queue = f"codex-tui {target.pid}"
     if not (request.wait or _is_moving(runner.first_in(queue))):
         try:
-            await sending.require_ready(target, after_a_chat=_follows_a_chat(runner, queue))
+            await sending.require_ready(
+                target, patient=runner.ended_within(queue, sending.TO_CATCH_UP)
+            )
         except CodexdError:
             if not _is_moving(runner.first_in(queue)):  # Another call may have got in meanwhile.
                 raise
@@ -43,21 +52,8 @@ async def start(
         result.notes.append("Control characters in the prompt were replaced.")
     if prompt != plain:
         result.notes.append("What looked like a token in the prompt was masked.")
-    return runner.start(
-        "chat",
-        prompt,
-        str(place.root),
-        request.session,
-        result,
-        work,
-        math.inf,
-        queue=queue,
-        state_of_work=Chat(target, prompt, request.wait, follows=_follows_a_chat(runner, queue)),
-    )
-
-
-def _follows_a_chat(runner: Runner, queue: str) -> bool:
-    return _is_moving(runner.first_in(queue)) or runner.ended_within(queue, sending.TO_CATCH_UP)
+    root, chat = str(place.root), Chat(target, prompt, request.wait)
+    return runner.start("chat", prompt, root, request.session, result, work, math.inf, queue, chat)
 
 
 def _is_moving(ahead: JobRecord | None) -> bool:
@@ -69,23 +65,21 @@ async def work(run: Run) -> None:
     """Send the prompt and follow it. After a restart, a prompt is never pasted again."""
     chat, result = msgspec.json.decode(run.job.state_of_work, type=Chat), run.job.result
     assert isinstance(result, ChatResult)
-    search = rollout.Search(chat.target.homes)
-    if chat.pasted_at is None:
-        await anyio.to_thread.run_sync(search.skip_the_past)
+    if chat.prompt:
         await _until_ready(run, chat)
         message = sending.message(run.job.id, chat.prompt)
-        chat.prompt, chat.pasted_at = "", time.time()
-        chat.save(run)
-        run.note(f"sending to pane {result.pane}")
+        chat.prompt = ""
+        run.job.state_of_work = msgspec.Raw(msgspec.json.encode(chat))
+        run.note(f"sending to pane {result.pane}")  # This stores that the prompt is used up.
         result.sent = await sending.submit(chat.target, message)
         run.note("waiting for the answer")
-    await Watch(run, chat, result, search).until_answered()
+    await Watch(run, chat.target, result).until_answered()
 
 
 async def _until_ready(run: Run, chat: Chat) -> None:
     target = chat.target
     if not chat.wait:
-        await sending.require_ready(target, after_a_chat=chat.follows)
+        await sending.require_ready(target, patient=True)
     elif await sending.obstacle(target):
         run.note(f"waiting for pane {target.pane} to be idle; nothing is sent yet", "queued")
         while await sending.obstacle(target):

@@ -70,7 +70,7 @@ def _event(line: bytes) -> _RolloutEvent:
 
 class RolloutPosition(Struct):
     file: str
-    offset: int
+    offset: int = 0
 
     def lines(self) -> Iterator[bytes]:
         """Yield each new whole line. One that is still being written is left for next time."""
@@ -90,16 +90,13 @@ class Search:
         self._homes = homes
         self._read: dict[str, RolloutPosition] = {}
 
-    def _files(self, since: float) -> Iterator[tuple[str, int]]:
+    def _files(self, since: float) -> Iterator[str]:
         for home in self._homes:
             # The oldest comes first, because a fork repeats its parent's messages.
             for file in sorted(map(str, Path(home, "sessions").glob("*/*/*/rollout-*.jsonl"))):
                 with suppress(OSError):
-                    if (status := Path(file).stat()).st_mtime >= since:
-                        yield file, status.st_size
-
-    def skip_the_past(self) -> None:
-        self._read = {file: RolloutPosition(file, size) for file, size in self._files(0)}
+                    if Path(file).stat().st_mtime >= since:
+                        yield file
 
     def find(self, marker: str, since: float) -> RolloutPosition | None:
         """Find the place just after the user's message that holds the marker.
@@ -107,8 +104,8 @@ class Search:
         Only files that have changed after `since` are read.
         """
         wanted = marker.encode()
-        for file, _ in self._files(since):
-            position = self._read.setdefault(file, RolloutPosition(file, 0))
+        for file in self._files(since):
+            position = self._read.setdefault(file, RolloutPosition(file))
             if any(wanted in line and marker in _event(line).asked for line in position.lines()):
                 return position
         return None
@@ -118,7 +115,7 @@ class RolloutTurn:
     """The turn that followed the message. Turns do not overlap, so the next end is its end."""
 
     def __init__(self, start: RolloutPosition) -> None:
-        self._position = RolloutPosition(start.file, start.offset)
+        self._position = start
         self.thread = Path(start.file).stem[-36:]
         self.said: list[str] = []
         self.answer: str | None = None

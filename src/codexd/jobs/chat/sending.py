@@ -70,9 +70,9 @@ async def obstacle(target: CodexPane, patience: float = 0) -> str | None:
     return f"{problem} --wait sends once it is idle.\n\n{shown}"
 
 
-async def require_ready(target: CodexPane, *, after_a_chat: bool) -> None:
+async def require_ready(target: CodexPane, *, patient: bool) -> None:
     # A capture can fall in the middle of a redraw, and the TUI lags its record of a turn's end.
-    if problem := await obstacle(target, patience=TO_CATCH_UP if after_a_chat else 1):
+    if problem := await obstacle(target, patience=TO_CATCH_UP if patient else 1):
         raise CodexdError(Code.CONFLICT, problem)
 
 

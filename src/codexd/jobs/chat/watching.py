@@ -1,8 +1,6 @@
 """Follows a sent message to its answer. Nothing here presses a key."""
 
 import anyio
-import msgspec
-from msgspec import Struct
 
 from codexd.codex.failures import Failure
 from codexd.jobs.chat import rollout, sending
@@ -19,47 +17,26 @@ _SCREEN_EVERY = 0.5
 # A screen is believed once it has stood still this long. It needs longer if the record disagrees.
 _STILL, _STILL_AGAINST_RECORD = 1.5, 20.0
 _STILL_WITHOUT_A_REPLY = 20.0
-_TO_REDRAW = 0.5
 _CLOCK_SLACK = 60
 _HISTORY = 5000
 
 
-class Chat(Struct):
-    """What a later daemon needs to carry on. The prompt is kept only until it is pasted."""
-
-    target: CodexPane
-    prompt: str
-    wait: bool
-    pasted_at: float | None = None
-    record: rollout.RolloutPosition | None = None
-    follows: bool = False
-    """Whether another chat had the pane just before."""
-
-    def save(self, run: Run) -> None:
-        run.job.state_of_work = msgspec.Raw(msgspec.json.encode(self))
-        run.save()
-
-
 class Watch:
-    def __init__(self, run: Run, chat: Chat, result: ChatResult, search: rollout.Search) -> None:
-        self._run, self._chat, self._result, self._search = run, chat, result, search
+    def __init__(self, run: Run, target: CodexPane, result: ChatResult) -> None:
+        self._run, self._target, self._result = run, target, result
         self._marker = sending.marker(run.job.id)
-        self._turn = chat.record and rollout.RolloutTurn(chat.record)
+        self._search = rollout.Search(target.homes)
+        self._turn: rollout.RolloutTurn | None = None
         self._progress = run.progress()
         self._heard = 0
-        self._looking = anyio.Lock()
         self._screen: Screen | None = None
         self._looked = self._changed = anyio.current_time()
 
     async def until_answered(self) -> None:
-        self._run.refresh_attention = self._refresh_attention
         began = anyio.current_time()
         await self._check_pane()
-        while True:
-            # The screen is older than the record, so it cannot show an end that the record lacks.
-            screen, still = self._screen, self._looked - self._changed
-            if await self._read_record() or await self._read_screen(screen, still):
-                return
+        # The screen is older than the record, so it cannot show an end that the record lacks.
+        while not (await self._read_record() or await self._read_screen()):
             # A search lists every thread, so it slows down once it looks like coming to nothing.
             eager = self._turn or anyio.current_time() - began < 3
             await anyio.sleep(_RECORD_EVERY if eager else _SCREEN_EVERY)
@@ -67,25 +44,16 @@ class Watch:
                 await self._check_pane()
 
     async def _check_pane(self) -> None:
-        async with self._looking:  # An older capture must not overwrite a newer one.
-            before, screen = self._screen, await self._chat.target.screen()
-            self._screen, self._looked = screen, anyio.current_time()
-            if not (before and screen and before.text() == screen.text()):
-                self._changed = self._looked
-            need, job = self._attention_needed(screen) if screen else None, self._run.job
-            if need != job.attention and not job.ended:
-                job.attention = need
-                self._run.note("waiting for the user" if need else "waiting for the answer")
-            if before and not screen:
-                self._run.note(f"Codex in pane {self._result.pane} has been closed")
-
-    async def _refresh_attention(self) -> None:
-        """Look again for a moment, since a key that was just pressed may not be drawn yet."""
-        deadline = anyio.current_time() + _TO_REDRAW
-        await self._check_pane()
-        while self._run.job.attention and self._looked < deadline:
-            await anyio.sleep(_RECORD_EVERY)
-            await self._check_pane()
+        before, screen = self._screen, await self._target.screen()
+        self._screen, self._looked = screen, anyio.current_time()
+        if not (before and screen and before.text() == screen.text()):
+            self._changed = self._looked
+        need = self._attention_needed(screen) if screen else None
+        if need != self._run.job.attention:
+            self._run.job.attention = need
+            self._run.note("waiting for the user" if need else "waiting for the answer")
+        if before and not screen:
+            self._run.note(f"Codex in pane {self._result.pane} has been closed")
 
     def _attention_needed(self, screen: Screen) -> str | None:
         pane = self._result.pane
@@ -99,15 +67,15 @@ class Watch:
         return None
 
     async def _read_record(self) -> bool:
-        chat, result = self._chat, self._result
+        result = self._result
         if not self._turn:
-            since = (chat.pasted_at or 0) - _CLOCK_SLACK
-            chat.record = await anyio.to_thread.run_sync(self._search.find, self._marker, since)
-            if not chat.record:
+            since = self._run.job.created - _CLOCK_SLACK
+            start = await anyio.to_thread.run_sync(self._search.find, self._marker, since)
+            if not start:
                 return False
-            self._turn = rollout.RolloutTurn(chat.record)
+            self._turn = rollout.RolloutTurn(start)
             result.sent, result.thread = True, self._turn.thread
-            chat.save(self._run)
+            self._run.save()
         turn = self._turn
         turn.catch_up()
         self._progress.usage, self._progress.model = turn.usage, turn.model
@@ -125,8 +93,8 @@ class Watch:
             raise Failure("error", turn.failure)
         return False
 
-    async def _read_screen(self, screen: Screen | None, still: float) -> bool:
-        result = self._result
+    async def _read_screen(self) -> bool:
+        result, screen, still = self._result, self._screen, self._looked - self._changed
         if not screen:
             if self._turn and self._turn.has_writer():
                 return False
@@ -141,7 +109,7 @@ class Watch:
         # The user may have turned to another thread, while this one goes on.
         if self._turn and (still < _STILL_AGAINST_RECORD or not screen.mentions(self._marker)):
             return False
-        whole = await self._chat.target.screen(_HISTORY)
+        whole = await self._target.screen(_HISTORY)
         if not (reply := whole and whole.reply(self._marker)):
             if self._turn:
                 self._changed = self._looked
