@@ -17,12 +17,7 @@ log = structlog.get_logger()
 
 
 async def attempt(
-    work: Callable[[], Awaitable[None]],
-    scope: anyio.CancelScope,
-    seconds: float,
-    too_slow: str,
-    *,
-    sealed: bool = False,
+    work: Callable[[], Awaitable[None]], scope: anyio.CancelScope, seconds: float, too_slow: str
 ) -> tuple[JobState, str | None]:
     """Run the work, and return its final state with any error in words for the user."""
     try:
@@ -35,7 +30,7 @@ async def attempt(
     except (Failure, CodexdError) as failure:
         return "failed", answers.clean(str(failure), 1000) or "Codex failed."
     except Exception as crash:
-        log_crash(crash, sealed=sealed)
+        log_crash(crash)
         return "failed", answers.clean(f"codexd could not run the job: {crash!r}", 1000)
     return ("cancelled", "The job was cancelled.") if scope.cancelled_caught else ("done", None)
 
@@ -46,10 +41,7 @@ def _explain(pause: Pause) -> str:
     return text if pause.kind == "login" else f"{text} The pause ends {wording.ending(pause)}."
 
 
-def log_crash(crash: Exception, *, sealed: bool) -> None:
-    """Log the traceback. A sealed run's message is left out, since it could quote a finding."""
+def log_crash(crash: Exception) -> None:
+    """Log the traceback without its message, which could quote a debate's sealed finding."""
     frames = "".join(traceback.format_tb(crash.__traceback__))
-    log.error(
-        "job_crashed",
-        exception=f"Traceback:\n{frames}{type(crash).__name__ if sealed else repr(crash)}",
-    )
+    log.error("job_crashed", exception=f"Traceback:\n{frames}{type(crash).__name__}")

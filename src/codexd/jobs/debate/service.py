@@ -197,7 +197,7 @@ class Debates:
         """Play Codex's round, and store its end. If the daemon stops, the next takes it up."""
         play, seconds = partial(self._play, record, caller), record.settings.timeout_ms / 1000
         too_slow = f"Codex did not finish round {record.round} in {seconds:g} s."
-        state, error = await attempt(play, scope, seconds, too_slow, sealed=True)
+        state, error = await attempt(play, scope, seconds, too_slow)
         self._unstored[record.id] = self._running.pop(record.id)
         try:
             record.failure = error if state == "failed" else None
@@ -205,7 +205,7 @@ class Debates:
             with suppress(*CannotWrite):
                 await self._commit(record)
         except Exception as crash:
-            log_crash(crash, sealed=True)
+            log_crash(crash)
         if self.rounds.get(record.id) is scope:  # The next round may have begun.
             del self.rounds[record.id]
         self._ended.fire()
