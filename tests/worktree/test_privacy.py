@@ -38,11 +38,9 @@ def test_a_file_under_a_filter_that_hides_text_is_never_read(repo, driver, clean
     assert b"hunter2" not in repo.stored() and not (repo.root / "ran").exists()
 
 
-def test_an_encrypted_file_that_was_touched_before_we_saw_it_is_not_called_changed(repo):
+def test_an_encrypted_file_that_was_touched_before_we_saw_it_is_left_out(repo):
     filtered(repo, "git-crypt", "tr a-z b-za")
     repo.sh("touch conf.ini")
-    assert "may only have been touched" in repo.reviewed()["conf.ini"]
-    repo.sh("echo more >> conf.ini")
     assert repo.reviewed() == {"conf.ini": "encrypted by git's filter git-crypt"}
 
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
@@ -11,10 +11,10 @@ from pathlib import Path
 from codexd.worktree import diff, source, stamps
 from codexd.worktree.git import Git, GitError
 from codexd.worktree.reasons import Reason, unreadable
+from codexd.worktree.status import Uncommitted
 
 _ATTRIBUTES = ".gitattributes"
 IN_LFS = Reason("kept in Git LFS", rule_file=_ATTRIBUTES)
-_PERHAPS_TOUCHED = "; its size is the same, so it may only have been touched"
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|strongbox|gpg|cipher|\b(age|enc)\b", re.I)
 _ONLY_TIDIES = re.compile(r"nbstrip|nbdev|nb-?clean|strip.?(notebook|output)|jupyter", re.I)
 _STAGED_SIZE = re.compile(r"([^\0]*)\0[^\0]*?  size: (\d+)\t.*\n")
@@ -82,21 +82,6 @@ def _resembles(top: Path, name: str, stored: bytes) -> bool:
     return False
 
 
-def of_changed(git: Git, paths: Iterable[str]) -> dict[str, Reason | None]:
-    """Find the filtered files among those that look changed. One only touched has no reason."""
-    reasons = withheld(git, paths)
-    in_lfs = {path for path, reason in reasons.items() if reason == IN_LFS}
-    blobs = _blobs(git, _COMMITTED, reasons.keys() - in_lfs)
-    unknown = [path for path, id in blobs.items() if not _plain_hashes(id)]
-    sizes = _staged_sizes(git) if unknown else {}
-    for path in unknown:
-        if (stamp := stamps.of(git.folder / path)) and stamp.size == sizes.get(path):
-            why = reasons[path]
-            reasons[path] = Reason(why + _PERHAPS_TOUCHED, why.cause, why.rule_file)
-    pointers = _contents(git, _COMMITTED, in_lfs, _POINTER_BYTES).items()
-    return reasons | {path: None for path, at in pointers if _points_to(at, git.folder / path)}
-
-
 def _points_to(pointer: bytes, file: Path) -> bool:
     """Whether a file has the size and the hash that a pointer of LFS names."""
     with suppress(OSError):
@@ -107,23 +92,32 @@ def _points_to(pointer: bytes, file: Path) -> bool:
 
 
 def only_touched(
-    git: Git, drivers: Iterable[str], changed: Collection[str], now: float
+    git: Git, found: Uncommitted, reasons: Mapping[str, Reason], now: float
 ) -> set[str]:
-    """Pick the `changed` files that hold what they held when git last called them unchanged.
+    """Pick the filtered files that look changed, but hold what is committed.
 
-    For the next time, it notes a hash of each filtered file that git called unchanged `now`.
+    A pointer of LFS has a hash to go by. For other filters, it notes a hash of each file that git
+    calls unchanged `now`, for the next time.
     """
-    wanted = [f":(attr:filter={name})" for name in drivers if not _ONLY_TIDIES.search(name)]
+    in_lfs = (path for path, reason in reasons.items() if reason == IN_LFS)
+    pointers = _contents(git, _COMMITTED, in_lfs, _POINTER_BYTES).items()
+    touched = {path for path, pointer in pointers if _points_to(pointer, git.folder / path)}
+    if not found.filters:
+        return touched
+    changed = set(found.present)
+    wanted = [f":(attr:filter={name})" for name in found.filters if not _ONLY_TIDIES.search(name)]
     with suppress(GitError):
         for row in git.fields("ls-files", "-z", "--stage", "--", *wanted) if wanted else ():
             about, _, path = row.partition("\t")
             known = _plain_hashes(about.split()[1])
-            if not known and path not in changed and (found := _plain_hash(git.folder, path)):
+            if not known and path not in changed and (plain := _plain_hash(git.folder, path)):
                 stamp = stamps.of(git.folder / path)
                 if stamp and stamps.latest_time(stamp.ctime) < now:
-                    known.add(found)
-    hashes = {path: _plain_hashes(id) for path, id in _blobs(git, _COMMITTED, changed).items()}
-    return {p for p, known in hashes.items() if known and _plain_hash(git.folder, p) in known}
+                    known.add(plain)
+    for path, blob in _blobs(git, _COMMITTED, changed).items():
+        if (known := _plain_hashes(blob)) and _plain_hash(git.folder, path) in known:
+            touched.add(path)
+    return touched
 
 
 @lru_cache(maxsize=4096)

@@ -298,19 +298,15 @@ def _withheld(
     withheld: dict[str, Reason] = {}
     for prefix, found in repositories.items():
         git = rules.git.at(rules.git.folder / prefix)
-        present = {*found.present}
-        touched = (
-            filters.only_touched(git, found.filters, present, began) if found.filters else set()
-        )
-        for path in sorted(present - touched):
-            if reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path):
-                withheld[prefix + path] = reason
-        withheld |= {prefix + path: UNNAMED for path in found.deleted if "\ufffd" in path}
-        filtered = filters.of_changed(
-            git, (p for p in present - touched if prefix + p not in withheld)
-        )
-        withheld |= {prefix + path: why for path, why in filtered.items() if why}
-        touched |= {path for path, why in filtered.items() if not why}
+        reasons = {
+            path: reason
+            for path in sorted(found.present)
+            if (reason := UNNAMED if "\ufffd" in path else rules.unstorable(prefix + path))
+        }
+        reasons |= {path: UNNAMED for path in found.deleted if "\ufffd" in path}
+        reasons |= filters.withheld(git, (path for path in found.present if path not in reasons))
+        touched = filters.only_touched(git, found, reasons, began)
+        withheld |= {prefix + path: why for path, why in reasons.items() if path not in touched}
         found.present[:] = [path for path in found.present if path not in touched]
     return withheld
 
