@@ -4,7 +4,6 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from functools import lru_cache
 from itertools import dropwhile
 from pathlib import Path
 from typing import Annotated, NamedTuple, get_args
@@ -154,17 +153,9 @@ def load(
         config = SettingsFile(str(path), source.decode(path.name, source.read_bytes(path) or b""))
     except source.NotText as reason:
         config = SettingsFile.unusable(path, reason)
-    own = SettingsFile(str(marker), marker_text)
-    return _combine(team, config, tuple(variables(env).items()), own)
-
-
-@lru_cache(maxsize=32)
-def _combine(
-    team: SettingsFile, config: SettingsFile, env: tuple[tuple[str, str], ...], own: SettingsFile
-) -> Loaded:
     problems = [file.problem for file in (config, team) if file.problem]
-    head, context = _split(own, problems)
-    from_env = (_Entry(f"${name}", VARIABLES[name], value) for name, value in env)
+    head, context = _split(SettingsFile(str(marker), marker_text), problems)
+    from_env = (_Entry(f"${name}", VARIABLES[name], env[name]) for name in variables(env))
     values = _check(_frontmatter(_split(team, problems)[0], problems), TeamSettings, problems)
     values |= _check(_toml(config, problems), Settings, problems)
     values |= _check(from_env, Settings, problems)
