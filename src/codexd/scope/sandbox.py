@@ -3,7 +3,6 @@
 import os
 import re
 from array import array
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,7 +15,7 @@ from codexd.scope import patterns
 from codexd.scope.files import mask
 from codexd.scope.patterns import folder_of
 from codexd.scope.scope import Scope
-from codexd.worktree import filters, stamps
+from codexd.worktree import filters, source, stamps
 from codexd.worktree.git import repository_of
 
 # These names add to the lists in `patterns`. They count only where git ignores them.
@@ -160,20 +159,16 @@ def has_token(file: Path) -> bool:
     """Tell whether masking would change a text file. All of it is searched, whatever its size."""
     if file.is_symlink() or not file.is_file():
         return False
-    with suppress(OSError), file.open("rb") as stream:
-        if b"\0" in (start := stream.read(1024)) and not start.startswith(
-            (BOM_UTF16_LE, BOM_UTF16_BE)
-        ):
-            return False
-        data = start + stream.read(_CHUNK)
-        while True:
+    with suppress(OSError, source.NotText), file.open("rb") as stream:
+        source.check_is_text(stream.read(1024))
+        stream.seek(0)
+        data = b""
+        while more := stream.read(_CHUNK):
+            data = data[-_OVERLAP:] + more
             # Without its NUL bytes, UTF-16 has the same tokens.
             text = data.replace(b"\0", b"").decode(errors="replace")
             if any(mask(form) != form for form in {text, _unescaped(text, file)}):
                 return True
-            if not (more := stream.read(_CHUNK)):
-                break
-            data = data[-_OVERLAP:] + more
     return False
 
 

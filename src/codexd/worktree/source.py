@@ -19,7 +19,7 @@ A_LINK = Reason("a symbolic link", Cause.LINK)
 A_SUBMODULE = Reason("a submodule", Cause.LINK)
 BINARY = Reason("binary file (it has NUL bytes)", Cause.BINARY)
 _EXPANDED_ID = re.compile(r"\$Id: [\da-f]{40,64} \$")
-_UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
+UTF_16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 
 
 class NotText(Exception):
@@ -30,13 +30,9 @@ class NotText(Exception):
         return self.args[0] if isinstance(self.args[0], Reason) else unreadable(str(self))
 
 
-class Forbidden(NotText):
-    """The system does not let us open the file."""
-
-
 def remedy(reason: NotText) -> str:
     """What the user can do about a file of settings that cannot be read."""
-    if not isinstance(reason, Forbidden):
+    if not isinstance(reason.__cause__, PermissionError):
         return "Save it there as UTF-8 text."
     if sys.platform != "darwin":
         return "Let your user read it."
@@ -63,8 +59,7 @@ def read_bytes(path: Path | str) -> bytes | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        kind = Forbidden if isinstance(error, PermissionError) else NotText
-        raise kind(f"unreadable: {error.strerror}") from None
+        raise NotText(f"unreadable: {error.strerror}") from error
     try:
         status = os.fstat(descriptor)
         if not stat.S_ISREG(status.st_mode):
@@ -94,7 +89,7 @@ def read(root: Path, path: str) -> str | None:
 
 
 def check_is_text(data: bytes) -> None:
-    if b"\0" in data and not data.startswith(_UTF_16_MARKS):
+    if b"\0" in data and not data.startswith(UTF_16_MARKS):
         raise NotText(BINARY)
 
 

@@ -1,6 +1,5 @@
 """Reading a git tree: its files, their texts, and how it differs from another."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +11,6 @@ from codexd.worktree.git import Git, GitError
 
 FOLDER, EXECUTABLE, LINK, SUBMODULE = "040000", "100755", "120000", "160000"
 MAX_RENAMES = 2000
-_UTF_16 = codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE
 _PATHS_AT_ONCE = 500
 _BYTES_AT_ONCE = 8 * 1024 * 1024
 
@@ -111,7 +109,7 @@ class Tree:
 
     def files_with(self, words: Iterable[str], *, any_case: bool, seconds: int) -> Iterator[str]:
         """The files that may hold one of these plain words. Git cannot tell for those in UTF-16."""
-        pattern = "|".join([*words, *(f"^{os.fsdecode(mark)}" for mark in _UTF_16)])
+        pattern = "|".join([*words, *(f"^{os.fsdecode(mark)}" for mark in source.UTF_16_MARKS)])
         return self.grep("-l", "-a", "-E", *["-i"] * any_case, "-e", pattern, seconds=seconds)
 
     def grep_words(
