@@ -1,7 +1,6 @@
 """One file's change, in the form in which it may be shown."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 from codexd.changes import conflicts, indentation
 from codexd.masking import secrets
@@ -31,7 +30,7 @@ def _kept_of_deleted(path: str) -> int:
     return MAX_DELETED_DATA_CHARACTERS if is_data(path) else MAX_DELETED_CHARACTERS
 
 
-@dataclass(frozen=True)
+@dataclass
 class RawChange:
     """A file's real texts before and after. They are never shown as they are."""
 
@@ -42,6 +41,10 @@ class RawChange:
     notes: tuple[str, ...] = ()
     """What the texts do not show, such as a new mode. That may be the whole change."""
 
+    def __post_init__(self) -> None:
+        # It is made in a thread, so the digests cost the event loop nothing later.
+        self.before_id, self.after_id = source.digest(self.before), source.digest(self.after)
+
     @property
     def has_text(self) -> bool:
         return bool(self.before or self.after)
@@ -51,18 +54,6 @@ class RawChange:
         if not self.has_text:
             return FileChange(self.path, "", "", [], old_path=self.old_path, notes=notes)
         return replace(_compare(self.path, self.before, self.after, self.old_path), notes=notes)
-
-    def __post_init__(self) -> None:
-        # It is made in a thread, so the digests cost the event loop nothing later.
-        _ = self.before_id, self.after_id
-
-    @cached_property
-    def before_id(self) -> str:
-        return source.digest(self.before)
-
-    @cached_property
-    def after_id(self) -> str:
-        return source.digest(self.after)
 
 
 @dataclass(frozen=True)

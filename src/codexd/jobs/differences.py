@@ -83,7 +83,7 @@ class Differences:
             for c in changes
             for part in (c.unpaired() if reasons.keys() & {c.path, c.old_path} else [c])
         ]
-        self.renamed = {c.path: c.old_path for c in changes if c.path != c.old_path}
+        self.renamed = {c.path: c.old_path for c in changes if c.moved_from}
         wanted = [Path(os.path.realpath(path)) for path in only]
 
         def is_wanted(path: str) -> bool:
@@ -151,10 +151,7 @@ class Differences:
     def _add_stored(self, changes: Sequence[Difference]) -> None:
         olds = self.base.tree.entries(change.old_path for change in changes if change.old)
         news = self.files.tree.entries(change.path for change in changes if change.new)
-        pairs = [
-            (c, olds.get(c.old_path) if c.old else None, news.get(c.path) if c.new else None)
-            for c in changes
-        ]
+        pairs = [(c, olds.get(c.old_path), news.get(c.path)) for c in changes]
         git = self.files.tree.git
         for start in range(0, len(pairs), _READ_AT_ONCE):
             some = pairs[start : start + _READ_AT_ONCE]
@@ -168,16 +165,17 @@ class Differences:
             }
             afters = dict(read_entries(git, (new for c, _, new in some if new and c.old != c.new)))
             for change, old, new in some:
-                before = befores.get(change.old_path, "") if old else ""
-                after = afters.get(change.path, "") if new else ""
+                before = befores.get(change.old_path, "")
+                after = afters.get(change.path, "")
                 if not new and isinstance(before, source.NotText):
                     after = before
                 text = before if isinstance(before, str) else ""
                 if isinstance(after, source.NotText):
                     self._add_without_text(change.path, text, after.reason, self._note_on(old, new))
                     continue
-                old_path = change.old_path * (change.old_path != change.path)
-                self.add(change.path, text, after, old_path, *self._notes_on(old, new, after))
+                self.add(
+                    change.path, text, after, change.moved_from, *self._notes_on(old, new, after)
+                )
 
     def _note_on(self, old: TreeEntry | None, new: TreeEntry | None) -> str:
         """Describe a link or a submodule."""

@@ -75,9 +75,6 @@ class GitError(CodexdError):
     def __init__(self, message: str) -> None:
         super().__init__(Code.UNAVAILABLE, message)
 
-    def __reduce__(self) -> tuple[object, ...]:
-        return GitError, (str(self),)
-
 
 @cache
 def require_version() -> None:

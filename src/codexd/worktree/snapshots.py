@@ -11,7 +11,6 @@ import threading
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -47,15 +46,14 @@ class SnapshotRules(Protocol):
     def is_project(self, folder: str) -> bool: ...
 
 
-@dataclass
-class Snapshot:
+class Snapshot(NamedTuple):
     tree: Tree
     taken: float
-    repositories: dict[str, Uncommitted] = field(default_factory=dict)
+    repositories: dict[str, Uncommitted]
     """What is uncommitted, under "" for the folder and `path/` for each repository in it."""
-    withheld: dict[str, Reason] = field(default_factory=dict)
+    withheld: dict[str, Reason]
     """The uncommitted files that are not in the tree, each with the reason."""
-    broken: dict[str, str] = field(default_factory=dict)
+    broken: dict[str, str]
     """The inner repositories that git cannot read, so that all of their files are withheld."""
 
 

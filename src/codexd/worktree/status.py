@@ -33,9 +33,9 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
     not_jj = [":(top,exclude).jj"] * repository.is_jj
     git = git.without_filters()
     rows = git.fields(*_STATUS.split(), "--", ".", *not_jj)
-    skip = 0 if git.folder == repository.top else len(f"{git.folder.relative_to(repository.top)}/")
+    inside = "" if git.folder == repository.top else f"{git.folder.relative_to(repository.top)}/"
     headers = dict(row[2:].partition(" ")[::2] for row in rows if row.startswith("# "))
-    modes, unmerged = {}, []
+    modes, unmerged, skip = {}, [], len(inside)
     for row in rows:
         if row.startswith("? "):
             modes[row[2 + skip :].removesuffix("/")] = _SUBMODULE if row.endswith("/") else ""
@@ -45,7 +45,6 @@ def of_repository(git: Git, repository: Repository) -> Uncommitted:
             unmerged += [words[-1][skip:]] * (row[0] == "u")
     deleted = [path for path, mode in modes.items() if mode == _ABSENT]
     if deleted and jj.is_workspace(repository.top):
-        inside = f"{git.folder.relative_to(repository.top)}/" if skip else ""
         with suppress(jj.JjError):  # Without jj, more is reviewed.
             wanted = jj.checked_out(repository.top, [inside + path for path in deleted])
             deleted = [path[skip:] for path in wanted]
