@@ -18,7 +18,7 @@ from codexd.worktree import diff, source
 from codexd.worktree.git import Git, repository_of
 from codexd.worktree.reasons import Cause, Reason
 from codexd.worktree.snapshots import UNNAMED
-from codexd.worktree.tree import blob_texts
+from codexd.worktree.tree import read_blobs
 
 ATTRIBUTES = ".gitattributes"
 _GENERATED = "linguist-generated"
@@ -52,14 +52,14 @@ def _generated(git: Git, paths: Collection[str], base: str | None) -> list[str]:
         return []
     names = {os.path.relpath(git.folder / path, repository.top): path for path in paths}
     lists = {str(folder / ATTRIBUTES) for name in names for folder in PurePosixPath(name).parents}
-    found = git.objects(f"{base}:{name}" for name in lists if not name.startswith("../"))
-    texts = blob_texts(git, ((name, id) for name, (id, _, _) in found.items()))
+    blobs = ((name, f"{base}:{name}") for name in lists if not name.startswith("../"))
+    texts = {name: text for name, _, text in read_blobs(git, blobs)}
     if not any(_GENERATED in text for text in texts.values()):
         return []
     with tempfile.TemporaryDirectory() as folder:
-        for name, (id, _, _) in found.items():
-            (file := Path(folder, name.partition(":")[2])).parent.mkdir(parents=True, exist_ok=True)
-            file.write_text(texts.get(id, ""), encoding="utf-8")
+        for name, text in texts.items():
+            (file := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text, encoding="utf-8")
         (copy := Git(Path(folder))).run("init", "--template=")
         listing = "\0".join(name for name in names if not name.startswith("../")).encode()
         rows = copy.fields("check-attr", "-z", "--stdin", _GENERATED, stdin=listing)

@@ -10,7 +10,7 @@ from codexd.worktree.git import Git
 from codexd.worktree.history import History
 from codexd.worktree.objects import ObjectStore
 from codexd.worktree.status import Uncommitted
-from codexd.worktree.tree import SUBMODULE, Difference, blob_texts, differences
+from codexd.worktree.tree import SUBMODULE, Difference, blob_texts, differences, read_blobs
 
 _FILES_AT_ONCE = 50
 _CONFLICT = "\n<<<<<<< "
@@ -41,9 +41,7 @@ def written(
 
 def _conflicted(store: ObjectStore, blobs: Iterable[tuple[str, str]]) -> set[str]:
     """The paths whose blobs have git's conflict markers."""
-    listed = list(blobs)
-    texts = blob_texts(store.git, listed)
-    return {path for path, id in listed if _CONFLICT in f"\n{texts.get(id, '')}"}
+    return {path for path, _, text in read_blobs(store.git, blobs) if _CONFLICT in f"\n{text}"}
 
 
 def _committed(git: Git, store: ObjectStore, past: History) -> set[str]:
