@@ -56,7 +56,11 @@ def test_text_that_was_reviewed_costs_no_request(world, project, session):
     for text in ("a = 1  # BUG:high:One\n", "a = 2\n", "a = 1  # BUG:high:One\n"):
         session.reviewed("a.py", text)
     assert len(world.codex.requests) == 2
-    assert [entry["verdict"] for entry in project.log("concerns", "none", "cached")] == ["concerns", "none", "cached"]
+    assert [entry["verdict"] for entry in project.log("concerns", "none", "cached")] == [
+        "concerns",
+        "none",
+        "cached",
+    ]
     assert [found["title"] for found in project.findings()] == ["One"]
     project.configure("Another context.")
     session.reviewed("a.py", "a = 3\n")

@@ -3,7 +3,7 @@
 import time
 
 from codexd.background.queue import EVERYTHING
-from codexd.daemon.housekeeping import prune
+from codexd.daemon.housekeeping import prune, tidy
 from codexd.delivery.events import Edited
 from codexd.project import marker
 from tests.findings.desk import Desk
@@ -212,3 +212,14 @@ def test_a_stashed_edit_is_logged_if_no_hook_saw_it_go():
         assert "left the work tree" in desk.read(".codex-pair/log.jsonl")
         desk.sh("git stash pop -q")
         assert desk.check().sent == {"a.py": ["a = 2"]}
+
+
+def test_tidying_keeps_what_a_check_and_the_queue_rely_on(desk, monkeypatch):
+    monkeypatch.setattr("codexd.store.texts._GRACE_SECONDS", -1)
+    desk.edit("lib.py", LIB + "rate = 2\n")
+    desk.write("app.py", APP + "main(1)\n")
+    desk.hook("edit", edits=(Edited(str(desk.root / "app.py"), APP),))
+    unused = desk.app.texts.put("Nothing refers to this.\n")
+    desk.portal.call(tidy, desk.app)
+    assert desk.app.texts.get(unused) is None
+    assert desk.check().sent == {"app.py": ["main(1)"]}

@@ -225,3 +225,22 @@ def test_a_fix_can_restore_an_executable_bit(world, project):
     assert [f["id"] for f in project.findings("fixed")] == [found["id"]]
     project.cli("undo")
     assert [f["id"] for f in project.findings("open")] == [found["id"]]
+
+
+def test_a_dispute_is_refused_if_an_agent_picks_the_model_or_the_file_is_private(world, project):
+    [found] = project.json("review", check=1)["findings"]
+    dispute, sent = ("dispute", found["id"], "--reason", "It is meant."), len(world.codex.requests)
+    said = project.cli(*dispute, "--model", "lenient", env=AGENT, check=2).stderr
+    assert "cannot choose its judge" in said
+    project.write(".codex-pair/ignore", "cart.py\n")
+    assert "cart.py" in project.cli(*dispute, check=3).stderr
+    assert len(world.codex.requests) == sent
+
+
+def test_a_named_file_is_not_sent_if_it_is_secret_or_a_link_to_the_outside(world, project):
+    (world.home / "diary.md").write_text("HIDDEN\n")
+    project.sh("ln -s ../diary.md outside.md; ln -s .env inside.md")
+    for name, why in {"outside.md": "leads out", "inside.md": "secret", "no.md": "no file"}.items():
+        task = "task", "--mode", "implement", "--method", name, "Tidy up."
+        assert why in project.cli(*task, check=2).stderr
+    assert not world.codex.requests

@@ -23,7 +23,7 @@ each_shell = pytest.mark.parametrize("options", SHELLS.values(), ids=SHELLS)
 def run(project, command, options=IMPLEMENT, **how):
     """A task runs the command. Returns what it printed, and all that went upstream."""
     world = project.world
-    world.codex.script = worker(command)
+    world.codex.script = worker(f"exec 2>&1; {command}")  # Two streams would come in any order.
     world.codex.requests.clear()
     world.cli("task", *options, "Look around, as $deploy says.", **{"cwd": project.root} | how)
     return world.codex.requests[1].outputs[0], "".join(r.raw for r in world.codex.requests)
@@ -108,7 +108,7 @@ def test_history_and_other_checkouts_are_hidden_and_git_still_works(world, place
         f"cat {repositories}/config {others}; echo y >> a.py; echo STATUS; git status -s; git diff;"
         'git init -q "$TMPDIR/t" && git -C "$TMPDIR/t" commit --allow-empty -m "A test made this"'
     )
-    printed, sent = run(project, f"exec 2>&1; {look}", SHELLS[shell], cwd=here)
+    printed, sent = run(project, look, SHELLS[shell], cwd=here)
     assert "HIDDEN" not in sent
     assert "STATUS\n M a.py\ndiff --git" in printed and "(root-commit)" in printed
 

@@ -230,3 +230,22 @@ def test_in_a_terminal_text_stays_text_and_the_editor_opens(world, project, sess
 )
 def test_each_editor_is_given_the_line_in_its_own_way(name, words):
     assert editor.command(name, "/a", 7) == words.split()
+
+
+@pytest.mark.no_codex
+def test_the_projects_tab_and_the_keys(project, session):
+    session.reviewed("cart.py", CART)
+
+    async def scene(you):
+        await you.sees("check: fails")
+        await you.press("3")
+        await you.sees("1 high, 1 med, 1 low", "Latest reviews", "cart.py")
+        await you.press("z")
+        await you.sees("paused")
+        assert project.status()["state"] == "paused"
+        await you.press("?")
+        await you.sees("Anywhere")
+        await you.press("escape")
+        await you.sees("Latest reviews", without=["Anywhere"])
+
+    play(project, scene, size=(120, 40))

@@ -49,6 +49,10 @@ class RawChange:
     def has_text(self) -> bool:
         return bool(self.before or self.after)
 
+    @property
+    def text_size(self) -> int:
+        return max(len(self.before), len(self.after))
+
     def shown(self) -> "FileChange":
         notes = tuple(map(secrets.mask, self.notes))
         if not self.has_text:

@@ -44,15 +44,19 @@ async def run(app: App) -> None:
         try:
             if time.time() > last + _EVERY or app.texts.bytes_added > MAX_BYTES / 4:
                 last = time.time()
-                await prune(app.store, last)
-                needed, latest = app.queue.texts_in_use()
-                covered = [id for pair in app.coverage.texts_in_use(_COVERAGE_ROWS) for id in pair]
-                useful = [*covered[:2000], *latest, *covered[2000:]]
-                await in_thread(app.texts.collect, needed, useful)
-                await in_thread(app.snapshots.collect)
+                await tidy(app)
         except (sqlite3.Error, OSError, CodexdError):
             log.exception("housekeeping_failed")
         await anyio.sleep(_TEXTS_CHECKED_EVERY)
+
+
+async def tidy(app: App) -> None:
+    """Drop the rows, texts and snapshots that are no longer needed."""
+    await prune(app.store, time.time())
+    needed, latest = app.queue.texts_in_use()
+    covered = [id for pair in app.coverage.texts_in_use(_COVERAGE_ROWS) for id in pair]
+    await in_thread(app.texts.collect, needed, [*covered[:2000], *latest, *covered[2000:]])
+    await in_thread(app.snapshots.collect)
 
 
 async def prune(store: Store, now: float) -> None:

@@ -3,6 +3,7 @@
 import gc
 import logging
 import logging.handlers
+import math
 import os
 import resource
 import signal
@@ -80,7 +81,8 @@ async def _stop_on_signal(app: App) -> None:
 
 
 async def _stop_when_idle(app: App) -> None:
-    while limit := settings.load({}).settings.idle_exit_ms / 1000:
+    while True:
+        limit = settings.load({}).settings.idle_exit_ms / 1000 or math.inf
         with suppress(sqlite3.Error):
             if app.connections or app.has_work:
                 app.last_active = time.monotonic()
