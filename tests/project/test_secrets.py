@@ -297,3 +297,24 @@ def test_a_secret_that_a_person_made_up_is_masked_in_a_list_too(name, form):
 def test_a_numbered_name_is_not_taken_for_a_token():
     code = "message_225 = 'No space between tokens'\n"
     assert mask(code) == code
+
+
+@pytest.mark.parametrize(
+    ("form", "secret"),
+    [
+        ('FTP_PASSWORD = "{}"', "purple monkey dishwasher"),
+        ('FTP_PASSWORD = "{}"', "Larch2 correct horse"),
+        ("db_password: '{}'", "Tr0ub4dor &3xK"),
+        ('PROXIES = ["proxy2.shop.invalid:8000:bob:{}"]', "Birch9Larch2"),
+        ('DSN = "https://{}@errors.shop.invalid/7"', noise(32, HEX)),
+    ],
+)
+def test_a_password_with_spaces_or_after_an_address_is_masked(form, secret):
+    assert mask(form.format(secret)) == form.format(MASK)
+
+
+@pytest.mark.parametrize(
+    "label", ["Mot de passe", "Forgot it?", "At least 8 letters", "is too short"]
+)
+def test_a_label_is_no_password(label):
+    assert label in mask(f'"password": "{label}"')

@@ -38,6 +38,7 @@ _STARTS = "p", "k", "s", "u", "re"
 _SOUGHT_BY = {word: next(start for start in _STARTS if start in word) for word in _WORDS}
 _NAME_LETTERS = string.ascii_letters + string.digits + "_.-"
 _PASSWORD_WORD = re.compile("|".join(start + rest for start, rest in _PASSWORDS.items()))
+_ONLY_PASSWORD = re.compile(r"(?:pass(?:w(?:or)?d|phrase)?|pwd?|secret)$", re.I)
 _SECRET_WORD = re.compile("|".join(start + rest for start, rest in _WORDS.items()))
 # A name that ends so says something about a secret, and does not hold one.
 _ABOUT = tuple(
@@ -143,6 +144,7 @@ _PLACE = re.compile(r"[a-z\d_-]+(?:([./])[a-z\d_-]+)(?:\1[a-z\d_-]+)+")
 _DECORATED = re.compile(r"\d|[!@#$%^&*?+~]")
 _ONE_PIECE = re.compile(r"[^_./: -]{12,}")
 _PHRASE = re.compile(r"[a-z]{12,}|[a-z]{3,}+([ .-])[a-z]{3,}+(?:\1[a-z]{3,}+){2,}")
+_FEW_WORDS = re.compile(r"[^\s()]++(?: [^\s()]++){1,3}")
 _PROSE = re.compile(r"\b(?:the|not|must|for|and|with|was|has|are)\b")
 
 
@@ -254,6 +256,8 @@ def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
     is_for_people = bool(_PASSWORD_WORD.search(name.lower()))
     if says_it_is_no_secret(name):  # Vault's `secret_id` is one all the same.
         return is_for_people and not beside and is_key(value, 32)
+    if is_for_people and not beside and _FEW_WORDS.fullmatch(value) and _ONLY_PASSWORD.search(name):
+        return _is_no_label(value, is_constant=name.isupper())
     if is_for_people:
         return is_password(value, bare=bare) and (not beside or _is_strong(value))
     if _ANY_KEY.search(name):
@@ -265,6 +269,14 @@ def _holds_secret(name: str, value: str, *, bare: bool, beside: bool) -> bool:
     ):
         return is_password(value) and _is_strong(value)
     return is_key(value, 12 if beside else 10)
+
+
+def _is_no_label(words: str, *, is_constant: bool) -> bool:
+    """Tell a password with spaces from a label or a message. Those seldom start in lower case."""
+    if is_stand_in(words) or _mentions_a_secret(words.lower()) or _PROSE.search(words):
+        return False
+    is_plain = re.fullmatch("[a-z ]{12,}", words) and (is_constant or _PHRASE.fullmatch(words))
+    return bool(is_plain) or any(map(is_password, re.findall(r"[A-Za-z]{2,}\d\S*", words)))
 
 
 def is_password(value: str, *, bare: bool = False) -> bool:

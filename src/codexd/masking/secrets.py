@@ -127,6 +127,7 @@ _PLACEHOLDER = re.compile(
 )
 _IN_CONTEXT = {
     "Basic ": r"(?<=: Basic |.[\"']Basic )([A-Za-z\d+/]{16,}=*)",
+    "//": r"(?<=://)([\da-f]{32,})@",  # A key in the place of a user's name, as at Sentry.
     "hooks.slack.com/": r"(?:services|workflows|triggers)/([\w/]{20,})",
     "/api/webhooks/": r"\d++/([\w-]{60,})",  # Discord
     ":AA": r"(?<=\d{8}:AA)([\w-]{30,})",  # Telegram
