@@ -281,3 +281,18 @@ def test_a_disk_that_fills_during_a_review_costs_no_request_no_edit_and_no_repea
     heard = "".join([*heard, session.prompt().context, session.prompt().context])
     assert heard.count("Why: Early") == heard.count("Why: Held") == 1
     assert sum("a.py" in request.files for request in world.codex.requests) == 1
+
+
+@pytest.mark.no_codex
+@pytest.mark.parametrize("then", ["true", "git add -A && git commit -qm moved"])
+def test_a_deletion_is_reviewed_though_an_edit_made_a_file_like_it(world, project, session, then):
+    text = "".join(f"step_{n} = {n}\n" for n in range(20))
+    project.write("old.py", text)
+    project.sh("git add old.py && git commit -qm old")
+    session.shell("true")
+    project.settle()
+    session.edit("new.py", text + "more = 1\n")
+    session.shell(f"rm old.py && {then}")
+    project.settle()
+    sent = {path for request in world.codex.requests for path in request.files}
+    assert sent == {"old.py", "new.py"}

@@ -109,7 +109,9 @@ def review(paths: tuple[str, ...], focus: str, **fields: Any) -> jobs.StartRevie
         fields["range"], paths = paths[0], paths[1:]
     for path in () if any(map(fields.get, ("base", "commit", "staged", "range"))) else paths:
         if not os.path.lexists(path):
-            raise click.UsageError(f"There is no file {path}. For a branch, use --base.")
+            raise click.UsageError(
+                f"There is no file {path}. For a branch use --base, and for a commit --commit."
+            )
     absolute = list(map(os.path.abspath, paths))
     return jobs.StartReview(paths=absolute, focus=text_or_stdin(focus), **fields)
 

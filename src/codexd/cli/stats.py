@@ -61,7 +61,10 @@ def _rows(totals: Stats) -> Iterator[tuple[str, str]]:
     period = f"in the last {count(len(totals.days), 'day')}"
     if totals.reviews:
         hits = _share(totals.cache_hits, totals.reviews, "from the cache")
-        yield "Reviews", f"{totals.reviews:,} {period}, {hits}, {totals.failed:,} failed"
+        yield (
+            "Reviews",
+            f"{totals.reviews:,} in the background {period}, {hits}, {totals.failed:,} failed",
+        )
         yield "Tokens", _tokens(totals.usage)
     else:
         yield "Reviews", f"No background reviews {period}."

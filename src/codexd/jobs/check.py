@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import anyio
 
+from codexd.changes.change import RawChange
 from codexd.findings.gate import BranchFindings
 from codexd.jobs import review, revisions
 from codexd.jobs import target as targets
@@ -15,6 +16,7 @@ from codexd.jobs.runner import JobRecord, Run
 from codexd.offload import in_thread
 from codexd.protocol.findings import reaches
 from codexd.protocol.jobs import Omission, ReviewResult, StartCheck
+from codexd.protocol.text import one_line
 from codexd.review import prompts
 
 
@@ -32,6 +34,11 @@ async def state(context: Context, request: StartCheck) -> ReviewResult:
     check = await _Check.of(context, request)
     await check.assess()
     return check.result
+
+
+def _why_unread(change: RawChange) -> str:
+    only = "" if change.has_text else f": {one_line('; '.join(change.notes))}"
+    return f"no review has covered this change{only}"
 
 
 @dataclass
@@ -65,7 +72,7 @@ class _Check:
         result.notes += [*target.notes, *(f"{note}." for note in target.files.cut_short)]
         result.covered = sorted({change.path for change in target.raw}.difference(unread))
         result.unreviewed = target.unreviewed + [
-            Omission(path, "no review has covered this change") for path in unread
+            Omission(change.path, _why_unread(change)) for change in branch.unread
         ]
         result.dismissed_by_branch = await branch.own_dismissals()
         return branch, await self._conclude(branch)

@@ -188,6 +188,8 @@ class Tracker:
         ]
         same = {path for path, text in new.texts(suspects) if text == reported[path]}
         objects.add_blobs(reported[path].encode() for path in suspects)
+        # An edit hook has told how its file came about, so a similar one that is gone was deleted.
+        changes = [part for c in changes for part in (c.unpaired() if c.path in blobs else [c])]
         by_path = {c.path: c._replace(old=blobs.get(c.old_path, c.old)) for c in changes}
         for path, blob in blobs.items():
             if entry := entries.get(path):
