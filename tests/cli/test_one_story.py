@@ -69,3 +69,9 @@ def test_no_command_changes_the_files_of_another_clone(world, project, id):
     assert not (project.root / shared).exists()
     project.cli("ack", id, "--reason", "meant")
     assert "Deleted" not in said(project, "ack", id, "--undo")
+
+
+def test_status_counts_the_teams_rules_too(project):
+    project.write(".codex-pair/ignore", "mine/\n")
+    project.write(".codex-pair.example/ignore", "# Customers\ndata/\n")
+    assert "2 ignore rules" in said(project, "status")

@@ -6,6 +6,7 @@ import pytest
 
 from codexd.background.queue import EVERYTHING
 from codexd.delivery.events import Edited
+from codexd.protocol.rpc import CodexdError
 from tests.findings.desk import Desk, Sloppy
 from tests.findings.shop import APP, BROKEN_CALLER, BUG, BUGGY, FILES, LIB, PAY, calls_all_fixed
 from tests.support.models import answer, finding
@@ -110,10 +111,14 @@ def test_a_finding_that_the_agent_dismissed_can_still_be_fixed(desk):
     assert desk.check().code == 0
 
 
-def test_sharing_gives_an_agents_dismissal_no_more_weight_here(desk):
+def test_an_agent_shares_a_serious_dismissal_only_once_a_person_has_made_it(desk):
     turn(desk, {"pay.py": BUGGY}, raises("critical"))
-    desk.ack(desk.findings()[0].id, by_agent=True, share=True)
-    assert desk.check().code == 1
+    id = desk.findings()[0].id
+    with pytest.raises(CodexdError, match="Only a person"):
+        desk.ack(id, by_agent=True, share=True)
+    assert desk.check().code == 1 and not (desk.root / ".codex-pair.example").exists()
+    desk.ack(id)
+    assert desk.ack(id, by_agent=True, share=True).shared
 
 
 @pytest.mark.parametrize("bug", ["added", "removed"])

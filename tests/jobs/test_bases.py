@@ -50,6 +50,9 @@ def test_a_branch_answers_only_for_its_own_commits(world, theirs):
 
     pushed = clone.sh("git push -qu origin feat && git rev-parse HEAD").strip()
     assert choose(clone)[0] == ["mine.py"]
+    clone.sh("git switch -qc stacked")
+    assert choose(clone)[0] == ["mine.py"]
+    clone.sh("git switch -q feat")
     origin.sh(f"git switch -q {theirs}")
     commit(origin, "later.py")
     clone.sh(f"git fetch -q && git rebase -q origin/{theirs}")

@@ -233,6 +233,13 @@ def test_each_editor_is_given_the_line_in_its_own_way(name, words):
 
 
 @pytest.mark.no_codex
+def test_an_empty_list_names_what_still_fails_the_check(project, session):
+    session.reviewed("cart.py", "b = 2  # BUG:high:Serious\n")
+    project.cli("ack", project.findings()[0]["id"], "--reason", "meant", env=AGENT)
+    play(project, lambda you: you.sees("check: fails", "No open findings", "Serious (high"))
+
+
+@pytest.mark.no_codex
 def test_the_projects_tab_and_the_keys(project, session):
     session.reviewed("cart.py", CART)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any, Literal
 
 import click
-from msgspec.structs import asdict, replace
+from msgspec.structs import asdict
 
 from codexd import client
 from codexd.cli import options, output, results, sarif
@@ -85,7 +85,7 @@ def unsettled(path: str) -> list[str]:
         latest = (api.ListFindings(path=path, status=status, limit=1) for status in _NOT_SETTLED)
         if any(client.call(api.FINDINGS, wanted) for wanted in latest):
             state = client.call(jobs.CHECK_STATE, jobs.StartCheck(cwd=path), patience=_HINT_SECONDS)
-            return wording.aside_lines(replace(state, dismissed_by_branch=[]))
+            return wording.still_held(state)
     return []
 
 
@@ -152,7 +152,7 @@ def _list(found: list[Finding], summary: str) -> None:
 def _beyond_the_list(here: api.Where) -> None:
     """Say what is not open here, and yet not dealt with."""
     for line in unsettled(here.path):
-        say(output.wrap(line))
+        say("\n", output.wrap(line))
     if elsewhere := client.call(api.ELSEWHERE, here):
         branches = (f"{number:,} on {one_line(name)}" for name, number in elsewhere.items())
         say(output.wrap(f"Open on other branches: {', '.join(branches)}."))

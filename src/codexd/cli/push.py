@@ -23,7 +23,8 @@ from codexd.protocol.text import one_line
 from codexd.worktree import source
 
 _CLEARED_SECONDS = 600
-_ASK_FIRST = "Do not skip this check unless the user tells you to."
+_FOR_PEOPLE = "dismiss a finding with `codexd ack ID --reason TEXT`, or push with --no-verify."
+_FOR_AGENTS = "dispute a finding with `codexd dispute ID --reason TEXT`, or ask the user."
 
 
 @click.command("pre-push")
@@ -63,8 +64,7 @@ def pre_push(
     if sum(_stops(ref.ref, request) for ref, request in requests.items()):
         is_agent = any(map(os.environ.get, AGENT_VARIABLES))
         output.warn(
-            "The push is stopped. Commit a fix, or dismiss a finding with `codexd ack ID --reason "
-            f"TEXT`. {_ASK_FIRST if is_agent else '--no-verify skips this check.'}"
+            f"The push is stopped. Commit a fix, {_FOR_AGENTS if is_agent else _FOR_PEOPLE}"
         )
         return FOUND
     if clear:

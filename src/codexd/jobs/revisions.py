@@ -18,12 +18,13 @@ from codexd.worktree.git import Git, GitError, repository_of
 from codexd.worktree.tree import SUBMODULE, TreeEntry, read_entries
 
 USUAL_BASES = ("origin/main", "origin/master", "main", "master", "origin/trunk", "origin/develop")
-# A branch may also track its own copy under another name, and that copy is no base.
-_LONG_LIVED = re.compile(
-    r"[^/]+/(develop(ment)?|dev|next|staging|minor|major|beta|canary"
-    r"|(releases?|stable|maint(enance)?|support)([-/].*)?|v?\d+(\.[\dx]+)+(-\w+)?|v\d+)"
+# What such a branch holds has landed. Any other may be a mere copy of the branch under review.
+_RELEASES = re.compile(
+    r"[^/]+/(minor|major|(releases?|stable|maint(enance)?|support)([-/].*)?"
+    r"|v?\d+(\.[\dx]+)+(-\w+)?|v\d+)"
 )
-_CREATED = re.compile(r"^branch: Created from (?:refs/remotes/)?(\S+)$", re.MULTILINE)
+# Work may be merged into these only to try it, so one is a base only for a branch that tracks it.
+_TRIALS = re.compile(r"[^/]+/(development|dev|next|staging|beta|canary)")
 MAX_COMMITS = 200
 _MESSAGES_CHARACTERS = 8000
 
@@ -208,15 +209,24 @@ def _nearest_base(git: Git, tip: str) -> str:
         "rev-parse", "--verify", "-q", "--abbrev-ref", "--end-of-options", tip, ok=(0, 1)
     )
     tracked = git.text("for-each-ref", "--format=%(upstream:short)", f"refs/heads/{name}")
-    # `git push -u` replaces what a branch tracks, and only its reflog remembers where it began.
-    began = _CREATED.findall(git.text("log", "-g", "--format=%gs", name or commit, "--"))
-    for other in filter(_LONG_LIVED.fullmatch, ("origin/develop", tracked, *began)):
+    # A commit that is on no branch, as in CI, may be the very tip of one that is under review.
+    releases = _releases_under(git, base, commit) if name not in ("", "HEAD") else []
+    for other in ("origin/develop", *releases, *filter(_TRIALS.fullmatch, [tracked])):
         if name in (other, other.partition("/")[2], base) or not git.commit_of(other):
             continue
         fork = _fork_if_any(git, base, commit)
         if fork and _latest(git, fork, commit, [other]) != fork:
             base = other
     return base
+
+
+def _releases_under(git: Git, base: str, commit: str) -> list[str]:
+    """List the remotes' release branches that have the first commit since the base."""
+    remote = git.text("for-each-ref", "--format=%(refname:lstrip=2)", "refs/remotes").split()
+    refs = [f"refs/remotes/{name}" for name in remote if _RELEASES.fullmatch(name)]
+    own = refs and git.text("rev-list", "--first-parent", commit, f"^{resolve(git, base)}").split()
+    listing = "for-each-ref", "--format=%(refname:lstrip=2)"
+    return git.text(*listing, f"--contains={own[-1]}", *refs).split() if own else []
 
 
 def _remote_of(git: Git, base: str) -> str | None:

@@ -44,7 +44,7 @@ _PLACES = (
     _Place("fied ", r"(?<=identified )(?:with \w+ )?by ", sure=""),
     _Place("ypt", r"(?<=crypt)[.:]++\w++\(b?(?=[\"'])"),
     _Place(":5432:", r"[\w*]++:\w++:", sure=""),
-    _Place(":", r"(?<=\w:)\d{2,5}+:[a-z][\w.-]*+:", sure=r"\w\.\w++:\d++:[^:]++:\Z"),
+    _Place(":", r"\d{2,5}+:[a-z][\w.-]*+:(?![\da-f]{,4}:)", sure=r"\w\.\w++:\d++:[^:]++:\Z"),
     _Place("@", r"(?<=\w@)[\w-]++\.[\w.-]++:(?!\d++\W|[\w-]++/[\w-]++[./\s])"),
 )
 # Here what follows a password gives it away.

@@ -3,6 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from codexd.protocol.findings import Finding, place_of, reaches, status_of, tally
 from codexd.protocol.jobs import Job, Omission, ReviewResult, TaskResult
 from codexd.protocol.status import Pause, QuotaWindow, Status, resume_command
@@ -96,8 +98,14 @@ def set_aside(result: ReviewResult) -> Iterator[tuple[Finding, str]]:
         yield f, f"This branch dismisses it for everyone, in {f.shared}: {_reason(f)}"
 
 
-def aside_lines(result: ReviewResult) -> list[str]:
+def _aside_lines(result: ReviewResult) -> list[str]:
     return [f"{place_of(f)}: {f.title} ({f.severity}, {f.id}). {x}" for f, x in set_aside(result)]
+
+
+def still_held(result: ReviewResult) -> list[str]:
+    """Describe the findings that no list of open ones has, but that a check does not let go."""
+    advice = ["`codexd check` asks a reviewer."] * bool(result.unconfirmed)
+    return _aside_lines(replace(result, dismissed_by_branch=[])) + advice
 
 
 def _reason(finding: Finding) -> str:
@@ -123,7 +131,7 @@ def omitted(label: str, omissions: Sequence[Omission], *, brief: bool = False) -
 def review_caveats(result: ReviewResult, *, brief: bool = False) -> list[str]:
     """List what a review did not read or could not settle, and its notes."""
     unread = omitted("Not reviewed", result.unreviewed, brief=brief)
-    return [*unread, *result.notes, *aside_lines(result)]
+    return [*unread, *result.notes, *_aside_lines(result)]
 
 
 def commands(result: TaskResult, width: int = 200) -> Iterator[str]:

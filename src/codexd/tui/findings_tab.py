@@ -11,7 +11,7 @@ import anyio.to_thread
 from rich.text import Text
 
 from codexd.client import ask
-from codexd.protocol import api, jobs, triage
+from codexd.protocol import api, jobs, triage, wording
 from codexd.protocol.findings import SEVERITIES, Finding, FindingStatus, is_in_place, tally
 from codexd.protocol.rpc import Code, CodexdError, Method, P
 from codexd.protocol.text import count, file_name
@@ -114,7 +114,13 @@ class FindingsTab(BoardTab[Finding]):
             for card in cards
             for name, ids in card.branches.elsewhere.items()
         ]
-        return [ink.prose("No open findings. New ones appear here as Codex reviews."), *others]
+        checks = (card.check for card in cards if isinstance(card.check, jobs.ReviewResult))
+        held = [ink.prose(line, "yellow") for check in checks for line in wording.still_held(check)]
+        return [
+            ink.prose("No open findings. New ones appear here as Codex reviews."),
+            *held,
+            *others,
+        ]
 
     def clear(self) -> None:
         if self._selected:

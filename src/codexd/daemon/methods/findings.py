@@ -116,6 +116,10 @@ async def dismiss_all(
 ) -> None:
     """Dismiss findings, and tell the user of serious ones that an agent has set aside."""
     ledger = call.app.ledger
+    for own in ledger.tables.some(ids) if share and call.by_agent else ():
+        if reaches(own.severity, "high") and own.dismissed_by in (None, "agent"):
+            message = f"Only a person can dismiss {own.id} for the team, as it is {own.severity}."
+            raise CodexdError(Code.INVALID_PARAMS, f"{message} Ask the user to run this.")
     await ledger.dismissals.dismiss(ids, reason, "agent" if call.by_agent else "user")
     if share:
         await ledger.dismissals.share(ids, reason, checkout)

@@ -1,5 +1,7 @@
 """Methods that report on projects, and pause and resume them."""
 
+from contextlib import suppress
+
 from codexd.background import debounce, reports
 from codexd.codex.failures import Failure
 from codexd.daemon.methods.places import checkout_at, known_projects, project_at
@@ -13,6 +15,7 @@ from codexd.protocol.rpc import Code, CodexdError, Empty
 from codexd.protocol.status import Stats, Status
 from codexd.review.rules import Rules
 from codexd.scope import files, patterns
+from codexd.worktree.source import NotText
 
 _RECENT = 5
 
@@ -64,8 +67,8 @@ async def _status(call: Call, project: Project) -> Status:
         failed=app.queue.paths(key, "failed"),
         reviews=app.journal.reviews.where(latest, key, _RECENT),
         last_failure=failed[0] if failed else None,
-        ignore_rules=len(patterns.rules(project.ignore)),
-        include_rules=len(patterns.rules(project.include)),
+        ignore_rules=_count_rules(project, "ignore", project.ignore),
+        include_rules=_count_rules(project, "include", project.include),
         hooks=app.heard,
         quota=app.codex.accounts.windows(caller.account.home),
         last_hook=app.sessions.last_heard_in(key),
@@ -77,6 +80,14 @@ async def _status(call: Call, project: Project) -> Status:
     except Failure as failure:
         report.reason = f"Reviews cannot run: {failure}"
     return report
+
+
+def _count_rules(project: Project, name: str, own: str) -> int:
+    """Count the rules of one of the user's lists, with those of the team's."""
+    team = ""
+    with suppress(NotText):  # `rules` names the cause.
+        team = marker.read_text(project.root / marker.EXAMPLE / name)
+    return len(patterns.rules(f"{own}\n{team}"))
 
 
 @handles(api.RULES)
