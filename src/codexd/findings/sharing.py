@@ -34,7 +34,7 @@ def read(files: ProjectFiles, paths: Iterable[str]) -> list[TrackedFinding]:
     for path, text in files.texts(paths).items():
         try:
             found.append(_finding(files, path, msgspec.toml.decode(text, type=SharedDismissal)))
-        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+        except (ValueError, RecursionError) as error:
             files.cut_short.add(f"The dismissal in {path} is not used: {one_line(str(error))}")
     return found
 
