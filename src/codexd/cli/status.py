@@ -12,7 +12,6 @@ from msgspec.structs import asdict
 
 from codexd import client
 from codexd.cli import options, output
-from codexd.cli.findings import unsettled
 from codexd.cli.output import Styled, join, style
 from codexd.protocol import api, wording
 from codexd.protocol.findings import tally
@@ -128,6 +127,9 @@ def _row(label: str, text: str) -> Styled:
 
 
 def _dashboard(report: Status, rules: _Rules) -> Iterator[Styled]:
+    # Status bars poll `--line` and `--json`, which must not wait for this import.
+    from codexd.cli.findings import unsettled
+
     state = style(report.state, wording.COLOURS[report.state], bold=True)
     project = f"  {_short(report.project)}" if report.project else ""
     yield join(style("codexd".ljust(_LABEL), bold=True), state, project)
