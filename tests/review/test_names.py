@@ -156,6 +156,7 @@ def test_words_in_strings_and_comments_are_no_uses():
         ("a.py", "total = tax_of(1)\n", "missing: tax_of"),
         ("a.py", "from tax import tax_of\ntotal = tax_of(1)\n", "missing: tax_of"),
         ("a.js", "show(order.dueDate)\n", "missing: dueDate"),
+        ("a.c", "void run() {\n  tax_of(1);\n}\n", "missing: tax_of"),
         ("a.py", "def run(on_done):\n    on_done(tax_on(1))\n", None),
         ("a.py", "MAX_TRIES = 3\n", "read nowhere: MAX_TRIES"),
         ("a.py", "def run(self):\n    self.max_tries = 3\n", "read nowhere: max_tries"),
@@ -170,6 +171,26 @@ def test_a_new_name_that_nothing_defines_or_reads_is_said_to_be_so(path, added, 
     files["conf.go"] = 'type Conf struct {\n\tAge int `yaml:"max_age,omitempty"`\n}\n'
     rows = re.findall(r"^New, .*", describe(files, {path: added}), re.M)
     assert [found.endswith(row) for found in rows] == [True] * bool(row)
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+@pytest.mark.parametrize(
+    ("suffix", "members", "use"),
+    [
+        ("rs", "enum Pay {\n    Cash,\n    GiftCard,\n}", "pay(Pay::GiftCard);"),
+        ("rs", "enum Pay {\n    GiftCard(u32), // in cents\n}", "pay(Pay::GiftCard(1));"),
+        ("rs", "enum Pay {\n    GiftCard { id: u32 },\n}", "pay(Pay::GiftCard { id });"),
+        ("ts", "enum Pay {\n  Cash,\n  GiftCard\n}", "pay(Pay.GiftCard)"),
+        ("c", "enum pay {\n  CASH,\n  GIFT_CARD\n};", "pay(GIFT_CARD);"),
+        ("java", "enum Pay {\n  CASH,\n  GIFT_CARD;\n}", "pay(GIFT_CARD);"),
+        ("go", "const (\n\tCash = iota\n\tGiftCard\n)", "pay(GiftCard)"),
+        ("go", "type Pay struct {\n\tGiftCard int\n}", "pay(order.GiftCard)"),
+    ],
+)
+def test_a_member_of_an_enum_or_a_struct_is_not_said_to_be_missing(suffix, members, use, is_new):
+    declared, used = {f"pay.{suffix}": f"{members}\n"}, {f"till.{suffix}": f"{use}\n"}
+    described = describe({}, declared | used) if is_new else describe(declared, used)
+    assert not re.search(r"defined nowhere.*gift_?card", described, re.I)
 
 
 def test_a_dropped_import_that_is_still_used_is_shown():

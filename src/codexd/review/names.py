@@ -1,6 +1,7 @@
 """The map: the code beyond the views that a change depends on, or that depends on it."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
@@ -105,15 +106,22 @@ def _loner(subject: ChangedName, hits: Sequence[Hit], before: str) -> str:
     if subject.is_plain or len(hits) > _MAX_FILES or subject.name in before:
         return ""
     roles = {places.role_of(subject, hit) for hit in hits} - {None, "imports"}
-    # A name that is also spelt in some other way may be a parameter.
-    uses = (hit.text for hit in hits if places.role_of(subject, hit) == "use")
-    if roles == {"use"} and all(any(s in text for s in subject.spellings) for text in uses):
+    if roles == {"use"} and not any(_may_declare(subject, hit) for hit in hits):
         return "New, and defined nowhere in the project, so a library's or missing"
     is_called = any(spelling.endswith("(") for spelling in subject.spellings)
     # A mention that we cannot judge, such as a struct's tag, may be what reads it.
     in_code = (hit for hit in hits if syntax.language_of(hit.path) is not syntax.PROSE)
     may_be_read = any(places.role_of(subject, hit) in (None, "use") for hit in in_code)
     return "New, and read nowhere" * bool(roles and not may_be_read and not is_called)
+
+
+def _may_declare(subject: ChangedName, hit: Hit) -> bool:
+    """Whether a seeming use may be a parameter, or a member of an enum or a struct."""
+    if places.role_of(subject, hit) != "use":
+        return False
+    code = syntax.code_of(hit.text, syntax.language_of(hit.path)).strip()
+    is_member = re.fullmatch(rf"{re.escape(subject.name)}(?:;|[ \t].*|.*,)?", code)
+    return bool(is_member) or not any(spelling in hit.text for spelling in subject.spellings)
 
 
 def _code(
