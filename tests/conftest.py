@@ -35,6 +35,8 @@ providers._get_local_constants = Constants
 sys.dont_write_bytecode = False
 # A shell ignores Ctrl-C for what it starts in the background, and our children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# A thread that outlives `World.inside` must neither reach nor start the developer's own daemon.
+os.environ["CODEXD_HOME"] = os.path.join(os.devnull, "codexd")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -27,6 +27,7 @@ from codexd.delivery.events import Edited, HostEvent
 from codexd.project import marker
 from codexd.store import Store
 from tests.support.models import Request, flag_markers
+from tests.worktree.folder import home_at
 
 SEATS, FILES = st.sampled_from(range(3)), st.sampled_from(["a.py", "b.py", "c.py"])
 
@@ -37,7 +38,7 @@ class MainJob(RuleBasedStateMachine):
         self.stack, self.daemon = ExitStack(), ExitStack()
         self.home = Path(tempfile.mkdtemp()).resolve()
         self.stack.callback(shutil.rmtree, self.home)
-        self.stack.enter_context(mock.patch.dict(os.environ, HOME=str(self.home)))
+        self.stack.enter_context(mock.patch.dict(os.environ, home_at(self.home), clear=True))
         self.portal = self.stack.enter_context(start_blocking_portal())
         (self.home / ".local/state/codexd").mkdir(parents=True)
         self.root = self.home / "project"
