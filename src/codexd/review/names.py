@@ -105,22 +105,21 @@ def _loner(subject: ChangedName, hits: Sequence[Hit], before: str) -> str:
     """The heading for a new name that is only used, or for a new setting that is only set."""
     if subject.is_plain or len(hits) > _MAX_FILES or subject.name in before:
         return ""
-    roles = {places.role_of(subject, hit) for hit in hits} - {None, "imports"}
-    if roles == {"use"} and not any(_may_declare(subject, hit) for hit in hits):
+    judged = [(hit, places.role_of(subject, hit)) for hit in hits]
+    roles = {role for _, role in judged} - {None, "imports"}
+    uses = (hit for hit, role in judged if role == "use")
+    if roles == {"use"} and not any(_may_declare(subject, hit) for hit in uses):
         return "New, and defined nowhere in the project, so a library's or missing"
     is_called = any(spelling.endswith("(") for spelling in subject.spellings)
     # A mention that we cannot judge, such as a struct's tag, may be what reads it.
-    in_code = (hit for hit in hits if syntax.language_of(hit.path) is not syntax.PROSE)
-    may_be_read = any(places.role_of(subject, hit) in (None, "use") for hit in in_code)
+    in_code = (role for hit, role in judged if syntax.language_of(hit.path) is not syntax.PROSE)
+    may_be_read = any(role in (None, "use") for role in in_code)
     return "New, and read nowhere" * bool(roles and not may_be_read and not is_called)
 
 
 def _may_declare(subject: ChangedName, hit: Hit) -> bool:
     """Whether a seeming use may be a parameter, or a member of an enum or a struct."""
-    if places.role_of(subject, hit) != "use":
-        return False
-    code = syntax.code_of(hit.text, syntax.language_of(hit.path)).strip()
-    is_member = re.fullmatch(rf"{re.escape(subject.name)}(?:;|[ \t].*|.*,)?", code)
+    is_member = re.fullmatch(rf"{re.escape(subject.name)}(?:;|[ \t].*|.*,)?", hit.code.strip())
     return bool(is_member) or not any(spelling in hit.text for spelling in subject.spellings)
 
 

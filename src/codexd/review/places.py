@@ -39,6 +39,13 @@ class Hit(NamedTuple):
     def at(cls, path: str, outline: Outline, line: int) -> "Hit":
         return cls(path, line, outline.lines[line - 1][: syntax.LONG_LINE], outline)
 
+    @property
+    def code(self) -> str:
+        """The line without its comments and the text of its strings."""
+        if self.outline:
+            return self.outline.code[self.line - 1]
+        return syntax.code_of(self.text, syntax.language_of(self.path))
+
 
 class Place(NamedTuple):
     score: float
@@ -119,8 +126,7 @@ def _nearness(home: str, path: str) -> float:
 def role_of(subject: ChangedName, hit: Hit) -> Role | None:
     """What a line does with a name. In a comment, in prose or amid a string it does nothing."""
     name, text, outline = subject.name, hit.text, hit.outline
-    language = syntax.language_of(hit.path)
-    code = outline.code[hit.line - 1] if outline else syntax.code_of(text, language)
+    language, code = syntax.language_of(hit.path), hit.code
     if language is syntax.PROSE or not code.strip() or _COMMENT.match(text):
         return None
     if outline.is_import(hit.line - 1) if outline else syntax.is_import(text):
